@@ -1,0 +1,33 @@
+"""If you keep only k features, what do you lose, what do you save, and can you trust that?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gpu_ids.errors import AdjustedWarning, InputError
+from gpu_ids.version import __version__
+
+if TYPE_CHECKING:
+    from gpu_ids.api import Dataset, Run, bench, load, make_model, make_selector
+
+__all__ = [
+    "AdjustedWarning",
+    "Dataset",
+    "InputError",
+    "Run",
+    "__version__",
+    "bench",
+    "load",
+    "make_model",
+    "make_selector",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # The API takes a second to import, which `gpu-ids --help` should not pay.
+    if name in __all__:
+        return getattr(import_module("gpu_ids.api"), name)
+    raise AttributeError(f"module 'gpu_ids' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from gpu_ids.cli import main
+
+main()

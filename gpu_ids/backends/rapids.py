@@ -1,0 +1,90 @@
+"""Adapters for cuDF and cuML. Matrices are CuPy arrays, which both take without a copy."""
+
+import io
+
+import numpy as np
+
+from gpu_ids.backends.cuda import OnCard
+from gpu_ids.data.layout import Layout
+from gpu_ids.data.parsers import Parsed, parse_with_arrow
+from gpu_ids.data.sources import Source
+from gpu_ids.device import Array, Device
+from gpu_ids.kernels.cpu.binning import BINS
+from gpu_ids.models.forest import RandomForest
+from gpu_ids.models.knn import KNN
+from gpu_ids.prepare.cleaning import Profile
+
+
+def parse_with_cudf(source: Source, layout: Layout | None) -> Parsed:
+    import cudf
+
+    with source.open() as stream:
+        content = stream.read()
+    if layout is None:
+        return Parsed(cudf.read_parquet(io.BytesIO(content)).to_arrow(preserve_index=False), "cuDF")
+    # cuDF has no encoding option and assumes LF, so it is given clean UTF-8.
+    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", errors="replace")
+    for _ in range(layout.skip):
+        lines.readline()
+    text = lines.read().rstrip("\n") + "\n"
+    # It also pads short lines and cuts long ones without a word; Arrow counts them.
+    if text.count(layout.separator) != text.count("\n") * (len(layout.names) - 1):
+        return parse_with_arrow(source, layout)
+    frame = cudf.read_csv(
+        io.StringIO(text),
+        sep=layout.separator,
+        decimal=layout.decimal,
+        header=None,
+        names=[str(i) for i in range(len(layout.names))],
+        keep_default_na=False,
+        na_values=["", "NaN", "nan"],
+    )
+    return Parsed(frame.to_arrow(preserve_index=False), "cuDF")
+
+
+def profile_with_cudf(X: Array, device: Device) -> list[Profile]:
+    import cudf
+
+    frame = cudf.DataFrame(X, nan_as_null=True)
+    figures = (frame.min(), frame.max(), frame.median(), len(frame) - frame.count())
+    columns = zip(*(figure.fillna(0).to_numpy().tolist() for figure in figures), strict=True)
+    return [Profile(*column) for column in columns]
+
+
+class CumlForest(OnCard, RandomForest):
+    label = "cuML RandomForestClassifier"
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        return np.nan_to_num(
+            self.forest_.feature_importances_.astype(float)
+        )  # NaN: no split at all
+
+    def _fit(self, X: Array, y: np.ndarray, classes: int) -> None:
+        from cuml.ensemble import RandomForestClassifier
+
+        self.forest_ = RandomForestClassifier(
+            n_estimators=self.trees,
+            max_depth=self.depth,  # always passed: the default has changed between releases
+            max_features="sqrt",
+            n_bins=max(2, min(BINS, len(X))),
+            random_state=self._seed(),
+            output_type="cupy",
+        ).fit(X, self.device().to_device(y.astype(np.int32)))
+
+    def _shares(self, X: Array) -> np.ndarray:
+        return self.device().to_host(self.forest_.predict_proba(X))
+
+
+class CumlKNN(OnCard, KNN):
+    label = "cuML KNeighborsClassifier (brute)"
+
+    def _index(self, X: Array, y: np.ndarray) -> None:
+        from cuml.neighbors import KNeighborsClassifier
+
+        self.index_ = KNeighborsClassifier(
+            n_neighbors=self.k_, algorithm="brute", output_type="cupy"
+        ).fit(X, self.device().to_device(y.astype(np.int32)))
+
+    def _shares(self, X: Array) -> np.ndarray:
+        return self.device().to_host(self.index_.predict_proba(X))

@@ -1,0 +1,73 @@
+"""A backend: a table from stage to implementation, with a fallback for the stages it lacks."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from gpu_ids.backends.specs import Spec, Step
+from gpu_ids.device import HOST, Device
+from gpu_ids.models import MODELS, Model
+from gpu_ids.selection import SELECTORS, Selector
+from gpu_ids.selection.chain import Chain
+
+
+@dataclass(frozen=True)
+class Stage:
+    label: str
+    run: Any
+    """A function, or for a model its class."""
+    device: Callable[[], Device] = lambda: HOST
+    fallback: str = ""
+    """Says so, if another backend lent the stage."""
+
+    @classmethod
+    def of(cls, model: type[Model]) -> Self:
+        return cls(model.label, model, model.device)
+
+
+@dataclass(frozen=True)
+class Backend:
+    name: str
+    about: str
+    stages: Mapping[str, Stage]
+    falls_back_to: "Backend | None" = None
+    obstacle: Callable[[], str | None] = lambda: None
+    """Why it cannot run here and how to get it, or None if it can."""
+
+    def stage(self, name: str) -> Stage:
+        owner = self
+        while name not in owner.stages and owner.falls_back_to:
+            owner = owner.falls_back_to
+        lent = "" if owner is self else f"{self.name} has no {name} of its own; {owner.name} ran it"
+        return replace(owner.stages[name], fallback=lent)
+
+    def encoder(self, model: Model) -> Stage:
+        """The stage that encodes rows where ``model`` runs, so that they travel at most once."""
+        stage = self.stage("encode")
+        if stage.device() == model.device() or not self.falls_back_to:
+            return stage
+        return self.falls_back_to.encoder(model)
+
+    def model(self, spec: Spec, seed: int) -> Model:
+        (step,) = spec.steps
+        return _seeded(self.stage(step.name).run(**step.options), seed)
+
+    def selector(self, spec: Spec, seed: int) -> Selector:
+        steps = [_seeded(self._selector(step), seed) for step in spec.steps]
+        return Chain(steps) if steps[1:] else steps[0]
+
+    def selection_stages(self, spec: Spec) -> list[Stage]:
+        """The stages that a selection's steps use."""
+        needs = (SELECTORS[step.name].stage for step in spec.steps)
+        return [self.stage(need) if need else Stage("NumPy", None) for need in needs]
+
+    def _selector(self, step: Step) -> Selector:
+        kind = SELECTORS[step.name]
+        if kind.stage is None:
+            return kind(**step.options)
+        run = self.stage(kind.stage).run
+        return kind(**step.options, engine=run() if kind.stage in MODELS else run)
+
+
+def _seeded(estimator: Any, seed: int) -> Any:
+    return estimator.set_params(random_state=seed) if estimator.seeded else estimator

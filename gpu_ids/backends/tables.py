@@ -1,0 +1,80 @@
+"""The four backends."""
+
+from gpu_ids.backends import cuda, rapids
+from gpu_ids.backends.probe import card, cuda_obstacle, rapids_obstacle, simulated
+from gpu_ids.backends.stages import Backend, Stage
+from gpu_ids.data.parsers import parse_with_arrow
+from gpu_ids.errors import InputError, nearest_name
+from gpu_ids.kernels import reference
+from gpu_ids.kernels.cpu import mdl
+from gpu_ids.models import MODELS
+from gpu_ids.models.forest import HistogramForest
+from gpu_ids.models.kmeans import KernelKMeans
+from gpu_ids.models.knn import BoxTreeKNN
+from gpu_ids.models.som import KernelSOM
+from gpu_ids.prepare.cleaning import profile_by_sorting
+from gpu_ids.prepare.encoding import encode_with_arrays
+
+SKLEARN = Backend(
+    "sklearn",
+    "scikit-learn, or NumPy where it has no such method: the reference",
+    {
+        "read": Stage("PyArrow", parse_with_arrow),
+        "clean": Stage("NumPy", profile_by_sorting),
+        "encode": Stage("NumPy", encode_with_arrays),
+        "mdl": Stage("NumPy MDL", reference.mdl_intervals),
+        **{name: Stage.of(model) for name, model in MODELS.items()},
+    },
+)
+CPU = Backend(
+    "cpu",
+    "our threaded Numba kernels",
+    {
+        "mdl": Stage("Numba MDL", mdl.mdl_intervals),
+        "random-forest": Stage.of(HistogramForest),
+        "knn": Stage.of(BoxTreeKNN),
+        "kmeans": Stage.of(KernelKMeans),
+        "som": Stage.of(KernelSOM),
+    },
+    SKLEARN,
+)
+CUDA = Backend(
+    "cuda",
+    "CuPy and our Numba CUDA kernels",
+    {
+        "clean": Stage("CuPy", profile_by_sorting, card),
+        "encode": Stage("CuPy", encode_with_arrays, card),
+        "kmeans": Stage.of(cuda.CudaKMeans),
+        "som": Stage.of(cuda.CudaSOM),
+    },
+    CPU,
+    cuda_obstacle,
+)
+RAPIDS = Backend(
+    "rapids",
+    "cuDF and cuML, with our CUDA k-means and SOM",
+    {
+        "read": Stage("cuDF", rapids.parse_with_cudf, card),
+        "clean": Stage("cuDF", rapids.profile_with_cudf, card),
+        "random-forest": Stage.of(rapids.CumlForest),
+        "knn": Stage.of(rapids.CumlKNN),
+    },
+    CUDA,
+    rapids_obstacle,
+)
+
+BACKENDS = {backend.name: backend for backend in (RAPIDS, CUDA, CPU, SKLEARN)}
+"""In the order that ``auto`` tries them."""
+
+
+def get_backend(name: str) -> Backend:
+    """The backend of that name, if it can run here; for ``auto``, the first that can."""
+    if name == "auto":
+        return CPU if simulated() else next(b for b in BACKENDS.values() if not b.obstacle())
+    if name not in BACKENDS:
+        raise InputError(
+            f"no backend is called '{name}'. {nearest_name(name, ['auto', *BACKENDS])}"
+        )
+    if obstacle := BACKENDS[name].obstacle():
+        raise InputError(f"the {name} backend cannot run here: {obstacle} Or use --backend auto.")
+    return BACKENDS[name]

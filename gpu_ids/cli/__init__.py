@@ -1,0 +1,45 @@
+"""The ``gpu-ids`` command. Each command imports the toolkit only once it runs, so help is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from gpu_ids.cli import bench, doctor, listing, synth
+from gpu_ids.errors import InputError, printable
+from gpu_ids.version import __version__
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.command("bench")(bench.bench)
+app.command("synth")(synth.synth)
+app.command("list")(listing.show_catalogue)
+app.command("doctor")(doctor.doctor)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"gpu-ids {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """If you keep only k features, what do you lose in detection, and what do you save in time?"""
+
+
+def main() -> None:
+    try:
+        app(prog_name="gpu-ids")
+    except InputError as error:
+        print("Error:", printable(error), file=sys.stderr)
+        sys.exit(2)

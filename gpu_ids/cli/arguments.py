@@ -1,0 +1,21 @@
+"""Options that every command that reads flows shares."""
+
+from typing import Annotated, Any
+
+import typer
+
+
+def option(flag: str, metavar: str, explanation: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=explanation, show_default=False)
+
+
+Label = Annotated[
+    str | None, option("--label", "COLUMN", "The label column, if it cannot be told.")
+]
+Benign = Annotated[
+    list[str] | None, option("--benign", "VALUE", "A label that means benign. Repeatable.")
+]
+Keep = Annotated[
+    list[str] | None, option("--keep", "COLUMN", "Use an identifier as a feature. Repeatable.")
+]
+Drop = Annotated[list[str] | None, option("--drop", "COLUMN", "Leave a column out. Repeatable.")]

@@ -1,0 +1,35 @@
+"""``gpu-ids list``."""
+
+import inspect
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+
+def show_catalogue() -> None:
+    """List the models, selectors and backends, with their options."""
+    from gpu_ids.backends import BACKENDS
+    from gpu_ids.models import MODELS
+    from gpu_ids.report.terminal import console, definitions
+    from gpu_ids.selection import SELECTORS
+
+    sections = {
+        "Models (--model)": _described(MODELS),
+        "Selectors (--select; chain with +, sweep with k=5/10/20)": _described(SELECTORS),
+        "Backends (--backend; auto takes the first that works here)": (
+            (name, backend.about) for name, backend in BACKENDS.items()
+        ),
+    }
+    out = console()
+    for heading, lines in sections.items():
+        out.print(heading, style="underline")
+        out.print(definitions(lines))
+        out.print()
+
+
+def _described(estimators: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    for name, kind in estimators.items():
+        yield name, (kind.__doc__ or "").splitlines()[0]
+        defaults = {key: inspect.signature(kind).parameters[key].default for key in kind.options}
+        if defaults:
+            shown = (key if value is None else f"{key}={value}" for key, value in defaults.items())
+            yield "", f"  options: {', '.join(shown)}"

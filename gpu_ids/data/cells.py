@@ -1,0 +1,128 @@
+"""Parsed columns to numbers or to names."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Values = np.ndarray | pd.Categorical
+"""A column: float64 numbers, or names."""
+
+MISSING = ("", "nan", "-nan", "na", "n/a", "#n/a", "null", "?", "<na>", "#div/0!", "#num!")
+_NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+
+
+class MixedDecimals(Exception):
+    """A cell writes its number with the other decimal mark than the rest of the file."""
+
+
+def names_of(column: pa.ChunkedArray) -> pd.Categorical:
+    """The cells as trimmed names. Numbers are spelt in their shortest form."""
+    codes, distinct = _distinct(column)
+    if pa.types.is_string(distinct.type):
+        return merge_names(codes, distinct.to_pylist())
+    return merge_names(codes, [_spell(value) for value in distinct.to_pylist()])
+
+
+def as_names(values: Values) -> pd.Categorical:
+    return values if isinstance(values, pd.Categorical) else names_of(pa.chunked_array([values]))
+
+
+def merge_names(
+    codes: np.ndarray, names: Sequence[str], key: Callable[[str], str] = str.casefold
+) -> pd.Categorical:
+    """Names by code (-1 for none). Spellings with one key become the first; order is by key."""
+    keys = [key(name) for name in names]
+    spelling = {k: name for k, name in reversed(list(zip(keys, names, strict=True)))}
+    kept = sorted(spelling.keys() - set(MISSING))
+    position = {k: i for i, k in enumerate(kept)}
+    lookup = np.array([*(position.get(k, -1) for k in keys), -1], np.int32)
+    return pd.Categorical.from_codes(
+        lookup[codes], pd.Index([spelling[k] for k in kept], dtype=str)
+    )
+
+
+def join_names(
+    parts: Iterable[pd.Categorical], key: Callable[[str], str] = str.casefold
+) -> pd.Categorical:
+    codes: list[np.ndarray] = []
+    names: list[str] = []
+    for part in parts:
+        codes.append(np.where(part.codes < 0, -1, part.codes.astype(np.int32) + len(names)))
+        names += map(str, part.categories)
+    return merge_names(np.concatenate(codes), names, key)
+
+
+def join_values(parts: Sequence[Values]) -> Values:
+    """One column from several files. It is nominal if it is in any of them."""
+    if any(isinstance(part, pd.Categorical) for part in parts):
+        return join_names(map(as_names, parts))
+    return np.concatenate(parts) if len(parts) > 1 else parts[0]
+
+
+def values_of(column: pa.ChunkedArray, decimal: str) -> tuple[Values, int]:
+    """Numbers, if most cells hold one, with the count of stray words; otherwise names."""
+    if _holds_numbers(column.type):
+        return column.cast(pa.float64(), safe=False).to_numpy(), 0
+    codes, distinct = _distinct(column)
+    text = pc.utf8_lower(distinct)
+    numbers = _numbers(text, decimal)
+    is_word = np.isnan(numbers) & ~_mask(pc.is_in(text, pa.array([*MISSING, "none", "-"])))
+    rows = np.bincount(codes + 1, minlength=len(text) + 1)[1:]
+    words = int(rows[is_word].sum())
+    other = ~np.isnan(_numbers(text.filter(is_word), "," if decimal == "." else "."))
+    if rows[is_word][other].sum() + rows[~np.isnan(numbers)].sum() > words / 2 and other.any():
+        raise MixedDecimals(distinct.filter(is_word)[int(other.argmax())].as_py())
+    if words > rows[~np.isnan(numbers)].sum():
+        return merge_names(codes, distinct.to_pylist()), 0
+    return np.append(numbers, np.nan)[codes], words
+
+
+def _holds_numbers(kind: pa.DataType) -> bool:
+    tests = ("integer", "floating", "decimal", "boolean", "null")
+    return any(getattr(pa.types, f"is_{test}")(kind) for test in tests)
+
+
+def _mask(flags: pa.Array) -> np.ndarray:
+    return flags.to_numpy(zero_copy_only=False)
+
+
+def _spell(value: object) -> str:
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def _distinct(column: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
+    """Each row's code (-1 for null) and the distinct cells; text comes decoded and trimmed."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if pa.types.is_null(column.type):
+        column = column.cast(pa.string())
+    encoded = column.dictionary_encode().combine_chunks()
+    codes, distinct = encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary
+    if pa.types.is_binary(distinct.type):
+        distinct = pa.array([cell.decode(errors="replace") for cell in distinct.to_pylist()])
+    if not _holds_numbers(distinct.type):
+        distinct = pc.utf8_trim(distinct.cast(pa.string()), " \t\r\xa0\ufeff\"'")
+    return codes, distinct
+
+
+def _numbers(text: pa.Array, decimal: str) -> np.ndarray:
+    """Lower-case cells as numbers; NaN where one is none."""
+    thousands, point = (
+        (r"[, '\x{a0}\x{202f}]", r"\.") if decimal == "." else (r"[. '\x{a0}\x{202f}]", ",")
+    )
+    grouped = pc.match_substring_regex(
+        text, rf"^[+-]?[1-9]\d{{0,2}}({thousands}\d{{3}})+({point}\d*)?$"
+    )
+    text = pc.if_else(grouped, pc.replace_substring_regex(text, thousands, ""), text)
+    if decimal == ",":
+        text = pc.replace_substring(pc.replace_substring(text, ".", "!"), ",", ".")
+    for spelling, plain in (("−", "-"), ("∞", "inf"), ("true", "1"), ("false", "0")):
+        text = pc.replace_substring(text, spelling, plain)
+    valid = pc.if_else(pc.match_substring_regex(text, _NUMBER), text, "nan")
+    numbers = valid.cast(pa.float64()).to_numpy().copy()
+    hexadecimal = pc.match_substring_regex(text, r"^0x[0-9a-f]{1,16}$")
+    numbers[_mask(hexadecimal)] = [int(cell, 16) for cell in text.filter(hexadecimal).to_pylist()]
+    return numbers

@@ -1,0 +1,73 @@
+"""Labelled flows in memory, and where they came from."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user says about the columns."""
+
+    label: str | None = None
+    benign: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class SetAside:
+    """Rows of a file that were not read as flows."""
+
+    reason: str
+    rows: int
+    first_line: int
+
+
+@dataclass(frozen=True)
+class Origin:
+    """One table that was read."""
+
+    name: str
+    dialect: str
+    rows: int
+    sha256: str
+    parser: str
+    synthetic: bool = False
+    set_aside: tuple[SetAside, ...] = ()
+    infinite: dict[str, int] = field(default_factory=dict)
+    """Infinite values by column, read as missing."""
+    stray: dict[str, int] = field(default_factory=dict)
+    """Words among numbers by column, read as missing."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    X: pd.DataFrame
+    """The features, unfilled and unscaled: float64 with NaN for missing, or ``category``."""
+    y: np.ndarray
+    """1 for an attack, 0 for a benign flow."""
+    labels: pd.Series
+    """Each row's class name."""
+    excluded: dict[str, str] = field(default_factory=dict)
+    """The columns that are not features, each with the reason."""
+    label_column: str = "label"
+    origins: tuple[Origin, ...] = ()
+    """The tables that the rows came from, in order."""
+    choices: Choices = field(default_factory=Choices)
+    read_s: float = 0.0
+
+    @property
+    def name(self) -> str:
+        names = [origin.name for origin in self.origins] or ["the data"]
+        return names[0] + (f" and {len(names) - 1} more" if names[1:] else "")
+
+    @property
+    def synthetic(self) -> bool:
+        return any(origin.synthetic for origin in self.origins)
+
+    def __repr__(self) -> str:
+        kind = "synthetic flows" if self.synthetic else "flows"
+        rows, features = self.X.shape
+        return f"<Dataset: {rows:,} {kind}, {self.y.sum():,} attacks, {features} features>"

@@ -1,0 +1,120 @@
+"""Join the tables that were read into one ``Dataset``."""
+
+import time
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from gpu_ids.data.cells import join_names, join_values, merge_names
+from gpu_ids.data.dataset import Choices, Dataset
+from gpu_ids.data.labels import benign_rows, is_benign_name, label_key, refines, tidy_labels
+from gpu_ids.data.names import column_key
+from gpu_ids.data.parsers import Parser
+from gpu_ids.data.sheet import Sheet, frame_sheet, read_sheet
+from gpu_ids.data.sources import PathLike, find_sources
+from gpu_ids.errors import InputError, nearest_name, some
+
+MAX_NAMES = 2_000
+"""Distinct values in a nominal column, and so classes in the label."""
+
+
+def read_files(paths: Iterable[PathLike], choices: Choices, parser: Parser) -> Dataset:
+    started = time.perf_counter()
+    data = _join([read_sheet(source, choices, parser) for source in find_sources(paths)], choices)
+    return replace(data, read_s=time.perf_counter() - started)
+
+
+def read_frame(name: str, frame: pd.DataFrame, choices: Choices) -> Dataset:
+    return _join([frame_sheet(name, frame, choices)], choices)
+
+
+def check_related(ours: dict[str, str], theirs: Collection[str], first: str, other: str) -> None:
+    """Refuse a table that has under half of the features of another. ``ours`` is key to name."""
+    lacking = [name for key, name in ours.items() if key not in theirs]
+    if len(lacking) > len(ours) / 2:
+        raise InputError(
+            f"{other}: it lacks {len(lacking)} of the {len(ours)} features of {first} "
+            f"({some(lacking, 3)}). Give files from the same kind of data set."
+        )
+
+
+def _join(sheets: list[Sheet], choices: Choices) -> Dataset:
+    first = sheets[0]
+    where = first.origin.name + (f" and {len(sheets) - 1} more" if sheets[1:] else "")
+    names = {key: name for sheet in reversed(sheets) for key, name in sheet.names.items()}
+    ours = {key: names[key] for key in first.features}
+    for sheet in sheets[1:]:
+        check_related(ours, sheet.features, first.origin.name, sheet.origin.name)
+    shared = [key for key in ours if all(key in sheet.features for sheet in sheets)]
+    excluded = {names[key]: why for sheet in sheets for key, why in sheet.excluded.items()}
+    for key in (key for sheet in sheets for key in sheet.features if key not in shared):
+        excluded.setdefault(names[key], "not in every file")
+
+    labels, benign = _classes(where, sheets, choices)
+    X = {}
+    for key in shared:
+        values = join_values([sheet.features.pop(key) for sheet in sheets])
+        nominal = isinstance(values, pd.Categorical)
+        if nominal and len(values.categories) > MAX_NAMES:
+            raise InputError(
+                f"{where}: column '{names[key]}' has {len(values.categories):,} different text "
+                f"values; the limit is {MAX_NAMES:,}. Leave it out with --drop."
+            )
+        if nominal and _restates_label(values, benign) and key not in map(column_key, choices.keep):
+            excluded[names[key]] = "second label"
+        else:
+            X[names[key]] = values
+    if not X:
+        raise InputError(
+            f"{where}: no column is left as a feature. Bring one back with --keep COLUMN."
+        )
+    origins = tuple(sheet.origin for sheet in sheets)
+    label = names[first.label]
+    y = (~benign).astype(np.int64)
+    features, classes = pd.DataFrame(X, copy=False), pd.Series(labels, name=label)
+    return Dataset(features, y, classes, excluded, label, origins, choices)
+
+
+def check_named_columns(data: Dataset, choices: Choices) -> None:
+    """Refuse a ``--keep`` or ``--drop`` that names no column, which is likely a slip."""
+    known = [*data.X.columns, *data.excluded]
+    keep, drop = (set(map(column_key, names)) for names in (choices.keep, choices.drop))
+    for name in (*choices.keep, *choices.drop):
+        key = column_key(name)
+        if key == column_key(data.label_column):
+            raise InputError(
+                f"{data.name}: '{name}' is the label. Leave it out of --keep and --drop."
+            )
+        if key not in map(column_key, known):
+            raise InputError(f"{data.name}: no column '{name}'. {nearest_name(name, known)}")
+        if key in keep & drop:
+            raise InputError(f"'{name}' is named by both --keep and --drop. Choose one.")
+
+
+def _restates_label(values: pd.Categorical, benign: np.ndarray) -> bool:
+    return np.array_equal(is_benign_name(tidy_labels(values)), benign)
+
+
+def _classes(
+    where: str, sheets: list[Sheet], choices: Choices
+) -> tuple[pd.Categorical, np.ndarray]:
+    first = sheets[0]
+    column = first.names[first.label]
+    labels = join_names((sheet.labels for sheet in sheets), label_key)
+    if len(labels.categories) > MAX_NAMES:
+        raise InputError(
+            f"{where}: column '{column}' has {len(labels.categories):,} different values, too "
+            f"many for a label (the limit is {MAX_NAMES:,}). Name the label with --label COLUMN."
+        )
+    benign = benign_rows(where, column, labels, choices.benign)
+    for key in () if choices.label else first.second_labels:
+        if all(key in sheet.second_labels for sheet in sheets):
+            second = join_names((sheet.second_labels[key] for sheet in sheets), label_key)
+            if refines(second, labels, benign):
+                # Some sets name the attacks only, and leave the cell empty for benign flows.
+                codes = np.where(second.isna(), len(second.categories), second.codes)
+                labels = merge_names(codes, [*second.categories, "Benign"], label_key)
+                labels = labels.remove_unused_categories()
+    return labels, benign

@@ -1,0 +1,70 @@
+"""Detection figures. Class 0 is benign. An undefined ratio is NaN, never 0."""
+
+import math
+
+import numpy as np
+
+COUNTS = ("tp", "fp", "tn", "fn")
+RATES = (
+    "accuracy",
+    "precision",
+    "recall",
+    "f1",
+    "fpr",
+    "mcc",
+    "roc_auc",
+    "pr_auc",
+    "attack_recall",
+)
+
+
+def ratio(part: float, whole: float) -> float:
+    return float(part / whole) if whole else math.nan
+
+
+def measure(
+    truth: np.ndarray, predicted: np.ndarray, scores: np.ndarray, multiclass: bool
+) -> dict[str, float]:
+    """``COUNTS`` and ``RATES``, from class numbers and each row's attack score.
+
+    With ``multiclass``, precision, recall and F1 are means over the classes for which they are
+    defined, and accuracy and MCC judge the exact class. The rest is always attack against benign.
+    """
+    classes = max(truth.max(), predicted.max(), 1) + 1
+    actual, called = (np.bincount(c, minlength=classes).astype(float) for c in (truth, predicted))
+    right = np.bincount(truth[truth == predicted], minlength=classes)
+    n, tn = len(truth), int(right[0])
+    fp, fn = int(actual[0]) - tn, int(called[0]) - tn
+    tp = n - tn - fp - fn
+    judged = slice(0 if multiclass else 1, None)
+
+    def mean(parts: np.ndarray, wholes: np.ndarray) -> float:
+        defined = wholes[judged] > 0
+        return ratio((parts[judged][defined] / wholes[judged][defined]).sum(), defined.sum())
+
+    spread = math.sqrt((n**2 - (called**2).sum()) * (n**2 - (actual**2).sum()))
+    return {
+        **dict(zip(COUNTS, (tp, fp, tn, fn), strict=True)),
+        "accuracy": ratio(right.sum(), n),
+        "precision": mean(right, called),
+        "recall": mean(right, actual),
+        "f1": mean(2 * right, actual + called),
+        "fpr": ratio(fp, fp + tn),
+        "mcc": ratio(right.sum() * n - (actual * called).sum(), spread),
+        **_areas(truth > 0, scores),
+        "attack_recall": ratio(tp, tp + fn),
+    }
+
+
+def _areas(attack: np.ndarray, scores: np.ndarray) -> dict[str, float]:
+    """The area under the ROC curve, and average precision."""
+    thresholds = np.unique(scores)[::-1]
+    tp, fp = (
+        len(side) - np.searchsorted(np.sort(side), thresholds).astype(float)
+        for side in (scores[attack], scores[~attack])
+    )
+    new_tp, new_fp = np.diff(tp, prepend=0), np.diff(fp, prepend=0)
+    return {
+        "roc_auc": ratio((new_fp * (tp - new_tp / 2)).sum(), tp[-1] * fp[-1]),
+        "pr_auc": ratio((new_tp * tp / (tp + fp)).sum(), tp[-1]),
+    }

@@ -1,0 +1,52 @@
+"""Stratified splits that keep identical rows on one side."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+_PLACED_SINGLY = 256  # a class's largest groups, whose placing decides the balance
+
+
+def row_groups(X: np.ndarray) -> np.ndarray:
+    """A number for each row of a float64 matrix, shared by identical rows, by first appearance.
+
+    Rows are told apart by a 64-bit hash. A collision would only keep two more rows together.
+    """
+    hashes = np.zeros(len(X), np.uint64)
+    for column in X.T:
+        bits = np.where(np.isnan(column), np.nan, column).view(np.uint64)  # one kind of NaN
+        hashes = pd.util.hash_array(hashes ^ bits, categorize=False) + np.uint64(1)
+    return pd.factorize(hashes)[0]
+
+
+def assign_parts(
+    groups: np.ndarray, strata: np.ndarray, shares: Sequence[float], seed: int
+) -> np.ndarray:
+    """Each row's part, with each stratum shared out as nearly by ``shares`` as its groups allow.
+
+    Stratum 0 is benign. Rare strata are placed first, since they have the least room to adjust.
+    """
+    rng, weights = np.random.default_rng(seed), np.array(shares)
+    part_of = np.full(groups.max() + 1, -1)
+    sizes = np.bincount(strata)
+    attacks = np.zeros(len(shares))
+    for stratum in np.argsort(sizes, kind="stable"):
+        members, rows = np.unique(groups[strata == stratum], return_counts=True)
+        placed = part_of[members] >= 0
+        load = np.bincount(part_of[members[placed]], rows[placed], len(shares)).astype(float)
+        waiting = rng.permutation(np.flatnonzero(~placed))
+        largest = np.argsort(-rows[waiting], kind="stable")[:_PLACED_SINGLY]
+        # Between equally loaded parts, an attack goes where attacks are fewest so far.
+        crowding = attacks if stratum else np.bincount(part_of[part_of >= 0], minlength=len(shares))
+        for member in waiting[largest]:
+            part = np.lexsort((crowding / weights, (load + rows[member] / 2) / weights))[0]
+            part_of[members[member]] = part
+            load[part] += rows[member]
+        if len(rest := np.delete(waiting, largest)):
+            room = np.maximum(weights * sizes[stratum] - load, 0).cumsum()
+            middles = (rows[rest].cumsum() - rows[rest] / 2) / rows[rest].sum()
+            part_of[members[rest]] = np.searchsorted(room / room[-1], middles)
+        if stratum:
+            attacks += np.bincount(part_of[members], rows, len(shares))
+    return part_of[groups]

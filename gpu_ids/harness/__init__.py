@@ -1,0 +1,1 @@
+"""Run a study: split, clean, select, encode, fit, predict, measure, store."""

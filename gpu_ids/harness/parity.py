@@ -1,0 +1,122 @@
+"""Check each of a backend's own stages against the reference, on synthetic flows."""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+from sklearn.metrics import pairwise_distances_argmin_min
+
+from gpu_ids.backends import BACKENDS, Backend, parse_models, parse_selections
+from gpu_ids.data.dataset import Choices, Dataset
+from gpu_ids.data.load import read_files
+from gpu_ids.data.synthetic import write_flows
+from gpu_ids.harness.table import build_table
+from gpu_ids.harness.units import describe
+from gpu_ids.models import MODELS
+from gpu_ids.models.clustering import Clustering
+from gpu_ids.prepare.cleaning import Cleaning, clean
+from gpu_ids.prepare.encoding import Encoding
+from gpu_ids.selection.base import Training
+
+_REFERENCE = BACKENDS["sklearn"]
+
+
+@dataclass(frozen=True)
+class Check:
+    stage: str
+    implementation: str
+    passed: bool
+    detail: str
+
+
+def check_backend(backend: Backend, rows: int = 4000) -> Iterator[Check]:
+    """A check for each stage in the backend's table. One that raises has failed."""
+    with tempfile.TemporaryDirectory() as folder:
+        # The simulator runs each GPU thread as a Python thread, so it gets very little to do.
+        bench = _Bench(Path(folder) / "flows.csv", rows, backend.stage("clean").device().simulated)
+        for name, stage in backend.stages.items():
+            check = partial(bench.model, name) if name in MODELS else getattr(bench, name)
+            try:
+                what, gap, most = check(backend)
+                passed, detail = gap <= most, f"{what} {gap:.3g} (at most {most:g})"
+            except Exception as error:
+                passed, detail = False, describe(error)
+            yield Check(name, stage.label, bool(passed), detail)
+
+
+_Gap = tuple[str, float, float]
+"""What was compared, how far it is from the reference, and how far it may be."""
+
+
+class _Bench:
+    def __init__(self, path: Path, rows: int, tiny: bool) -> None:
+        self.path, self.tiny = path, tiny
+        write_flows(path, 120 if tiny else rows)
+        self.table = build_table(self._read(_REFERENCE), None)
+        self.raw = self.table.values[:, : 12 if tiny else None].copy(order="F")
+        self.nominal = np.arange(self.raw.shape[1]) == 0  # the protocol, so that codes are tried
+        self.y = self.table.targets(False)[0]
+
+    def read(self, backend: Backend) -> _Gap:
+        ours, theirs = (self._read(b).X.to_numpy() for b in (backend, _REFERENCE))
+        return "values that differ:", (~np.isclose(ours, theirs, 1e-12, 0, True)).sum(), 0
+
+    def clean(self, backend: Backend) -> _Gap:
+        ours, theirs = self._clean(backend)[0], self._learned[0]
+        same = np.isclose(*([c.profile for c in side.columns] for side in (ours, theirs)), 1e-12, 0)
+        return (
+            "columns that differ:",
+            (~same.all(axis=1) | np.not_equal(ours.twin, theirs.twin)).sum(),
+            0,
+        )
+
+    def encode(self, backend: Backend) -> _Gap:
+        ours, theirs = (self._encode(b, self.raw, "log") for b in (backend, _REFERENCE))
+        return "largest difference", np.abs(ours - theirs).max(), 1e-6
+
+    def mdl(self, backend: Backend) -> _Gap:
+        (spec,) = parse_selections(["info-gain"])
+        training = Training(
+            self._learned[1], self.y, 2, self.nominal, self.table.names[: len(self.nominal)]
+        )
+        ours, theirs = (b.selector(spec, 0).fit_prepared(training) for b in (backend, _REFERENCE))
+        return "largest difference in gain", np.abs(ours.scores_ - theirs.scores_).max(), 1e-9
+
+    def model(self, name: str, backend: Backend) -> _Gap:
+        small = {"kmeans": "kmeans:clusters=3,iterations=5", "som": "som:grid=2x2,epochs=3"}
+        (spec,) = parse_models([small.get(name, name) if self.tiny else name])
+        X = self._encode(_REFERENCE, self.raw, "log" if MODELS[name].geometric else None)
+        half = len(X) // 2
+        fitted = [b.model(spec, 0).fit(X[:half], self.y[:half]) for b in (backend, _REFERENCE)]
+        ours, theirs = (model.predict(X[half:]) for model in fitted)
+        if isinstance(fitted[0], Clustering):
+            near = [pairwise_distances_argmin_min(X[half:], m.cluster_centers_) for m in fitted]
+            if (
+                wrong := np.mean(fitted[0].cluster_shares_[near[0][0]].argmax(axis=1) != ours)
+            ) > 0.002:
+                return "share of rows in the wrong cluster", wrong, 0.002
+            excess = near[0][1].mean() / near[1][1].mean() - 1
+            return "excess distance to the centres", excess, 0.3 if self.tiny else 0.05
+        if fitted[0].seeded:
+            truth = self.y[half:]
+            return "accuracy lost", np.mean(theirs == truth) - np.mean(ours == truth), 0.015
+        return "share of labels that differ", np.mean(ours != theirs), 0.002
+
+    @cached_property
+    def _learned(self) -> tuple[Cleaning, np.ndarray]:
+        return self._clean(_REFERENCE)
+
+    def _read(self, backend: Backend) -> Dataset:
+        return read_files([self.path], Choices(), backend.stage("read").run)
+
+    def _clean(self, backend: Backend) -> tuple[Cleaning, np.ndarray]:
+        stage = backend.stage("clean")
+        X = stage.device().to_device(self.raw.copy(order="F"))
+        return clean(X, self.nominal.tolist(), stage.run, stage.device()), stage.device().to_host(X)
+
+    def _encode(self, backend: Backend, raw: np.ndarray, scaling: str | None) -> np.ndarray:
+        stage, encoding = backend.stage("encode"), Encoding(self._learned[0].columns, scaling)
+        return stage.device().to_host(stage.run(raw, encoding, stage.device()))

@@ -1,0 +1,81 @@
+"""What to compare, and how."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Self
+
+from gpu_ids.backends import Spec, get_backend, parse_models, parse_selections
+from gpu_ids.errors import InputError, nearest_name
+from gpu_ids.prepare.encoding import SCALINGS
+from gpu_ids.threads import thread_count
+
+BASELINE = "all"
+DEFAULT_SELECT = ("forest:k=10", "info-gain:k=10", "random:k=10")
+DEFAULT_MODELS = ("random-forest", "knn", "kmeans", "som")
+_WHOLE = {"folds": (2, 1000), "repeats": (1, 1000), "seed": (0, 2**32 - 1), "threads": (1, 1024)}
+
+
+@dataclass(frozen=True)
+class Study:
+    """The options of ``gpu-ids bench``. A wrong one is refused here, before any work."""
+
+    select: Sequence[str] = DEFAULT_SELECT
+    models: Sequence[str] = DEFAULT_MODELS
+    backends: Sequence[str] = ("auto",)
+    folds: int | None = None
+    holdout: float | None = None
+    has_test: bool = False
+    repeats: int | None = None
+    multiclass: bool = False
+    scaling: str = "log"
+    margin: float = 0.01
+    fpr_margin: float = 0.005
+    seed: int = 0
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("select", "models", "backends"):
+            given = getattr(self, name)
+            object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(given))
+        if not (self.models and self.backends):
+            raise InputError("a study needs a model and a backend. See gpu-ids list.")
+        self.selection_specs(), self.model_specs()
+        for name, (least, most) in _WHOLE.items():
+            value = getattr(self, name)
+            if value is not None and not (
+                isinstance(value, Integral) and least <= int(value) <= most
+            ):
+                raise InputError(
+                    f"--{name} must be a whole number from {least} to {most:,}, not {value!r}."
+                )
+        for name in ("holdout", "margin", "fpr_margin"):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Real) and 0 < float(value) < 1):
+                flag = name.replace("_", "-")
+                raise InputError(f"--{flag} must be a fraction between 0 and 1, not {value!r}.")
+        if self.scaling not in SCALINGS:
+            remedy = nearest_name(self.scaling, SCALINGS)
+            raise InputError(f"no --scaling is called '{self.scaling}'. {remedy}")
+        if (self.folds is not None) + (self.holdout is not None) + self.has_test > 1:
+            raise InputError("--folds, --holdout and --test each split the data. Give only one.")
+
+    def selection_specs(self) -> list[Spec]:
+        return parse_selections([BASELINE, *self.select])
+
+    def model_specs(self) -> list[Spec]:
+        return parse_models(self.models)
+
+    def settled(self) -> Self:
+        """The same study with every default and sweep spelt out, and ``auto`` decided."""
+        single = self.holdout is not None or self.has_test
+        return replace(
+            self,
+            select=[spec.text for spec in self.selection_specs()],
+            models=[spec.text for spec in self.model_specs()],
+            backends=list(dict.fromkeys(get_backend(name).name for name in self.backends)),
+            folds=None if single else int(self.folds or 5),
+            repeats=int(self.repeats or (5 if single else 1)),
+            seed=int(self.seed),
+            threads=int(self.threads or thread_count()),
+        )

@@ -1,0 +1,1 @@
+"""Numba kernels for the CPU. They release the GIL and run on ``gpu_ids.threads``."""

@@ -1,0 +1,198 @@
+"""A tree of bounding boxes over training rows, for exact nearest-neighbour search."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpu_ids.kernels.cpu.jit import inline, kernel
+from gpu_ids.kernels.cpu.simd import LANES
+from gpu_ids.threads import in_parallel, spans
+
+LEAF_ROWS = 96
+BLOCK = 2 * LANES
+"""A leaf's rows are stored in blocks of this many."""
+MAX_DEPTH = 128
+_SAMPLE = 24  # rows that choose a node's split
+_UNCUT = -1
+
+
+class BoxTree(NamedTuple):
+    """Nodes ``0 .. leaves - 1`` are the leaves; node ``leaves + j`` has ``children[j]``."""
+
+    root: int
+    children: np.ndarray
+    boxes: np.ndarray
+    """(nodes, 2, d rounded up to 16) lowest and highest values."""
+    order: np.ndarray
+    """Row numbers, leaf by leaf."""
+    starts: np.ndarray
+    """(leaves + 1,) where each leaf begins in ``order``."""
+    varying: np.ndarray
+    """(leaves, d) the columns that vary within a leaf come first; in flows, few do."""
+    widths: np.ndarray
+    """(leaves,) how many vary."""
+    values: np.ndarray
+    """Each leaf's varying columns, as (blocks, width, BLOCK)."""
+    offsets: np.ndarray
+    """(leaves + 1,) where each leaf begins in ``values``."""
+
+
+def build(X: np.ndarray, rows: np.ndarray) -> BoxTree:
+    """Index the given rows of a C-ordered float32 matrix."""
+    order, depth = spatial_order(X, rows)
+    cuts = np.flatnonzero(depth != _UNCUT)
+    starts = np.concatenate([[0], cuts, [len(order)]])
+    leaves, d = len(cuts) + 1, X.shape[1]
+    boxes = np.zeros((2 * leaves - 1, 2, -(-d // LANES) * LANES), np.float32)
+    varying, widths = np.empty((leaves, d), np.uint32), np.empty(leaves, np.int64)
+    parts = spans(leaves, 64, 16)
+    in_parallel(lambda p: _bound(X, order, starts, p.start, p.stop, boxes, varying, widths), parts)
+
+    offsets = np.concatenate([[0], np.cumsum(-(-np.diff(starts) // BLOCK) * BLOCK * widths)])
+    children, pending = np.empty((leaves, 2), np.int64), np.empty(MAX_DEPTH, np.int64)
+    root = _link(depth[cuts], children, boxes, pending)
+    values = np.zeros(offsets[-1], np.float32)
+    tree = BoxTree(root, children, boxes, order, starts, varying, widths, values, offsets)
+    in_parallel(lambda part: _fill(X, tree, part.start, part.stop), parts)
+    return tree
+
+
+def spatial_order(X: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """``rows`` arranged so that close ones are adjacent, and the depth of the cut before each.
+
+    The cuts alone define the tree, so threads can split separate ranges with nothing shared.
+    """
+    order, spare = rows.astype(np.uint32), np.empty(len(rows), np.uint32)
+    depth = np.full(len(rows), _UNCUT, np.int16)
+
+    def split(node: np.ndarray, size: int) -> np.ndarray:
+        stack, done = np.empty((2, MAX_DEPTH + 1, 3), np.int64)
+        stack[0] = node
+        moments = np.empty((2, X.shape[1]), np.float32)
+        return done[: _split(X, order, spare, depth, size, stack, done, moments)]
+
+    top = split(np.array([0, len(rows), 0]), max(len(rows) // 4, 8192))
+    in_parallel(lambda node: split(node, LEAF_ROWS), top[np.argsort(top[:, 0] - top[:, 1])])
+    return order, depth
+
+
+@inline
+def _widest(X: np.ndarray, rows: np.ndarray, moments: np.ndarray) -> tuple[int, float]:
+    """The column with the most variance in a sample of ``rows``, and its mean there."""
+    total, squares, origin = moments[0], moments[1], X[rows[0]]
+    for j in range(len(origin)):
+        total[j] = squares[j] = 0
+    for s in range(_SAMPLE):
+        row = X[rows[(2 * s + 1) * len(rows) // (2 * _SAMPLE)]]
+        for j in range(len(origin)):
+            gap = row[j] - origin[j]
+            total[j] += gap
+            squares[j] += gap * gap
+    column, most = 0, -1.0
+    for j in range(len(origin)):
+        spread = squares[j] - total[j] * (total[j] * np.float32(1 / _SAMPLE))
+        if spread > most:
+            column, most = j, spread
+    return column, origin[column] + total[column] / _SAMPLE
+
+
+@kernel
+def _split(
+    X: np.ndarray,
+    order: np.ndarray,
+    spare: np.ndarray,
+    depth: np.ndarray,
+    size: int,
+    stack: np.ndarray,
+    done: np.ndarray,
+    moments: np.ndarray,
+) -> int:
+    """Split ``stack[0]`` down to ``size`` rows. Ranges still too big for a leaf go to ``done``."""
+    top, finished = 1, 0
+    while top:
+        top -= 1
+        start, stop, level = stack[top, 0], stack[top, 1], stack[top, 2]
+        if stop - start <= LEAF_ROWS:
+            continue
+        if stop - start <= size or (size > LEAF_ROWS and level == 6):  # at most 64 ranges
+            done[finished, 0], done[finished, 1], done[finished, 2] = start, stop, level
+            finished += 1
+            continue
+        rows, rest = order[start:stop], spare[start:stop]
+        column, mean = _widest(X, rows, moments)
+        values, low, high = X[:, column], np.uint64(0), np.uint64(0)
+        for row in rows:
+            is_low = np.uint64(values[row] <= mean)
+            rows[low] = rest[high] = row
+            low += is_low
+            high += np.uint64(1) - is_low
+        for i in range(high):
+            rows[low + np.uint64(i)] = rest[i]
+        # Any cut is correct; halving bounds the depth where values cannot separate the rows.
+        halve = low == 0 or high == 0 or level >= MAX_DEPTH - 34
+        cut = (start + stop) // 2 if halve else start + np.int64(low)
+        depth[cut] = level
+        stack[top, 0], stack[top, 1], stack[top, 2] = cut, stop, level + 1
+        stack[top + 1, 0], stack[top + 1, 1], stack[top + 1, 2] = start, cut, level + 1
+        top += 2
+    return finished
+
+
+@kernel
+def _bound(
+    X: np.ndarray,
+    order: np.ndarray,
+    starts: np.ndarray,
+    first: int,
+    stop: int,
+    boxes: np.ndarray,
+    varying: np.ndarray,
+    widths: np.ndarray,
+) -> None:
+    d = X.shape[1]
+    for leaf in range(first, stop):
+        low, high = boxes[leaf, 0], boxes[leaf, 1]
+        for j in range(d):
+            low[j], high[j] = np.inf, -np.inf
+        for index in order[starts[leaf] : starts[leaf + 1]]:
+            row = X[index]
+            for j in range(d):
+                value, least, most = row[j], low[j], high[j]
+                low[j] = value if value < least else least
+                high[j] = value if value > most else most
+        width = 0
+        for j in range(d):
+            varying[leaf, width] = j
+            width += low[j] < high[j]
+        widths[leaf] = width
+
+
+@kernel
+def _link(depths: np.ndarray, children: np.ndarray, boxes: np.ndarray, pending: np.ndarray) -> int:
+    """Join leaves from left to right, deepest cuts first, and return the root."""
+    leaves, top, node = len(depths) + 1, 0, 0
+    for leaf in range(leaves):
+        node = leaf
+        while top and (leaf == leaves - 1 or depths[pending[top - 1]] > depths[leaf]):
+            top -= 1
+            cut = pending[top]
+            children[cut, 1] = node
+            left, right, node = boxes[children[cut, 0]], boxes[node], leaves + cut
+            for j in range(boxes.shape[2]):
+                boxes[node, 0, j] = min(left[0, j], right[0, j])
+                boxes[node, 1, j] = max(left[1, j], right[1, j])
+        children[leaf, 0], pending[top] = node, leaf
+        top += 1
+    return node
+
+
+@kernel
+def _fill(X: np.ndarray, tree: BoxTree, first: int, stop: int) -> None:
+    for leaf in range(first, stop):
+        columns = tree.varying[leaf, : tree.widths[leaf]]
+        rows = tree.order[tree.starts[leaf] : tree.starts[leaf + 1]]
+        for i in range(len(rows)):
+            row = X[rows[i]]
+            lane = tree.values[tree.offsets[leaf] + i // BLOCK * BLOCK * len(columns) + i % BLOCK :]
+            for j in range(len(columns)):
+                lane[j * BLOCK] = row[columns[j]]

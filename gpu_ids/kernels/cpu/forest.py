@@ -1,0 +1,111 @@
+"""A random forest on binned rows: a tree to a thread."""
+
+import math
+
+import numpy as np
+
+from gpu_ids.kernels.cpu.binning import bin_columns, transposed
+from gpu_ids.kernels.cpu.distinct import distinct_rows
+from gpu_ids.kernels.cpu.jit import kernel
+from gpu_ids.kernels.cpu.tree import MAX_CLASSES, MAX_ROWS, Tree, grow, workspace
+from gpu_ids.threads import in_parallel, spans, thread_count
+
+
+def grow_forest(
+    X: np.ndarray, y: np.ndarray, classes: int, trees: int, depth: int | None, seed: int
+) -> list[Tree]:
+    """Trees on bootstrap samples of (n, d) float32 rows, trying √d columns at each split."""
+    n, d = X.shape
+    if n > MAX_ROWS or classes > MAX_CLASSES:
+        raise ValueError(f"the forest takes up to {MAX_ROWS:,} rows and {MAX_CLASSES:,} classes")
+    bins = bin_columns(X)
+    first, group = _identical(bins.codes, y)
+    bins = bins._replace(codes=np.take(bins.codes, first, axis=1))
+    labels = y[first].astype(np.int64)
+    keys = np.random.SeedSequence(seed).generate_state(trees, np.uint64)
+    idle = [workspace(d, len(first), classes) for _ in range(min(trees, thread_count()))]
+
+    def grow_one(key: np.uint64) -> Tree:
+        work = idle.pop()
+        tree = grow(bins, labels, group, key, math.isqrt(d), depth or n, work)
+        idle.append(work)
+        return tree
+
+    return in_parallel(grow_one, keys)
+
+
+def class_shares(forest: list[Tree], X: np.ndarray) -> np.ndarray:
+    """(m, classes) the mean over the trees of the class shares in each row's leaf."""
+    votes = np.zeros((len(X), forest[0].shares.shape[1]))
+    columns = transposed(X)
+
+    def add_votes(part: slice) -> None:
+        rows, spare = np.empty((2, part.stop - part.start), np.uint32)
+        stack = np.empty((64, 3), np.int64)
+        for tree in forest:
+            _vote(tree, columns, part.start, rows, spare, stack, votes)
+
+    in_parallel(add_votes, spans(len(X), min(8192, max(512, len(X) // thread_count())), 1 << 20))
+    return votes / len(forest)
+
+
+def importances(forest: list[Tree]) -> np.ndarray:
+    """(d,) each column's share of the impurity removed, averaged over the trees that split."""
+    shares = [tree.gains / total for tree in forest if (total := tree.gains.sum()) > 0]
+    return np.mean(shares, axis=0) if shares else np.zeros_like(forest[0].gains)
+
+
+def _identical(codes: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rows that agree in class and in every bin: the first of each group, and each row's group."""
+    d, n = codes.shape
+    rows = np.zeros((n, -(-d // 4) * 4 + 4), np.uint8)
+    rows[:, :d] = transposed(codes)
+    rows.view(np.uint32)[:, -1] = y
+    return distinct_rows(rows)[:2]
+
+
+@kernel
+def _vote(
+    tree: Tree,
+    columns: np.ndarray,
+    first: int,
+    rows: np.ndarray,
+    spare: np.ndarray,
+    stack: np.ndarray,
+    votes: np.ndarray,
+) -> None:
+    """Send a block of rows down one tree together; a row at a time mispredicts every branch."""
+    classes = votes.shape[1]
+    for i in range(len(rows)):
+        rows[i] = first + i
+    stack[0, 0], stack[0, 1], stack[0, 2], top = 0, 0, len(rows), 0
+    while top >= 0:
+        node, start, stop = stack[top, 0], stack[top, 1], stack[top, 2]
+        here = rows[start:stop]
+        if len(here) == 1:
+            while tree.column[node] >= 0:
+                goes_right = columns[tree.column[node], here[0]] > tree.threshold[node]
+                node = tree.target[node] + goes_right
+        target = tree.target[node]
+        if tree.column[node] < 0 or len(here) == 0:
+            for row in here:
+                if target < classes:
+                    votes[row, target] += 1
+                else:
+                    for c in range(classes):
+                        votes[row, c] += tree.shares[target - classes, c]
+            top -= 1
+            continue
+        values, threshold, low = columns[tree.column[node]], tree.threshold[node], np.uint64(0)
+        for i in range(len(here)):
+            row = here[i]
+            here[low] = spare[np.uint64(i) - low] = row
+            low += np.uint64(values[row] <= threshold)
+        high = here[low:]
+        for i in range(len(high)):
+            high[i] = spare[i]
+        cut = start + np.int64(low)
+        left, right = (top + 1, top) if cut - start < stop - cut else (top, top + 1)
+        stack[left, 0], stack[left, 1], stack[left, 2] = target, start, cut
+        stack[right, 0], stack[right, 1], stack[right, 2] = target + 1, cut, stop
+        top += 1

@@ -1,0 +1,43 @@
+"""How CPU kernels are compiled and cached."""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from numba import njit
+
+# Kernels never allocate; their callers do. That lets us turn reference counting off, whose atomic
+# updates to shared arrays would otherwise make threads wait on each other.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
+
+# Numba checks a cached kernel against its own file only. These files are compiled into others.
+_SHARED = ("jit.py", "simd.py", "panels.py", "hashing.py")
+_STAMP = hashlib.sha256(
+    b"".join(Path(__file__).with_name(name).read_bytes() for name in _SHARED)
+).hexdigest()[:8]
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile on first call and keep the result on disk.
+
+    Numba caches beside the source or, where that is read-only, in the user's cache folder.
+    """
+    function.__qualname__ += f"_{_STAMP}"
+    compiled = njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # neither folder can be written: compile in every process
+        compiled.enable_caching()
+    return compiled
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """A helper that is compiled into the kernels that call it."""
+    return njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(
+        function
+    )
+
+
+def any_order(function: Callable[..., Any]) -> Any:
+    """A helper whose sum may be regrouped, so that it vectorises."""
+    return njit(fastmath={"reassoc", "contract"}, **_OPTIONS)(function)

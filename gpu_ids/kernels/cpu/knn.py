@@ -1,0 +1,206 @@
+"""Exact k nearest neighbours.
+
+Float32 distances only nominate candidates, with room for their rounding. Each candidate is then
+measured in float64 on the rows as given, and ties go to the lower row. So the tree search and the
+full scan give the same answer, and the choice between them is one of speed alone.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpu_ids.kernels.cpu import boxtree
+from gpu_ids.kernels.cpu.boxtree import BLOCK, MAX_DEPTH, BoxTree
+from gpu_ids.kernels.cpu.distinct import distinct_rows, take_rows
+from gpu_ids.kernels.cpu.jit import any_order, inline, kernel
+from gpu_ids.kernels.cpu.panels import pack, tile
+from gpu_ids.kernels.cpu.simd import (
+    LANES,
+    Lanes,
+    add_squared_gap,
+    at_most,
+    lane_sum,
+    load,
+    lowest_bit,
+    splat,
+    where_less,
+)
+from gpu_ids.threads import in_parallel, spans
+
+_PROBES = 32  # queries that try the tree, to see whether it prunes
+_SCAN_ABOVE = 0.3  # share of the values read at which a scan, which reuses them, is quicker
+_SCAN_ROWS = 256  # queries that share one pass over the training rows
+
+
+class _Queries(NamedTuple):
+    exact: np.ndarray
+    rough: np.ndarray
+    slack: np.ndarray
+    """How far rounding to float32 may have moved a query and its neighbours apart."""
+    reach: np.ndarray
+    """Rough squared distances above this cannot be among the k nearest."""
+    distances: np.ndarray
+    neighbours: np.ndarray
+
+
+class NeighbourIndex:
+    """An index over (n, d) float32 or float64 rows, for ``k <= n`` neighbours."""
+
+    def __init__(self, X: np.ndarray, k: int) -> None:
+        self._exact, self._k = np.ascontiguousarray(X), k
+        self._rough = self._exact.astype(np.float32, copy=False)
+        # Ties go to the lower row, so only the first k copies of a row can ever be neighbours.
+        rows = np.flatnonzero(distinct_rows(self._exact).copy < k)
+        self._tree = boxtree.build(self._rough, rows)
+
+    def query(self, X: np.ndarray) -> np.ndarray:
+        """(m, k) training rows, nearest first."""
+        X = np.ascontiguousarray(X)
+        first, group, _ = distinct_rows(X)
+        # Close queries visit the same leaves, which are then still in the cache.
+        order, _ = boxtree.spatial_order(X.astype(np.float32, copy=False), first)
+        exact = take_rows(X, order)
+        probes = np.ascontiguousarray(exact[:: max(1, len(exact) // _PROBES)])
+        values = len(probes) * len(self._tree.order) * X.shape[1]
+        if len(exact) > 4 * _PROBES and self._search(probes)[1] > _SCAN_ABOVE * values:
+            found = self._scan(exact)
+        else:
+            parts = spans(len(exact), 128)
+            found = np.concatenate(in_parallel(lambda part: self._search(exact[part])[0], parts))
+        position = np.empty(len(first), np.int64)
+        position[group[order]] = np.arange(len(first))
+        return found[position[group]]
+
+    def _start(self, exact: np.ndarray, width: int) -> _Queries:
+        m, d = exact.shape
+        rough = np.zeros((m, width), np.float32)
+        rough[:, :d] = exact
+        rounded = np.float64 in (exact.dtype, self._exact.dtype)
+        slack = np.linalg.norm(exact, axis=1).astype(float) * 2.0**-22 if rounded else np.zeros(m)
+        distances, neighbours = np.full((m, self._k), np.inf), np.zeros((m, self._k), np.int64)
+        return _Queries(exact, rough, slack, np.full(m, np.inf, np.float32), distances, neighbours)
+
+    def _search(self, exact: np.ndarray) -> tuple[np.ndarray, int]:
+        queries = self._start(exact, self._tree.boxes.shape[2])
+        nodes, bounds = np.empty(MAX_DEPTH + 1, np.int64), np.empty(MAX_DEPTH + 1, np.float32)
+        return queries.neighbours, _search(self._exact, self._tree, queries, nodes, bounds)
+
+    def _scan(self, exact: np.ndarray) -> np.ndarray:
+        rows = np.sort(self._tree.order)
+        panels = pack(take_rows(self._rough, rows))
+
+        def scan(part: slice) -> np.ndarray:
+            queries = self._start(exact[part], exact.shape[1])
+            _scan(self._exact, rows, panels, queries)
+            return queries.neighbours
+
+        return np.concatenate(in_parallel(scan, spans(len(exact), _SCAN_ROWS // 2, 1 << 20)))
+
+
+@any_order
+def _exact_distance(a: np.ndarray, b: np.ndarray) -> float:
+    total = 0.0
+    for j in range(len(a)):
+        gap = np.float64(a[j]) - np.float64(b[j])
+        total += gap * gap
+    return total
+
+
+@inline
+def _offer(X: np.ndarray, rows: np.ndarray, lanes: int, queries: _Queries, q: int) -> None:
+    """Enter those of ``rows`` whose bit is set in ``lanes`` among query q's nearest so far."""
+    distances, neighbours = queries.distances[q], queries.neighbours[q]
+    lanes &= (1 << min(len(rows), BLOCK)) - 1
+    while lanes:
+        row = np.int64(rows[lowest_bit(lanes)])
+        lanes &= lanes - 1
+        distance, place = _exact_distance(X[row], queries.exact[q]), len(distances)
+        while place and (distance, row) < (distances[place - 1], neighbours[place - 1]):
+            if place < len(distances):
+                distances[place], neighbours[place] = distances[place - 1], neighbours[place - 1]
+            place -= 1
+        if place < len(distances):
+            distances[place], neighbours[place] = distance, row
+    radius = np.sqrt(distances[-1]) + queries.slack[q]
+    queries.reach[q] = radius * radius * (1 + (X.shape[1] + 16) * 2.0**-23) + 1e-36
+
+
+@inline
+def _to_box(query: np.ndarray, box: np.ndarray) -> float:
+    total = splat(0.0)
+    for j in range(0, len(query), LANES):
+        point, low, high = load(query, j), load(box, j), load(box, len(query) + j)
+        raised = where_less(point, low, low, point)
+        total = add_squared_gap(total, point, where_less(high, raised, high, raised))
+    return lane_sum(total)
+
+
+@inline
+def _to_constant_columns(query: np.ndarray, box: np.ndarray) -> Lanes:
+    total = splat(0.0)
+    for j in range(0, len(query), LANES):
+        point, low, high = load(query, j), load(box, j), load(box, len(query) + j)
+        total = add_squared_gap(total, point, where_less(low, high, point, low))
+    return splat(lane_sum(total))
+
+
+@inline
+def _search_leaf(X: np.ndarray, tree: BoxTree, leaf: int, queries: _Queries, q: int) -> int:
+    query, at = queries.rough[q], tree.offsets[leaf]
+    shared = _to_constant_columns(query, tree.boxes[leaf])
+    rows = tree.order[tree.starts[leaf] : tree.starts[leaf + 1]]
+    for first in range(0, len(rows), BLOCK):
+        lower = upper = shared
+        for j in range(tree.widths[leaf]):
+            value = splat(query[tree.varying[leaf, j]])
+            lower = add_squared_gap(lower, value, load(tree.values, at))
+            upper = add_squared_gap(upper, value, load(tree.values, at + LANES))
+            at += BLOCK
+        reach = splat(queries.reach[q])
+        lanes = at_most(lower, reach) | at_most(upper, reach) << LANES
+        if lanes:
+            _offer(X, rows[first:], lanes, queries, q)
+    return at - tree.offsets[leaf]
+
+
+@kernel
+def _search(
+    X: np.ndarray, tree: BoxTree, queries: _Queries, nodes: np.ndarray, bounds: np.ndarray
+) -> int:
+    """Walk the tree for each query, nearer child first. Returns the number of values read."""
+    leaves, read = len(tree.widths), 0
+    for q in range(len(queries.exact)):
+        nodes[0], bounds[0], top = tree.root, 0, 1
+        while top:
+            top -= 1
+            node = nodes[top]
+            if bounds[top] > queries.reach[q]:
+                continue
+            if node < leaves:
+                read += _search_leaf(X, tree, node, queries, q)
+                continue
+            left, right = tree.children[node - leaves, 0], tree.children[node - leaves, 1]
+            to_left = _to_box(queries.rough[q], tree.boxes[left])
+            to_right = _to_box(queries.rough[q], tree.boxes[right])
+            left_first = int(to_left <= to_right)
+            nodes[top + left_first], bounds[top + left_first] = left, to_left
+            nodes[top + 1 - left_first], bounds[top + 1 - left_first] = right, to_right
+            top += 2
+            read += 6 * tree.boxes.shape[2]
+    return read
+
+
+@kernel
+def _scan(X: np.ndarray, rows: np.ndarray, panels: np.ndarray, queries: _Queries) -> None:
+    m, reach = len(queries.exact), queries.reach
+    for p in range(len(panels)):
+        for first in range(0, m, 4):
+            distances = tile(queries.rough, first, panels[p])
+            found = 0
+            for i in range(4):
+                found |= at_most(distances[i], splat(reach[min(first + i, m - 1)])) << i * LANES
+            if found:
+                for q in range(first, min(first + 4, m)):
+                    lanes = found >> (q - first) * LANES & (1 << LANES) - 1
+                    if lanes:
+                        _offer(X, rows[p * LANES :], lanes, queries, q)

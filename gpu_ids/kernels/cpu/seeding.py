@@ -1,0 +1,38 @@
+"""Starting centres for k-means."""
+
+import numpy as np
+
+from gpu_ids.kernels.cpu.jit import kernel
+from gpu_ids.kernels.cpu.panels import pack, tile
+from gpu_ids.kernels.cpu.simd import LANES, load, store, where_less
+
+
+def kmeans_plus_plus(rows: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
+    """(k, d) centres by greedy k-means++: each is the best of several draws by squared distance."""
+    n, panels = len(rows), pack(rows)
+    trials = 2 + int(np.log(k))
+    closest = np.full(len(panels) * LANES, np.inf, np.float32)
+    closest[n:] = 0
+    reached = np.empty((trials + 3, len(closest)), np.float32)
+    candidates, chosen = rng.integers(n, size=1), []
+    for _ in range(k):
+        _closest_with_each(rows[candidates], panels, closest, reached)
+        best = reached[: len(candidates)].sum(axis=1, dtype=np.float64).argmin()
+        chosen.append(candidates[best])
+        closest[:] = reached[best]
+        mass = np.cumsum(closest[:n], dtype=np.float64)
+        candidates = np.searchsorted(mass, rng.random(trials) * mass[-1])
+    return rows[chosen]
+
+
+@kernel
+def _closest_with_each(
+    candidates: np.ndarray, panels: np.ndarray, closest: np.ndarray, reached: np.ndarray
+) -> None:
+    for p in range(len(panels)):
+        before = load(closest, p * LANES)
+        for first in range(0, len(candidates), 4):
+            distances = tile(candidates, first, panels[p])
+            for i in range(4):
+                after = where_less(distances[i], before, distances[i], before)
+                store(reached[first + i], p * LANES, after)

@@ -1,0 +1,144 @@
+"""Sixteen float32 lanes as one Numba value, and a few bit operations.
+
+LLVM vectorises simple loops unasked but will not keep a tile of sums in registers. With this type
+a kernel can; LLVM maps it onto whatever the processor has (AVX-512, AVX2, NEON).
+Offsets count elements from the start of a contiguous array and are not checked.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+LANES = 16
+_INT = ir.IntType(32)
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+Lanes = Any
+"""Sixteen float32 values, inside a kernel."""
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+_lanes = _LanesType()
+
+
+def _operation(result: Any, *operands: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Turn ``emit(builder, *values)`` into an intrinsic. An array operand arrives as its address."""
+
+    def define(emit: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+            values = [
+                context.make_array(kind)(context, builder, value).data
+                if isinstance(kind, types.Array)
+                else context.cast(builder, value, kind, wanted)
+                for value, kind, wanted in zip(
+                    cgutils.unpack_tuple(builder, packed[0]),
+                    signature.args[0],
+                    operands,
+                    strict=True,
+                )
+            ]
+            return emit(builder, *values) or context.get_dummy_value()
+
+        def resolve(_: Any, *given: Any) -> Any:
+            return result(types.StarArgTuple.from_types(given)), generate
+
+        resolve.__name__, resolve.__doc__ = emit.__name__, emit.__doc__
+        return intrinsic(resolve)
+
+    return define
+
+
+def _llvm(builder: Any, name: str, result: Any, *values: Any, **flags: Any) -> Any:
+    kind = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values, **flags)
+
+
+def _address(builder: Any, data: Any, offset: Any, vector: Any) -> Any:
+    return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
+
+
+def _bits(builder: Any, flags: Any) -> Any:
+    return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), ir.IntType(64))
+
+
+@_operation(_lanes, types.Array, types.intp)
+def load(builder: Any, data: Any, offset: Any) -> Any:
+    return builder.load(_address(builder, data, offset, _VECTOR), align=4)
+
+
+@_operation(types.void, types.Array, types.intp, _lanes)
+def store(builder: Any, data: Any, offset: Any, value: Any) -> None:
+    builder.store(value, _address(builder, data, offset, _VECTOR), align=4)
+
+
+@_operation(_lanes, types.float32)
+def splat(builder: Any, value: Any) -> Any:
+    """``value`` in every lane."""
+    first = builder.insert_element(_VECTOR(ir.Undefined), value, _INT(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT, LANES)(None))
+
+
+@_operation(_lanes, types.float32)
+def count_from(builder: Any, start: Any) -> Any:
+    """``start``, ``start + 1`` and so on."""
+    first = builder.insert_element(_VECTOR(ir.Undefined), start, _INT(0))
+    every = builder.shuffle_vector(first, first, ir.VectorType(_INT, LANES)(None))
+    return builder.fadd(every, _VECTOR([float(lane) for lane in range(LANES)]))
+
+
+@_operation(_lanes, _lanes, _lanes, _lanes)
+def add_squared_gap(builder: Any, total: Any, a: Any, b: Any) -> Any:
+    """``total + (a - b)²``."""
+    gap = builder.fsub(a, b)
+    return _llvm(builder, f"llvm.fmuladd.v{LANES}f32", _VECTOR, gap, gap, total)
+
+
+@_operation(_lanes, _lanes, _lanes, _lanes, _lanes)
+def where_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
+
+
+@_operation(types.float32, _lanes)
+def lane_sum(builder: Any, value: Any) -> Any:
+    name, zero = f"llvm.vector.reduce.fadd.v{LANES}f32", ir.FloatType()(0)
+    return _llvm(builder, name, ir.FloatType(), zero, value, fastmath=("reassoc", "nsz"))
+
+
+@_operation(types.float32, _lanes)
+def lane_min(builder: Any, value: Any) -> Any:
+    name = f"llvm.vector.reduce.fmin.v{LANES}f32"
+    return _llvm(builder, name, ir.FloatType(), value, fastmath=("nnan", "nsz"))
+
+
+@_operation(types.int64, _lanes, _lanes)
+def at_most(builder: Any, a: Any, b: Any) -> Any:
+    """A bit for each lane in which ``a <= b``."""
+    return _bits(builder, builder.fcmp_ordered("<=", a, b))
+
+
+@_operation(types.int64, types.Array, types.intp)
+def nonzero_bits(builder: Any, data: Any, offset: Any) -> Any:
+    """A bit for each of 64 int32 values that is not zero."""
+    vector = ir.VectorType(_INT, 64)
+    values = builder.load(_address(builder, data, offset, vector), align=4)
+    return _bits(builder, builder.icmp_signed("!=", values, vector(None)))
+
+
+@_operation(types.int64, types.int64)
+def lowest_bit(builder: Any, bits: Any) -> Any:
+    """The position of the lowest set bit."""
+    return builder.cttz(bits, ir.IntType(1)(1))

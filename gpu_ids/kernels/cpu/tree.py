@@ -1,0 +1,273 @@
+"""Grow one Gini tree on binned rows.
+
+A bootstrap row is one int64, an *item*: its weight, its class and its row number. Every random
+draw is keyed by the node's path from the root, so a tree does not depend on the order of work.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpu_ids.kernels.cpu.binning import BINS, Bins
+from gpu_ids.kernels.cpu.hashing import below, mix
+from gpu_ids.kernels.cpu.jit import inline, kernel
+from gpu_ids.kernels.cpu.simd import lowest_bit, nonzero_bits
+
+_ROW_BITS, _CLASS_BITS = 26, 10
+MAX_ROWS, MAX_CLASSES = 1 << _ROW_BITS, 1 << _CLASS_BITS
+_GROUP = 4  # columns counted in one pass over a node's rows
+_STACK = _ROW_BITS + 2  # the smaller child is grown first, so few nodes ever wait
+
+
+class Tree(NamedTuple):
+    column: np.ndarray
+    """(nodes,) the column that a node tests, or -1 at a leaf."""
+    threshold: np.ndarray
+    """(nodes,) values up to this go left."""
+    target: np.ndarray
+    """(nodes,) the left child, whose sibling follows it. At a leaf: its class if it is pure,
+    else the number of classes plus its row in ``shares``."""
+    shares: np.ndarray
+    """(mixed leaves, classes)."""
+    gains: np.ndarray
+    """(d,) the Gini impurity that each column removed, in rows."""
+
+
+class Workspace(NamedTuple):
+    """Scratch arrays for one thread, reused from tree to tree."""
+
+    tree: Tree
+    weights: np.ndarray
+    items: np.ndarray
+    spare: np.ndarray
+    ranges: np.ndarray  # waiting nodes: start, stop, depth, node
+    keys: np.ndarray
+    totals: np.ndarray  # and their weight per class
+    constant: np.ndarray  # and the columns known not to vary in them
+    histogram: np.ndarray  # by class, column of the group and bin; all zero between nodes
+    shuffled: np.ndarray
+    drawn: np.ndarray
+    present: np.ndarray
+    left: np.ndarray
+    best_left: np.ndarray
+
+
+def workspace(d: int, rows: int, classes: int) -> Workspace:
+    tree = Tree(
+        np.empty(2 * rows, np.int32),
+        np.empty(2 * rows, np.float32),
+        np.empty(2 * rows, np.int32),
+        np.empty((rows, classes), np.float32),
+        np.empty(d),
+    )
+    return Workspace(
+        tree=tree,
+        weights=np.empty(rows, np.int32),
+        items=np.empty(rows + 1, np.int64),
+        spare=np.empty(rows + 1, np.int64),
+        ranges=np.empty((_STACK, 4), np.int64),
+        keys=np.empty(_STACK, np.uint64),
+        totals=np.empty((_STACK, classes), np.int64),
+        constant=np.empty((_STACK, d), np.bool_),
+        histogram=np.zeros(classes * _GROUP * BINS, np.int32),
+        shuffled=np.arange(d),
+        drawn=np.empty(d, np.int64),
+        present=np.empty(classes, np.uint32),
+        left=np.empty(classes, np.int64),
+        best_left=np.empty(classes, np.int64),
+    )
+
+
+def grow(
+    bins: Bins,
+    labels: np.ndarray,
+    group: np.ndarray,
+    key: np.uint64,
+    tries: int,
+    depth: int,
+    work: Workspace,
+) -> Tree:
+    """A tree on a bootstrap sample of the training rows, which ``group`` maps to binned rows."""
+    work.weights[:] = work.totals[0] = work.tree.gains[:] = 0
+    work.constant[0] = bins.used == 1
+    count = _bootstrap(labels, group, key, work)
+    nodes, mixed = _grow(bins, count, key, tries, depth, work)
+    lengths = (nodes, nodes, nodes, mixed, None)
+    return Tree(*(part[:length].copy() for part, length in zip(work.tree, lengths, strict=True)))
+
+
+@kernel
+def _bootstrap(labels: np.ndarray, group: np.ndarray, key: np.uint64, work: Workspace) -> int:
+    stream, n = mix(key, -1), len(group)
+    for draw in range(n):
+        work.weights[np.uint32(group[below(mix(stream, draw), n)])] += 1
+    count = 0
+    for row in range(len(labels)):
+        weight, label = np.int64(work.weights[row]), labels[row]
+        work.items[count] = (weight << _CLASS_BITS | label) << _ROW_BITS | row
+        work.totals[0, label] += weight
+        count += weight > 0
+    return count
+
+
+@inline
+def _count(codes: np.ndarray, columns: np.ndarray, items: np.ndarray, flat: np.ndarray) -> None:
+    """Add up weights by class and bin for one to four columns, in one pass."""
+    last = len(columns) - 1
+    a, b = codes[columns[0]], codes[columns[min(1, last)]]
+    c, d = codes[columns[min(2, last)]], codes[columns[last]]
+    for i in range(len(items)):
+        item = items[i]
+        row, weight = item & (MAX_ROWS - 1), item >> (_ROW_BITS + _CLASS_BITS)
+        at = (item >> _ROW_BITS & (MAX_CLASSES - 1)) * (_GROUP * BINS)
+        flat[at + a[row]] += weight
+        if last >= 1:
+            flat[at + BINS + b[row]] += weight
+        if last >= 2:
+            flat[at + 2 * BINS + c[row]] += weight
+        if last >= 3:
+            flat[at + 3 * BINS + d[row]] += weight
+
+
+@inline
+def _scan(
+    slot: int, used: int, classes: np.ndarray, totals: np.ndarray, best: float, work: Workspace
+) -> tuple[float, int, int]:
+    """Try each cut of one counted column, and clear its counts.
+
+    A cut's score is Σ left² / n_left + Σ right² / n_right, which grows as Gini impurity falls.
+    Returns the best score (-1 if the column is constant) and, if that beats ``best``, the bins
+    on either side of the cut.
+    """
+    histogram, left = work.histogram, work.left
+    n_left = n_right = left_squares = right_squares = 0
+    for c in classes:
+        left[c] = 0
+        n_right += totals[c]
+        right_squares += totals[c] * totals[c]
+    previous = before = after = -1
+    varies = False
+    for base in range(0, used, 64):
+        filled = 0
+        for c in classes:
+            filled |= nonzero_bits(histogram, (c * _GROUP + slot) * BINS + base)
+        while filled:
+            code = base + lowest_bit(filled)
+            filled &= filled - 1
+            if n_left:
+                varies = True
+                score = left_squares / n_left + right_squares / n_right
+                if score > best:
+                    best, before, after = score, previous, code
+                    for c in classes:
+                        work.best_left[c] = left[c]
+            for c in classes:
+                at = np.uint64((c * _GROUP + slot) * BINS + code)
+                moved, histogram[at] = np.int64(histogram[at]), 0
+                left_squares += moved * (2 * left[c] + moved)
+                right_squares -= moved * (2 * (totals[c] - left[c]) - moved)
+                left[c] += moved
+                n_left += moved
+                n_right -= moved
+            previous = code
+    return best if varies else -1.0, before, after
+
+
+@inline
+def _best_split(
+    bins: Bins, items: np.ndarray, classes: np.ndarray, top: int, tries: int, work: Workspace
+) -> tuple[float, int, int, int]:
+    """The best cut among ``tries`` random columns; more are drawn while all are constant."""
+    shuffled, constant, d = work.shuffled, work.constant[top], len(work.shuffled)
+    best, column, before, after = 0.0, -1, -1, -1
+    for j in range(d):
+        shuffled[j] = j
+    draws = 0
+    while draws < d and column < 0:
+        count = 0
+        while draws < d and (draws < tries or count == 0):
+            pick = draws + np.int64(below(mix(work.keys[top], draws + 2), d - draws))
+            work.drawn[count] = shuffled[pick]
+            count += not constant[shuffled[pick]]
+            shuffled[pick] = shuffled[draws]
+            draws += 1
+        for first in range(0, count, _GROUP):
+            columns = work.drawn[first : min(first + _GROUP, count)]
+            _count(bins.codes, columns, items, work.histogram)
+            for slot in range(len(columns)):
+                j = columns[slot]
+                score, low, high = _scan(slot, bins.used[j], classes, work.totals[top], best, work)
+                constant[j] = score < 0
+                if low >= 0:
+                    best, column, before, after = score, j, low, high
+    return best, column, before, after
+
+
+@inline
+def _partition(codes: np.ndarray, last_left: int, items: np.ndarray, spare: np.ndarray) -> int:
+    """Move the left child's items to the front. Both sides keep their order, for the cache."""
+    left = np.uint64(0)
+    for i in range(len(items)):
+        item = items[i]
+        items[left] = spare[np.uint64(i) - left] = item
+        left += np.uint64(codes[item & (MAX_ROWS - 1)] <= last_left)
+    right = items[left:]
+    for i in range(len(right)):
+        right[i] = spare[i]
+    return int(left)
+
+
+@inline
+def _midpoint(low: np.float32, high: np.float32) -> np.float32:
+    middle = np.float32(0.5 * low + 0.5 * high)
+    return middle if middle < high else low
+
+
+@kernel
+def _grow(
+    bins: Bins, count: int, key: np.uint64, tries: int, max_depth: int, work: Workspace
+) -> tuple[int, int]:
+    tree, ranges, totals = work.tree, work.ranges, work.totals
+    n_classes = totals.shape[1]
+    ranges[0, 0], ranges[0, 1], ranges[0, 2], ranges[0, 3], work.keys[0] = 0, count, 0, 0, key
+    top, nodes, mixed = 0, 1, 0
+    while top >= 0:
+        start, stop, depth, node = ranges[top, 0], ranges[top, 1], ranges[top, 2], ranges[top, 3]
+        kinds = weight = squares = 0
+        for c in range(n_classes):
+            work.present[kinds] = c
+            kinds += totals[top, c] > 0
+            weight += totals[top, c]
+            squares += totals[top, c] * totals[top, c]
+        items, classes, column = work.items[start:stop], work.present[:kinds], -1
+        if kinds > 1 and depth < max_depth:
+            score, column, before, after = _best_split(bins, items, classes, top, tries, work)
+        tree.column[node] = column
+        if column < 0:
+            tree.threshold[node], tree.target[node] = 0, classes[0]
+            if kinds > 1:
+                for c in range(n_classes):
+                    tree.shares[mixed, c] = totals[top, c] / weight
+                tree.target[node] = n_classes + mixed
+                mixed += 1
+            top -= 1
+            continue
+
+        tree.threshold[node] = _midpoint(bins.high[column, before], bins.low[column, after])
+        tree.target[node] = nodes
+        tree.gains[column] += max(0.0, score - squares / weight)
+        cut = start + _partition(bins.codes[column], before, items, work.spare)
+        left, right = (top + 1, top) if cut - start < stop - cut else (top, top + 1)
+        ranges[left, 0], ranges[left, 1], ranges[left, 3] = start, cut, nodes
+        ranges[right, 0], ranges[right, 1], ranges[right, 3] = cut, stop, nodes + 1
+        ranges[left, 2] = ranges[right, 2] = depth + 1
+        work.keys[left], work.keys[right] = mix(work.keys[top], 0), mix(work.keys[top], 1)
+        for c in range(n_classes):
+            moved = work.best_left[c] if totals[top, c] else 0
+            totals[left, c], totals[right, c] = moved, totals[top, c] - moved
+        inherited, known = work.constant[top + 1], work.constant[top]
+        for j in range(len(known)):
+            inherited[j] = known[j]
+        nodes += 2
+        top += 1
+    return nodes, mixed

@@ -1,0 +1,80 @@
+"""Plain NumPy for the stages that scikit-learn has no method for."""
+
+import numpy as np
+from scipy import sparse
+from scipy.special import xlogy
+from sklearn.metrics import pairwise_distances_argmin_min
+
+from gpu_ids.kernels.cpu.mdl import TIE
+from gpu_ids.threads import in_parallel, limit_blas, spans
+
+
+class Points:
+    """(n, d) float32 rows, assigned to centres by matrix products."""
+
+    def __init__(self, X: np.ndarray) -> None:
+        self._rows = np.ascontiguousarray(X)
+        # Float32 products are twice as fast, but lose the distances between large values.
+        self._scaled = max(-X.min(), X.max()) < 100
+
+    def nearest(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        labels, distances = pairwise_distances_argmin_min(self._rows, centres.astype(np.float32))
+        return labels, distances**2
+
+    def sums(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        centres = centres.astype(np.float32 if self._scaled else np.float64)
+        k, half_norms = len(centres), (centres**2).sum(axis=1) / 2
+
+        def add(part: slice) -> tuple[np.ndarray, np.ndarray]:
+            rows = self._rows[part].astype(centres.dtype, copy=False)
+            closeness = rows @ centres.T
+            closeness -= half_norms
+            labels, n = closeness.argmax(axis=1), len(rows)
+            members = sparse.csc_array((np.ones(n, rows.dtype), labels, np.arange(n + 1)), (k, n))
+            return members @ rows, np.bincount(labels, minlength=k)
+
+        with limit_blas():
+            sums, counts = zip(*in_parallel(add, spans(len(self._rows), 2048, 1024)), strict=True)
+        return np.sum(sums, axis=0, dtype=np.float64), np.sum(counts, axis=0)
+
+
+def mdl_intervals(
+    columns: list[np.ndarray], y: np.ndarray, classes: int
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each column, its MDL cut points and its (intervals, classes) table of counts."""
+
+    def cut(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        values, codes = np.unique(column.astype(np.float64), return_inverse=True)
+        counts = np.bincount(codes * classes + y, minlength=len(values) * classes)
+        counts = counts.reshape(-1, classes)
+        cuts, pending = [], [(0, len(values))]
+        while pending:
+            low, high = pending.pop()
+            if at := _best_cut(counts[low:high]):
+                cuts.append(low + at)
+                pending += [(low, low + at), (low + at, high)]
+        inner = np.sort(np.array(cuts, int))
+        return values[inner - 1] / 2 + values[inner] / 2, np.add.reduceat(counts, [0, *inner])
+
+    return in_parallel(cut, columns)
+
+
+def total_entropy(counts: np.ndarray) -> np.ndarray:
+    """Rows × class entropy, in nats, with the classes on the last axis."""
+    rows = counts.sum(axis=-1)
+    return xlogy(rows, rows) - xlogy(counts, counts).sum(axis=-1)
+
+
+def _best_cut(counts: np.ndarray) -> int:
+    """How many values fall below the best cut, or 0 if no cut pays for its description."""
+    whole = counts.sum(axis=0)
+    n, k = whole.sum(), np.count_nonzero(whole)
+    if len(counts) < 2 or k < 2:
+        return 0
+    left = counts[:-1].cumsum(axis=0)
+    split = total_entropy(left) + total_entropy(whole - left)
+    best = int(np.argmax(split <= split.min() + TIE * n))
+    cost = np.log(len(left)) + k * np.log(3) + np.log1p(-2 * 3.0**-k) - k * total_entropy(whole) / n
+    for side in (left[best], whole - left[best]):
+        cost += np.count_nonzero(side) * total_entropy(side) / side.sum()
+    return best + 1 if total_entropy(whole) - split[best] > cost else 0

@@ -1,0 +1,80 @@
+"""The classifier that every model is."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from gpu_ids.device import HOST, Array, Device
+from gpu_ids.prepare.encoding import DISTANCE_MAX, FLOAT32_MAX, HOT
+from gpu_ids.prepare.estimator import Estimator
+
+
+class Model(ClassifierMixin, Estimator):
+    """A subclass writes ``_fit`` and ``_shares``, and sees only the classes that have rows."""
+
+    label: ClassVar[str]
+    """What runs, for ``results.csv``."""
+    geometric: ClassVar[bool] = False
+    """Whether the model measures distances, and so needs scaling and one-hot nominals."""
+    takes_float64: ClassVar[bool] = False
+
+    @classmethod
+    def device(cls) -> Device:
+        return HOST
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit to (n, d) rows as they are, unscaled, and (n,) labels."""
+        X, y = self._training_arrays(X, y)
+        self.levels_ = {j: np.unique(X[:, j]) for j in np.flatnonzero(self.nominal_)}
+        return self.fit_prepared(self._upload(X), y, len(self.classes_), self.nominal_)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """(m, classes) shares, in the order of ``classes_``."""
+        X = self._new_rows(X)
+        return self.predict_prepared(self._upload(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row; the first on a tie."""
+        shares = self.predict_proba(X)
+        return self.classes_[shares.argmax(axis=1)]
+
+    def fit_prepared(self, X: Array, y: np.ndarray, classes: int, nominal: np.ndarray) -> Self:
+        """Fit to an encoded matrix on ``device()``, and class numbers below ``classes``."""
+        self.present_ = np.bincount(y, minlength=classes) > 0
+        self.nominal_ = nominal
+        self._fit(X, (np.cumsum(self.present_) - 1)[y], int(self.present_.sum()))
+        return self
+
+    def predict_prepared(self, X: Array) -> np.ndarray:
+        """(m, classes) shares, on the host."""
+        shares = np.zeros((len(X), len(self.present_)))
+        shares[:, self.present_] = self._shares(X)
+        return shares
+
+    def _fit(self, X: Array, y: np.ndarray, classes: int) -> None:
+        raise NotImplementedError
+
+    def _shares(self, X: Array) -> np.ndarray:
+        raise NotImplementedError
+
+    def _upload(self, X: np.ndarray) -> Array:
+        if self.geometric and self.levels_:
+            X = np.column_stack(
+                [
+                    (column[:, None] == self.levels_[j]) * HOT if j in self.levels_ else column
+                    for j, column in enumerate(X.T)
+                ]
+            )
+        limit = DISTANCE_MAX if self.geometric else FLOAT32_MAX
+        if max(-X.min(), X.max()) > limit:
+            X = np.clip(X, -limit, limit)
+        return self.device().to_device(
+            X if self.takes_float64 else X.astype(np.float32, copy=False)
+        )
+
+
+def class_counts(codes: np.ndarray, y: np.ndarray, kinds: int, classes: int) -> np.ndarray:
+    """(kinds, classes) how many rows have each code and class."""
+    cells = codes.astype(np.int64) * classes + y
+    return np.bincount(cells, minlength=kinds * classes).reshape(kinds, classes)

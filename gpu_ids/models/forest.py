@@ -1,0 +1,60 @@
+"""Random forests."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier
+
+from gpu_ids.kernels.cpu import forest
+from gpu_ids.models.base import Model
+from gpu_ids.options import whole
+from gpu_ids.threads import thread_count
+
+
+class RandomForest(Model):
+    """Gini trees on bootstrap samples, trying √d features at each split."""
+
+    label = "scikit-learn RandomForestClassifier"
+    options = {"trees": whole(100_000), "depth": whole()}
+
+    def __init__(
+        self,
+        trees: int = 100,
+        depth: int | None = None,
+        categorical_features: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.trees = trees
+        self.depth = depth
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """(d,) each feature's share of the Gini impurity removed."""
+        return self.forest_.feature_importances_
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
+        self.forest_ = RandomForestClassifier(
+            self.trees, max_depth=self.depth, n_jobs=thread_count(), random_state=self._seed()
+        ).fit(X, y)
+
+    def _shares(self, X: np.ndarray) -> np.ndarray:
+        # Its threads add their trees in any order; rounding keeps a tie a tie on every run.
+        return self.forest_.predict_proba(np.ascontiguousarray(X)).round(12)
+
+
+class HistogramForest(RandomForest):
+    """The same forest on at most 256 bins a column."""
+
+    label = "Numba histogram forest"
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        return forest.importances(self.forest_)
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
+        self.forest_ = forest.grow_forest(X, y, classes, self.trees, self.depth, self._seed())
+
+    def _shares(self, X: np.ndarray) -> np.ndarray:
+        return forest.class_shares(self.forest_, X)

@@ -1,0 +1,82 @@
+"""k-means as a detector."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import cluster
+
+from gpu_ids.device import Array
+from gpu_ids.errors import clamp
+from gpu_ids.kernels.cpu import nearest
+from gpu_ids.kernels.cpu.seeding import kmeans_plus_plus
+from gpu_ids.models.clustering import Clustering, Points
+from gpu_ids.options import NOT_NEGATIVE, whole
+
+SEEDING_ROWS = 8192
+
+
+class KMeans(Clustering):
+    """Scores a flow by the attacks in its k-means cluster. k-means++, one start.
+
+    It stops once the centres' squared moves add up to at most ``tol`` × the mean variance.
+    """
+
+    label = "scikit-learn KMeans"
+    options = {"clusters": whole(10_000), "iterations": whole(), "tol": NOT_NEGATIVE}
+
+    def __init__(
+        self,
+        clusters: int = 32,
+        iterations: int = 100,
+        tol: float = 1e-4,
+        categorical_features: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.clusters = clusters
+        self.iterations = iterations
+        self.tol = tol
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+
+    def _cluster(self, X: Array) -> tuple[np.ndarray, np.ndarray]:
+        return self._lloyd(X, clamp("clusters", self.clusters, len(X), "training row"))
+
+    def _lloyd(self, X: Array, k: int) -> tuple[np.ndarray, np.ndarray]:
+        fitted = cluster.KMeans(
+            k, n_init=1, max_iter=self.iterations, tol=self.tol, random_state=self._seed()
+        ).fit(X if np.abs(X).max() < 100 else X.astype(np.float64))
+        self.n_iter_ = fitted.n_iter_
+        return fitted.cluster_centers_, fitted.labels_
+
+
+class KernelKMeans(KMeans):
+    """Lloyd's iterations on our kernels, started by k-means++ on a sample of the rows."""
+
+    label = "Numba k-means"
+
+    def _points(self, X: Array) -> Points:
+        return nearest.Points(X)
+
+    def _lloyd(self, X: Array, k: int) -> tuple[np.ndarray, np.ndarray]:
+        rng, points = np.random.default_rng(self._seed()), self._points(X)
+        size = min(len(X), max(SEEDING_ROWS, 8 * k))
+        sample = self._rows(X, np.sort(rng.choice(len(X), size, replace=False)))
+        centres = kmeans_plus_plus(sample, k, rng).astype(np.float64)
+        settled = self.tol * sample.var(axis=0, dtype=np.float64).mean()
+        for iteration in range(self.iterations):
+            sums, counts = points.sums(centres)
+            moved = np.divide(sums, counts[:, None], out=centres.copy(), where=counts[:, None] > 0)
+            if not counts.all():
+                self._reseat(X, points.nearest(centres)[1], moved, np.flatnonzero(counts == 0))
+            shift, centres, self.n_iter_ = ((moved - centres) ** 2).sum(), moved, iteration + 1
+            if shift <= settled:
+                break
+        return centres, points.nearest(centres)[0]
+
+    def _reseat(
+        self, X: Array, distances: np.ndarray, centres: np.ndarray, empty: np.ndarray
+    ) -> None:
+        """Move the centres that no row chose onto the farthest rows, one to each distance."""
+        far, rows = np.unique(distances, return_index=True)
+        rows = rows[far > 0][::-1][: len(empty)]
+        centres[empty[: len(rows)]] = self._rows(X, rows)

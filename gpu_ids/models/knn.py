@@ -1,0 +1,49 @@
+"""Nearest neighbours."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.neighbors import KNeighborsClassifier
+
+from gpu_ids.errors import clamp
+from gpu_ids.kernels.cpu.knn import NeighbourIndex
+from gpu_ids.models.base import Model, class_counts
+from gpu_ids.options import whole
+
+
+class KNN(Model):
+    """A vote of the k nearest training rows, by exact Euclidean distance."""
+
+    label = "scikit-learn KNeighborsClassifier (brute)"
+    options = {"k": whole()}
+    geometric = True
+    takes_float64 = True
+
+    def __init__(self, k: int = 5, categorical_features: Any = None) -> None:
+        self.k = k
+        self.categorical_features = categorical_features
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
+        self.k_ = clamp("k", self.k, len(X), "training row")
+        self._index(X, y)
+
+    def _index(self, X: np.ndarray, y: np.ndarray) -> None:
+        # Left alone, scikit-learn changes method at 15 features, which would confound the saving.
+        self.index_ = KNeighborsClassifier(self.k_, algorithm="brute").fit(X, y)
+
+    def _shares(self, X: np.ndarray) -> np.ndarray:
+        return self.index_.predict_proba(X)
+
+
+class BoxTreeKNN(KNN):
+    """The same vote, through a tree of bounding boxes. Ties go to the lower training row."""
+
+    label = "Numba box-tree KNN"
+
+    def _index(self, X: np.ndarray, y: np.ndarray) -> None:
+        self.index_, self.labels_ = NeighbourIndex(X, self.k_), y
+
+    def _shares(self, X: np.ndarray) -> np.ndarray:
+        votes = self.labels_[self.index_.query(X)]
+        rows = np.arange(len(X)).repeat(self.k_)
+        return class_counts(rows, votes.ravel(), len(X), int(self.present_.sum())) / self.k_

@@ -1,0 +1,27 @@
+"""The floor that any detector must beat."""
+
+from typing import Any
+
+import numpy as np
+
+from gpu_ids.models.base import Model
+
+
+class Majority(Model):
+    """Calls every flow the commonest class."""
+
+    label = "NumPy class shares"
+
+    def __init__(self, categorical_features: Any = None) -> None:
+        self.categorical_features = categorical_features
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
+        self.class_prior_ = np.bincount(y) / len(y)
+
+    def _shares(self, X: np.ndarray) -> np.ndarray:
+        return np.tile(self.class_prior_, (len(X), 1))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True
+        return tags

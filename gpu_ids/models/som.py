@@ -1,0 +1,66 @@
+"""A self-organising map as a detector."""
+
+from typing import Any
+
+import numpy as np
+
+from gpu_ids.device import Array
+from gpu_ids.kernels.cpu import nearest
+from gpu_ids.models.clustering import Clustering, Points
+from gpu_ids.options import GRID, grid_shape, whole
+
+LAST_WIDTH = 0.3
+"""The neighbourhood's deviation in the last epoch, in grid steps."""
+
+
+class SOM(Clustering):
+    """Scores a flow by the attacks on its unit of a self-organising map. Batch updates.
+
+    Units start at random rows. The Gaussian neighbourhood narrows geometrically, from a third of
+    the grid's longer side. ``cluster_centers_`` lists the grid row by row.
+    """
+
+    label = "NumPy batch SOM"
+    options = {"grid": GRID, "epochs": whole(100_000)}
+
+    def __init__(
+        self,
+        grid: str = "10x10",
+        epochs: int = 10,
+        categorical_features: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.grid = grid
+        self.epochs = epochs
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+
+    def _cluster(self, X: Array) -> tuple[np.ndarray, np.ndarray]:
+        shape, points = grid_shape(self.grid), self._points(X)
+        rng, units = np.random.default_rng(self._seed()), shape[0] * shape[1]
+        start = rng.choice(len(X), units, replace=units > len(X))
+        centres = self._rows(X, start).astype(np.float64)
+        for width in np.geomspace(LAST_WIDTH, max(shape) / 3, self.epochs)[::-1]:
+            totals = _smooth(np.column_stack(points.sums(centres)), shape, width)
+            np.divide(totals[:, :-1], totals[:, -1:], out=centres, where=totals[:, -1:] > 1e-30)
+        return centres, points.nearest(centres)[0]
+
+
+class KernelSOM(SOM):
+    """The same map on our kernels."""
+
+    label = "Numba batch SOM"
+
+    def _points(self, X: Array) -> Points:
+        return nearest.Points(X)
+
+
+def _smooth(values: np.ndarray, shape: tuple[int, int], width: float) -> np.ndarray:
+    """Spread (units, d) values over the grid. A Gaussian can be applied one axis at a time."""
+    down, across = (
+        np.exp(-0.5 * (np.subtract.outer(np.arange(side), np.arange(side)) / width) ** 2)
+        for side in shape
+    )
+    # einsum, because BLAS would leave its threads spinning on the cores that the kernels need.
+    spread = np.einsum("ab,bcd->acd", down, values.reshape(*shape, -1))
+    return np.einsum("ec,acd->aed", across, spread).reshape(values.shape)

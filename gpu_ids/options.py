@@ -1,0 +1,39 @@
+"""The kinds of value that a model's or a selector's option may take."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Option:
+    expects: str
+    convert: Callable[[str], Any]
+    allows: Callable[[Any], bool]
+
+    def parse(self, key: str, text: str) -> Any:
+        try:
+            if self.allows(value := self.convert(text)):
+                return value
+        except ValueError:
+            pass
+        raise ValueError(f"{key} must be {self.expects}, not '{text}'.")
+
+
+def whole(most: int = 1_000_000) -> Option:
+    return Option(f"a whole number from 1 to {most:,}", int, lambda value: 1 <= value <= most)
+
+
+def grid_shape(text: str) -> tuple[int, int]:
+    rows, columns = map(int, re.split("[x×]", text.lower()))
+    return rows, columns
+
+
+NOT_NEGATIVE = Option("a number that is not negative", float, lambda value: 0 <= value < math.inf)
+GRID = Option(
+    "rows by columns, such as 10x10, with at most 10,000 units",
+    str,
+    lambda text: min(grid_shape(text)) >= 1 and math.prod(grid_shape(text)) <= 10_000,
+)

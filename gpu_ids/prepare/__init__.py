@@ -1,0 +1,1 @@
+"""Cleaning learns from the training rows; encoding applies what it learned."""

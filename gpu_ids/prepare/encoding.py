@@ -1,0 +1,88 @@
+"""Raw columns to the float32 matrix that a model sees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpu_ids.device import Array, Device
+from gpu_ids.prepare.cleaning import Column
+from gpu_ids.threads import spans
+
+SCALINGS = ("log", "minmax", "none")
+FLOAT32_MAX = float(np.finfo(np.float32).max)
+DISTANCE_MAX = 1e16
+"""Values for distance models are clipped to this, so that sums of squares stay finite."""
+HOT = 0.5**0.5
+"""Two one-hot rows differ in two places, so with this weight a mismatch costs 1."""
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """``scaling`` is None for models that split on codes; the others get one-hot nominals."""
+
+    columns: Sequence[Column]
+    scaling: str | None
+
+    @property
+    def limit(self) -> float:
+        return DISTANCE_MAX if self.scaling else FLOAT32_MAX
+
+    def numeric(self) -> list[int]:
+        return [j for j, column in enumerate(self.columns) if column.levels is None]
+
+    def ranges(self) -> np.ndarray:
+        """(3, numeric columns): the fill value, then what to subtract and what to divide by."""
+        profiles = np.array([self.columns[j].profile[:3] for j in self.numeric()]).reshape(-1, 3)
+        low, high = signed_log(np, profiles.T[:2]) if self.scaling == "log" else profiles.T[:2]
+        if self.scaling in (None, "none"):
+            low, high = np.zeros_like(low), np.ones_like(low)
+        return np.array([profiles[:, 2], low, np.where(high > low, high - low, 1)])
+
+    def places(self) -> np.ndarray:
+        """(d + 1,) where each column starts in the encoded matrix, then that matrix's width."""
+        one_hot = self.scaling is not None
+        widths = [len(c.levels) if one_hot and c.levels is not None else 1 for c in self.columns]
+        return np.cumsum([0, *widths])
+
+    def lookups(self) -> dict[int, np.ndarray]:
+        """For each nominal column, code to position among the levels. Unseen codes give -1, as
+        does the last entry, which stands for every code beyond it."""
+        lookups = {}
+        for j, column in enumerate(self.columns):
+            if column.levels is not None:
+                lookups[j] = np.full(column.levels[-1] + 2, -1)
+                lookups[j][column.levels] = np.arange(len(column.levels))
+        return lookups
+
+
+def signed_log(xp: Any, values: Array) -> Array:
+    return xp.copysign(xp.log1p(xp.abs(values)), values)
+
+
+def encode_with_arrays(X: np.ndarray, encoding: Encoding, device: Device) -> Array:
+    """Upload, fill, encode and scale an (n, d) float64 matrix, with NumPy or CuPy."""
+    xp, places, numeric = device.xp, encoding.places(), encoding.numeric()
+    order = device.order if encoding.scaling else "F"
+    result = xp.zeros((len(X), int(places[-1])), np.float32, order=order)
+    fill, low, span = device.to_device(encoding.ranges())
+    sources, targets = device.to_device(np.array([numeric, places[numeric]], np.int64))
+    lookups = {j: device.to_device(lookup) for j, lookup in encoding.lookups().items()}
+
+    def encode(part: slice) -> None:
+        raw, out = device.to_device(X[part]), result[part]
+        values = raw[:, sources]
+        values = xp.where(xp.isnan(values), fill, values)
+        if encoding.scaling == "log":
+            values = signed_log(xp, values)
+        out[:, targets] = xp.clip((values - low) / span, -encoding.limit, encoding.limit)
+        for j, lookup in lookups.items():
+            level = lookup[xp.minimum(raw[:, j], len(lookup) - 1).astype(np.int64)]
+            if encoding.scaling:
+                out[xp.arange(len(raw)), xp.maximum(level, 0) + int(places[j])] = (level >= 0) * HOT
+            else:
+                out[:, j] = level
+
+    device.each(encode, spans(len(X), max(1, device.batch_values // X.shape[1]), 1 << 20))
+    return result

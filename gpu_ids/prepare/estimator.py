@@ -1,0 +1,82 @@
+"""What models and selectors share: options, and scikit-learn's handling of input."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from gpu_ids.options import Option
+
+_FLOATS = [np.float64, np.float32]
+
+
+class Estimator(BaseEstimator):
+    """``fit`` checks and converts what it is given. The harness, whose arrays are ready and may
+    be on a card, calls the ``*_prepared`` methods instead."""
+
+    options: ClassVar[dict[str, Option]] = {}
+    """The constructor's arguments that a spec may set."""
+    categorical_features: Any
+    random_state: Any
+
+    @property
+    def seeded(self) -> bool:
+        """Whether the seed changes the result."""
+        return "random_state" in self.get_params(deep=False)
+
+    def _seed(self) -> int:
+        return int(check_random_state(self.random_state).randint(1, 2**31))
+
+    def _training_arrays(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Floats and class numbers. Sets ``classes_``, ``categories_`` and ``nominal_``."""
+        for key, option in self.options.items():
+            if (value := getattr(self, key)) is not None:
+                option.parse(key, str(value))
+        self.categories_ = {j: X.iloc[:, j].cat.categories for j in category_columns(X)}
+        X, y = validate_data(self, self._as_codes(X), y, dtype=_FLOATS)
+        check_classification_targets(y)
+        self.classes_, y = np.unique(y, return_inverse=True)
+        self.nominal_ = np.isin(np.arange(X.shape[1]), list(self.categories_))
+        self.nominal_[self._marked()] = True
+        self._check_codes(X)
+        return X, y
+
+    def _new_rows(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        X = validate_data(self, self._as_codes(X), dtype=_FLOATS, reset=False)
+        self._check_codes(X)
+        return X
+
+    def _marked(self) -> Any:
+        marked = self.categorical_features
+        marked = [] if marked is None else list(marked)
+        if marked and isinstance(marked[0], str):
+            names = list(getattr(self, "feature_names_in_", ()))
+            if unknown := [name for name in marked if name not in names]:
+                raise ValueError(f"categorical_features names {unknown}, which X does not have")
+            return [names.index(name) for name in marked]
+        return marked
+
+    def _as_codes(self, X: Any) -> Any:
+        """Categories by their place at ``fit``, from 1; missing and unseen ones are 0."""
+        if not isinstance(X, pd.DataFrame) or not self.categories_:
+            return X
+        X = X.copy(deep=False)
+        for j, categories in self.categories_.items():
+            if j < X.shape[1]:
+                X.isetitem(j, categories.get_indexer(X.iloc[:, j]) + 1)
+        return X
+
+    def _check_codes(self, X: np.ndarray) -> None:
+        codes = X[:, self.nominal_]
+        if (codes != np.floor(codes)).any():
+            raise ValueError("nominal columns must hold whole-number codes")
+
+
+def category_columns(X: Any) -> list[int]:
+    kinds = X.dtypes if isinstance(X, pd.DataFrame) else ()
+    return [j for j, kind in enumerate(kinds) if isinstance(kind, pd.CategoricalDtype)]

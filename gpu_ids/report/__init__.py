@@ -1,0 +1,1 @@
+"""Runs, told to people. Reads stored results only."""

@@ -1,0 +1,86 @@
+"""A run in the terminal, within 100 columns."""
+
+import shutil
+from collections.abc import Iterable
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from gpu_ids.errors import printable
+from gpu_ids.harness.folder import Run
+from gpu_ids.report import words
+
+WIDTH = 100
+_STYLES = {"as-good": "green", "better": "bold green", "worse": "red", "unclear": "yellow"}
+
+
+def console(stderr: bool = False) -> Console:
+    width = min(WIDTH, shutil.get_terminal_size((WIDTH, 24)).columns)
+    return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
+
+
+def plain(text: object, style: str = "") -> Text:
+    return Text(printable(text), style)
+
+
+def definitions(lines: Iterable[tuple[str, str]]) -> Table:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", overflow="fold", max_width=30)
+    table.add_column(overflow="fold")
+    for term, meaning in lines:
+        table.add_row(plain(term), plain(meaning))
+    return table
+
+
+def show_run(run: Run, out: Console) -> None:
+    out.print(definitions(words.describe_run(run.info)))
+    for backend, rows in run.summary.groupby("backend", sort=False):
+        results = run.results[run.results.backend == backend]
+        out.print(Text("\n"), plain(_heading(backend, results), "bold"), sep="")
+        out.print(_table(rows))
+        out.print()
+        models = rows.groupby("model", sort=False)
+        out.print(definitions((model, words.finding(own)) for model, own in models))
+        if kept := words.kept_features(results):
+            out.print("\nKept in most fits:")
+            out.print(definitions(kept))
+
+
+def _heading(backend: str, results: pd.DataFrame) -> str:
+    devices = list(results.device.unique())
+    heading = f"Backend {backend}" + ("" if devices == ["cpu"] else f" on {' and '.join(devices)}")
+    return heading + (" (the simulator's times are not a GPU's)" if "simulator" in devices else "")
+
+
+def _table(rows: pd.DataFrame) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for name in ("Model", "Selection"):
+        table.add_column(name, overflow="fold")
+    for name in ("Features", "Recall", "FPR", "F1", "Verdict", "Time", "Time saved (95%)"):
+        table.add_column(name, justify="left" if name == "Verdict" else "right", no_wrap=True)
+    for model, own in rows.groupby("model", sort=False):
+        for i, row in enumerate(own.itertuples()):
+            verdict = row.verdict if row.folds_ok else "no result"
+            table.add_row(
+                plain("" if i else model),
+                plain(row.selection),
+                words.feature_count(row.n_features),
+                *("-" if pd.isna(rate) else f"{rate:.2%}" for rate in (row.recall, row.fpr)),
+                "-" if pd.isna(row.f1) else f"{row.f1:.3f}",
+                Text(verdict, _STYLES.get(verdict, "dim")),
+                words.seconds(row.total_s),
+                ""
+                if row.verdict == "baseline"
+                else _saved(row.time_saved, row.time_saved_low, row.time_saved_high),
+            )
+    return table
+
+
+def _saved(value: float, low: float, high: float) -> str:
+    if pd.isna(value):
+        return "-"
+    floor = "<-999" if low < -9.99 else f"{low * 100:z.0f}"
+    return f"{value:z.0%}" + ("" if pd.isna(low) else f" ({floor} to {high * 100:z.0f})")

@@ -1,0 +1,17 @@
+"""Feature selectors, a file each."""
+
+from gpu_ids.selection.base import Selector
+from gpu_ids.selection.baselines import All, Listed, RandomSubset
+from gpu_ids.selection.correlation import Correlation
+from gpu_ids.selection.forest import ForestImportance
+from gpu_ids.selection.intervals import ChiSquared, InfoGain
+
+SELECTORS: dict[str, type[Selector]] = {
+    "all": All,
+    "random": RandomSubset,
+    "list": Listed,
+    "correlation": Correlation,
+    "chi2": ChiSquared,
+    "info-gain": InfoGain,
+    "forest": ForestImportance,
+}

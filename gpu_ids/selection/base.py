@@ -1,0 +1,125 @@
+"""The scikit-learn selector that every selector is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from gpu_ids.device import HOST, Array, Device, move
+from gpu_ids.errors import clamp
+from gpu_ids.options import NOT_NEGATIVE, whole
+from gpu_ids.prepare.estimator import Estimator, category_columns
+
+DEFAULT_K = 10
+
+
+@dataclass(frozen=True)
+class Training:
+    """The rows that a selector may learn from: filled, but not scaled or one-hot encoded."""
+
+    X: Array
+    """(n, d) floats on ``device``; a nominal column holds codes from 0."""
+    y: np.ndarray
+    classes: int
+    nominal: np.ndarray
+    names: Sequence[str]
+    device: Device = HOST
+
+    def on(self, device: Device) -> Array:
+        return move(self.X, self.device, device)
+
+    def rows(self, rows: np.ndarray) -> Self:
+        X = self.device.xp.asfortranarray(self.X[self.device.to_device(rows)])
+        return replace(self, X=X, y=self.y[rows])
+
+    def only(self, columns: Sequence[int] | np.ndarray) -> Self:
+        picked = np.asarray(columns, np.int64)
+        X, names = self.X.T[self.device.to_device(picked)].T, [self.names[j] for j in picked]
+        return replace(self, X=X, nominal=self.nominal[picked], names=names)
+
+
+class Selector(SelectorMixin, Estimator):
+    """Fitted, it has (d,) ``scores_``, higher for better, and the mask ``support_``."""
+
+    stage: ClassVar[str | None] = None
+    """The backend stage that it is handed as ``engine``, if it needs one."""
+
+    @property
+    def by_name(self) -> bool:
+        """Whether it picks columns by name, and so must be offered those that cleaning drops."""
+        return False
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Choose among the columns of (n, d) rows as they are, given (n,) labels."""
+        X, y = self._training_arrays(X, y)
+        if self.nominal_.any():
+            X = np.array(X, order="F")
+            for j in np.flatnonzero(self.nominal_):
+                X[:, j] = np.unique(X[:, j], return_inverse=True)[1]
+        names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
+        self.check_names(list(names))
+        return self.fit_prepared(Training(X, y, len(self.classes_), self.nominal_, list(names)))
+
+    def check_names(self, known: Sequence[str]) -> None:
+        """Refuse to go on if a feature that the options name is not among these."""
+
+    def fit_prepared(self, training: Training) -> Self:
+        self.scores_, self.support_ = self._select(training)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """The kept columns. A DataFrame with categories stays one, so that they stay marked."""
+        if not category_columns(X):
+            return super().transform(X)
+        validate_data(self, X, skip_check_array=True, reset=False)
+        return X.iloc[:, self.get_support()]
+
+    def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
+        raise NotImplementedError
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self.support_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class Filter(Selector):
+    """Keeps the ``k`` best scores, those above ``min``, or both; with neither, the best ten."""
+
+    options = {"k": whole(), "min": NOT_NEGATIVE}
+
+    def __init__(
+        self,
+        k: int | None = None,
+        min: float | None = None,
+        engine: Any = None,
+        categorical_features: Any = None,
+    ) -> None:
+        self.k = k
+        self.min = min
+        self.engine = engine
+        self.categorical_features = categorical_features
+
+    def _scores(self, training: Training) -> np.ndarray:
+        raise NotImplementedError
+
+    def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
+        scores = self._scores(training)
+        if self.min is None:
+            return scores, best(scores, self.k or DEFAULT_K)
+        return scores, best(scores, self.k or len(scores)) & (scores > self.min)
+
+
+def best(scores: np.ndarray, k: int) -> np.ndarray:
+    """A mask of the k highest scores. Ties go to the earlier column."""
+    mask = np.zeros(len(scores), bool)
+    mask[np.argsort(-scores, kind="stable")[: clamp("k", k, len(scores), "feature")]] = True
+    return mask

@@ -1,0 +1,39 @@
+"""Selectors in a row."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from gpu_ids.selection.base import Selector, Training
+
+
+class Chain(Selector):
+    """Each step chooses among what the one before kept. ``scores_`` are the last step's, and 0
+    for features that never reached it."""
+
+    def __init__(self, steps: Sequence[Selector] = (), categorical_features: Any = None) -> None:
+        self.steps = steps
+        self.categorical_features = categorical_features
+
+    @property
+    def seeded(self) -> bool:
+        return any(step.seeded for step in self.steps)
+
+    @property
+    def by_name(self) -> bool:
+        return self.steps[0].by_name
+
+    def check_names(self, known: Sequence[str]) -> None:
+        for step in self.steps:
+            step.check_names(known)
+
+    def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
+        scores, kept = np.zeros(len(training.names)), np.arange(len(training.names))
+        for step in self.steps:
+            if len(kept):
+                fitted = clone(step).fit_prepared(training.only(kept))
+                scores[:] = 0
+                scores[kept], kept = fitted.scores_, kept[fitted.support_]
+        return scores, np.isin(np.arange(len(scores)), kept)

@@ -1,0 +1,39 @@
+"""Filters that score a feature's MDL intervals against the class, as WEKA's do."""
+
+import numpy as np
+
+from gpu_ids.device import HOST
+from gpu_ids.selection.base import Filter, Training
+from gpu_ids.selection.tables import chi_squared, information_gain, nominal_table
+
+
+class IntervalFilter(Filter):
+    """Fitted, ``cut_points_`` holds each column's cuts; a value equal to one falls below it."""
+
+    stage = "mdl"
+
+    def _tables(self, training: Training) -> list[np.ndarray]:
+        X, y, classes = training.on(HOST), training.y, training.classes
+        numeric = iter(
+            self.engine([X[:, j] for j in np.flatnonzero(~training.nominal)], y, classes)
+        )
+        found = [
+            (np.empty(0), nominal_table(X[:, j], y, classes)) if nominal else next(numeric)
+            for j, nominal in enumerate(training.nominal)
+        ]
+        self.cut_points_ = [cuts for cuts, _ in found]
+        return [table for _, table in found]
+
+
+class InfoGain(IntervalFilter):
+    """Information gain, in bits, on MDL intervals."""
+
+    def _scores(self, training: Training) -> np.ndarray:
+        return np.array([information_gain(table) for table in self._tables(training)])
+
+
+class ChiSquared(IntervalFilter):
+    """Pearson's chi-squared statistic on MDL intervals."""
+
+    def _scores(self, training: Training) -> np.ndarray:
+        return np.array([chi_squared(table) for table in self._tables(training)])

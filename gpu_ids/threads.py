@@ -1,0 +1,72 @@
+"""One thread count for every backend, and the pool that our kernels run on."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from functools import cache
+from itertools import pairwise
+from typing import TypeVar
+
+import joblib
+import numba
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_limit: ContextVar[int | None] = ContextVar("threads", default=None)
+_cores = cache(joblib.cpu_count)  # honours affinity and container quotas
+
+
+def thread_count() -> int:
+    """The limit in force, or else as many threads as both Numba and the machine allow."""
+    return _limit.get() or min(numba.get_num_threads(), _cores())
+
+
+@contextmanager
+def limit_threads(count: int) -> Iterator[None]:
+    """Give our kernels, scikit-learn, OpenMP and BLAS ``count`` threads each."""
+    token = _limit.set(count)
+    try:
+        with _native_pools().limit(limits=count):
+            yield
+    finally:
+        _limit.reset(token)
+
+
+def limit_blas() -> AbstractContextManager[object]:
+    """Keep BLAS to one thread while our own pool calls it from several."""
+    return _native_pools().limit(limits=1, user_api="blas")
+
+
+def in_parallel(task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """``task`` over ``items``, results in order. Tasks release the GIL and do not nest."""
+    work, threads = list(items), thread_count()
+    if threads == 1 or len(work) <= 1:
+        return [task(item) for item in work]
+    return list(_pool(threads, os.getpid()).map(task, work))
+
+
+def spans(length: int, least: int, most_parts: int = 64) -> list[slice]:
+    """Cut ``range(length)`` into even parts of at least ``least`` items.
+
+    The cuts do not depend on the thread count, so neither do sums that are taken part by part.
+    The number of parts is a power of two, which shares out evenly on most machines.
+    """
+    parts = min(most_parts, 1 << max(0, (length // least).bit_length() - 1))
+    return [slice(*ends) for ends in pairwise(length * i // parts for i in range(parts + 1))]
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    # Keyed by process, because a forked child inherits the pool without its threads.
+    return ThreadPoolExecutor(threads, thread_name_prefix=f"gpu-ids-{process}")
+
+
+@cache
+def _native_pools() -> ThreadpoolController:
+    import sklearn.cluster  # noqa: F401  (the controller only sees libraries that are loaded)
+
+    return ThreadpoolController()
