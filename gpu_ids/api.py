@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -23,8 +23,8 @@ from gpu_ids.threads import limit_threads
 
 __all__ = ["Dataset", "Run", "bench", "load", "make_model", "make_selector"]
 
-DEMO_ROWS = 15_000
-Flows = PathLike | Sequence[PathLike] | pd.DataFrame
+DEMO_ROWS = 10_000
+Flows: TypeAlias = PathLike | Sequence[PathLike] | pd.DataFrame
 Names = str | Sequence[str]
 
 

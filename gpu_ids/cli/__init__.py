@@ -1,5 +1,6 @@
 """The ``gpu-ids`` command. Each command imports the toolkit only once it runs, so help is quick."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -38,6 +39,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a name that the terminal cannot spell
     try:
         app(prog_name="gpu-ids")
     except InputError as error:

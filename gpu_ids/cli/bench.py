@@ -15,9 +15,7 @@ Many = list[str] | None
 def bench(
     data: Annotated[
         Many,
-        typer.Argument(
-            metavar="[DATA]...", help="Files, folders or globs. With none, synthetic flows."
-        ),
+        typer.Argument(metavar="DATA", help="Files, folders or globs. With none, synthetic flows."),
     ] = None,
     select: Annotated[
         Many, option("--select", "SPEC", "A selection, such as forest:k=10. Repeatable.")

@@ -18,10 +18,10 @@ def doctor() -> None:
     for name, backend in reversed(BACKENDS.items()):
         out.print()
         if obstacle := backend.obstacle():
-            out.print(plain(f"{name}: not available.", "bold yellow"), obstacle)
+            out.print(plain(f"{name}: not available:", "bold yellow"), obstacle)
             continue
         device = backend.stage("clean").device().name
-        out.print(plain(f"{name}: available on {device}.", "bold green"), f"{backend.about}.")
+        out.print(plain(f"{name}: available on {device}", "bold green"), f"({backend.about})")
         for check in check_backend(backend) if backend.falls_back_to else ():
             mark = plain("ok    ", "green") if check.passed else plain("FAILED", "bold red")
             out.print(" ", mark, f"{check.stage:<14}", plain(check.detail))

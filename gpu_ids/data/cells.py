@@ -1,16 +1,18 @@
 """Parsed columns to numbers or to names."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-Values = np.ndarray | pd.Categorical
+Values: TypeAlias = np.ndarray | pd.Categorical
 """A column: float64 numbers, or names."""
 
 MISSING = ("", "nan", "-nan", "na", "n/a", "#n/a", "null", "?", "<na>", "#div/0!", "#num!")
+_PADDING = " \t\r\ufeff\"'"
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 
 
@@ -35,7 +37,7 @@ def merge_names(
 ) -> pd.Categorical:
     """Names by code (-1 for none). Spellings with one key become the first; order is by key."""
     keys = [key(name) for name in names]
-    spelling = {k: name for k, name in reversed(list(zip(keys, names, strict=True)))}
+    spelling = dict(zip(keys[::-1], names[::-1], strict=True))
     kept = sorted(spelling.keys() - set(MISSING))
     position = {k: i for i, k in enumerate(kept)}
     lookup = np.array([*(position.get(k, -1) for k in keys), -1], np.int32)
@@ -104,15 +106,13 @@ def _distinct(column: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
     if pa.types.is_binary(distinct.type):
         distinct = pa.array([cell.decode(errors="replace") for cell in distinct.to_pylist()])
     if not _holds_numbers(distinct.type):
-        distinct = pc.utf8_trim(distinct.cast(pa.string()), " \t\r\xa0\ufeff\"'")
+        distinct = pc.utf8_trim(pc.utf8_normalize(distinct.cast(pa.string()), "NFKC"), _PADDING)
     return codes, distinct
 
 
 def _numbers(text: pa.Array, decimal: str) -> np.ndarray:
     """Lower-case cells as numbers; NaN where one is none."""
-    thousands, point = (
-        (r"[, '\x{a0}\x{202f}]", r"\.") if decimal == "." else (r"[. '\x{a0}\x{202f}]", ",")
-    )
+    thousands, point = ("[, ']", r"\.") if decimal == "." else ("[. ']", ",")
     grouped = pc.match_substring_regex(
         text, rf"^[+-]?[1-9]\d{{0,2}}({thousands}\d{{3}})+({point}\d*)?$"
     )

@@ -58,4 +58,6 @@ def header_for(row: Sequence[str]) -> tuple[str, ...]:
     """The column names of a file that starts with this row of data, or none if it is unknown."""
     if not {"tcp", "udp", "icmp"} & {cell.casefold() for cell in row}:
         return ()
-    return next((d.header for d in DIALECTS if len(d.header) == len(row)), ())
+    width = max(i for i, cell in enumerate(row) if cell) + 1
+    unnamed = ("",) * (len(row) - width)  # a separator at the end of each line
+    return next((d.header + unnamed for d in DIALECTS if len(d.header) == width), ())

@@ -34,7 +34,7 @@ def tidy_labels(names: pd.Categorical) -> pd.Categorical:
 def _tidy(name: str) -> str:
     # CICIDS2017's dash in "Web Attack – XSS" has been mis-encoded in several ways,
     # and KDD'99 ends every label with a dot.
-    name = re.sub(r"\s+(ï¿½|[\ufffd\x96–—])\s+", " - ", name)
+    name = re.sub(r"\s+(ï¿1⁄2|[\ufffd\x96–—])\s+", " - ", name)
     return re.sub(r"(?<=\d)[.,]0+$|(?<=\w)\.$", "", name)
 
 

@@ -91,20 +91,22 @@ def _header(
     source: Source, rows: list[list[str]], full: list[int], label: str | None
 ) -> tuple[tuple[str, ...], int]:
     labels = {column_key(label)} if label else set(LABEL_KEYS)
-    at = full[0]
-    row = rows[at]
-    if names := header_for(row):
-        return names, at
-    numbered = row == [str(i) for i in range(len(row))]  # as pandas saves a table without names
+    first = rows[full[0]]
+    if names := header_for(first):
+        return names, full[0]
+    numbered = first == [str(i) for i in range(len(first))]  # as pandas saves unnamed columns
     if numbered and full[1:] and (names := header_for(rows[full[1]])):
-        return names, at + 1
-    named = labels & set(map(column_key, row))
-    if not named and sum(bool(_NUMBER.fullmatch(cell)) for cell in row) > len(row) / 2:
-        raise InputError(
-            f"{source}: line {at + 1} holds data, not a header with a label column, and the layout "
-            f"is not a known one. Name the {len(row)} columns in the first row."
-        )
-    return tuple(row), at + 1
+        return names, full[0] + 1
+    for at in full:
+        numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in rows[at])
+        if labels & set(map(column_key, rows[at])) and (at == full[0] or not numbers):
+            return tuple(rows[at]), at + 1
+        if numbers > len(first) / 2 and at == full[0]:
+            raise InputError(
+                f"{source}: line {at + 1} holds data, not a header with a label column, and the "
+                f"layout is not a known one. Name the {len(first)} columns in the first row."
+            )
+    return tuple(first), full[0] + 1
 
 
 def _decimal_mark(source: Source, rows: list[list[str]]) -> str:

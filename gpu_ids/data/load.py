@@ -57,7 +57,7 @@ def _join(sheets: list[Sheet], choices: Choices) -> Dataset:
     for key in shared:
         values = join_values([sheet.features.pop(key) for sheet in sheets])
         nominal = isinstance(values, pd.Categorical)
-        if nominal and len(values.categories) > MAX_NAMES:
+        if isinstance(values, pd.Categorical) and len(values.categories) > MAX_NAMES:
             raise InputError(
                 f"{where}: column '{names[key]}' has {len(values.categories):,} different text "
                 f"values; the limit is {MAX_NAMES:,}. Leave it out with --drop."

@@ -70,7 +70,8 @@ LABEL_KEYS = (
 
 _END = r"(src|source|dst|dest|destination|orig|resp|client|server|local|remote)"
 _NOT_FEATURES = {
-    "row number": r"|unnamed_\d+|(row_?)?(id|index|idx|no|nr|num|number)|row|index_level_\d+|pkseqid",
+    "row number": r"|unnamed_\d+|(row_?)?(id|index|idx|no|nr|num|number)|row|index_level_\d+"
+    r"|pkseqid",
     "identifier": r"(?!proto|service).*_id|flowid|u?uid|dataset|simill?ar_?http",
     "address": rf"(.*_)?{_END}?(ip|ipv[46]|addr|address|mac)|{_END}(_?(host|ipaddr))?"
     r"|[sd]addr|[sd]mac|id_(orig|resp)_h",

@@ -51,7 +51,7 @@ def _read_text(source: Source, layout: Layout, on_ragged: Callable[[Any], str] |
                 use_threads=on_ragged is None,  # Arrow knows line numbers only on one thread
             ),
             pyarrow.csv.ParseOptions(
-                layout.separator, ignore_empty_lines=False, invalid_row_handler=on_ragged
+                delimiter=layout.separator, ignore_empty_lines=False, invalid_row_handler=on_ragged
             ),
             pyarrow.csv.ConvertOptions(decimal_point=layout.decimal),
         )

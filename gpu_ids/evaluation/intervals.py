@@ -49,10 +49,10 @@ def row_variances(
     ``pairs`` holds each seed's reduced and full predictions. This is what a bootstrap of distinct
     rows estimates, in closed form: identical rows are drawn together, being one observation.
     """
-    influence = sum(
-        _influence(truth, reduced, multiclass) - _influence(truth, full, multiclass)
-        for reduced, full in pairs
-    ) / np.float64(len(pairs))
+    influence = np.zeros((3, len(truth)))
+    for reduced, full in pairs:
+        influence += _influence(truth, reduced, multiclass) - _influence(truth, full, multiclass)
+    influence /= len(pairs)
     return np.array([(np.bincount(groups, row) ** 2).sum() for row in influence])
 
 

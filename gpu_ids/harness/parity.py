@@ -66,12 +66,9 @@ class _Bench:
 
     def clean(self, backend: Backend) -> _Gap:
         ours, theirs = self._clean(backend)[0], self._learned[0]
-        same = np.isclose(*([c.profile for c in side.columns] for side in (ours, theirs)), 1e-12, 0)
-        return (
-            "columns that differ:",
-            (~same.all(axis=1) | np.not_equal(ours.twin, theirs.twin)).sum(),
-            0,
-        )
+        found, expected = (np.array([c.profile for c in side.columns]) for side in (ours, theirs))
+        same = np.isclose(found, expected, 1e-12, 0).all(axis=1) & np.equal(ours.twin, theirs.twin)
+        return "columns that differ:", (~same).sum(), 0
 
     def encode(self, backend: Backend) -> _Gap:
         ours, theirs = (self._encode(b, self.raw, "log") for b in (backend, _REFERENCE))

@@ -13,6 +13,9 @@ from gpu_ids.device import Device
 SHORT = 0.05
 """A call under this many seconds is timed five times, and the median is kept."""
 
+LONG = 5.0
+"""On a card, a first call under this many seconds is thrown away, in case CuPy compiled in it."""
+
 Value = TypeVar("Value")
 _warm: set[Hashable] = set()
 
@@ -36,7 +39,7 @@ class Stopwatch:
         # A path that the rehearsal missed may still compile. Numba says so; CuPy does not.
         with event.install_recorder("numba:compiler_lock") as compiling:
             value, seconds = _once(call, device)
-        if compiling.buffer or (device.compiles_unseen and SHORT <= seconds < 5):
+        if compiling.buffer or (device.compiles_unseen and SHORT <= seconds < LONG):
             first = seconds
             del value
             value, seconds = _once(call, device)

@@ -35,7 +35,7 @@ class Points:
 
         with limit_blas():
             sums, counts = zip(*in_parallel(add, spans(len(self._rows), 2048, 1024)), strict=True)
-        return np.sum(sums, axis=0, dtype=np.float64), np.sum(counts, axis=0)
+        return np.array(sums, np.float64).sum(axis=0), np.sum(counts, axis=0)
 
 
 def mdl_intervals(

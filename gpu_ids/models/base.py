@@ -26,7 +26,7 @@ class Model(ClassifierMixin, Estimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to (n, d) rows as they are, unscaled, and (n,) labels."""
         X, y = self._training_arrays(X, y)
-        self.levels_ = {j: np.unique(X[:, j]) for j in np.flatnonzero(self.nominal_)}
+        self.levels_ = {j: np.unique(X[:, j]) for j in np.flatnonzero(self.nominal_).tolist()}
         return self.fit_prepared(self._upload(X), y, len(self.classes_), self.nominal_)
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -50,7 +50,8 @@ def finding(rows: pd.DataFrame) -> str:
     if not full.folds_ok:
         return f"no result on all features: {full.reason}."
     if subsets.empty:
-        return f"recall {full.attack_recall:.2%} at {full.fpr:.2%} false positives; no subset was tried."
+        rates = f"recall {full.attack_recall:.2%} at {full.fpr:.2%} false positives"
+        return f"{rates}; no subset was tried."
     everything = f"all {feature_count(full.n_features)} features"
     good = subsets[subsets.verdict.isin(["as-good", "better"])]
     if len(good):
@@ -147,7 +148,11 @@ def _study(info: dict[str, Any]) -> str:
     else:
         split = f"{study['holdout']:.0%} held out" if study["holdout"] else "the test file"
         split += f", {counted(study['repeats'], 'repeat')}"
-    task = "multi-class (Recall and F1 are macro means)" if study["multiclass"] else "two-class"
+    task = (
+        "multi-class (the table has macro recall and F1; verdicts, attack recall)"
+        if study["multiclass"]
+        else "two-class"
+    )
     return (
         f"{split}; {task}; scaling {study['scaling']}; margins {study['margin'] * 100:g}% recall "
         f"and {study['fpr_margin'] * 100:g}% FPR; {counted(info['threads'], 'thread')}"

@@ -20,7 +20,7 @@ def pack(points: np.ndarray) -> np.ndarray:
 
 @inline
 def tile(rows: np.ndarray, first: int, panel: np.ndarray) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """Distances from ``rows[first : first + 4]`` to one panel. Past the end, the last row repeats."""
+    """Distances from ``rows[first : first + 4]`` to a panel; the last row pads them."""
     last = len(rows) - 1
     row0, row1 = rows[first], rows[min(first + 1, last)]
     row2, row3 = rows[min(first + 2, last)], rows[min(first + 3, last)]

@@ -36,7 +36,7 @@ _lanes = _LanesType()
 
 
 def _operation(result: Any, *operands: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Turn ``emit(builder, *values)`` into an intrinsic. An array operand arrives as its address."""
+    """Turn ``emit(builder, *values)`` into an intrinsic. An array arrives as its address."""
 
     def define(emit: Callable[..., Any]) -> Any:
         def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:

@@ -17,6 +17,7 @@ WARP = 32
 WARPS = 4
 SUMMED = 128  # centres whose sums a block keeps in shared memory
 STAGED = 128  # rows that it stages there at a time
+PADDED = STAGED + 1  # so that no two lanes of a warp share a memory bank
 BLOCK_ROWS = 4096  # few enough that a block's float32 sums stay accurate
 PARTIAL_VALUES = 1 << 26  # at most this many partial sums are held at once
 
@@ -59,7 +60,7 @@ def sum_by_centre(columns: Array, labels: Array, first_row: int, partial: Array)
 
     The grid is row blocks × tiles of columns × tiles of centres.
     """
-    staged = cuda.shared.array((WARP, STAGED + 1), float32)  # + 1: no two lanes share a bank
+    staged = cuda.shared.array((WARP, PADDED), float32)
     sums = cuda.shared.array((SUMMED, WARP), float32)
     d, n = columns.shape
     lane, warp = cuda.threadIdx.x, cuda.threadIdx.y
@@ -68,8 +69,9 @@ def sum_by_centre(columns: Array, labels: Array, first_row: int, partial: Array)
     width, owned = min(WARP, d - column), min(SUMMED, partial.shape[1] - centre)
     for c in range(warp, owned, WARPS):
         sums[c, lane] = 0
-    for first in range(start, min(start + BLOCK_ROWS, n), STAGED):
-        rows = min(STAGED, n - first)
+    stop = min(start + BLOCK_ROWS, n)
+    for first in range(start, stop, STAGED):
+        rows = min(STAGED, stop - first)
         cuda.syncthreads()
         for j in range(warp, width, WARPS):
             for i in range(lane, rows, WARP):

@@ -1,0 +1,48 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+RAPIDS_VENV ?= .venv-rapids
+
+.PHONY: demo test test-rapids lint wheel-check bench gpu-check clean
+
+demo: $(VENV)/.installed  ## The default study, on built-in synthetic flows
+	$(BIN)/gpu-ids bench
+
+test: $(VENV)/.dev  ## All tests that need no RAPIDS; then the CUDA tests under the simulator
+	$(BIN)/pytest -n 2 -m "not rapids_wheels"
+	NUMBA_ENABLE_CUDASIM=1 $(BIN)/pytest -n 2 -m gpu
+
+test-rapids: $(RAPIDS_VENV)/.installed  ## The rapids backend against the real wheels (2.4 GiB)
+	$(RAPIDS_VENV)/bin/pytest tests/gpu -m "rapids_wheels or gpu"
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+wheel-check: $(VENV)/.dev  ## Install the wheel outside the checkout and run the main job
+	PYTHON=$(abspath $(BIN)/python) bash .ci/wheel-check
+
+bench: $(VENV)/.dev  ## Stage × backend × full or reduced features
+	$(BIN)/pytest benchmarks -q --benchmark-columns=median,min,max --benchmark-autosave
+
+gpu-check:  ## Parity and timings on a real card; installs nothing, and uses the active Python
+	$(PYTHON) -m benchmarks.gpu_check $(ARGS)
+
+clean:
+	rm -rf $(VENV) $(RAPIDS_VENV) build dist *.egg-info
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.installed
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+$(RAPIDS_VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(RAPIDS_VENV)
+	$(RAPIDS_VENV)/bin/pip install --quiet --editable '.[rapids13]' pytest hypothesis
+	touch $@

@@ -1,0 +1,14 @@
+# From the source folder: docker build -f docker/cpu.Dockerfile -t gpu-ids:cpu .
+FROM python:3.12-slim
+
+COPY pyproject.toml README.md LICENSE /opt/gpu-ids/
+COPY gpu_ids /opt/gpu-ids/gpu_ids
+RUN pip install --no-cache-dir /opt/gpu-ids \
+    && install -d -m 1777 /cache /data
+
+# Any user id can run the image; compiled kernels are kept in /cache.
+ENV NUMBA_CACHE_DIR=/cache/numba HOME=/cache
+USER 1000
+WORKDIR /data
+ENTRYPOINT ["gpu-ids"]
+CMD ["bench"]

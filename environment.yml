@@ -1,0 +1,33 @@
+# A GPU workstation with RAPIDS, from the source folder:
+#   conda env create -f environment.yml && conda activate gpu-ids && gpu-ids doctor
+name: gpu-ids
+channels:
+  - rapidsai
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - cuda-version=13.*  # 12.* for a driver older than 580
+  - cudf>=26.10
+  - cuml>=26.10
+  - cupy>=14
+  - numba-cuda>=0.30
+  - joblib>=1.4
+  - numba>=0.64
+  - numpy>=2.0
+  - pandas>=2.2
+  - pyarrow>=19
+  - rich>=13
+  - scikit-learn>=1.8
+  - scipy>=1.14
+  - threadpoolctl>=3.5
+  - typer>=0.16
+  - hypothesis
+  - pytest
+  - pytest-benchmark
+  - pytest-xdist
+  - pyyaml
+  - make
+  - pip
+  - pip:
+      - --editable .

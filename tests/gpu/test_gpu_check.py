@@ -1,0 +1,35 @@
+import json
+
+import pytest
+
+from benchmarks import gpu_check
+from benchmarks.workload import STAGES
+from gpu_ids.backends import BACKENDS
+from tests.helpers import python
+
+
+def test_without_a_gpu_it_says_so_and_writes_nothing(tmp_path):
+    done = python("-m", "benchmarks.gpu_check", "--out", tmp_path / "x", CUDA_VISIBLE_DEVICES="")
+    assert done.returncode == 2 and "needs a GPU" in done.stderr
+    assert not (tmp_path / "x").exists()
+
+
+def test_under_the_simulator_it_checks_parity_and_gives_no_times(tmp_path):
+    done = python("-m", "benchmarks.gpu_check", "--out", tmp_path / "x", NUMBA_ENABLE_CUDASIM="1")
+    assert done.returncode == 0, done.stdout + done.stderr
+    report = json.loads((tmp_path / "x").read_text())
+    assert report["device"] == "simulator"
+    assert [figure["stage"] for figure in report["figures"]] == list(BACKENDS["cuda"].stages)
+
+
+def test_every_stage_can_be_timed():
+    figures = list(gpu_check.timings("cpu", 300))
+    assert [f["stage"] for f in figures if f["passed"]][::2] == list(STAGES), figures
+
+
+@pytest.mark.parametrize(
+    ("backend", "seconds", "words"), [("none", 60, "KeyError"), ("cpu", 0.01, "stopped")]
+)
+def test_a_check_that_crashes_or_hangs_is_a_failed_figure(backend, seconds, words):
+    (figure,) = gpu_check.in_a_process("parity", backend, 1, seconds)
+    assert not figure["passed"] and words in figure["detail"]

@@ -1,0 +1,121 @@
+"""The rapids backend with the real wheels installed and no GPU. Run by ``make test-rapids``."""
+
+import sys
+from importlib.util import find_spec
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gpu_ids
+from gpu_ids.backends import BACKENDS, get_backend, probe
+from gpu_ids.harness import stopwatch
+from gpu_ids.harness.parity import check_backend
+from tests.conftest import lacking
+from tests.data.test_reading import FLOWS, VARIANTS, check_is_flows
+from tests.gpu.test_backends import MODELS
+from tests.gpu.test_compile import kernels
+from tests.helpers import planted, python
+
+pytestmark = pytest.mark.rapids_wheels
+
+
+@pytest.fixture(autouse=True)
+def wheels():
+    if not find_spec("cuml"):
+        lacking("the RAPIDS wheels")
+
+
+@pytest.fixture
+def stand_ins(monkeypatch):
+    from tests.gpu import stand_ins
+
+    for name, kernel in kernels().items():
+        simulated = stand_ins.Kernel(kernel.py_func, device=False)
+        monkeypatch.setattr(sys.modules[kernel.py_func.__module__], name, simulated)
+    for name, module in stand_ins.MODULES.items():
+        monkeypatch.setitem(sys.modules, name, module)
+    monkeypatch.setattr(stopwatch, "SHORT", 0)
+    monkeypatch.setattr(stopwatch, "LONG", 0)
+    answers = probe.card, probe.cuda_obstacle, probe.rapids_obstacle
+    for answer in answers:
+        answer.cache_clear()
+    yield stand_ins
+    for answer in answers:
+        answer.cache_clear()
+
+
+def test_importing_is_not_taken_for_a_gpu(tmp_path):
+    def run(*arguments):
+        return python("-m", "gpu_ids", *arguments, cwd=tmp_path, CUDA_VISIBLE_DEVICES="")
+
+    refused = run("bench", "--backend", "rapids")
+    assert refused.returncode == 2 and "no GPU answers" in refused.stderr
+    doctor = run("doctor")
+    assert doctor.returncode == 0 and "auto chooses cpu" in doctor.stdout
+
+
+def test_the_stand_ins_catch_wrong_calls(stand_ins):
+    cupy, array = stand_ins.MODULES["cupy"], stand_ins.OnCard(np.ones(3))
+    for wrong in (
+        lambda: array + np.ones(3),
+        lambda: np.asarray(array),
+        lambda: cupy.sort(array, order="x"),
+        lambda: stand_ins.forest(max_depth=3, random_state=1, criterion="gini"),
+        lambda: stand_ins.read_csv(None, encoding="utf-8"),
+    ):
+        with pytest.raises(TypeError):
+            wrong()
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_cudf_reads_each_variant(stand_ins, tmp_path, variant):
+    (tmp_path / "flows.csv").write_bytes(VARIANTS[variant].encode())
+    data = gpu_ids.load(tmp_path / "flows.csv", backend="rapids")
+    check_is_flows(data)
+    ragged = variant in ("empty rows", "quoted decimal commas")
+    assert data.origins[0].parser == ("pyarrow" if ragged else "cuDF")
+
+
+def test_cudf_reads_parquet(stand_ins, tmp_path):
+    FLOWS.to_parquet(tmp_path / "flows.parquet")
+    check_is_flows(gpu_ids.load(tmp_path / "flows.parquet", backend="rapids"))
+
+
+def test_each_stage_agrees_with_the_reference(stand_ins):
+    checks = list(check_backend(get_backend("auto"), rows=600))
+    assert [check.stage for check in checks if check.passed] == list(BACKENDS["rapids"].stages), (
+        checks
+    )
+
+
+@pytest.mark.parametrize("backend", ["rapids", "cuda"])
+def test_a_study_end_to_end(stand_ins, tmp_path, backend):
+    flows = planted(90, noise=2, gap=1.5).assign(zero=0, copy=lambda f: f.bytes, empty=np.nan)
+    flows.loc[::9, "rate"] = np.inf
+    flows.to_csv(tmp_path / "flows.csv", index=False)
+    select = ["forest:k=2,trees=5", "chi2:k=3+correlation:k=2"]
+    options = {"select": select, "models": MODELS, "holdout": 0.3, "repeats": 1, "multiclass": True}
+    run = gpu_ids.bench(tmp_path / "flows.csv", backends=[backend, "cpu"], **options)
+    assert set(run.results.status) == {"ok"}, run.results.reason.unique()
+    ours, cpu = (
+        run.results[run.results.backend == name].reset_index() for name in (backend, "cpu")
+    )
+    exact = ~ours.selection.str.startswith("forest") & ~ours.model.str.startswith("random-forest")
+    figures = ["features", "tp", "fp", "tn", "fn"]
+    pd.testing.assert_frame_equal(ours.loc[exact, figures], cpu.loc[exact, figures])
+    assert stand_ins.CARD in set(ours.device)
+    first, second = (
+        {**done, "backend": 0, "implementation": 0, "clean_s": 0} for done in run.info["cleaning"]
+    )
+    assert first == second and first["constant"] == ["zero", "empty"]
+
+
+def test_rows_stay_on_the_card_between_stages(stand_ins):
+    stand_ins.downloads.clear()
+    options = {"select": "forest:k=5,trees=5", "models": MODELS[1:], "holdout": 0.3, "repeats": 1}
+    run = gpu_ids.bench(planted(90), backends="rapids", **options)
+    assert set(run.results.device) == {stand_ins.CARD}
+    assert [row[:4] for row in run.results.implementation.unique()] == ["Numb", "cuML", "cuML"]
+    # Only the class shares, and a few centres, come back.
+    assert not [shape for shape in stand_ins.downloads if shape[1:] > (2,) and shape[0] > 8]
