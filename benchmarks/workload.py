@@ -42,7 +42,7 @@ class Workload:
         columns = [self.cleaning.columns[j] for j in kept]
         if stage in MODELS:
             model = backend.model(parse_models([stage])[0], seed=0)
-            encoding, device = Encoding(columns, "log" if model.geometric else None), model.device()
+            encoding, device = model.encoding(columns, "log"), model.device()
             X, new = (
                 backend.encoder(model).run(rows, encoding, device)
                 for rows in (raw, self.table.take(self.test, kept))
@@ -51,7 +51,7 @@ class Workload:
         own = backend.stage("encode" if stage == "encode" else "clean")
         device = own.device()
         if stage == "encode":
-            return lambda: own.run(raw, Encoding(columns, "log"), device), device
+            return lambda: own.run(raw, Encoding(columns, "log", one_hot=True), device), device
         if stage == "clean":
             flags = nominal.tolist()
             return lambda: clean(device.to_device(raw.copy("F")), flags, own.run, device), device

@@ -26,11 +26,16 @@ def whole(most: int = 1_000_000) -> Option:
     return Option(f"a whole number from 1 to {most:,}", int, lambda value: 1 <= value <= most)
 
 
+def one_of(*names: str) -> Option:
+    return Option(" or ".join(names), str, names.__contains__)
+
+
 def grid_shape(text: str) -> tuple[int, int]:
     rows, columns = map(int, re.split("[x×]", text.lower()))
     return rows, columns
 
 
+MODEL = Option("a model, such as naive-bayes or knn:k=3", str, bool)
 NOT_NEGATIVE = Option("a number that is not negative", float, lambda value: 0 <= value < math.inf)
 GRID = Option(
     "rows by columns, such as 10x10, with at most 10,000 units",

@@ -1,13 +1,14 @@
 """One thread count for every backend, and the pool that our kernels run on."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import joblib
 import numba
@@ -42,11 +43,36 @@ def limit_blas() -> AbstractContextManager[object]:
 
 
 def in_parallel(task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """``task`` over ``items``, results in order. Tasks release the GIL and do not nest."""
-    work, threads = list(items), thread_count()
-    if threads == 1 or len(work) <= 1:
-        return [task(item) for item in work]
-    return list(_pool(threads, os.getpid()).map(task, work))
+    """``task`` over ``items``, results in order. Only tasks that release the GIL gain."""
+    waiting, threads = deque(enumerate(items)), thread_count()
+    results: list[Any] = [None] * len(waiting)
+
+    # Threads help themselves to items, this one too: a future for each would cost more than many
+    # of the tasks do.
+    def work() -> None:
+        try:
+            while (job := _next(waiting)) is not None:
+                results[job[0]] = task(job[1])
+        finally:
+            waiting.clear()  # after an error or Ctrl-C, the others stop too
+
+    helpers = [
+        _pool(threads - 1, os.getpid()).submit(work) for _ in range(min(threads, len(waiting)) - 1)
+    ]
+    try:
+        work()
+    finally:
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return results
+
+
+def _next(waiting: deque[Item]) -> Item | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
 
 
 def spans(length: int, least: int, most_parts: int = 64) -> list[slice]:

@@ -17,7 +17,9 @@ def learn(X, nominal):
 
 def encode(backend, X, cleaning, scaling):
     stage = get_backend(backend).stage("encode")
-    return stage.run(np.asfortranarray(X, float), Encoding(cleaning.columns, scaling), HOST)
+    return stage.run(
+        np.asfortranarray(X, float), Encoding(cleaning.columns, scaling, bool(scaling)), HOST
+    )
 
 
 @pytest.mark.parametrize("backend", ["sklearn", "cpu"])

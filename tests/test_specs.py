@@ -31,6 +31,8 @@ def test_sweeps_multiply_and_other_specs_stay_as_typed():
         (parse_models, "knn+som", "no model is called"),
         (parse_selections, "chi2+infogain", "Did you mean 'info-gain'"),
         (parse_selections, "chi2+", "no selector is called ''"),
+        (parse_selections, "wrapper:model=naive-bays", "Did you mean .naive-bayes."),
+        (parse_selections, "wrapper:search=back", "best-first or forward"),
         (parse_selections, "list:", "names no feature"),
         (parse_selections, "forest:k=5/x", "not 'x'"),
     ],

@@ -88,6 +88,8 @@ def _sweep(text: str, kind: str, known: Mapping[str, type[Estimator]]) -> list[S
     for picks in product(*choices.values()):
         chosen = dict(zip(choices, picks, strict=True))
         spelt = f"{name}:" + ",".join(f"{key}={typed}" for key, (typed, _) in chosen.items())
+        if "model" in chosen:
+            parse_models([chosen["model"][1]])
         values_by_key = {key: value for key, (_, value) in chosen.items()}
         steps.append(Step(spelt if "/" in rest else text, name, values_by_key))
     return steps

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from gpu_ids.backends.specs import Spec, Step
+from gpu_ids.backends.specs import Spec, Step, parse_models
 from gpu_ids.device import HOST, Device
 from gpu_ids.models import MODELS, Model
 from gpu_ids.selection import SELECTORS, Selector
@@ -58,15 +58,19 @@ class Backend:
 
     def selection_stages(self, spec: Spec) -> list[Stage]:
         """The stages that a selection's steps use."""
-        needs = (SELECTORS[step.name].stage for step in spec.steps)
-        return [self.stage(need) if need else Stage("NumPy", None) for need in needs]
+        needs = (SELECTORS[step.name].needs(step.options) for step in spec.steps)
+        return [
+            self.stage(need.partition(":")[0]) if need else Stage("NumPy", None) for need in needs
+        ]
 
     def _selector(self, step: Step) -> Selector:
         kind = SELECTORS[step.name]
-        if kind.stage is None:
+        need = kind.needs(step.options)
+        if need is None:
             return kind(**step.options)
-        run = self.stage(kind.stage).run
-        return kind(**step.options, engine=run() if kind.stage in MODELS else run)
+        is_model = need.partition(":")[0] in MODELS
+        engine = self.model(parse_models([need])[0], 0) if is_model else self.stage(need).run
+        return kind(**step.options, engine=engine)
 
 
 def _seeded(estimator: Any, seed: int) -> Any:

@@ -6,11 +6,12 @@ from gpu_ids.backends.stages import Backend, Stage
 from gpu_ids.data.parsers import parse_with_arrow
 from gpu_ids.errors import InputError, nearest_name
 from gpu_ids.kernels import reference
-from gpu_ids.kernels.cpu import mdl
+from gpu_ids.kernels.cpu import intervals
 from gpu_ids.models import MODELS
 from gpu_ids.models.forest import HistogramForest
 from gpu_ids.models.kmeans import KernelKMeans
 from gpu_ids.models.knn import BoxTreeKNN
+from gpu_ids.models.naive_bayes import KernelNaiveBayes
 from gpu_ids.models.som import KernelSOM
 from gpu_ids.prepare.cleaning import profile_by_sorting
 from gpu_ids.prepare.encoding import encode_with_arrays
@@ -23,6 +24,7 @@ SKLEARN = Backend(
         "clean": Stage("NumPy", profile_by_sorting),
         "encode": Stage("NumPy", encode_with_arrays),
         "mdl": Stage("NumPy MDL", reference.mdl_intervals),
+        "bins": Stage("NumPy bins", reference.even_intervals),
         **{name: Stage.of(model) for name, model in MODELS.items()},
     },
 )
@@ -30,11 +32,13 @@ CPU = Backend(
     "cpu",
     "our threaded Numba kernels",
     {
-        "mdl": Stage("Numba MDL", mdl.mdl_intervals),
+        "mdl": Stage("Numba MDL", intervals.mdl_intervals),
+        "bins": Stage("Numba bins", intervals.even_intervals),
         "random-forest": Stage.of(HistogramForest),
         "knn": Stage.of(BoxTreeKNN),
         "kmeans": Stage.of(KernelKMeans),
         "som": Stage.of(KernelSOM),
+        "naive-bayes": Stage.of(KernelNaiveBayes),
     },
     SKLEARN,
 )

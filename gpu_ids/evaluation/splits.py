@@ -9,13 +9,13 @@ _PLACED_SINGLY = 256  # a class's largest groups, whose placing decides the bala
 
 
 def row_groups(X: np.ndarray) -> np.ndarray:
-    """A number for each row of a float64 matrix, shared by identical rows, by first appearance.
+    """A number for each row of a matrix, shared by identical rows, by first appearance.
 
     Rows are told apart by a 64-bit hash. A collision would only keep two more rows together.
     """
     hashes = np.zeros(len(X), np.uint64)
     for column in X.T:
-        bits = np.where(np.isnan(column), np.nan, column).view(np.uint64)  # one kind of NaN
+        bits = np.where(np.isnan(column), np.float64("nan"), column).view(np.uint64)  # one NaN
         hashes = pd.util.hash_array(hashes ^ bits, categorize=False) + np.uint64(1)
     return pd.factorize(hashes)[0]
 

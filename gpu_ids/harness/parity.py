@@ -75,12 +75,18 @@ class _Bench:
         return "largest difference", np.abs(ours - theirs).max(), 1e-6
 
     def mdl(self, backend: Backend) -> _Gap:
-        (spec,) = parse_selections(["info-gain"])
+        return self._scores("info-gain", backend)
+
+    def bins(self, backend: Backend) -> _Gap:
+        return self._scores("mutual-info", backend)
+
+    def _scores(self, selector: str, backend: Backend) -> _Gap:
+        (spec,) = parse_selections([selector])
         training = Training(
             self._learned[1], self.y, 2, self.nominal, self.table.names[: len(self.nominal)]
         )
         ours, theirs = (b.selector(spec, 0).fit_prepared(training) for b in (backend, _REFERENCE))
-        return "largest difference in gain", np.abs(ours.scores_ - theirs.scores_).max(), 1e-9
+        return "largest difference in score", np.abs(ours.scores_ - theirs.scores_).max(), 1e-9
 
     def model(self, name: str, backend: Backend) -> _Gap:
         small = {"kmeans": "kmeans:clusters=3,iterations=5", "som": "som:grid=2x2,epochs=3"}
@@ -115,5 +121,8 @@ class _Bench:
         return clean(X, self.nominal.tolist(), stage.run, stage.device()), stage.device().to_host(X)
 
     def _encode(self, backend: Backend, raw: np.ndarray, scaling: str | None) -> np.ndarray:
-        stage, encoding = backend.stage("encode"), Encoding(self._learned[0].columns, scaling)
+        stage, encoding = (
+            backend.stage("encode"),
+            Encoding(self._learned[0].columns, scaling, bool(scaling)),
+        )
         return stage.device().to_host(stage.run(raw, encoding, stage.device()))

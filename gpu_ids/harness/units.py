@@ -16,7 +16,6 @@ from gpu_ids.harness.stopwatch import Stopwatch
 from gpu_ids.harness.study import Study
 from gpu_ids.harness.table import Table
 from gpu_ids.prepare.cleaning import Cleaning, Column, clean
-from gpu_ids.prepare.encoding import Encoding
 from gpu_ids.selection.base import Training
 from gpu_ids.threads import limit_threads
 
@@ -79,7 +78,8 @@ class SelectUnit:
         X = device.to_device(table.take(rows, range(len(table.names))))
         cleaning = clean(X, table.nominal.tolist(), stage.run, device)
         y, classes = table.targets(self.study.multiclass)
-        return cleaning, Training(X, y[rows], classes, table.nominal, table.names, device)
+        scaling = self.study.scaling
+        return cleaning, Training(X, y[rows], classes, table.nominal, table.names, device, scaling)
 
     def _select(
         self, spec: Spec, cleaning: Cleaning, training: Training, watch: Stopwatch
@@ -116,7 +116,7 @@ class CellUnit:
         watch, backend = Stopwatch(), get_backend(self.backend)
         model = backend.model(self.model, self.fold.seed)
         device, encode = model.device(), backend.encoder(model).run
-        encoding = Encoding(self.columns, self.study.scaling if model.geometric else None)
+        encoding = model.encoding(self.columns, self.study.scaling)
         y, classes = table.targets(self.study.multiclass)
         nominal, train, test = table.nominal[self.kept], self.fold.train, self.fold.test
 

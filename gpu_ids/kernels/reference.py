@@ -1,11 +1,14 @@
 """Plain NumPy for the stages that scikit-learn has no method for."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 from scipy.special import xlogy
 from sklearn.metrics import pairwise_distances_argmin_min
 
-from gpu_ids.kernels.cpu.mdl import TIE
+from gpu_ids.kernels.cpu.binning import bin_ends, bins_for
+from gpu_ids.kernels.cpu.intervals import TIE, Intervals
 from gpu_ids.threads import in_parallel, limit_blas, spans
 
 
@@ -38,25 +41,33 @@ class Points:
         return np.array(sums, np.float64).sum(axis=0), np.sum(counts, axis=0)
 
 
-def mdl_intervals(
-    columns: list[np.ndarray], y: np.ndarray, classes: int
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    """For each column, its MDL cut points and its (intervals, classes) table of counts."""
-
-    def cut(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        values, codes = np.unique(column.astype(np.float64), return_inverse=True)
-        counts = np.bincount(codes * classes + y, minlength=len(values) * classes)
-        counts = counts.reshape(-1, classes)
-        cuts, pending = [], [(0, len(values))]
+def mdl_intervals(columns: list[np.ndarray], y: np.ndarray, classes: int) -> Intervals:
+    def cuts(counts: np.ndarray) -> np.ndarray:
+        found, pending = [], [(0, len(counts))]
         while pending:
             low, high = pending.pop()
             if at := _best_cut(counts[low:high]):
-                cuts.append(low + at)
+                found.append(low + at)
                 pending += [(low, low + at), (low + at, high)]
-        inner = np.sort(np.array(cuts, int))
-        return values[inner - 1] / 2 + values[inner] / 2, np.add.reduceat(counts, [0, *inner])
+        return np.sort(np.array(found, int))
 
-    return in_parallel(cut, columns)
+    return in_parallel(lambda column: _intervals(column, y, classes, cuts), columns)
+
+
+def even_intervals(columns: list[np.ndarray], y: np.ndarray, classes: int) -> Intervals:
+    def cuts(counts: np.ndarray) -> np.ndarray:
+        return bin_ends(counts.sum(axis=1), bins_for(len(y)))[:-1] + 1
+
+    return in_parallel(lambda column: _intervals(column, y, classes, cuts), columns)
+
+
+def _intervals(
+    column: np.ndarray, y: np.ndarray, classes: int, choose: Callable[[np.ndarray], np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    values, codes = np.unique(column.astype(np.float64), return_inverse=True)
+    counts = np.bincount(codes * classes + y, minlength=len(values) * classes).reshape(-1, classes)
+    cuts = choose(counts)
+    return values[cuts - 1] / 2 + values[cuts] / 2, np.add.reduceat(counts, [0, *cuts])
 
 
 def total_entropy(counts: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from gpu_ids.models.forest import RandomForest
 from gpu_ids.models.kmeans import KMeans
 from gpu_ids.models.knn import KNN
 from gpu_ids.models.majority import Majority
+from gpu_ids.models.naive_bayes import NaiveBayes
 from gpu_ids.models.som import SOM
 
 MODELS: dict[str, type[Model]] = {
@@ -12,5 +13,6 @@ MODELS: dict[str, type[Model]] = {
     "knn": KNN,
     "kmeans": KMeans,
     "som": SOM,
+    "naive-bayes": NaiveBayes,
     "majority": Majority,
 }

@@ -1,13 +1,18 @@
 """The classifier that every model is."""
 
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
 from gpu_ids.device import HOST, Array, Device
-from gpu_ids.prepare.encoding import DISTANCE_MAX, FLOAT32_MAX, HOT
-from gpu_ids.prepare.estimator import Estimator
+from gpu_ids.prepare.cleaning import Column
+from gpu_ids.prepare.encoding import HOT, Encoding
+from gpu_ids.prepare.estimator import Estimator, largest_size
+
+SubsetScorer = Callable[[Sequence[int], Sequence[int]], list[float]]
+"""The accuracy of a subset of columns with each of some candidates added."""
 
 
 class Model(ClassifierMixin, Estimator):
@@ -17,22 +22,27 @@ class Model(ClassifierMixin, Estimator):
     """What runs, for ``results.csv``."""
     geometric: ClassVar[bool] = False
     """Whether the model measures distances, and so needs scaling and one-hot nominals."""
+    scaled: ClassVar[bool] = False
+    """Whether it needs scaling all the same, though it takes nominals as codes."""
     takes_float64: ClassVar[bool] = False
 
     @classmethod
     def device(cls) -> Device:
         return HOST
 
+    def encoding(self, columns: Sequence[Column], scaling: str) -> Encoding:
+        """How a study prepares these columns for the model."""
+        return Encoding(columns, scaling if self.geometric or self.scaled else None, self.geometric)
+
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to (n, d) rows as they are, unscaled, and (n,) labels."""
-        X, y = self._training_arrays(X, y)
+        X, y, largest = self._training_arrays(X, y)
         self.levels_ = {j: np.unique(X[:, j]) for j in np.flatnonzero(self.nominal_).tolist()}
-        return self.fit_prepared(self._upload(X), y, len(self.classes_), self.nominal_)
+        return self.fit_prepared(self._upload(X, largest), y, len(self.classes_), self.nominal_)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """(m, classes) shares, in the order of ``classes_``."""
-        X = self._new_rows(X)
-        return self.predict_prepared(self._upload(X))
+        return self.predict_prepared(self._upload(*self._new_rows(X)))
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each row; the first on a tie."""
@@ -52,13 +62,26 @@ class Model(ClassifierMixin, Estimator):
         shares[:, self.present_] = self._shares(X)
         return shares
 
+    def subset_scorer(
+        self, X: np.ndarray, y: np.ndarray, classes: int, nominal: np.ndarray, folds: np.ndarray
+    ) -> SubsetScorer | None:
+        """A way to cross-validate column subsets without refitting, if the model has one."""
+        return None
+
+    def castable(self, X: np.ndarray, largest: float | None = None) -> np.ndarray:
+        """Unscaled rows, in the range and the precision that the model works in."""
+        limit = self.encoding((), "none").limit
+        if (largest or largest_size(X)) > limit:
+            X = np.clip(X, -limit, limit)
+        return X if self.takes_float64 else X.astype(np.float32, copy=False)
+
     def _fit(self, X: Array, y: np.ndarray, classes: int) -> None:
         raise NotImplementedError
 
     def _shares(self, X: Array) -> np.ndarray:
         raise NotImplementedError
 
-    def _upload(self, X: np.ndarray) -> Array:
+    def _upload(self, X: np.ndarray, largest: float) -> Array:
         if self.geometric and self.levels_:
             X = np.column_stack(
                 [
@@ -66,12 +89,7 @@ class Model(ClassifierMixin, Estimator):
                     for j, column in enumerate(X.T)
                 ]
             )
-        limit = DISTANCE_MAX if self.geometric else FLOAT32_MAX
-        if max(-X.min(), X.max()) > limit:
-            X = np.clip(X, -limit, limit)
-        return self.device().to_device(
-            X if self.takes_float64 else X.astype(np.float32, copy=False)
-        )
+        return self.device().to_device(self.castable(X, largest))
 
 
 def class_counts(codes: np.ndarray, y: np.ndarray, kinds: int, classes: int) -> np.ndarray:

@@ -20,10 +20,11 @@ HOT = 0.5**0.5
 
 @dataclass(frozen=True)
 class Encoding:
-    """``scaling`` is None for models that split on codes; the others get one-hot nominals."""
+    """``scaling`` is None for models that split on raw values."""
 
     columns: Sequence[Column]
     scaling: str | None
+    one_hot: bool
 
     @property
     def limit(self) -> float:
@@ -42,8 +43,9 @@ class Encoding:
 
     def places(self) -> np.ndarray:
         """(d + 1,) where each column starts in the encoded matrix, then that matrix's width."""
-        one_hot = self.scaling is not None
-        widths = [len(c.levels) if one_hot and c.levels is not None else 1 for c in self.columns]
+        widths = [
+            len(c.levels) if self.one_hot and c.levels is not None else 1 for c in self.columns
+        ]
         return np.cumsum([0, *widths])
 
     def lookups(self) -> dict[int, np.ndarray]:
@@ -64,7 +66,7 @@ def signed_log(xp: Any, values: Array) -> Array:
 def encode_with_arrays(X: np.ndarray, encoding: Encoding, device: Device) -> Array:
     """Upload, fill, encode and scale an (n, d) float64 matrix, with NumPy or CuPy."""
     xp, places, numeric = device.xp, encoding.places(), encoding.numeric()
-    order = device.order if encoding.scaling else "F"
+    order = device.order if encoding.one_hot else "F"
     result = xp.zeros((len(X), int(places[-1])), np.float32, order=order)
     fill, low, span = device.to_device(encoding.ranges())
     sources, targets = device.to_device(np.array([numeric, places[numeric]], np.int64))
@@ -79,7 +81,7 @@ def encode_with_arrays(X: np.ndarray, encoding: Encoding, device: Device) -> Arr
         out[:, targets] = xp.clip((values - low) / span, -encoding.limit, encoding.limit)
         for j, lookup in lookups.items():
             level = lookup[xp.minimum(raw[:, j], len(lookup) - 1).astype(np.int64)]
-            if encoding.scaling:
+            if encoding.one_hot:
                 out[xp.arange(len(raw)), xp.maximum(level, 0) + int(places[j])] = (level >= 0) * HOT
             else:
                 out[:, j] = level

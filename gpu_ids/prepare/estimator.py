@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpu_ids.options import Option
+from gpu_ids.threads import in_parallel, spans
 
 _FLOATS = [np.float64, np.float32]
 
@@ -31,25 +32,26 @@ class Estimator(BaseEstimator):
     def _seed(self) -> int:
         return int(check_random_state(self.random_state).randint(1, 2**31))
 
-    def _training_arrays(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Floats and class numbers. Sets ``classes_``, ``categories_`` and ``nominal_``."""
+    def _training_arrays(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray, float]:
+        """Floats, class numbers and the largest size. Sets ``classes_`` and ``nominal_``."""
         for key, option in self.options.items():
             if (value := getattr(self, key)) is not None:
                 option.parse(key, str(value))
         self.categories_ = {j: X.iloc[:, j].cat.categories for j in category_columns(X)}
-        X, y = validate_data(self, self._as_codes(X), y, dtype=_FLOATS)
+        X, y = validate_data(self, self._as_codes(X), y, dtype=_FLOATS, ensure_all_finite=False)
         check_classification_targets(y)
-        self.classes_, y = np.unique(y, return_inverse=True)
+        self.classes_ = np.sort(pd.unique(y))
+        y = np.searchsorted(self.classes_, y)
         self.nominal_ = np.isin(np.arange(X.shape[1]), list(self.categories_))
         self.nominal_[self._marked()] = True
-        self._check_codes(X)
-        return X, y
+        return X, y, self._check_values(X)
 
-    def _new_rows(self, X: Any) -> np.ndarray:
+    def _new_rows(self, X: Any) -> tuple[np.ndarray, float]:
         check_is_fitted(self)
-        X = validate_data(self, self._as_codes(X), dtype=_FLOATS, reset=False)
-        self._check_codes(X)
-        return X
+        X = validate_data(
+            self, self._as_codes(X), dtype=_FLOATS, reset=False, ensure_all_finite=False
+        )
+        return X, self._check_values(X)
 
     def _marked(self) -> Any:
         marked = self.categorical_features
@@ -71,10 +73,20 @@ class Estimator(BaseEstimator):
                 X.isetitem(j, categories.get_indexer(X.iloc[:, j]) + 1)
         return X
 
-    def _check_codes(self, X: np.ndarray) -> None:
+    def _check_values(self, X: np.ndarray) -> float:
+        if not np.isfinite(largest := largest_size(X)):
+            raise ValueError("X contains NaN or infinity; fill those values first")
         codes = X[:, self.nominal_]
         if (codes != np.floor(codes)).any():
             raise ValueError("nominal columns must hold whole-number codes")
+        return largest
+
+
+def largest_size(X: np.ndarray) -> float:
+    """The largest absolute value, or NaN if there is one, in one pass on all threads."""
+    rows = X.T if X.flags.f_contiguous else X
+    parts = spans(len(rows), max(1, (1 << 19) // rows.shape[1]), 1 << 20)
+    return float(np.max(in_parallel(lambda part: (-rows[part].min(), rows[part].max()), parts)))
 
 
 def category_columns(X: Any) -> list[int]:

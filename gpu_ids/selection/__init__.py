@@ -4,7 +4,8 @@ from gpu_ids.selection.base import Selector
 from gpu_ids.selection.baselines import All, Listed, RandomSubset
 from gpu_ids.selection.correlation import Correlation
 from gpu_ids.selection.forest import ForestImportance
-from gpu_ids.selection.intervals import ChiSquared, InfoGain
+from gpu_ids.selection.intervals import ChiSquared, InfoGain, MutualInformation
+from gpu_ids.selection.wrapper import Wrapper
 
 SELECTORS: dict[str, type[Selector]] = {
     "all": All,
@@ -13,5 +14,7 @@ SELECTORS: dict[str, type[Selector]] = {
     "correlation": Correlation,
     "chi2": ChiSquared,
     "info-gain": InfoGain,
+    "mutual-info": MutualInformation,
     "forest": ForestImportance,
+    "wrapper": Wrapper,
 }

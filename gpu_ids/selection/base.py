@@ -1,6 +1,6 @@
 """The scikit-learn selector that every selector is."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -27,6 +27,8 @@ class Training:
     nominal: np.ndarray
     names: Sequence[str]
     device: Device = HOST
+    scaling: str = "none"
+    """For a selector that runs a model: how the study would scale that model's input."""
 
     def on(self, device: Device) -> Array:
         return move(self.X, self.device, device)
@@ -47,6 +49,11 @@ class Selector(SelectorMixin, Estimator):
     stage: ClassVar[str | None] = None
     """The backend stage that it is handed as ``engine``, if it needs one."""
 
+    @classmethod
+    def needs(cls, options: Mapping[str, Any]) -> str | None:
+        """That stage, or a model's spec, given the selector's options."""
+        return cls.stage
+
     @property
     def by_name(self) -> bool:
         """Whether it picks columns by name, and so must be offered those that cleaning drops."""
@@ -54,7 +61,7 @@ class Selector(SelectorMixin, Estimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Choose among the columns of (n, d) rows as they are, given (n,) labels."""
-        X, y = self._training_arrays(X, y)
+        X, y, _ = self._training_arrays(X, y)
         if self.nominal_.any():
             X = np.array(X, order="F")
             for j in np.flatnonzero(self.nominal_):

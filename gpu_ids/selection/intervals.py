@@ -1,4 +1,4 @@
-"""Filters that score a feature's MDL intervals against the class, as WEKA's do."""
+"""Filters that score a table of a feature's intervals against the class."""
 
 import numpy as np
 
@@ -37,3 +37,12 @@ class ChiSquared(IntervalFilter):
 
     def _scores(self, training: Training) -> np.ndarray:
         return np.array([chi_squared(table) for table in self._tables(training)])
+
+
+class MutualInformation(IntervalFilter):
+    """Mutual information with the class, in nats, on bins that ignore the class."""
+
+    stage = "bins"
+
+    def _scores(self, training: Training) -> np.ndarray:
+        return np.array([information_gain(table) for table in self._tables(training)]) * np.log(2)

@@ -1,5 +1,6 @@
 """Columns to at most 256 ordered bins, for the histogram forest."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +40,7 @@ def bin_columns(X: np.ndarray) -> Bins:
 
     def bin_column(j: int) -> None:
         values, counts = distinct_values(columns[j])
-        ends = _bin_ends(counts)
+        ends = bin_ends(counts)
         used = bins.used[j] = len(ends)
         low[j, :used], high[j, :used] = values[np.append(0, ends[:-1] + 1)], values[ends]
         _encode(columns[j], high[j], int(used - 1).bit_length(), bins.codes[j])
@@ -55,17 +56,22 @@ def distinct_values(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return ordered[ends], np.diff(ends, prepend=-1)
 
 
-def _bin_ends(counts: np.ndarray) -> np.ndarray:
+def bins_for(rows: int) -> int:
+    """How many bins a score may use. With more than √n, noise alone would look informative."""
+    return min(BINS, max(2, math.isqrt(rows)))
+
+
+def bin_ends(counts: np.ndarray, bins: int = BINS) -> np.ndarray:
     """The index of the last distinct value in each bin."""
-    if len(counts) <= BINS:
+    if len(counts) <= bins:
         return np.arange(len(counts))
     # Quantiles of the rows would spend most bins on a mostly-zero column's zero and lump its rare
     # values together. Square roots of the counts, capped at one bin's share, spread them out.
     mass = np.sqrt(counts)
     for _ in range(4):
-        mass = np.minimum(mass, mass.sum() / BINS)
+        mass = np.minimum(mass, mass.sum() / bins)
     total = np.cumsum(mass)
-    ends = np.searchsorted(total - mass / 2, total[-1] * np.arange(1, BINS + 1) / BINS) - 1
+    ends = np.searchsorted(total - mass / 2, total[-1] * np.arange(1, bins + 1) / bins) - 1
     return np.unique(ends[ends >= 0])
 
 

@@ -1,4 +1,4 @@
-"""A tree of bounding boxes over training rows, for exact nearest-neighbour search."""
+"""A tree of bounding boxes over training rows, for searches that can skip whole boxes."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,6 @@ from gpu_ids.kernels.cpu.jit import inline, kernel
 from gpu_ids.kernels.cpu.simd import LANES
 from gpu_ids.threads import in_parallel, spans
 
-LEAF_ROWS = 96
 BLOCK = 2 * LANES
 """A leaf's rows are stored in blocks of this many."""
 MAX_DEPTH = 128
@@ -37,9 +36,9 @@ class BoxTree(NamedTuple):
     """(leaves + 1,) where each leaf begins in ``values``."""
 
 
-def build(X: np.ndarray, rows: np.ndarray) -> BoxTree:
+def build(X: np.ndarray, rows: np.ndarray, leaf_rows: int) -> BoxTree:
     """Index the given rows of a C-ordered float32 matrix."""
-    order, depth = spatial_order(X, rows)
+    order, depth = spatial_order(X, rows, leaf_rows)
     cuts = np.flatnonzero(depth != _UNCUT)
     starts = np.concatenate([[0], cuts, [len(order)]])
     leaves, d = len(cuts) + 1, X.shape[1]
@@ -57,7 +56,7 @@ def build(X: np.ndarray, rows: np.ndarray) -> BoxTree:
     return tree
 
 
-def spatial_order(X: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def spatial_order(X: np.ndarray, rows: np.ndarray, leaf_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """``rows`` arranged so that close ones are adjacent, and the depth of the cut before each.
 
     The cuts alone define the tree, so threads can split separate ranges with nothing shared.
@@ -69,10 +68,10 @@ def spatial_order(X: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarr
         stack, done = np.empty((2, MAX_DEPTH + 1, 3), np.int64)
         stack[0] = node
         moments = np.empty((2, X.shape[1]), np.float32)
-        return done[: _split(X, order, spare, depth, size, stack, done, moments)]
+        return done[: _split(X, order, spare, depth, size, leaf_rows, stack, done, moments)]
 
     top = split(np.array([0, len(rows), 0]), max(len(rows) // 4, 8192))
-    in_parallel(lambda node: split(node, LEAF_ROWS), top[np.argsort(top[:, 0] - top[:, 1])])
+    in_parallel(lambda node: split(node, leaf_rows), top[np.argsort(top[:, 0] - top[:, 1])])
     return order, depth
 
 
@@ -103,6 +102,7 @@ def _split(
     spare: np.ndarray,
     depth: np.ndarray,
     size: int,
+    leaf_rows: int,
     stack: np.ndarray,
     done: np.ndarray,
     moments: np.ndarray,
@@ -112,9 +112,9 @@ def _split(
     while top:
         top -= 1
         start, stop, level = stack[top, 0], stack[top, 1], stack[top, 2]
-        if stop - start <= LEAF_ROWS:
+        if stop - start <= leaf_rows:
             continue
-        if stop - start <= size or (size > LEAF_ROWS and level == 6):  # at most 64 ranges
+        if stop - start <= size or (size > leaf_rows and level == 6):  # at most 64 ranges
             done[finished, 0], done[finished, 1], done[finished, 2] = start, stop, level
             finished += 1
             continue
@@ -162,7 +162,7 @@ def _bound(
                 high[j] = value if value > most else most
         width = 0
         for j in range(d):
-            varying[leaf, width] = j
+            varying[leaf, width] = varying[leaf, d - 1 - (j - width)] = j
             width += low[j] < high[j]
         widths[leaf] = width
 

@@ -27,6 +27,7 @@ from gpu_ids.kernels.cpu.simd import (
 )
 from gpu_ids.threads import in_parallel, spans
 
+_LEAF_ROWS = 96
 _PROBES = 32  # queries that try the tree, to see whether it prunes
 _SCAN_ABOVE = 0.3  # share of the values read at which a scan, which reuses them, is quicker
 _SCAN_ROWS = 256  # queries that share one pass over the training rows
@@ -51,14 +52,14 @@ class NeighbourIndex:
         self._rough = self._exact.astype(np.float32, copy=False)
         # Ties go to the lower row, so only the first k copies of a row can ever be neighbours.
         rows = np.flatnonzero(distinct_rows(self._exact).copy < k)
-        self._tree = boxtree.build(self._rough, rows)
+        self._tree = boxtree.build(self._rough, rows, _LEAF_ROWS)
 
     def query(self, X: np.ndarray) -> np.ndarray:
         """(m, k) training rows, nearest first."""
         X = np.ascontiguousarray(X)
         first, group, _ = distinct_rows(X)
         # Close queries visit the same leaves, which are then still in the cache.
-        order, _ = boxtree.spatial_order(X.astype(np.float32, copy=False), first)
+        order, _ = boxtree.spatial_order(X.astype(np.float32, copy=False), first, _LEAF_ROWS)
         exact = take_rows(X, order)
         probes = np.ascontiguousarray(exact[:: max(1, len(exact) // _PROBES)])
         values = len(probes) * len(self._tree.order) * X.shape[1]

@@ -2,92 +2,98 @@
 
 import numpy as np
 
-from gpu_ids.kernels.cpu.distinct import distinct_rows, take_rows
-from gpu_ids.kernels.cpu.jit import inline, kernel
-from gpu_ids.kernels.cpu.panels import pack, tile
-from gpu_ids.kernels.cpu.simd import LANES, Lanes, count_from, lane_min, splat, where_less
+from gpu_ids.kernels.cpu import boxtree, lloyd
+from gpu_ids.kernels.cpu.distinct import distinct_rows
+from gpu_ids.kernels.cpu.jit import kernel
+from gpu_ids.kernels.cpu.panels import keep_nearer, pack, tile
+from gpu_ids.kernels.cpu.simd import LANES, count_from, lane_min, load, splat, where_less
 from gpu_ids.threads import in_parallel, spans
+
+LEAF_ROWS = 256
 
 
 class Points:
-    """(n, d) float32 rows, each distinct one kept once with a weight."""
+    """(n, d) float32 rows. The first call of ``sums`` arranges them for many assignments."""
 
     def __init__(self, X: np.ndarray) -> None:
         self._rows = np.ascontiguousarray(X)
-        first, self._group, _ = distinct_rows(self._rows)
-        if len(first) < 0.9 * len(X):
-            self._rows = take_rows(self._rows, first)
-        else:  # too few copies to pay for moving the rows
-            self._group = np.arange(len(X))
-        self._weights = np.bincount(self._group).astype(np.float64)
-        self._parts = spans(len(self._rows), 2048, 32)
+        self._arranged: _Arranged | None = None
 
     def nearest(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's nearest centre (the lowest on ties), and the squared distance to it."""
+        if self._arranged:
+            return self._arranged.nearest(centres)
         panels, n = pack(centres), len(self._rows)
         labels, distances = np.empty(n, np.int32), np.empty(n, np.float32)
-        in_parallel(
-            lambda part: _nearest(self._rows[part], panels, labels[part], distances[part]),
-            self._parts,
-        )
-        return labels[self._group], distances[self._group]
+
+        def assign(part: slice) -> None:
+            best = np.empty((2, 4 * LANES), np.float32)
+            _nearest(self._rows[part], panels, best, labels[part], distances[part])
+
+        in_parallel(assign, spans(n, 512, 32))
+        return labels, distances
 
     def sums(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The (k, d) sums and (k,) counts of the rows nearest to each centre."""
-        panels = pack(centres)
-        sums = np.empty((len(self._parts), *centres.shape))
-        counts = np.zeros((len(self._parts), len(centres)))
-
-        def add_part(index: int) -> None:
-            part = self._parts[index]
-            sums[index] = 0
-            _accumulate(self._rows[part], self._weights[part], panels, sums[index], counts[index])
-
-        in_parallel(add_part, range(len(self._parts)))
-        return sums.sum(axis=0), counts.sum(axis=0)
+        """The (k, d) sums and (k,) counts of the rows nearest to each of the same k centres."""
+        self._arranged = self._arranged or _Arranged(self._rows, len(centres))
+        return self._arranged.sums(centres)
 
 
-@inline
-def _winner(best: Lanes, index: Lanes) -> tuple[int, float]:
-    distance = lane_min(best)
-    return int(lane_min(where_less(splat(distance), best, splat(np.inf), index))), distance
+class _Arranged:
+    """Each distinct row once, with a weight, in leaves of close rows."""
 
+    def __init__(self, X: np.ndarray, k: int) -> None:
+        first, group, _ = distinct_rows(X)
+        self._tree = tree = boxtree.build(X, first, LEAF_ROWS)
+        position = np.empty(len(first), np.int64)
+        position[group[tree.order]] = np.arange(len(first))
+        self._position = position[group]
+        weights = np.bincount(self._position).astype(np.float64)
+        self._state = lloyd.State(
+            weights, np.full(len(first), -1, np.int32), np.empty(len(first), np.float32)
+        )
+        # Each part keeps its own running sums, so their order never depends on the threads.
+        parts = spans(len(tree.widths), 16, 32)
+        self._parts = [(part, lloyd.work_for(k, X.shape[1])) for part in parts]
 
-@inline
-def _nearest_to_four(
-    rows: np.ndarray, first: int, panels: np.ndarray
-) -> tuple[tuple[int, float], ...]:
-    best0 = best1 = best2 = best3 = splat(np.inf)
-    at0 = at1 = at2 = at3 = splat(0.0)
-    for p in range(len(panels)):
-        new0, new1, new2, new3 = tile(rows, first, panels[p])
-        here = count_from(p * LANES)
-        at0, best0 = where_less(new0, best0, here, at0), where_less(new0, best0, new0, best0)
-        at1, best1 = where_less(new1, best1, here, at1), where_less(new1, best1, new1, best1)
-        at2, best2 = where_less(new2, best2, here, at2), where_less(new2, best2, new2, best2)
-        at3, best3 = where_less(new3, best3, here, at3), where_less(new3, best3, new3, best3)
-    return _winner(best0, at0), _winner(best1, at1), _winner(best2, at2), _winner(best3, at3)
+    def sums(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        self._assign(centres)
+        counts = sum(work.counts for _, work in self._parts)
+        sums = sum(work.sums for _, work in self._parts)
+        return np.where(counts[:, None], sums, 0), counts
+
+    def nearest(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        self._assign(centres)
+        return self._state.labels[self._position], self._state.distances[self._position]
+
+    def _assign(self, centres: np.ndarray) -> None:
+        rows, columns = np.ascontiguousarray(centres, np.float32), lloyd.by_column(centres)
+
+        def assign(job: tuple[slice, lloyd.Work]) -> None:
+            part, work = job
+            lloyd.assign(self._tree, part.start, part.stop, rows, columns, self._state, work)
+
+        in_parallel(assign, self._parts)
 
 
 @kernel
 def _nearest(
-    rows: np.ndarray, panels: np.ndarray, labels: np.ndarray, distances: np.ndarray
+    rows: np.ndarray,
+    panels: np.ndarray,
+    scratch: np.ndarray,
+    labels: np.ndarray,
+    distances: np.ndarray,
 ) -> None:
+    best, winner = scratch[0], scratch[1]
     for first in range(0, len(rows), 4):
-        found = _nearest_to_four(rows, first, panels)
-        for i in range(first, min(first + 4, len(rows))):
-            labels[i], distances[i] = found[i - first]
-
-
-@kernel
-def _accumulate(
-    rows: np.ndarray, weights: np.ndarray, panels: np.ndarray, sums: np.ndarray, counts: np.ndarray
-) -> None:
-    for first in range(0, len(rows), 4):
-        found = _nearest_to_four(rows, first, panels)
-        for i in range(first, min(first + 4, len(rows))):
-            label, weight = found[i - first][0], weights[i]
-            row, total = rows[i], sums[label]
-            counts[label] += weight
-            for j in range(len(row)):
-                total[j] += weight * row[j]
+        for i in range(len(best)):
+            best[i] = np.inf
+        for p in range(len(panels)):
+            found, here = tile(rows, first, panels[p]), count_from(p * LANES)
+            for i in range(4):
+                keep_nearer(found[i], here, i * LANES, best, winner)
+        for i in range(min(4, len(rows) - first)):
+            lanes = load(best, i * LANES)
+            distances[first + i] = least = lane_min(lanes)
+            tied = where_less(splat(least), lanes, splat(np.inf), load(winner, i * LANES))
+            labels[first + i] = lane_min(tied)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpu_ids.kernels.cpu.jit import inline
-from gpu_ids.kernels.cpu.simd import LANES, Lanes, add_squared_gap, load, splat
+from gpu_ids.kernels.cpu.simd import LANES, Lanes, add_squared_gap, load, splat, store, where_less
 
 
 def pack(points: np.ndarray) -> np.ndarray:
@@ -34,3 +34,11 @@ def tile(rows: np.ndarray, first: int, panel: np.ndarray) -> tuple[Lanes, Lanes,
         sum2 = add_squared_gap(sum2, splat(row2[j]), points)
         sum3 = add_squared_gap(sum3, splat(row3[j]), points)
     return sum0, sum1, sum2, sum3
+
+
+@inline
+def keep_nearer(found: Lanes, label: Lanes, at: int, best: np.ndarray, winner: np.ndarray) -> None:
+    """Update 16 running minima. They live in memory, to leave the registers to the sums."""
+    known = load(best, at)
+    store(winner, at, where_less(found, known, label, load(winner, at)))
+    store(best, at, where_less(found, known, found, known))

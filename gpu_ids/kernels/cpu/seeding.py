@@ -6,14 +6,15 @@ from gpu_ids.kernels.cpu.jit import kernel
 from gpu_ids.kernels.cpu.panels import pack, tile
 from gpu_ids.kernels.cpu.simd import LANES, load, store, where_less
 
+TRIALS = 4  # one tile
+
 
 def kmeans_plus_plus(rows: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
-    """(k, d) centres by greedy k-means++: each is the best of several draws by squared distance."""
+    """(k, d) centres by greedy k-means++: each is the best of four draws by squared distance."""
     n, panels = len(rows), pack(rows)
-    trials = 2 + int(np.log(k))
     closest = np.full(len(panels) * LANES, np.inf, np.float32)
     closest[n:] = 0
-    reached = np.empty((trials + 3, len(closest)), np.float32)
+    reached = np.empty((TRIALS, len(closest)), np.float32)
     candidates, chosen = rng.integers(n, size=1), []
     for _ in range(k):
         _closest_with_each(rows[candidates], panels, closest, reached)
@@ -21,7 +22,7 @@ def kmeans_plus_plus(rows: np.ndarray, k: int, rng: np.random.Generator) -> np.n
         chosen.append(candidates[best])
         closest[:] = reached[best]
         mass = np.cumsum(closest[:n], dtype=np.float64)
-        candidates = np.searchsorted(mass, rng.random(trials) * mass[-1])
+        candidates = np.searchsorted(mass, rng.random(TRIALS) * mass[-1])
     return rows[chosen]
 
 
@@ -31,8 +32,6 @@ def _closest_with_each(
 ) -> None:
     for p in range(len(panels)):
         before = load(closest, p * LANES)
-        for first in range(0, len(candidates), 4):
-            distances = tile(candidates, first, panels[p])
-            for i in range(4):
-                after = where_less(distances[i], before, distances[i], before)
-                store(reached[first + i], p * LANES, after)
+        distances = tile(candidates, 0, panels[p])
+        for i in range(TRIALS):
+            store(reached[i], p * LANES, where_less(distances[i], before, distances[i], before))

@@ -1,8 +1,11 @@
-"""Fayyad and Irani's MDL intervals, as WEKA's attribute evaluators cut them."""
+"""Cut columns into intervals, and count each class in each."""
+
+from collections.abc import Callable
 
 import numpy as np
 from scipy.special import xlogy
 
+from gpu_ids.kernels.cpu.binning import bin_ends, bins_for
 from gpu_ids.kernels.cpu.jit import inline, kernel
 from gpu_ids.threads import in_parallel
 
@@ -10,25 +13,48 @@ TIE = 1e-10
 """Entropies closer than this, in nats a row, are equal, and the lower cut wins."""
 
 
-def mdl_intervals(
-    columns: list[np.ndarray], y: np.ndarray, classes: int
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    """For each column, its cut points and its (intervals, classes) table of counts."""
-    by_class = np.argsort(y, kind="stable")
-    ends = np.cumsum(np.bincount(y, minlength=classes))
+Intervals = list[tuple[np.ndarray, np.ndarray]]
+"""For each column, its cut points and its (intervals, classes) table of counts."""
+
+
+def mdl_intervals(columns: list[np.ndarray], y: np.ndarray, classes: int) -> Intervals:
+    """Fayyad and Irani's intervals, as WEKA's attribute evaluators cut them."""
     whole = np.arange(len(y) + 1.0)
     n_log_n = xlogy(whole, whole)
+
+    def edges(below: np.ndarray) -> np.ndarray:
+        starts = np.zeros(len(below), np.bool_)
+        starts[[0, -1]] = True
+        _cut(below, n_log_n, starts)
+        return np.flatnonzero(starts)
+
+    return _intervals(columns, y, classes, edges)
+
+
+def even_intervals(columns: list[np.ndarray], y: np.ndarray, classes: int) -> Intervals:
+    """Intervals cut as the forest cuts its bins, without a look at the class."""
+
+    def edges(below: np.ndarray) -> np.ndarray:
+        return np.append(0, bin_ends(np.diff(sum(below.T)), bins_for(len(y))) + 1)
+
+    return _intervals(columns, y, classes, edges)
+
+
+def _intervals(
+    columns: list[np.ndarray],
+    y: np.ndarray,
+    classes: int,
+    choose_edges: Callable[[np.ndarray], np.ndarray],
+) -> Intervals:
+    by_class = np.argsort(y.astype(np.min_scalar_type(classes)), kind="stable")
+    ends = np.cumsum(np.bincount(y, minlength=classes))
 
     def cut(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         ordered = column[by_class].astype(np.float64, copy=False)
         for rows_of_class in np.split(ordered, ends[:-1]):
             rows_of_class.sort()
         values, below = np.empty(len(y)), np.empty((len(y) + 1, classes), np.int64)
-        distinct = _merge(ordered, ends, values, below)
-        starts = np.zeros(distinct + 1, np.bool_)
-        starts[[0, -1]] = True
-        _cut(below, n_log_n, starts)
-        edges = np.flatnonzero(starts)
+        edges = choose_edges(below[: _merge(ordered, ends, values, below) + 1])
         inner = edges[1:-1]
         return values[inner - 1] / 2 + values[inner] / 2, np.diff(below[edges], axis=0)
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import gpu_ids
 from gpu_ids.kernels import reference
-from gpu_ids.kernels.cpu import mdl
+from gpu_ids.kernels.cpu import intervals
 
 BACKENDS = ["sklearn", "cpu"]
 WEKA_NOMINAL = ["land", "logged_in", "is_host_login", "is_guest_login"]
@@ -19,7 +19,7 @@ def test_the_kernel_cuts_where_numpy_does(n, classes, values):
     y = np.where(rng.random(n) < 0.2, rng.integers(classes, size=n), column // 7 % classes).astype(
         int
     )
-    (ours,), (theirs,) = (m.mdl_intervals([column], y, classes) for m in (mdl, reference))
+    (ours,), (theirs,) = (m.mdl_intervals([column], y, classes) for m in (intervals, reference))
     np.testing.assert_array_equal(ours[0], theirs[0])
     np.testing.assert_array_equal(ours[1], theirs[1])
 

@@ -1,0 +1,180 @@
+"""Repeated assignment of the same rows to moving centres, a leaf of close rows at a time.
+
+For each leaf, most centres are ruled out at once from its bounding box, and the columns that are
+constant in it are measured once instead of once a row. Sums are only corrected for rows that move.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpu_ids.kernels.cpu.boxtree import BLOCK, BoxTree
+from gpu_ids.kernels.cpu.jit import inline, kernel
+from gpu_ids.kernels.cpu.panels import keep_nearer
+from gpu_ids.kernels.cpu.simd import (
+    LANES,
+    add_squared_gap,
+    at_most,
+    load,
+    lowest_bit,
+    splat,
+    store,
+    where_less,
+)
+
+
+class State(NamedTuple):
+    """By position in the tree's order."""
+
+    weights: np.ndarray
+    labels: np.ndarray
+    """-1 before the first assignment."""
+    distances: np.ndarray
+
+
+class Work(NamedTuple):
+    """One part's changes to the sums and counts, and its scratch arrays."""
+
+    sums: np.ndarray
+    counts: np.ndarray
+    moved: np.ndarray
+    shared: np.ndarray
+    to_middle: np.ndarray
+    rivals: np.ndarray
+    best: np.ndarray
+    winner: np.ndarray
+
+
+def work_for(k: int, d: int) -> Work:
+    shared, to_middle = np.empty((2, k + BLOCK), np.float32)
+    best, winner = np.empty((2, BLOCK), np.float32)
+    rivals = np.empty(k + 1, np.uint32)
+    return Work(np.zeros((k, d)), np.zeros(k), np.zeros(k), shared, to_middle, rivals, best, winner)
+
+
+def by_column(centres: np.ndarray) -> np.ndarray:
+    """(d, k rounded up to whole blocks) float32. The spare centres lie infinitely far away."""
+    k, d = centres.shape
+    columns = np.full((d, -(-k // BLOCK) * BLOCK), np.inf, np.float32)
+    columns[:, :k] = centres.T
+    return columns
+
+
+@inline
+def _measure_box(
+    box: np.ndarray, columns: np.ndarray, width: int, centres: np.ndarray, work: Work
+) -> None:
+    """Each centre's distance over the constant columns, and to the middle of the box."""
+    for first in range(0, centres.shape[1], BLOCK):
+        lower = upper = splat(0.0)
+        for j in columns[width:]:
+            value = splat(box[0, j])
+            lower = add_squared_gap(lower, value, load(centres[j], first))
+            upper = add_squared_gap(upper, value, load(centres[j], first + LANES))
+        store(work.shared, first, lower)
+        store(work.shared, first + LANES, upper)
+        for j in columns[:width]:
+            value = splat(np.float32(0.5) * (box[0, j] + box[1, j]))
+            lower = add_squared_gap(lower, value, load(centres[j], first))
+            upper = add_squared_gap(upper, value, load(centres[j], first + LANES))
+        store(work.to_middle, first, lower)
+        store(work.to_middle, first + LANES, upper)
+
+
+@inline
+def _rivals(box: np.ndarray, varying: np.ndarray, centres: np.ndarray, work: Work) -> int:
+    """List the centres that could be nearest somewhere in the box, and return how many.
+
+    A centre is out if the one nearest the middle beats it even in the corner that favours it most.
+    """
+    k, leader, count = len(work.counts), 0, 0
+    for c in range(k):
+        if work.to_middle[c] < work.to_middle[leader]:
+            leader = c
+    for first in range(0, k, LANES):
+        theirs, leaders = load(work.shared, first), splat(work.shared[leader])
+        for j in varying:
+            others, own = load(centres[j], first), splat(centres[j, leader])
+            corner = where_less(own, others, splat(box[1, j]), splat(box[0, j]))
+            theirs = add_squared_gap(theirs, corner, others)
+            leaders = add_squared_gap(leaders, corner, own)
+        lanes = at_most(theirs, leaders)
+        while lanes:
+            work.rivals[count] = first + lowest_bit(lanes)
+            count += 1
+            lanes &= lanes - 1
+    work.rivals[count] = work.rivals[count - 1]  # they are taken in pairs
+    return count
+
+
+@inline
+def _nearest_rival(
+    block: np.ndarray, varying: np.ndarray, centres: np.ndarray, count: int, work: Work
+) -> None:
+    for i in range(BLOCK):
+        work.best[i] = np.inf
+    for pair in range(0, count, 2):
+        a, b = work.rivals[pair], work.rivals[pair + 1]
+        centre_a, centre_b = centres[a], centres[b]
+        lower_a = upper_a = splat(work.shared[a])
+        lower_b = upper_b = splat(work.shared[b])
+        for j in range(len(varying)):
+            lower, upper = load(block, j * BLOCK), load(block, j * BLOCK + LANES)
+            value = splat(centre_a[varying[j]])
+            lower_a = add_squared_gap(lower_a, value, lower)
+            upper_a = add_squared_gap(upper_a, value, upper)
+            value = splat(centre_b[varying[j]])
+            lower_b = add_squared_gap(lower_b, value, lower)
+            upper_b = add_squared_gap(upper_b, value, upper)
+        keep_nearer(lower_a, splat(a), 0, work.best, work.winner)
+        keep_nearer(upper_a, splat(a), LANES, work.best, work.winner)
+        keep_nearer(lower_b, splat(b), 0, work.best, work.winner)
+        keep_nearer(upper_b, splat(b), LANES, work.best, work.winner)
+
+
+@inline
+def _add_row(lane: np.ndarray, varying: np.ndarray, weight: float, centre: int, work: Work) -> None:
+    total = work.sums[centre]
+    work.moved[centre] += weight
+    for j in range(len(varying)):
+        total[varying[j]] += weight * lane[j * BLOCK]
+
+
+@kernel
+def assign(
+    tree: BoxTree,
+    first: int,
+    stop: int,
+    centres: np.ndarray,
+    columns: np.ndarray,
+    state: State,
+    work: Work,
+) -> None:
+    """Relabel the rows of some leaves, given the centres both by row and ``by_column``."""
+    for leaf in range(first, stop):
+        box, width = tree.boxes[leaf], tree.widths[leaf]
+        varying, constant = tree.varying[leaf, :width], tree.varying[leaf, width:]
+        _measure_box(box, tree.varying[leaf], width, columns, work)
+        count = _rivals(box, varying, columns, work)
+        start, end = tree.starts[leaf], tree.starts[leaf + 1]
+        for at in range(start, end, BLOCK):
+            block = tree.values[tree.offsets[leaf] + (at - start) * width :]
+            _nearest_rival(block, varying, centres, count, work)
+            labels, distances = state.labels[at:end], state.distances[at:end]
+            changed = 0
+            for i in range(min(BLOCK, len(labels))):
+                distances[i] = work.best[i]
+                changed |= np.int64(labels[i] != work.winner[i]) << i
+            while changed:
+                i = lowest_bit(changed)
+                changed &= changed - 1
+                if labels[i] >= 0:
+                    _add_row(block[i:], varying, -state.weights[at + i], labels[i], work)
+                labels[i] = work.winner[i]
+                _add_row(block[i:], varying, state.weights[at + i], labels[i], work)
+        for c in range(len(work.moved)):
+            if work.moved[c]:
+                for j in constant:
+                    work.sums[c, j] += work.moved[c] * box[0, j]
+                work.counts[c] += work.moved[c]
+                work.moved[c] = 0

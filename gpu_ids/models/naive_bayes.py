@@ -1,0 +1,80 @@
+"""Naive Bayes."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.naive_bayes import CategoricalNB, GaussianNB
+
+from gpu_ids.kernels.cpu import bayes
+from gpu_ids.kernels.cpu.binning import transposed
+from gpu_ids.models.base import Model, SubsetScorer
+from gpu_ids.models.bayes_statistics import CachedScorer, Statistics, grouped
+from gpu_ids.threads import in_parallel, spans
+
+
+class NaiveBayes(Model):
+    """Gaussian naive Bayes, with add-one counts for nominal features.
+
+    A nominal value that training never saw counts for no class.
+    """
+
+    label = "scikit-learn GaussianNB and CategoricalNB"
+    scaled = True
+    takes_float64 = True
+
+    def __init__(self, categorical_features: Any = None) -> None:
+        self.categorical_features = categorical_features
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
+        self.seen_ = {j: np.unique(X[:, j]) for j in np.flatnonzero(self.nominal_).tolist()}
+        self._learn(self._recoded(X), y, classes)
+
+    def _shares(self, X: np.ndarray) -> np.ndarray:
+        return softmax(self._log_likelihoods(self._recoded(X)), axis=1)
+
+    def _recoded(self, X: np.ndarray) -> np.ndarray:
+        """Nominal values by their place among those seen; unseen ones come after the last."""
+        X = X.copy(order="F") if self.seen_ else X
+        for j, seen in self.seen_.items():
+            place = np.searchsorted(seen, X[:, j])
+            X[:, j] = np.where(seen[np.minimum(place, len(seen) - 1)] == X[:, j], place, len(seen))
+        return X
+
+    def _learn(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
+        numbers = X[:, ~self.nominal_].astype(np.float64, copy=False)
+        self.log_prior_ = np.log(np.bincount(y) / len(y))
+        self.gaussian_ = GaussianNB().fit(numbers, y) if (numbers != numbers[0]).any() else None
+        self.counts_ = CategoricalNB().fit(X[:, self.nominal_], y) if self.seen_ else None
+
+    def _log_likelihoods(self, X: np.ndarray) -> np.ndarray:
+        total = np.tile(self.log_prior_, (len(X), 1))
+        if self.gaussian_:
+            total = self.gaussian_.predict_joint_log_proba(X[:, ~self.nominal_].astype(np.float64))
+        if self.counts_:
+            for j, table in zip(self.seen_, self.counts_.feature_log_prob_, strict=True):
+                total += np.pad(table, ((0, 0), (0, 1))).T[X[:, j].astype(np.int64)]
+        return total
+
+
+class KernelNaiveBayes(NaiveBayes):
+    """The same model on our kernels, which can also score feature subsets without refitting."""
+
+    label = "Numba naive Bayes"
+
+    def subset_scorer(
+        self, X: np.ndarray, y: np.ndarray, classes: int, nominal: np.ndarray, folds: np.ndarray
+    ) -> SubsetScorer:
+        return CachedScorer(X, y, classes, nominal, folds)
+
+    def _learn(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
+        statistics = Statistics.of_runs(*grouped(X, y, classes), self.nominal_)
+        self.terms_ = statistics.whole_model(np.arange(X.shape[1]))
+
+    def _log_likelihoods(self, X: np.ndarray) -> np.ndarray:
+        columns, total = transposed(X), np.empty((len(self.terms_.constant), len(X)))
+        in_parallel(
+            lambda part: bayes.log_likelihoods(columns, part.start, part.stop, self.terms_, total),
+            spans(len(X), 4096),
+        )
+        return total.T
