@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 RAPIDS_VENV ?= .venv-rapids
 
-.PHONY: demo test test-rapids lint wheel-check bench gpu-check clean
+.PHONY: demo test test-rapids lint wheel-check bench bench-peers gpu-check clean
 
 demo: $(VENV)/.installed  ## The default study, on built-in synthetic flows
 	$(BIN)/gpu-ids bench
@@ -27,6 +27,9 @@ wheel-check: $(VENV)/.dev  ## Install the wheel outside the checkout and run the
 bench: $(VENV)/.dev  ## Stage × backend × full or reduced features
 	$(BIN)/pytest benchmarks -q --benchmark-columns=median,min,max --benchmark-autosave
 
+bench-peers: $(VENV)/.peers  ## The cpu backend beside its peers; rewrites docs/performance.md
+	$(BIN)/python -m benchmarks.peers $(ARGS)
+
 gpu-check:  ## Parity and timings on a real card; installs nothing, and uses the active Python
 	$(PYTHON) -m benchmarks.gpu_check $(ARGS)
 
@@ -40,6 +43,10 @@ $(VENV)/.installed: pyproject.toml
 
 $(VENV)/.dev: $(VENV)/.installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+$(VENV)/.peers: $(VENV)/.installed
+	$(BIN)/pip install --quiet --editable '.[peers]'
 	touch $@
 
 $(RAPIDS_VENV)/.installed: pyproject.toml

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import joblib
 import numba
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -83,6 +84,22 @@ def spans(length: int, least: int, most_parts: int = 64) -> list[slice]:
     """
     parts = min(most_parts, 1 << max(0, (length // least).bit_length() - 1))
     return [slice(*ends) for ends in pairwise(length * i // parts for i in range(parts + 1))]
+
+
+def transposed(X: np.ndarray) -> np.ndarray:
+    """``X.T`` in C order. Unless it already is, all threads copy it, in cache-sized blocks."""
+    if X.T.flags.c_contiguous:
+        return X.T
+    result = np.empty(X.shape[::-1], X.dtype)
+    source, target = (X, result.T) if len(X) >= X.shape[1] else (X.T, result)
+
+    def copy(part: slice) -> None:
+        for first in range(part.start, part.stop, 512):
+            block = slice(first, min(first + 512, part.stop))
+            target[block] = source[block]
+
+    in_parallel(copy, spans(len(source), 4096, 16))
+    return result
 
 
 @cache

@@ -17,7 +17,7 @@ from benchmarks.peers.tasks import Task
 from gpu_ids.threads import limit_threads
 
 SEEDS = 5
-ENOUGH_S = 15
+ENOUGH_S = 10
 """No further seed is tried once a contender has used this long."""
 
 

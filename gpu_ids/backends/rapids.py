@@ -9,7 +9,7 @@ from gpu_ids.data.layout import Layout
 from gpu_ids.data.parsers import Parsed, parse_with_arrow
 from gpu_ids.data.sources import Source
 from gpu_ids.device import Array, Device
-from gpu_ids.kernels.cpu.binning import BINS
+from gpu_ids.kernels.edges import BINS
 from gpu_ids.models.forest import RandomForest
 from gpu_ids.models.knn import KNN
 from gpu_ids.prepare.cleaning import Profile

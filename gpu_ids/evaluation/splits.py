@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from gpu_ids.threads import in_parallel, spans
+
 _PLACED_SINGLY = 256  # a class's largest groups, whose placing decides the balance
 
 
@@ -13,11 +15,15 @@ def row_groups(X: np.ndarray) -> np.ndarray:
 
     Rows are told apart by a 64-bit hash. A collision would only keep two more rows together.
     """
-    hashes = np.zeros(len(X), np.uint64)
-    for column in X.T:
-        bits = np.where(np.isnan(column), np.float64("nan"), column).view(np.uint64)  # one NaN
-        hashes = pd.util.hash_array(hashes ^ bits, categorize=False) + np.uint64(1)
-    return pd.factorize(hashes)[0]
+
+    def hash_rows(part: slice) -> np.ndarray:
+        hashes = np.zeros(part.stop - part.start, np.uint64)
+        for column in X[part].T:
+            bits = np.where(np.isnan(column), np.float64("nan"), column).view(np.uint64)  # one NaN
+            hashes = pd.util.hash_array(hashes ^ bits, categorize=False) + np.uint64(1)
+        return hashes
+
+    return pd.factorize(np.concatenate(in_parallel(hash_rows, spans(len(X), 32_768, 1 << 20))))[0]
 
 
 def assign_parts(

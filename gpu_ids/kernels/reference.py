@@ -7,8 +7,8 @@ from scipy import sparse
 from scipy.special import xlogy
 from sklearn.metrics import pairwise_distances_argmin_min
 
-from gpu_ids.kernels.cpu.binning import bin_ends, bins_for
 from gpu_ids.kernels.cpu.intervals import TIE, Intervals
+from gpu_ids.kernels.edges import bin_ends, bins_for
 from gpu_ids.threads import in_parallel, limit_blas, spans
 
 

@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from gpu_ids.kernels.cpu import bayes
-from gpu_ids.kernels.cpu.binning import transposed
 from gpu_ids.models.base import class_counts
-from gpu_ids.threads import in_parallel
+from gpu_ids.threads import in_parallel, transposed
 
 SMOOTHING = 1e-9
 """As in scikit-learn, this share of the largest variance among the columns is added to each."""
@@ -62,32 +60,22 @@ class Statistics:
         counts = self.counts[:, runs].sum(axis=1)
         return type(self)(self.nominal, rows.sum(axis=0), (origin + shift)[:, 0], spread, counts)
 
-    @cached_property
-    def smoothing(self) -> np.ndarray:
-        """(d,) the variance that each column would add to all, were it the widest."""
+    def fit(self) -> bayes.Fit:
+        """The model whose classes are these runs."""
         everything = self.pooled(np.arange(len(self.rows))[:, None])
-        return SMOOTHING * everything.spread[:, 0] / everything.rows
-
-    @cached_property
-    def _log_shares(self) -> np.ndarray:
         seen = self.counts.any(axis=1, keepdims=True)
         totals = self.rows[:, None] + seen.sum(axis=2, keepdims=True)
-        return seen * np.log((self.counts + 1) / totals)
-
-    def terms(self, columns: np.ndarray, smoothing: float) -> bayes.Terms:
-        """What these columns add, without the prior."""
-        nominal = columns[self.nominal[columns]]
-        numeric = columns[~self.nominal[columns] & (smoothing > 0)]  # else all are constant
-        variance = self.spread[numeric] / np.maximum(self.rows, 1) + smoothing
-        tables = self._log_shares[self.nominal.cumsum()[nominal] - 1]
-        constant = -0.5 * np.log(2 * np.pi * variance).sum(axis=0)
-        mean, weight = (np.ascontiguousarray(a) for a in (self.mean[numeric], -0.5 / variance))
-        return bayes.Terms(numeric, mean, weight, nominal, np.ascontiguousarray(tables), constant)
-
-    def whole_model(self, columns: np.ndarray) -> bayes.Terms:
-        terms = self.terms(columns, self.smoothing[columns].max(initial=0))
         with np.errstate(divide="ignore"):
-            return terms._replace(constant=terms.constant + np.log(self.rows / self.rows.sum()))
+            log_prior = np.log(self.rows / self.rows.sum())
+        parts = (
+            log_prior,
+            self.mean,
+            self.spread / np.maximum(self.rows, 1),
+            SMOOTHING * everything.spread[:, 0] / everything.rows,
+            np.where(self.nominal, self.nominal.cumsum() - 1, -1),
+            seen * np.log((self.counts + 1) / totals),
+        )
+        return bayes.Fit(*map(np.ascontiguousarray, parts))
 
 
 class CachedScorer:
@@ -105,27 +93,30 @@ class CachedScorer:
         self._columns, starts = grouped(X, folds * classes + y, count * classes)
         statistics = Statistics.of_runs(self._columns, starts, nominal)
         runs = np.arange(count * classes).reshape(count, classes)
-        self._models = [statistics.pooled(np.delete(runs, fold, axis=0)) for fold in range(count)]
-        self._starts = [starts[fold * classes :][: classes + 1] for fold in range(count)]
-        self._sums, self._nothing = np.zeros((2, classes, len(y)))
+        self._folds = [
+            (
+                statistics.pooled(np.delete(runs, fold, axis=0)).fit(),
+                starts[fold * classes :][: classes + 1],
+            )
+            for fold in range(count)
+        ]
+        self._sums = np.empty((classes, len(y)))
 
     def __call__(self, subset: Sequence[int], candidates: Sequence[int]) -> list[float]:
-        kept = np.array(subset, np.int64)
-        folds = list(zip(self._models, self._starts, strict=True))
-        for model, starts in folds:
-            bayes.log_likelihoods(
-                self._columns, starts[0], starts[-1], model.whole_model(kept), self._sums
-            )
+        def keep_sums(fold: tuple[bayes.Fit, np.ndarray]) -> None:
+            fit, starts = fold
+            kept = np.array(subset, np.int64)
+            bayes.log_likelihoods(self._columns, starts[0], starts[-1], fit, kept, self._sums)
 
         def accuracy(candidate: int) -> float:
-            correct, scratch = 0, np.empty((3, bayes.BLOCK))
-            for model, starts in folds:
-                smoothing = model.smoothing[kept].max(initial=0)
-                if model.smoothing[candidate] <= smoothing:
-                    base, terms = self._sums, model.terms(np.array([candidate]), smoothing)
-                else:
-                    base, terms = self._nothing, model.whole_model(np.append(kept, candidate))
-                correct += bayes.count_correct(self._columns, starts, base, terms, scratch)
-            return correct / self._sums.shape[1]
+            longer, scratch = np.array([*subset, candidate]), np.zeros((3, bayes.BLOCK))
+            return (
+                sum(
+                    bayes.count_correct(self._columns, starts, fit, longer, self._sums, scratch)
+                    for fit, starts in self._folds
+                )
+                / self._sums.shape[1]
+            )
 
+        in_parallel(keep_sums, self._folds)
         return in_parallel(accuracy, candidates)

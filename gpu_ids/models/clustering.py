@@ -3,7 +3,7 @@
 from typing import Protocol
 
 import numpy as np
-from sklearn.metrics import pairwise_distances_argmin
+from scipy.spatial.distance import cdist
 
 from gpu_ids.device import Array
 from gpu_ids.kernels import reference
@@ -41,9 +41,7 @@ class Clustering(Model):
         # A cluster without training rows speaks for the nearest one that has some.
         empty = ~counts.any(axis=1)
         if empty.any():
-            counts[empty] = counts[~empty][
-                pairwise_distances_argmin(centres[empty], centres[~empty])
-            ]
+            counts[empty] = counts[~empty][cdist(centres[empty], centres[~empty]).argmin(axis=1)]
         self.cluster_centers_ = centres.astype(np.float32)
         self.cluster_shares_ = counts / counts.sum(axis=1, keepdims=True)
 

@@ -12,7 +12,7 @@ from gpu_ids.kernels.cpu.seeding import kmeans_plus_plus
 from gpu_ids.models.clustering import Clustering, Points
 from gpu_ids.options import NOT_NEGATIVE, whole
 
-SEEDING_ROWS = 8192
+SEEDING_ROWS = 4096
 
 
 class KMeans(Clustering):
@@ -62,7 +62,7 @@ class KernelKMeans(KMeans):
         size = min(len(X), max(SEEDING_ROWS, 8 * k))
         sample = self._rows(X, np.sort(rng.choice(len(X), size, replace=False)))
         centres = kmeans_plus_plus(sample, k, rng).astype(np.float64)
-        settled = self.tol * sample.var(axis=0, dtype=np.float64).mean()
+        settled = self.tol * sample[:: 1 + size // 1024].var(axis=0, dtype=np.float64).mean()
         for iteration in range(self.iterations):
             sums, counts = points.sums(centres)
             moved = np.divide(sums, counts[:, None], out=centres.copy(), where=counts[:, None] > 0)

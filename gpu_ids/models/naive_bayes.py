@@ -7,10 +7,9 @@ from scipy.special import softmax
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 
 from gpu_ids.kernels.cpu import bayes
-from gpu_ids.kernels.cpu.binning import transposed
 from gpu_ids.models.base import Model, SubsetScorer
 from gpu_ids.models.bayes_statistics import CachedScorer, Statistics, grouped
-from gpu_ids.threads import in_parallel, spans
+from gpu_ids.threads import in_parallel, spans, transposed
 
 
 class NaiveBayes(Model):
@@ -68,13 +67,14 @@ class KernelNaiveBayes(NaiveBayes):
         return CachedScorer(X, y, classes, nominal, folds)
 
     def _learn(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
-        statistics = Statistics.of_runs(*grouped(X, y, classes), self.nominal_)
-        self.terms_ = statistics.whole_model(np.arange(X.shape[1]))
+        self.fit_ = Statistics.of_runs(*grouped(X, y, classes), self.nominal_).fit()
 
     def _log_likelihoods(self, X: np.ndarray) -> np.ndarray:
-        columns, total = transposed(X), np.empty((len(self.terms_.constant), len(X)))
-        in_parallel(
-            lambda part: bayes.log_likelihoods(columns, part.start, part.stop, self.terms_, total),
-            spans(len(X), 4096),
-        )
+        columns, every = transposed(X), np.arange(X.shape[1])
+        total = np.empty((len(self.fit_.log_prior), len(X)))
+
+        def add(part: slice) -> None:
+            bayes.log_likelihoods(columns, part.start, part.stop, self.fit_, every, total)
+
+        in_parallel(add, spans(len(X), 4096))
         return total.T

@@ -39,7 +39,8 @@ class Estimator(BaseEstimator):
                 option.parse(key, str(value))
         self.categories_ = {j: X.iloc[:, j].cat.categories for j in category_columns(X)}
         X, y = validate_data(self, self._as_codes(X), y, dtype=_FLOATS, ensure_all_finite=False)
-        check_classification_targets(y)
+        if y.dtype.kind not in "biu":
+            check_classification_targets(y)
         self.classes_ = np.sort(pd.unique(y))
         y = np.searchsorted(self.classes_, y)
         self.nominal_ = np.isin(np.arange(X.shape[1]), list(self.categories_))
@@ -85,7 +86,7 @@ class Estimator(BaseEstimator):
 def largest_size(X: np.ndarray) -> float:
     """The largest absolute value, or NaN if there is one, in one pass on all threads."""
     rows = X.T if X.flags.f_contiguous else X
-    parts = spans(len(rows), max(1, (1 << 19) // rows.shape[1]), 1 << 20)
+    parts = spans(len(rows), max(1, (1 << 18) // rows.shape[1]), 1 << 20)
     return float(np.max(in_parallel(lambda part: (-rows[part].min(), rows[part].max()), parts)))
 
 

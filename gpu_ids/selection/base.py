@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -12,6 +13,7 @@ from gpu_ids.device import HOST, Array, Device, move
 from gpu_ids.errors import clamp
 from gpu_ids.options import NOT_NEGATIVE, whole
 from gpu_ids.prepare.estimator import Estimator, category_columns
+from gpu_ids.threads import transposed
 
 DEFAULT_K = 10
 
@@ -62,10 +64,9 @@ class Selector(SelectorMixin, Estimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Choose among the columns of (n, d) rows as they are, given (n,) labels."""
         X, y, _ = self._training_arrays(X, y)
-        if self.nominal_.any():
-            X = np.array(X, order="F")
-            for j in np.flatnonzero(self.nominal_):
-                X[:, j] = np.unique(X[:, j], return_inverse=True)[1]
+        X = (X.T.copy() if X.flags.f_contiguous and self.nominal_.any() else transposed(X)).T
+        for j in np.flatnonzero(self.nominal_):
+            X[:, j] = pd.factorize(X[:, j], sort=True)[0]
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
         self.check_names(list(names))
         return self.fit_prepared(Training(X, y, len(self.classes_), self.nominal_, list(names)))

@@ -6,7 +6,7 @@ SCRIPT = """
 import numpy as np
 from gpu_ids.kernels.cpu import distinct
 assert len(distinct.distinct_rows(np.ones((3, 2), np.float32)).first) == 1
-print(distinct.__file__, sum(distinct._group.stats.cache_hits.values()))
+print(distinct.__file__, sum(distinct._hash.stats.cache_hits.values()))
 """
 
 

@@ -54,3 +54,10 @@ def test_rows_that_split_one_at_a_time_do_not_overflow_the_stacks():
 def test_more_neighbours_than_a_leaf_holds_of_one_repeated_row():
     X = np.ones((900, 3), np.float32)
     np.testing.assert_array_equal(knn.NeighbourIndex(X, 400).query(X[:1])[0], np.arange(400))
+
+
+def test_a_tie_that_rounds_differently_in_each_row_still_goes_to_the_lower_one():
+    rng = np.random.default_rng(0)
+    gaps = rng.lognormal(0, 3, 60).astype(np.float32)
+    X = np.array([rng.permutation(gaps) for _ in range(200)])
+    np.testing.assert_array_equal(knn.NeighbourIndex(X, 5).query(X[:1] * 0)[0], np.arange(5))

@@ -9,21 +9,20 @@ from gpu_ids.kernels.cpu.jit import any_order, inline, kernel
 BLOCK = 512
 
 
-class Terms(NamedTuple):
-    """What some columns add to each class's log-likelihood."""
+class Fit(NamedTuple):
+    """Naive Bayes on every column. The model of any subset is a choice among these."""
 
-    numeric: np.ndarray
-    """(a,) column numbers."""
+    log_prior: np.ndarray
     mean: np.ndarray
-    """(a, classes)."""
-    weight: np.ndarray
-    """(a, classes) −1 / 2σ²."""
-    nominal: np.ndarray
-    """(b,) column numbers."""
-    tables: np.ndarray
-    """(b, classes, codes) log shares."""
-    constant: np.ndarray
-    """(classes,)."""
+    """(d, classes)."""
+    variance: np.ndarray
+    """(d, classes), before smoothing."""
+    smoothing: np.ndarray
+    """(d,) what each column would add to all variances, were it the widest in the subset."""
+    table: np.ndarray
+    """(d,) a nominal column's place in ``log_shares``, else -1."""
+    log_shares: np.ndarray
+    """(nominal columns, classes, codes)."""
 
 
 @kernel
@@ -58,59 +57,82 @@ def _gap(value: float, origin: float) -> float:
 
 
 @inline
-def _add_terms(columns: np.ndarray, first: int, terms: Terms, c: int, total: np.ndarray) -> None:
-    for t in range(len(terms.numeric)):
-        values, mean, weight = (
-            columns[terms.numeric[t], first:],
-            terms.mean[t, c],
-            terms.weight[t, c],
-        )
-        for i in range(len(total)):
-            total[i] += (values[i] - mean) ** 2 * weight
-    for t in range(len(terms.nominal)):
-        codes, table = columns[terms.nominal[t], first:], terms.tables[t, c]
-        for i in range(len(total)):
-            total[i] += table[np.uint32(codes[i])]
+def _smoothing(fit: Fit, subset: np.ndarray) -> float:
+    most = 0.0
+    for j in subset:
+        most = max(most, fit.smoothing[j])
+    return most
+
+
+@inline
+def _add_terms(
+    columns: np.ndarray,
+    first: int,
+    fit: Fit,
+    subset: np.ndarray,
+    smoothing: float,
+    c: int,
+    total: np.ndarray,
+) -> None:
+    """Add class c's log-likelihoods by some columns, for the rows from ``first`` on."""
+    for j in subset:
+        values = columns[j, first:]
+        if fit.table[j] >= 0:
+            shares = fit.log_shares[fit.table[j], c]
+            for i in range(len(total)):
+                total[i] += shares[np.uint32(values[i])]
+        elif smoothing > 0:  # else every column is constant, and says nothing
+            variance, mean = fit.variance[j, c] + smoothing, fit.mean[j, c]
+            height, weight = -0.5 * np.log(2 * np.pi * variance), -0.5 / variance
+            for i in range(len(total)):
+                total[i] += (values[i] - mean) ** 2 * weight + height
 
 
 @kernel
 def log_likelihoods(
-    columns: np.ndarray, start: int, stop: int, terms: Terms, out: np.ndarray
+    columns: np.ndarray, start: int, stop: int, fit: Fit, subset: np.ndarray, out: np.ndarray
 ) -> None:
-    """Fill rows ``start:stop`` of (classes, n) ``out``."""
+    """Fill rows ``start:stop`` of (classes, n) ``out``, by the model of ``subset``."""
     for first in range(start, stop, BLOCK):
         for c in range(len(out)):
             total = out[c, first : min(first + BLOCK, stop)]
             for i in range(len(total)):
-                total[i] = terms.constant[c]
-            _add_terms(columns, first, terms, c, total)
+                total[i] = fit.log_prior[c]
+            _add_terms(columns, first, fit, subset, _smoothing(fit, subset), c, total)
 
 
 @kernel
 def count_correct(
-    columns: np.ndarray, starts: np.ndarray, base: np.ndarray, terms: Terms, scratch: np.ndarray
+    columns: np.ndarray,
+    starts: np.ndarray,
+    fit: Fit,
+    subset: np.ndarray,
+    known: np.ndarray,
+    scratch: np.ndarray,
 ) -> int:
-    """The rows whose own class is the likeliest, by (classes, n) ``base`` plus ``terms``.
+    """The rows whose own class is the likeliest by the model of ``subset``.
 
-    Class c's rows are ``starts[c]:starts[c + 1]``. ``scratch`` is (3, BLOCK).
+    Class c's rows are ``starts[c]:starts[c + 1]``. ``known`` holds the log-likelihoods without the
+    subset's last column; they serve unless that column changes the smoothing of the others.
     """
-    correct = 0
-    for own in range(len(base)):
+    smoothing, correct = _smoothing(fit, subset), 0
+    reuse = smoothing == _smoothing(fit, subset[:-1])
+    missing = subset[len(subset) - 1 if reuse else 0 :]
+    for own in range(len(known)):
         for first in range(starts[own], starts[own + 1], BLOCK):
             size = min(BLOCK, starts[own + 1] - first)
             total, best, winner = scratch[0, :size], scratch[1, :size], scratch[2, :size]
-            for c in range(len(base)):
-                known, constant = base[c, first:], terms.constant[c]
-                target = total if c else best
+            for i in range(size):
+                best[i] = -np.inf
+            for c in range(len(known)):
+                base, prior = known[c, first:], fit.log_prior[c]
                 for i in range(size):
-                    target[i] = known[i] + constant
-                _add_terms(columns, first, terms, c, target)
+                    total[i] = base[i] if reuse else prior
+                _add_terms(columns, first, fit, missing, smoothing, c, total)
                 for i in range(size):
-                    leader = winner[i] if c else 0.0
-                    winner[i] = c if target[i] > best[i] else leader
-                if 0 < c < len(base) - 1:
-                    for i in range(size):
-                        best[i] = total[i] if total[i] > best[i] else best[i]
+                    value, highest, leader = total[i], best[i], winner[i]
+                    winner[i] = c if value > highest else leader
+                    best[i] = value if value > highest else highest
             for i in range(size):
                 correct += winner[i] == own
     return correct

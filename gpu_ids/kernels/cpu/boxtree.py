@@ -1,12 +1,13 @@
 """A tree of bounding boxes over training rows, for searches that can skip whole boxes."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from gpu_ids.kernels.cpu.jit import inline, kernel
-from gpu_ids.kernels.cpu.simd import LANES
-from gpu_ids.threads import in_parallel, spans
+from gpu_ids.kernels.cpu.simd import LANES, fetch_row, prefetch
+from gpu_ids.threads import in_parallel, spans, thread_count
 
 BLOCK = 2 * LANES
 """A leaf's rows are stored in blocks of this many."""
@@ -33,7 +34,7 @@ class BoxTree(NamedTuple):
     values: np.ndarray
     """Each leaf's varying columns, as (blocks, width, BLOCK)."""
     offsets: np.ndarray
-    """(leaves + 1,) where each leaf begins in ``values``."""
+    """(leaves,) where each leaf begins in ``values``."""
 
 
 def build(X: np.ndarray, rows: np.ndarray, leaf_rows: int) -> BoxTree:
@@ -44,16 +45,19 @@ def build(X: np.ndarray, rows: np.ndarray, leaf_rows: int) -> BoxTree:
     leaves, d = len(cuts) + 1, X.shape[1]
     boxes = np.zeros((2 * leaves - 1, 2, -(-d // LANES) * LANES), np.float32)
     varying, widths = np.empty((leaves, d), np.uint32), np.empty(leaves, np.int64)
-    parts = spans(leaves, 64, 16)
-    in_parallel(lambda p: _bound(X, order, starts, p.start, p.stop, boxes, varying, widths), parts)
-
-    offsets = np.concatenate([[0], np.cumsum(-(-np.diff(starts) // BLOCK) * BLOCK * widths)])
-    children, pending = np.empty((leaves, 2), np.int64), np.empty(MAX_DEPTH, np.int64)
-    root = _link(depth[cuts], children, boxes, pending)
-    values = np.zeros(offsets[-1], np.float32)
-    tree = BoxTree(root, children, boxes, order, starts, varying, widths, values, offsets)
-    in_parallel(lambda part: _fill(X, tree, part.start, part.stop), parts)
-    return tree
+    blocks = np.append(0, np.cumsum(-(-np.diff(starts) // BLOCK)))
+    # Room for the widest case. Each part packs its leaves at the start of its share, and the
+    # pages that stay untouched cost nothing.
+    values, offsets = np.empty(blocks[-1] * BLOCK * d, np.float32), blocks[:-1] * BLOCK * d
+    tree = BoxTree(
+        0, np.empty((leaves, 2), np.int64), boxes, order, starts, varying, widths, values, offsets
+    )
+    in_parallel(
+        lambda part: _fill(X, tree, part.start, part.stop), spans(leaves, 16, 2 * thread_count())
+    )
+    return tree._replace(
+        root=_link(depth[cuts], tree.children, boxes, np.empty(MAX_DEPTH, np.int64))
+    )
 
 
 def spatial_order(X: np.ndarray, rows: np.ndarray, leaf_rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -64,14 +68,17 @@ def spatial_order(X: np.ndarray, rows: np.ndarray, leaf_rows: int) -> tuple[np.n
     order, spare = rows.astype(np.uint32), np.empty(len(rows), np.uint32)
     depth = np.full(len(rows), _UNCUT, np.int16)
 
-    def split(node: np.ndarray, size: int) -> np.ndarray:
-        stack, done = np.empty((2, MAX_DEPTH + 1, 3), np.int64)
-        stack[0] = node
-        moments = np.empty((2, X.shape[1]), np.float32)
-        return done[: _split(X, order, spare, depth, size, leaf_rows, stack, done, moments)]
+    def split(levels: int, node: np.ndarray) -> np.ndarray:
+        stack, left = np.empty((2, MAX_DEPTH + 1, 3), np.int64)
+        stack[0], moments = node, np.empty((2, X.shape[1]), np.float32)
+        return left[
+            : _split(X, order, spare, depth, node[2] + levels, leaf_rows, stack, left, moments)
+        ]
 
-    top = split(np.array([0, len(rows), 0]), max(len(rows) // 4, 8192))
-    in_parallel(lambda node: split(node, leaf_rows), top[np.argsort(top[:, 0] - top[:, 1])])
+    nodes = np.array([[0, len(rows), 0]])
+    for levels in (1, 4, MAX_DEPTH) if len(rows) > 4096 else (MAX_DEPTH,):
+        largest_first = nodes[np.argsort(nodes[:, 0] - nodes[:, 1])]
+        nodes = np.concatenate([nodes[:0], *in_parallel(partial(split, levels), largest_first)])
     return order, depth
 
 
@@ -79,6 +86,8 @@ def spatial_order(X: np.ndarray, rows: np.ndarray, leaf_rows: int) -> tuple[np.n
 def _widest(X: np.ndarray, rows: np.ndarray, moments: np.ndarray) -> tuple[int, float]:
     """The column with the most variance in a sample of ``rows``, and its mean there."""
     total, squares, origin = moments[0], moments[1], X[rows[0]]
+    for s in range(_SAMPLE):
+        fetch_row(X[rows[(2 * s + 1) * len(rows) // (2 * _SAMPLE)]])
     for j in range(len(origin)):
         total[j] = squares[j] = 0
     for s in range(_SAMPLE):
@@ -101,27 +110,29 @@ def _split(
     order: np.ndarray,
     spare: np.ndarray,
     depth: np.ndarray,
-    size: int,
+    last_level: int,
     leaf_rows: int,
     stack: np.ndarray,
     done: np.ndarray,
     moments: np.ndarray,
 ) -> int:
-    """Split ``stack[0]`` down to ``size`` rows. Ranges still too big for a leaf go to ``done``."""
+    """Split ``stack[0]`` down to ``last_level``. Ranges still too big for a leaf go to ``done``."""
     top, finished = 1, 0
     while top:
         top -= 1
         start, stop, level = stack[top, 0], stack[top, 1], stack[top, 2]
         if stop - start <= leaf_rows:
             continue
-        if stop - start <= size or (size > leaf_rows and level == 6):  # at most 64 ranges
+        if level == last_level:
             done[finished, 0], done[finished, 1], done[finished, 2] = start, stop, level
             finished += 1
             continue
         rows, rest = order[start:stop], spare[start:stop]
         column, mean = _widest(X, rows, moments)
         values, low, high = X[:, column], np.uint64(0), np.uint64(0)
-        for row in rows:
+        for i in range(len(rows)):
+            row = rows[i]
+            prefetch(X, rows[min(i + 24, len(rows) - 1)] * X.shape[1] + column)
             is_low = np.uint64(values[row] <= mean)
             rows[low] = rest[high] = row
             low += is_low
@@ -138,33 +149,24 @@ def _split(
     return finished
 
 
-@kernel
-def _bound(
-    X: np.ndarray,
-    order: np.ndarray,
-    starts: np.ndarray,
-    first: int,
-    stop: int,
-    boxes: np.ndarray,
-    varying: np.ndarray,
-    widths: np.ndarray,
-) -> None:
-    d = X.shape[1]
-    for leaf in range(first, stop):
-        low, high = boxes[leaf, 0], boxes[leaf, 1]
+@inline
+def _bound(X: np.ndarray, rows: np.ndarray, box: np.ndarray, varying: np.ndarray) -> int:
+    """Set a leaf's box and list its columns, the varying ones first. Returns how many vary."""
+    d, low, high = X.shape[1], box[0], box[1]
+    for j in range(d):
+        low[j], high[j] = np.inf, -np.inf
+    for i in range(len(rows)):
+        fetch_row(X[rows[min(i + 6, len(rows) - 1)]])
+        row = X[rows[i]]
         for j in range(d):
-            low[j], high[j] = np.inf, -np.inf
-        for index in order[starts[leaf] : starts[leaf + 1]]:
-            row = X[index]
-            for j in range(d):
-                value, least, most = row[j], low[j], high[j]
-                low[j] = value if value < least else least
-                high[j] = value if value > most else most
-        width = 0
-        for j in range(d):
-            varying[leaf, width] = varying[leaf, d - 1 - (j - width)] = j
-            width += low[j] < high[j]
-        widths[leaf] = width
+            value, least, most = row[j], low[j], high[j]
+            low[j] = value if value < least else least
+            high[j] = value if value > most else most
+    width = 0
+    for j in range(d):
+        varying[width] = varying[d - 1 - (j - width)] = j
+        width += low[j] < high[j]
+    return width
 
 
 @kernel
@@ -188,11 +190,14 @@ def _link(depths: np.ndarray, children: np.ndarray, boxes: np.ndarray, pending: 
 
 @kernel
 def _fill(X: np.ndarray, tree: BoxTree, first: int, stop: int) -> None:
+    at = tree.offsets[first]
     for leaf in range(first, stop):
-        columns = tree.varying[leaf, : tree.widths[leaf]]
         rows = tree.order[tree.starts[leaf] : tree.starts[leaf + 1]]
-        for i in range(len(rows)):
-            row = X[rows[i]]
-            lane = tree.values[tree.offsets[leaf] + i // BLOCK * BLOCK * len(columns) + i % BLOCK :]
-            for j in range(len(columns)):
-                lane[j * BLOCK] = row[columns[j]]
+        width = _bound(X, rows, tree.boxes[leaf], tree.varying[leaf])
+        tree.widths[leaf], tree.offsets[leaf], columns = width, at, tree.varying[leaf, :width]
+        for start in range(0, len(rows), BLOCK):
+            for i in range(BLOCK):  # spare lanes repeat the last row
+                row, lane = X[rows[min(start + i, len(rows) - 1)]], tree.values[at + i :]
+                for j in range(len(columns)):
+                    lane[j * BLOCK] = row[columns[j]]
+            at += BLOCK * width

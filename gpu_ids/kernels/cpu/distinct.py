@@ -1,12 +1,14 @@
 """Find identical rows. Flows repeat, and work done once for a row serves all its copies."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from gpu_ids.kernels.cpu.hashing import mix
+from gpu_ids.kernels.cpu.arithmetic import below, mix
 from gpu_ids.kernels.cpu.jit import inline, kernel
-from gpu_ids.threads import in_parallel, spans
+from gpu_ids.kernels.cpu.simd import fetch_row
+from gpu_ids.threads import in_parallel, spans, thread_count
 
 
 class Distinct(NamedTuple):
@@ -22,13 +24,27 @@ def distinct_rows(matrix: np.ndarray) -> Distinct:
     """Group the bit-identical rows of a C-ordered matrix whose rows are whole 32-bit words."""
     words = matrix.view(np.uint32)
     n, width = words.shape
-    factors = np.random.default_rng(0).integers(1 << 32, size=width, dtype=np.uint32) | 1
-    hashes = np.empty(n, np.uint64)
-    in_parallel(lambda part: _hash(words[part], factors, hashes[part]), spans(n, 16384))
-    slots = np.full(2 << n.bit_length(), -1, np.int32)
+    hashes, parts = np.empty(n, np.uint64), spans(n, 4096, 2 * thread_count())
+    in_parallel(lambda part: _hash(words[part], _factors(width), hashes[part]), parts)
+
+    # Identical rows have one hash, so each thread can take the rows of some hashes for itself.
+    shards, leader = min(thread_count(), len(parts)), np.empty(n, np.int32)
+
+    def find_leaders(shard: int) -> None:
+        rows = np.empty(n + 1, np.uint32)
+        rows = rows[: _rows_of_shard(hashes, shard, shards, rows)]
+        found = np.empty(len(rows), np.int32)
+        _leaders(words, hashes, rows, np.full(2 << len(rows).bit_length(), -1, np.int32), found)
+        leader[rows] = found
+
+    in_parallel(find_leaders, range(shards))
     first, size, group, copy = np.empty((4, n), np.int32)
-    groups = _group(words, hashes, slots, first, size, group, copy)
-    return Distinct(first[:groups], group, copy)
+    return Distinct(first[: _number(leader, first, size, group, copy)], group, copy)
+
+
+@cache
+def _factors(width: int) -> np.ndarray:
+    return np.random.default_rng(0).integers(1 << 32, size=width, dtype=np.uint32) | 1
 
 
 def take_rows(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -57,28 +73,44 @@ def _same(a: np.ndarray, b: np.ndarray) -> bool:
 
 
 @kernel
-def _group(
-    words: np.ndarray,
-    hashes: np.ndarray,
-    slots: np.ndarray,
-    first: np.ndarray,
-    size: np.ndarray,
-    group: np.ndarray,
-    copy: np.ndarray,
-) -> int:
-    groups, mask = 0, len(slots) - 1
-    for i in range(len(words)):
-        slot = np.int64(hashes[i]) & mask
-        found = slots[slot]
-        while found >= 0:
-            if hashes[first[found]] == hashes[i] and _same(words[first[found]], words[i]):
+def _rows_of_shard(hashes: np.ndarray, shard: int, shards: int, rows: np.ndarray) -> int:
+    count = 0
+    for i in range(len(hashes)):
+        rows[count] = i
+        count += below(hashes[i], shards) == shard
+    return count
+
+
+@kernel
+def _leaders(
+    words: np.ndarray, hashes: np.ndarray, rows: np.ndarray, slots: np.ndarray, leaders: np.ndarray
+) -> None:
+    """For each of ``rows``, the first row that equals it."""
+    mask = len(slots) - 1
+    for i in range(len(rows)):
+        row = rows[i]
+        slot = np.int64(hashes[row]) & mask
+        while True:
+            if slots[slot] < 0:
+                slots[slot] = row
                 break
+            if hashes[slots[slot]] == hashes[row]:
+                fetch_row(words[rows[min(i + 8, len(rows) - 1)]])
+                if _same(words[slots[slot]], words[row]):
+                    break
             slot = (slot + 1) & mask
-            found = slots[slot]
-        if found < 0:
-            found = slots[slot] = groups
-            first[groups], size[groups] = i, 0
-            groups += 1
-        group[i], copy[i] = found, size[found]
-        size[found] += 1
+        leaders[i] = slots[slot]
+
+
+@kernel
+def _number(
+    leader: np.ndarray, first: np.ndarray, size: np.ndarray, group: np.ndarray, copy: np.ndarray
+) -> int:
+    groups = 0
+    for i in range(len(leader)):
+        group[i], first[groups], size[groups] = groups, i, 0
+        groups += leader[i] == i
+        own = group[i] = group[leader[i]]
+        copy[i] = size[own]
+        size[own] += 1
     return groups

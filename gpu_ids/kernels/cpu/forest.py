@@ -4,11 +4,22 @@ import math
 
 import numpy as np
 
-from gpu_ids.kernels.cpu.binning import bin_columns, transposed
+from gpu_ids.kernels.arithmetic import MAX_CLASSES, MAX_ROWS
+from gpu_ids.kernels.cpu.binning import bin_columns
 from gpu_ids.kernels.cpu.distinct import distinct_rows
 from gpu_ids.kernels.cpu.jit import kernel
-from gpu_ids.kernels.cpu.tree import MAX_CLASSES, MAX_ROWS, Tree, grow, workspace
-from gpu_ids.threads import in_parallel, spans, thread_count
+from gpu_ids.kernels.cpu.tree import Tree, grow, leaf_order, workspace
+from gpu_ids.kernels.edges import Bins
+from gpu_ids.threads import in_parallel, spans, thread_count, transposed
+
+_CACHED = 1 << 22  # bytes of binned rows that are quick to reach in any order
+
+
+def tree_keys(rows: int, classes: int, trees: int, seed: int) -> np.ndarray:
+    """Each tree's random key, if an item can hold that many rows and classes."""
+    if rows > MAX_ROWS or classes > MAX_CLASSES:
+        raise ValueError(f"the forest takes up to {MAX_ROWS:,} rows and {MAX_CLASSES:,} classes")
+    return np.random.SeedSequence(seed).generate_state(trees, np.uint64)
 
 
 def grow_forest(
@@ -16,14 +27,18 @@ def grow_forest(
 ) -> list[Tree]:
     """Trees on bootstrap samples of (n, d) float32 rows, trying √d columns at each split."""
     n, d = X.shape
-    if n > MAX_ROWS or classes > MAX_CLASSES:
-        raise ValueError(f"the forest takes up to {MAX_ROWS:,} rows and {MAX_CLASSES:,} classes")
+    keys = tree_keys(n, classes, trees, seed)
     bins = bin_columns(X)
     first, group = _identical(bins.codes, y)
-    bins = bins._replace(codes=np.take(bins.codes, first, axis=1))
-    labels = y[first].astype(np.int64)
-    keys = np.random.SeedSequence(seed).generate_state(trees, np.uint64)
+    bins, labels = _only(bins, first) if len(first) < n else bins, y[first].astype(np.int64)
     idle = [workspace(d, len(first), classes) for _ in range(min(trees, thread_count()))]
+    if bins.codes.size > _CACHED and trees > 4:
+        # Trees split on much the same columns, so rows that share a leaf in one stay close in the
+        # others, and a deep node's rows then share cache lines. No tree is changed by this.
+        order = leaf_order(bins, labels, math.isqrt(d), idle[0])
+        place = np.empty(len(order), np.int32)
+        place[order] = np.arange(len(order))
+        bins, labels, group = _only(bins, order), labels[order], place[group]
 
     def grow_one(key: np.uint64) -> Tree:
         work = idle.pop()
@@ -55,11 +70,19 @@ def importances(forest: list[Tree]) -> np.ndarray:
     return np.mean(shares, axis=0) if shares else np.zeros_like(forest[0].gains)
 
 
+def _only(bins: Bins, rows: np.ndarray) -> Bins:
+    rows, codes = rows.astype(np.intp), np.empty((len(bins.codes), len(rows)), np.uint8)
+    in_parallel(
+        lambda j: np.take(bins.codes[j], rows, out=codes[j], mode="clip"), range(len(codes))
+    )
+    return bins._replace(codes=codes)
+
+
 def _identical(codes: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Rows that agree in class and in every bin: the first of each group, and each row's group."""
     d, n = codes.shape
     rows = np.zeros((n, -(-d // 4) * 4 + 4), np.uint8)
-    rows[:, :d] = transposed(codes)
+    in_parallel(lambda part: np.copyto(rows[part, :d], codes.T[part]), spans(n, 2048, 1 << 20))
     rows.view(np.uint32)[:, -1] = y
     return distinct_rows(rows)[:2]
 

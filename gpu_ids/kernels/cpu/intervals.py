@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import xlogy
 
-from gpu_ids.kernels.cpu.binning import bin_ends, bins_for
 from gpu_ids.kernels.cpu.jit import inline, kernel
+from gpu_ids.kernels.edges import bin_ends, bins_for
 from gpu_ids.threads import in_parallel
 
 TIE = 1e-10

@@ -10,13 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_ids.kernels.cpu import boxtree
+from gpu_ids.kernels.cpu.arithmetic import comes_before
 from gpu_ids.kernels.cpu.boxtree import BLOCK, MAX_DEPTH, BoxTree
 from gpu_ids.kernels.cpu.distinct import distinct_rows, take_rows
 from gpu_ids.kernels.cpu.jit import any_order, inline, kernel
-from gpu_ids.kernels.cpu.panels import pack, tile
+from gpu_ids.kernels.cpu.panels import fold_tile, pack, tile
 from gpu_ids.kernels.cpu.simd import (
     LANES,
     Lanes,
+    add_product,
     add_squared_gap,
     at_most,
     lane_sum,
@@ -25,7 +27,7 @@ from gpu_ids.kernels.cpu.simd import (
     splat,
     where_less,
 )
-from gpu_ids.threads import in_parallel, spans
+from gpu_ids.threads import in_parallel, spans, thread_count
 
 _LEAF_ROWS = 96
 _PROBES = 32  # queries that try the tree, to see whether it prunes
@@ -66,7 +68,7 @@ class NeighbourIndex:
         if len(exact) > 4 * _PROBES and self._search(probes)[1] > _SCAN_ABOVE * values:
             found = self._scan(exact)
         else:
-            parts = spans(len(exact), 128)
+            parts = spans(len(exact), 128, 8 * thread_count())
             found = np.concatenate(in_parallel(lambda part: self._search(exact[part])[0], parts))
         position = np.empty(len(first), np.int64)
         position[group[order]] = np.arange(len(first))
@@ -89,13 +91,20 @@ class NeighbourIndex:
     def _scan(self, exact: np.ndarray) -> np.ndarray:
         rows = np.sort(self._tree.order)
         panels = pack(take_rows(self._rough, rows))
+        minus_norms = -_half_norms(panels)
 
         def scan(part: slice) -> np.ndarray:
             queries = self._start(exact[part], exact.shape[1])
-            _scan(self._exact, rows, panels, queries)
+            _scan(self._exact, rows, panels, minus_norms, queries, _half_norms(queries.rough))
             return queries.neighbours
 
         return np.concatenate(in_parallel(scan, spans(len(exact), _SCAN_ROWS // 2, 1 << 20)))
+
+
+def _half_norms(points: np.ndarray) -> np.ndarray:
+    """|x|² / 2 along the second axis, less the most that a float32 dot product can be off by."""
+    squares = np.einsum("ij...,ij...->i...", points, points, dtype=np.float64)
+    return (squares / 2 * (1 - (points.shape[1] + 8) * 2.0**-22)).astype(np.float32)
 
 
 @any_order
@@ -116,7 +125,7 @@ def _offer(X: np.ndarray, rows: np.ndarray, lanes: int, queries: _Queries, q: in
         row = np.int64(rows[lowest_bit(lanes)])
         lanes &= lanes - 1
         distance, place = _exact_distance(X[row], queries.exact[q]), len(distances)
-        while place and (distance, row) < (distances[place - 1], neighbours[place - 1]):
+        while place and comes_before(distance, row, distances[place - 1], neighbours[place - 1]):
             if place < len(distances):
                 distances[place], neighbours[place] = distances[place - 1], neighbours[place - 1]
             place -= 1
@@ -192,16 +201,28 @@ def _search(
 
 
 @kernel
-def _scan(X: np.ndarray, rows: np.ndarray, panels: np.ndarray, queries: _Queries) -> None:
+def _scan(
+    X: np.ndarray,
+    rows: np.ndarray,
+    panels: np.ndarray,
+    minus_norms: np.ndarray,
+    queries: _Queries,
+    query_norms: np.ndarray,
+) -> None:
     m, reach = len(queries.exact), queries.reach
     for p in range(len(panels)):
         for first in range(0, m, 4):
-            distances = tile(queries.rough, first, panels[p])
-            found = 0
+            # Dot products take half the work of differences, and bound a distance from below.
+            closeness = fold_tile(
+                add_product, load(minus_norms[p], 0), queries.rough, first, panels[p]
+            )
+            near = 0
             for i in range(4):
-                found |= at_most(distances[i], splat(reach[min(first + i, m - 1)])) << i * LANES
-            if found:
+                q = min(first + i, m - 1)
+                near |= at_most(splat(query_norms[q] - np.float32(0.5) * reach[q]), closeness[i])
+            if near:
+                distances = tile(queries.rough, first, panels[p])
                 for q in range(first, min(first + 4, m)):
-                    lanes = found >> (q - first) * LANES & (1 << LANES) - 1
+                    lanes = at_most(distances[q - first], splat(reach[q]))
                     if lanes:
                         _offer(X, rows[p * LANES :], lanes, queries, q)

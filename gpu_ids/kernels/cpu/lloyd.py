@@ -17,6 +17,7 @@ from gpu_ids.kernels.cpu.simd import (
     at_most,
     load,
     lowest_bit,
+    opaque,
     splat,
     store,
     where_less,
@@ -118,14 +119,17 @@ def _nearest_rival(
         centre_a, centre_b = centres[a], centres[b]
         lower_a = upper_a = splat(work.shared[a])
         lower_b = upper_b = splat(work.shared[b])
-        for j in range(len(varying)):
+        j = 0
+        while j < len(varying):
             lower, upper = load(block, j * BLOCK), load(block, j * BLOCK + LANES)
-            value = splat(centre_a[varying[j]])
+            column = varying[np.uint64(j)]
+            value = splat(centre_a[column])
             lower_a = add_squared_gap(lower_a, value, lower)
             upper_a = add_squared_gap(upper_a, value, upper)
-            value = splat(centre_b[varying[j]])
+            value = splat(centre_b[column])
             lower_b = add_squared_gap(lower_b, value, lower)
             upper_b = add_squared_gap(upper_b, value, upper)
+            j = opaque(j + 1)  # unrolled, this loop runs out of registers
         keep_nearer(lower_a, splat(a), 0, work.best, work.winner)
         keep_nearer(upper_a, splat(a), LANES, work.best, work.winner)
         keep_nearer(lower_b, splat(b), 0, work.best, work.winner)

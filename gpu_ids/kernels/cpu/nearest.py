@@ -7,7 +7,7 @@ from gpu_ids.kernels.cpu.distinct import distinct_rows
 from gpu_ids.kernels.cpu.jit import kernel
 from gpu_ids.kernels.cpu.panels import keep_nearer, pack, tile
 from gpu_ids.kernels.cpu.simd import LANES, count_from, lane_min, load, splat, where_less
-from gpu_ids.threads import in_parallel, spans
+from gpu_ids.threads import in_parallel, spans, thread_count
 
 LEAF_ROWS = 256
 
@@ -23,15 +23,16 @@ class Points:
         """Each row's nearest centre (the lowest on ties), and the squared distance to it."""
         if self._arranged:
             return self._arranged.nearest(centres)
-        panels, n = pack(centres), len(self._rows)
+        first, group, _ = distinct_rows(self._rows)
+        panels, n = pack(centres), len(first)
         labels, distances = np.empty(n, np.int32), np.empty(n, np.float32)
 
         def assign(part: slice) -> None:
             best = np.empty((2, 4 * LANES), np.float32)
-            _nearest(self._rows[part], panels, best, labels[part], distances[part])
+            _nearest(self._rows[first[part]], panels, best, labels[part], distances[part])
 
-        in_parallel(assign, spans(n, 512, 32))
-        return labels, distances
+        in_parallel(assign, spans(n, 1024, max(4 * thread_count(), n >> 12)))
+        return labels[group], distances[group]
 
     def sums(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The (k, d) sums and (k,) counts of the rows nearest to each of the same k centres."""
@@ -53,12 +54,12 @@ class _Arranged:
             weights, np.full(len(first), -1, np.int32), np.empty(len(first), np.float32)
         )
         # Each part keeps its own running sums, so their order never depends on the threads.
-        parts = spans(len(tree.widths), 16, 32)
+        parts = spans(len(tree.widths), 48, 32)
         self._parts = [(part, lloyd.work_for(k, X.shape[1])) for part in parts]
 
     def sums(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         self._assign(centres)
-        counts = sum(work.counts for _, work in self._parts)
+        counts = np.sum([work.counts for _, work in self._parts], axis=0)
         sums = sum(work.sums for _, work in self._parts)
         return np.where(counts[:, None], sums, 0), counts
 

@@ -1,9 +1,22 @@
 """Squared distances, four rows by sixteen points at a time."""
 
+from typing import Any
+
 import numpy as np
 
 from gpu_ids.kernels.cpu.jit import inline
-from gpu_ids.kernels.cpu.simd import LANES, Lanes, add_squared_gap, load, splat, store, where_less
+from gpu_ids.kernels.cpu.simd import (
+    LANES,
+    Lanes,
+    add_squared_gap,
+    load,
+    opaque,
+    splat,
+    store,
+    where_less,
+)
+
+Tile = tuple[Lanes, Lanes, Lanes, Lanes]
 
 
 def pack(points: np.ndarray) -> np.ndarray:
@@ -19,20 +32,28 @@ def pack(points: np.ndarray) -> np.ndarray:
 
 
 @inline
-def tile(rows: np.ndarray, first: int, panel: np.ndarray) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """Distances from ``rows[first : first + 4]`` to a panel; the last row pads them."""
+def tile(rows: np.ndarray, first: int, panel: np.ndarray) -> Tile:
+    """Squared distances from ``rows[first : first + 4]`` to a panel; the last row pads them."""
+    # Sum squared differences directly: the expanded form |x|² − 2x·c + |c|² cancels
+    # in float32 when flows are near-duplicates, which most are.
+    return fold_tile(add_squared_gap, splat(0.0), rows, first, panel)
+
+
+@inline
+def fold_tile(step: Any, start: Lanes, rows: np.ndarray, first: int, panel: np.ndarray) -> Tile:
+    """``total = step(total, row value, point values)`` over the columns, for four rows."""
     last = len(rows) - 1
     row0, row1 = rows[first], rows[min(first + 1, last)]
     row2, row3 = rows[min(first + 2, last)], rows[min(first + 3, last)]
-    sum0 = sum1 = sum2 = sum3 = splat(0.0)
-    # Sum squared differences directly: the expanded form |x|² − 2x·c + |c|² cancels
-    # in float32 when flows are near-duplicates, which most are.
-    for j in range(rows.shape[1]):
-        points = load(panel, j * LANES)
-        sum0 = add_squared_gap(sum0, splat(row0[j]), points)
-        sum1 = add_squared_gap(sum1, splat(row1[j]), points)
-        sum2 = add_squared_gap(sum2, splat(row2[j]), points)
-        sum3 = add_squared_gap(sum3, splat(row3[j]), points)
+    sum0 = sum1 = sum2 = sum3 = start
+    j = np.uint64(0)
+    while j < np.uint64(rows.shape[1]):  # Numba compares mixed signs as floats
+        points = load(panel, np.int64(j) * LANES)
+        sum0 = step(sum0, splat(row0[j]), points)
+        sum1 = step(sum1, splat(row1[j]), points)
+        sum2 = step(sum2, splat(row2[j]), points)
+        sum3 = step(sum3, splat(row3[j]), points)
+        j = np.uint64(opaque(j + np.uint64(1)))  # unrolled, this loop runs out of registers
     return sum0, sum1, sum2, sum3
 
 

@@ -8,10 +8,13 @@ Offsets count elements from the start of a contiguous array and are not checked.
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
+
+from gpu_ids.kernels.cpu.jit import inline
 
 LANES = 16
 _INT = ir.IntType(32)
@@ -107,6 +110,12 @@ def add_squared_gap(builder: Any, total: Any, a: Any, b: Any) -> Any:
     return _llvm(builder, f"llvm.fmuladd.v{LANES}f32", _VECTOR, gap, gap, total)
 
 
+@_operation(_lanes, _lanes, _lanes, _lanes)
+def add_product(builder: Any, total: Any, a: Any, b: Any) -> Any:
+    """``total + a * b``."""
+    return _llvm(builder, f"llvm.fmuladd.v{LANES}f32", _VECTOR, a, b, total)
+
+
 @_operation(_lanes, _lanes, _lanes, _lanes, _lanes)
 def where_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
@@ -142,3 +151,23 @@ def nonzero_bits(builder: Any, data: Any, offset: Any) -> Any:
 def lowest_bit(builder: Any, bits: Any) -> Any:
     """The position of the lowest set bit."""
     return builder.cttz(bits, ir.IntType(1)(1))
+
+
+@_operation(types.void, types.Array, types.intp)
+def prefetch(builder: Any, data: Any, offset: Any) -> None:
+    """Start bringing the cache line at ``offset`` from memory."""
+    address = _address(builder, data, offset, ir.IntType(8))
+    _llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
+
+
+@inline
+def fetch_row(row: np.ndarray) -> None:
+    """Prefetch a whole row of 32-bit values."""
+    for j in range(0, len(row) + LANES - 1, LANES):
+        prefetch(row, j)
+
+
+@_operation(types.intp, types.intp)
+def opaque(builder: Any, value: Any) -> Any:
+    """``value``, hidden from the optimiser. A loop that steps through this is not unrolled."""
+    return builder.asm(ir.FunctionType(value.type, [value.type]), "", "=r,0", [value], False)

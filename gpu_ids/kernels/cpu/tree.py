@@ -1,22 +1,21 @@
 """Grow one Gini tree on binned rows.
 
-A bootstrap row is one int64, an *item*: its weight, its class and its row number. Every random
-draw is keyed by the node's path from the root, so a tree does not depend on the order of work.
+Every random draw is keyed by the node's path from the root, so a tree does not depend on the order
+of work.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from gpu_ids.kernels.cpu.binning import BINS, Bins
-from gpu_ids.kernels.cpu.hashing import below, mix
+from gpu_ids.kernels.arithmetic import CLASS_BITS, MAX_CLASSES, MAX_ROWS, ROW_BITS, WEIGHT_SHIFT
+from gpu_ids.kernels.cpu.arithmetic import below, impurity, mix
 from gpu_ids.kernels.cpu.jit import inline, kernel
 from gpu_ids.kernels.cpu.simd import lowest_bit, nonzero_bits
+from gpu_ids.kernels.edges import BINS, Bins
 
-_ROW_BITS, _CLASS_BITS = 26, 10
-MAX_ROWS, MAX_CLASSES = 1 << _ROW_BITS, 1 << _CLASS_BITS
 _GROUP = 4  # columns counted in one pass over a node's rows
-_STACK = _ROW_BITS + 2  # the smaller child is grown first, so few nodes ever wait
+_STACK = ROW_BITS + 2  # the smaller child is grown first, so few nodes ever wait
 
 
 class Tree(NamedTuple):
@@ -88,23 +87,41 @@ def grow(
     work: Workspace,
 ) -> Tree:
     """A tree on a bootstrap sample of the training rows, which ``group`` maps to binned rows."""
-    work.weights[:] = work.totals[0] = work.tree.gains[:] = 0
-    work.constant[0] = bins.used == 1
-    count = _bootstrap(labels, group, key, work)
-    nodes, mixed = _grow(bins, count, key, tries, depth, work)
+    work.weights[:] = 0
+    _draw(group, key, work.weights)
+    nodes, mixed = _grow_weighted(bins, labels, key, tries, depth, work)
     lengths = (nodes, nodes, nodes, mixed, None)
     return Tree(*(part[:length].copy() for part, length in zip(work.tree, lengths, strict=True)))
 
 
+def leaf_order(bins: Bins, labels: np.ndarray, tries: int, work: Workspace) -> np.ndarray:
+    """All rows, in the order of the leaves of a shallow tree."""
+    work.weights[:] = 1
+    _grow_weighted(bins, labels, np.uint64(0), tries, 12, work)
+    return work.items[: len(labels)] & (MAX_ROWS - 1)
+
+
+def _grow_weighted(
+    bins: Bins, labels: np.ndarray, key: np.uint64, tries: int, depth: int, work: Workspace
+) -> tuple[int, int]:
+    work.totals[0] = work.tree.gains[:] = 0
+    work.constant[0] = bins.used == 1
+    return _grow(bins, _make_items(labels, work), key, tries, depth, work)
+
+
 @kernel
-def _bootstrap(labels: np.ndarray, group: np.ndarray, key: np.uint64, work: Workspace) -> int:
+def _draw(group: np.ndarray, key: np.uint64, weights: np.ndarray) -> None:
     stream, n = mix(key, -1), len(group)
     for draw in range(n):
-        work.weights[np.uint32(group[below(mix(stream, draw), n)])] += 1
+        weights[np.uint32(group[np.uint64(below(mix(stream, draw), n))])] += 1
+
+
+@kernel
+def _make_items(labels: np.ndarray, work: Workspace) -> int:
     count = 0
     for row in range(len(labels)):
         weight, label = np.int64(work.weights[row]), labels[row]
-        work.items[count] = (weight << _CLASS_BITS | label) << _ROW_BITS | row
+        work.items[count] = (weight << CLASS_BITS | label) << ROW_BITS | row
         work.totals[0, label] += weight
         count += weight > 0
     return count
@@ -118,8 +135,8 @@ def _count(codes: np.ndarray, columns: np.ndarray, items: np.ndarray, flat: np.n
     c, d = codes[columns[min(2, last)]], codes[columns[last]]
     for i in range(len(items)):
         item = items[i]
-        row, weight = item & (MAX_ROWS - 1), item >> (_ROW_BITS + _CLASS_BITS)
-        at = (item >> _ROW_BITS & (MAX_CLASSES - 1)) * (_GROUP * BINS)
+        row, weight = item & (MAX_ROWS - 1), item >> WEIGHT_SHIFT
+        at = (item >> ROW_BITS & (MAX_CLASSES - 1)) * (_GROUP * BINS)
         flat[at + a[row]] += weight
         if last >= 1:
             flat[at + BINS + b[row]] += weight
@@ -135,9 +152,8 @@ def _scan(
 ) -> tuple[float, int, int]:
     """Try each cut of one counted column, and clear its counts.
 
-    A cut's score is Σ left² / n_left + Σ right² / n_right, which grows as Gini impurity falls.
-    Returns the best score (-1 if the column is constant) and, if that beats ``best``, the bins
-    on either side of the cut.
+    Returns the least impurity so far (-1 if the column is constant) and, if a cut beat ``best``,
+    the bins on either side of it.
     """
     histogram, left = work.histogram, work.left
     n_left = n_right = left_squares = right_squares = 0
@@ -156,8 +172,8 @@ def _scan(
             filled &= filled - 1
             if n_left:
                 varies = True
-                score = left_squares / n_left + right_squares / n_right
-                if score > best:
+                score = impurity(n_left, left_squares) + impurity(n_right, right_squares)
+                if score < best:
                     best, before, after = score, previous, code
                     for c in classes:
                         work.best_left[c] = left[c]
@@ -170,7 +186,7 @@ def _scan(
                 n_left += moved
                 n_right -= moved
             previous = code
-    return best if varies else -1.0, before, after
+    return best if varies else np.float32(-1), before, after
 
 
 @inline
@@ -179,14 +195,14 @@ def _best_split(
 ) -> tuple[float, int, int, int]:
     """The best cut among ``tries`` random columns; more are drawn while all are constant."""
     shuffled, constant, d = work.shuffled, work.constant[top], len(work.shuffled)
-    best, column, before, after = 0.0, -1, -1, -1
+    best, column, before, after = np.float32(np.inf), -1, -1, -1
     for j in range(d):
         shuffled[j] = j
     draws = 0
     while draws < d and column < 0:
         count = 0
         while draws < d and (draws < tries or count == 0):
-            pick = draws + np.int64(below(mix(work.keys[top], draws + 2), d - draws))
+            pick = draws + below(mix(work.keys[top], draws + 2), d - draws)
             work.drawn[count] = shuffled[pick]
             count += not constant[shuffled[pick]]
             shuffled[pick] = shuffled[draws]
@@ -255,7 +271,7 @@ def _grow(
 
         tree.threshold[node] = _midpoint(bins.high[column, before], bins.low[column, after])
         tree.target[node] = nodes
-        tree.gains[column] += max(0.0, score - squares / weight)
+        tree.gains[column] += max(0.0, impurity(weight, squares) - score)
         cut = start + _partition(bins.codes[column], before, items, work.spare)
         left, right = (top + 1, top) if cut - start < stop - cut else (top, top + 1)
         ranges[left, 0], ranges[left, 1], ranges[left, 3] = start, cut, nodes

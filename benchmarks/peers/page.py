@@ -1,0 +1,122 @@
+"""Stored figures to the tables and the plot of docs/performance.md."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from benchmarks.peers.contenders import OURS
+from gpu_ids.report.words import seconds
+
+TITLES = {
+    "knn": "KNN, k=5",
+    "forest": "Forest, 100 trees",
+    "kmeans": "k-means, 32 clusters, 20 iterations",
+    "som": "SOM, 10×10, 10 epochs",
+    "mutual-info": "Mutual information",
+    "wrapper": "Naive Bayes wrapper, 8 features",
+}
+# Okabe and Ito's colours, with a marker each.
+LOOKS = {
+    OURS: ("#0072B2", "o"),
+    "scikit-learn": ("#E69F00", "s"),
+    "intelex": ("#009E73", "^"),
+    "FAISS": ("#CC79A7", "D"),
+    "XPySom": ("#D55E00", "v"),
+}
+
+
+def write(report: dict[str, Any], docs: Path) -> None:
+    records = dict(list(pd.DataFrame(report["records"]).groupby("kind")))
+    versions = ", ".join(f"{name} {version}" for name, version in report["versions"].items())
+    sections = [f"Measured on {report['threads']} threads of an {report['cpu']}, with {versions}."]
+    sections += [_race(stage, rows) for stage, rows in records["race"].groupby("stage", sort=False)]
+    sections += [_threads(records["threads"])] if "threads" in records else []
+    sections.append(_growth(records["growth"]))
+    page = docs / "performance.md"
+    figures = "\n" + "\n\n".join(sections) + "\n"
+    between_marks = r"(?s)(?<=<!-- bench-peers -->).*(?=<!-- /bench-peers -->)"
+    page.write_text(re.sub(between_marks, lambda _: figures, page.read_text()))
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "gpu-ids", "font.size": 9}):
+        plot(records["sweep"]).savefig(docs / "performance.svg", metadata={"Date": None})
+
+
+def plot(sweep: pd.DataFrame) -> Figure:
+    figure, legend = Figure((11, 5.5), layout="constrained"), {}
+    stages = sweep.stage.unique()
+    grid = figure.subplots(2, len(stages), squeeze=False)
+    for row, axis in zip(grid, ("rows", "features"), strict=True):
+        for axes, stage in zip(row, stages, strict=True):
+            points = sweep[(sweep.stage == stage) & (sweep.axis == axis)]
+            for library, own in points.groupby("library", sort=False):
+                colour, marker = LOOKS[library]
+                (legend[library],) = axes.loglog(
+                    own["size"], own.seconds, color=colour, marker=marker
+                )
+            ticks = points["size"].unique()
+            axes.set_xticks(ticks, [f"{t / 1000:.0f}k" if t > 999 else f"{t:.0f}" for t in ticks])
+            axes.set_xticks([], minor=True)
+            axes.set_xlabel(
+                "training rows, all features" if axis == "rows" else "features, 20k rows"
+            )
+            axes.set_title(TITLES[stage] if axis == "rows" else "", fontsize=9)
+            axes.grid(alpha=0.25)
+        row[0].set_ylabel("seconds, fit and predict")
+    figure.legend(legend.values(), legend, loc="outside upper center", ncols=5, frameon=False)
+    return figure
+
+
+def _table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
+    names = list(header)
+    return "\n".join(f"| {' | '.join(row)} |" for row in (names, ["---"] * len(names), *rows))
+
+
+def _race(stage: str, records: pd.DataFrame) -> str:
+    def cell(entry: Any, ours: float) -> str:
+        ratio = entry.seconds / ours
+        times = f"{ratio:.{0 if ratio >= 10 else 1 if ratio >= 1 else 2}f}×"
+        lead = (
+            ""
+            if entry.library == OURS
+            else f" = {times}"
+            if ratio >= 1
+            else f" = **{times}, a loss**"
+        )
+        quality = ", ".join(f"{value:.4g}" for value in entry.quality.values())
+        return f"{seconds(entry.seconds)}{lead} ({quality})"
+
+    rows = []
+    for (data, features), race in records.groupby(["data", "features"], sort=False):
+        n, d = race["shape"].iloc[0]
+        name = data if features == "full" else f"{data}, reduced"
+        rows.append(
+            [name, f"{n:,} × {d}", *(cell(e, race.seconds.iloc[0]) for e in race.itertuples())]
+        )
+    judged = ", ".join(max(records.quality, key=len))
+    table = _table(["Flows", "Rows × columns", *records.library.unique()], rows)
+    return f"### {TITLES[stage]}\n\nIn brackets: {judged}.\n\n{table}"
+
+
+def _threads(records: pd.DataFrame) -> str:
+    rows = (
+        [stage, *(f"{value:.2f}×" for value in own["speed-up"])]
+        for stage, own in records.groupby("stage", sort=False)
+    )
+    return f"### Two threads against one\n\n{_table(['Stage', *records.data.unique()], rows)}"
+
+
+def _growth(records: pd.DataFrame) -> str:
+    rows = (
+        [
+            row.stage,
+            f"{' → '.join(map(seconds, row.seconds))} = {row.seconds[1] / row.seconds[0]:.1f}×",
+            f"{row.bytes[0] >> 20} → {row.bytes[1] >> 20} MiB = {row.bytes[1] / row.bytes[0]:.1f}×",
+        ]
+        for row in records.itertuples()
+    )
+    table = _table(["Stage", "Time", "Peak allocation"], rows)
+    return f"### Ten times the rows\n\nFrom 50,000 to 500,000 synthetic training rows.\n\n{table}"

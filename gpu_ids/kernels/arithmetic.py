@@ -1,0 +1,44 @@
+"""The arithmetic that decides a result, as plain functions that both CPU and CUDA kernels compile.
+
+That is how the two grow the same forest and find the same neighbours. None calls another, and none
+has a multiply-add for a compiler to fuse.
+"""
+
+import numpy as np
+
+ROW_BITS, CLASS_BITS = 26, 10
+WEIGHT_SHIFT = ROW_BITS + CLASS_BITS
+MAX_ROWS, MAX_CLASSES = 1 << ROW_BITS, 1 << CLASS_BITS
+"""A bootstrap row is one int64, an *item*: its weight, its class and its row number."""
+
+
+def mix(key: np.uint64, counter: int) -> np.uint64:
+    """64 random bits: output number ``counter`` of SplitMix64 started at ``key``."""
+    z = np.uint64(key) + np.uint64(counter + 1) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))
+
+
+def below(bits: np.uint64, limit: int) -> np.int64:
+    """A whole number under ``limit`` (at most 2³²), from the high half of ``bits``."""
+    return np.int64(((bits >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))
+
+
+def impurity(rows: int, squares: int) -> np.float32:
+    """Rows × Gini impurity, from the sum of the squared class counts.
+
+    The subtraction is done in integers, so a nearly pure node keeps its precision.
+    """
+    return np.float32(rows * rows - squares) / np.float32(rows)
+
+
+def comes_before(distance: float, row: int, other_distance: float, other_row: int) -> bool:
+    """Whether a neighbour outranks another: by float64 distance, then by the lower row.
+
+    Distances that differ only as sums taken in another order would are a tie.
+    """
+    tied = (
+        distance * (1 - 2.0**-49) <= other_distance and other_distance * (1 - 2.0**-49) <= distance
+    )
+    return row < other_row if tied else distance < other_distance
