@@ -23,6 +23,16 @@ def test_kmeans_from_the_same_start_ends_where_scikit_learn_does(monkeypatch):
     np.testing.assert_allclose(ours.cluster_centers_, theirs.cluster_centers_, atol=1e-5)
 
 
+def test_kmeans_matches_scikit_learns_inertia_where_rare_rows_hold_most_of_it():
+    rng = np.random.default_rng(0)
+    X = rng.normal(0, 0.002, (100_000, 12)).astype(np.float32)
+    X[rng.choice(100_000, 60, replace=False)] += np.tile(np.eye(12), (5, 1))
+    ours = gpu_ids.make_model("kmeans:clusters=13,iterations=2", backend="cpu").fit(X, X[:, 0] > 0)
+    theirs = KMeans(13, n_init=1, max_iter=2, random_state=0).fit(X)
+    inertia = cdist(X, ours.cluster_centers_, "sqeuclidean").min(axis=1).sum()
+    assert inertia < 1.05 * theirs.inertia_
+
+
 def test_kmeans_finds_rows_too_rare_for_its_seeding_sample():
     X = np.zeros((400_000, 3), np.float32)
     X[[5, 77, 901]] = np.eye(3)

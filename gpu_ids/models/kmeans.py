@@ -59,10 +59,11 @@ class KernelKMeans(KMeans):
 
     def _lloyd(self, X: Array, k: int) -> tuple[np.ndarray, np.ndarray]:
         rng, points = np.random.default_rng(self._seed()), self._points(X)
-        size = min(len(X), max(SEEDING_ROWS, 8 * k))
-        sample = self._rows(X, np.sort(rng.choice(len(X), size, replace=False)))
-        centres = kmeans_plus_plus(sample, k, rng).astype(np.float64)
-        settled = self.tol * sample[:: 1 + size // 1024].var(axis=0, dtype=np.float64).mean()
+        few = self._rows(
+            X, np.sort(rng.choice(len(X), min(len(X), max(1024, 2 * k)), replace=False))
+        )
+        centres = self._start(X, points, few, k, rng).astype(np.float64)
+        settled = self.tol * few.var(axis=0, dtype=np.float64).mean()
         for iteration in range(self.iterations):
             sums, counts = points.sums(centres)
             moved = np.divide(sums, counts[:, None], out=centres.copy(), where=counts[:, None] > 0)
@@ -72,6 +73,25 @@ class KernelKMeans(KMeans):
             if shift <= settled:
                 break
         return centres, points.nearest(centres)[0]
+
+    def _start(
+        self, X: Array, points: Points, few: np.ndarray, k: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """k-means++ on a weighted sample that stands for all the rows.
+
+        A plain sample would miss the rare, distant flows that hold much of the inertia. So half of
+        the chance of being drawn goes by a row's distance from centres chosen among ``few``.
+        """
+        n, size = len(X), max(SEEDING_ROWS, 8 * k)
+        if n <= size:
+            return kmeans_plus_plus(self._rows(X, np.arange(n)), np.ones(n), k, rng)
+        rough = kmeans_plus_plus(few, np.ones(len(few)), k, rng)
+        points.sums(rough)  # arranges the rows, which makes the next call quick
+        distances = points.nearest(rough)[1].astype(np.float64)
+        chance = distances + (distances.mean() or 1)
+        mass = chance.cumsum()
+        drawn = np.searchsorted(mass, (np.arange(size) + rng.random(size)) / size * mass[-1])
+        return kmeans_plus_plus(self._rows(X, drawn), chance.max() / chance[drawn], k, rng)
 
     def _reseat(
         self, X: Array, distances: np.ndarray, centres: np.ndarray, empty: np.ndarray

@@ -45,7 +45,7 @@ def test_seeding_finds_small_distant_clusters():
     rng = np.random.default_rng(0)
     homes = np.repeat(np.arange(6), [3000, 5, 5, 5, 5, 5])
     X = (100 * np.eye(6)[homes] + rng.normal(size=(len(homes), 6))).astype(np.float32)
-    assert sorted(kmeans_plus_plus(X, 6, rng).argmax(axis=1)) == list(range(6))
+    assert sorted(kmeans_plus_plus(X, np.ones(len(X)), 6, rng).argmax(axis=1)) == list(range(6))
 
 
 @given(n=st.integers(1, 500), d=st.integers(1, 6))

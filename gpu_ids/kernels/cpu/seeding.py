@@ -9,19 +9,21 @@ from gpu_ids.kernels.cpu.simd import LANES, load, store, where_less
 TRIALS = 4  # one tile
 
 
-def kmeans_plus_plus(rows: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
+def kmeans_plus_plus(
+    rows: np.ndarray, weights: np.ndarray, k: int, rng: np.random.Generator
+) -> np.ndarray:
     """(k, d) centres by greedy k-means++: each is the best of four draws by squared distance."""
     n, panels = len(rows), pack(rows)
     closest = np.full(len(panels) * LANES, np.inf, np.float32)
-    closest[n:] = 0
     reached = np.empty((TRIALS, len(closest)), np.float32)
-    candidates, chosen = rng.integers(n, size=1), []
+    candidates, chosen = rng.choice(n, 1, p=weights / weights.sum()), []
     for _ in range(k):
         _closest_with_each(rows[candidates], panels, closest, reached)
-        best = reached[: len(candidates)].sum(axis=1, dtype=np.float64).argmin()
+        costs = reached[: len(candidates), :n] * weights
+        best = costs.sum(axis=1).argmin()
         chosen.append(candidates[best])
         closest[:] = reached[best]
-        mass = np.cumsum(closest[:n], dtype=np.float64)
+        mass = costs[best].cumsum()
         candidates = np.searchsorted(mass, rng.random(TRIALS) * mass[-1])
     return rows[chosen]
 
