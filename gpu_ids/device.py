@@ -1,6 +1,8 @@
 """Where arrays live: the host, a CUDA card, or Numba's simulator of one."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,6 +12,10 @@ from gpu_ids.threads import Item, Result, in_parallel
 
 Array = Any
 """A NumPy array, or a CuPy array on a card."""
+
+
+class DeviceMemoryError(MemoryError):
+    """The card is full."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,12 @@ class Device:
     """How many values to work on at once: on the host, as many as stay in the cache."""
     compiles_unseen: bool = False
     """Whether any first call may hide a compilation."""
+    memory: int = 1 << 62
+    """The bytes that may be used. A matrix over a quarter of this stays on the host, and is
+    streamed in parts; the rest is left for copies and temporaries."""
+    threads: int = 128
+    """In a block, for the kernels that take any number."""
+    most_blocks: int = 1 << 16
 
     @property
     def simulated(self) -> bool:
@@ -33,7 +45,7 @@ class Device:
         """The array module."""
         return np
 
-    def to_device(self, array: np.ndarray) -> Array:
+    def to_device(self, array: Array) -> Array:
         return array
 
     def to_host(self, array: Array) -> np.ndarray:
@@ -45,6 +57,38 @@ class Device:
     def each(self, task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Array work on each item, by as many threads as help here."""
         return in_parallel(task, items)
+
+    def has(self, array: Array) -> bool:
+        return isinstance(array, self.xp.ndarray)
+
+    def holds(self, size: int) -> bool:
+        return size <= self.memory // 4
+
+    def place(self, array: Array) -> Array:
+        """The array on the device if it fits there, and otherwise where it is."""
+        return self.to_device(array) if self.holds(array.nbytes) else array
+
+    def parts(self, count: int, size: int) -> list[slice]:
+        """``range(count)`` in parts that fit, at ``size`` bytes an item."""
+        step = max(1, count if self.holds(count * size) else self.memory // 8 // size)
+        return [slice(first, min(first + step, count)) for first in range(0, count, step)]
+
+    def take(self, array: Array, index: np.ndarray) -> Array:
+        """``array[index]``, wherever the array is."""
+        return array[self.to_device(index) if self.has(array) else index]
+
+    @contextmanager
+    def explaining_memory(self) -> Iterator[None]:
+        """Turn each library's way of saying that the card is full into one clear error."""
+        try:
+            yield
+        except Exception as error:
+            if self is HOST or not re.search("(?i)out.?of.?memory|bad_alloc", repr(error)):
+                raise
+            raise DeviceMemoryError(
+                f"{self.name} ran out of memory. Set GPU_IDS_DEVICE_MIB below the present "
+                f"{self.memory >> 20:,} so that more is streamed, or use --backend cpu. ({error})"
+            ) from None
 
 
 @dataclass(frozen=True)
@@ -61,11 +105,11 @@ class CudaDevice(Device):
 
         return cupy
 
-    def to_device(self, array: np.ndarray) -> Array:
-        return self.xp.asarray(array)
+    def to_device(self, array: Array) -> Array:
+        return array if self.has(array) else self.xp.asarray(array)
 
     def to_host(self, array: Array) -> np.ndarray:
-        return self.xp.asnumpy(array)
+        return self.xp.asnumpy(array, order="A") if self.has(array) else array
 
     def synchronize(self) -> None:
         self.xp.cuda.runtime.deviceSynchronize()
@@ -75,8 +119,5 @@ class CudaDevice(Device):
 
 
 HOST = Device()
-SIMULATOR = Device("simulator", "F")
-
-
-def move(array: Array, source: Device, target: Device) -> Array:
-    return array if source == target else target.to_device(source.to_host(array))
+# Each simulated thread is a Python thread. Odd numbers also catch kernels that assume even ones.
+SIMULATOR = Device("simulator", "F", threads=5, most_blocks=3)

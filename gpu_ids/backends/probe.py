@@ -1,12 +1,17 @@
 """Is there a GPU, and what else do the GPU backends need?"""
 
 import importlib
+import os
+import sys
 import warnings
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 
 from numba import config
 
 from gpu_ids.device import SIMULATOR, CudaDevice, Device
+from gpu_ids.errors import InputError
 
 
 def simulated() -> bool:
@@ -17,15 +22,27 @@ def simulated() -> bool:
 def card() -> Device:
     """The device that CUDA stages run on."""
     if simulated():
-        return SIMULATOR
+        sys.setswitchinterval(1e-5)  # its barriers are polled, so every thread must get a turn
+        return replace(SIMULATOR, memory=_allowed_memory() or SIMULATOR.memory)
     import cupy
 
-    name = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.runtime.getDevice())["name"]
-    return CudaDevice(name.decode())
+    runtime = cupy.cuda.runtime
+    name = runtime.getDeviceProperties(runtime.getDevice())["name"]
+    return CudaDevice(name.decode(), memory=_allowed_memory() or runtime.memGetInfo()[0] * 9 // 10)
+
+
+def _allowed_memory() -> int | None:
+    if (text := os.environ.get("GPU_IDS_DEVICE_MIB")) is None:
+        return None
+    with suppress(ValueError, OverflowError):
+        if (allowed := int(float(text) * 2**20)) > 0:
+            return allowed
+    raise InputError(f"GPU_IDS_DEVICE_MIB must be a positive number of MiB, not '{text}'.")
 
 
 @cache
 def cuda_obstacle() -> str | None:
+    _allowed_memory()
     if simulated():
         return None
     return _cannot_import("cupy", "cuda") or _no_answer() or _cannot_import("numba_cuda", "cuda")

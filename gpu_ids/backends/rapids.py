@@ -1,6 +1,7 @@
 """Adapters for cuDF and cuML. Matrices are CuPy arrays, which both take without a copy."""
 
 import io
+from typing import Any
 
 import numpy as np
 
@@ -70,10 +71,10 @@ class CumlForest(OnCard, RandomForest):
             n_bins=max(2, min(BINS, len(X))),
             random_state=self._seed(),
             output_type="cupy",
-        ).fit(X, self.device().to_device(y.astype(np.int32)))
+        ).fit(self.device().to_device(X), self.device().to_device(y.astype(np.int32)))
 
     def _shares(self, X: Array) -> np.ndarray:
-        return self.device().to_host(self.forest_.predict_proba(X))
+        return _by_parts(self.forest_, X, self.device())
 
 
 class CumlKNN(OnCard, KNN):
@@ -84,7 +85,12 @@ class CumlKNN(OnCard, KNN):
 
         self.index_ = KNeighborsClassifier(
             n_neighbors=self.k_, algorithm="brute", output_type="cupy"
-        ).fit(X, self.device().to_device(y.astype(np.int32)))
+        ).fit(self.device().to_device(X), self.device().to_device(y.astype(np.int32)))
 
     def _shares(self, X: Array) -> np.ndarray:
-        return self.device().to_host(self.index_.predict_proba(X))
+        return _by_parts(self.index_, X, self.device())
+
+
+def _by_parts(fitted: Any, X: Array, device: Device) -> np.ndarray:
+    parts = (device.to_device(X[part]) for part in device.parts(len(X), 4 * X.shape[1]))
+    return np.concatenate([device.to_host(fitted.predict_proba(rows)) for rows in parts])

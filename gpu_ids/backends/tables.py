@@ -48,6 +48,10 @@ CUDA = Backend(
     {
         "clean": Stage("CuPy", profile_by_sorting, card),
         "encode": Stage("CuPy", encode_with_arrays, card),
+        "mdl": Stage("Numba CUDA MDL", cuda.mdl_intervals, card),
+        "bins": Stage("Numba CUDA bins", cuda.even_intervals, card),
+        "random-forest": Stage.of(cuda.CudaForest),
+        "knn": Stage.of(cuda.CudaKNN),
         "kmeans": Stage.of(cuda.CudaKMeans),
         "som": Stage.of(cuda.CudaSOM),
     },
@@ -56,7 +60,7 @@ CUDA = Backend(
 )
 RAPIDS = Backend(
     "rapids",
-    "cuDF and cuML, with our CUDA k-means and SOM",
+    "cuDF and cuML, with our CUDA kernels for the rest",
     {
         "read": Stage("cuDF", rapids.parse_with_cudf, card),
         "clean": Stage("cuDF", rapids.profile_with_cudf, card),

@@ -22,6 +22,11 @@ from gpu_ids.prepare.encoding import Encoding
 from gpu_ids.selection.base import Training
 
 _REFERENCE = BACKENDS["sklearn"]
+_SMALL = {
+    "kmeans": "kmeans:clusters=3,iterations=5",
+    "som": "som:grid=2x2,epochs=3",
+    "random-forest": "random-forest:trees=5",
+}
 
 
 @dataclass(frozen=True)
@@ -89,8 +94,7 @@ class _Bench:
         return "largest difference in score", np.abs(ours.scores_ - theirs.scores_).max(), 1e-9
 
     def model(self, name: str, backend: Backend) -> _Gap:
-        small = {"kmeans": "kmeans:clusters=3,iterations=5", "som": "som:grid=2x2,epochs=3"}
-        (spec,) = parse_models([small.get(name, name) if self.tiny else name])
+        (spec,) = parse_models([_SMALL.get(name, name) if self.tiny else name])
         X = self._encode(_REFERENCE, self.raw, "log" if MODELS[name].geometric else None)
         half = len(X) // 2
         fitted = [b.model(spec, 0).fit(X[:half], self.y[:half]) for b in (backend, _REFERENCE)]
@@ -105,7 +109,8 @@ class _Bench:
             return "excess distance to the centres", excess, 0.3 if self.tiny else 0.05
         if fitted[0].seeded:
             truth = self.y[half:]
-            return "accuracy lost", np.mean(theirs == truth) - np.mean(ours == truth), 0.015
+            lost = np.mean(theirs == truth) - np.mean(ours == truth)
+            return "accuracy lost", lost, 0.15 if self.tiny else 0.015
         return "share of labels that differ", np.mean(ours != theirs), 0.002
 
     @cached_property
@@ -117,7 +122,7 @@ class _Bench:
 
     def _clean(self, backend: Backend) -> tuple[Cleaning, np.ndarray]:
         stage = backend.stage("clean")
-        X = stage.device().to_device(self.raw.copy(order="F"))
+        X = stage.device().place(self.raw.copy(order="F"))
         return clean(X, self.nominal.tolist(), stage.run, stage.device()), stage.device().to_host(X)
 
     def _encode(self, backend: Backend, raw: np.ndarray, scaling: str | None) -> np.ndarray:

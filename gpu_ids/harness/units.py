@@ -61,13 +61,14 @@ class SelectUnit:
     def run(self, table: Table) -> Selected:
         watch, rows = Stopwatch(), self.fold.train
         device = get_backend(self.backend).stage("clean").device()
-        with limit_threads(self.study.threads or 1):
+        with limit_threads(self.study.threads or 1), device.explaining_memory():
             watch.warm_up((self.backend, "clean"), lambda: self._clean(table, _few(table, rows)))
             (cleaning, training), clean_s = watch.time(lambda: self._clean(table, rows), device)
             subsets = {}
             for spec in self.study.selection_specs():
                 try:
-                    subsets[spec.text] = self._select(spec, cleaning, training, watch)
+                    with device.explaining_memory():
+                        subsets[spec.text] = self._select(spec, cleaning, training, watch)
                 except Exception as error:
                     subsets[spec.text] = Subset(error=describe(error))
         return Selected(cleaning, clean_s, subsets, watch.compile_s)
@@ -75,7 +76,7 @@ class SelectUnit:
     def _clean(self, table: Table, rows: np.ndarray) -> tuple[Cleaning, Training]:
         stage = get_backend(self.backend).stage("clean")
         device = stage.device()
-        X = device.to_device(table.take(rows, range(len(table.names))))
+        X = device.place(table.take(rows, range(len(table.names))))
         cleaning = clean(X, table.nominal.tolist(), stage.run, device)
         y, classes = table.targets(self.study.multiclass)
         scaling = self.study.scaling
@@ -125,7 +126,7 @@ class CellUnit:
             X = encode(table.take(few, self.kept), encoding, device)
             model.fit_prepared(X, y[few], classes, nominal).predict_prepared(X)
 
-        with limit_threads(self.study.threads or 1), _noting() as notes:
+        with limit_threads(self.study.threads or 1), device.explaining_memory(), _noting() as notes:
             watch.warm_up((self.backend, self.model.text), rehearse)
             raw, y_train = [table.take(rows, self.kept) for rows in (train, test)], y[train]
             (X, new), prepare_s = watch.time(

@@ -79,13 +79,20 @@ def total_entropy(counts: np.ndarray) -> np.ndarray:
 def _best_cut(counts: np.ndarray) -> int:
     """How many values fall below the best cut, or 0 if no cut pays for its description."""
     whole = counts.sum(axis=0)
-    n, k = whole.sum(), np.count_nonzero(whole)
-    if len(counts) < 2 or k < 2:
+    if len(counts) < 2:
         return 0
     left = counts[:-1].cumsum(axis=0)
     split = total_entropy(left) + total_entropy(whole - left)
-    best = int(np.argmax(split <= split.min() + TIE * n))
-    cost = np.log(len(left)) + k * np.log(3) + np.log1p(-2 * 3.0**-k) - k * total_entropy(whole) / n
-    for side in (left[best], whole - left[best]):
-        cost += np.count_nonzero(side) * total_entropy(side) / side.sum()
-    return best + 1 if total_entropy(whole) - split[best] > cost else 0
+    best = int(np.argmax(split <= split.min() + TIE * whole.sum()))
+    return best + 1 if cut_pays(left[best], whole, len(left)) else 0
+
+
+def cut_pays(left: np.ndarray, whole: np.ndarray, candidates: int) -> bool:
+    """Whether a cut removes more entropy than it takes to describe it, given class counts."""
+    counts = np.array([whole, left, whole - left])
+    entropy, present = total_entropy(counts), np.count_nonzero(counts, axis=1)
+    if present[0] < 2:
+        return False
+    cost = np.log(candidates) + present[0] * np.log(3) + np.log1p(-2 * 3.0 ** -present[0])
+    cost += (present * entropy / counts.sum(axis=1) * [-1, 1, 1]).sum()
+    return bool(entropy[0] - entropy[1] - entropy[2] > cost)

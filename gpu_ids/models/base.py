@@ -89,7 +89,7 @@ class Model(ClassifierMixin, Estimator):
                     for j, column in enumerate(X.T)
                 ]
             )
-        return self.device().to_device(self.castable(X, largest))
+        return self.device().place(self.castable(X, largest))
 
 
 def class_counts(codes: np.ndarray, y: np.ndarray, kinds: int, classes: int) -> np.ndarray:

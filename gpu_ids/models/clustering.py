@@ -33,7 +33,7 @@ class Clustering(Model):
     def _rows(self, X: Array, rows: np.ndarray) -> np.ndarray:
         """A few rows, on the host."""
         device = self.device()
-        return np.ascontiguousarray(device.to_host(X[device.to_device(rows)]))
+        return np.ascontiguousarray(device.to_host(device.take(X, rows)))
 
     def _fit(self, X: Array, y: np.ndarray, classes: int) -> None:
         centres, clusters = self._cluster(X)

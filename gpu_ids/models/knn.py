@@ -41,7 +41,8 @@ class BoxTreeKNN(KNN):
     label = "Numba box-tree KNN"
 
     def _index(self, X: np.ndarray, y: np.ndarray) -> None:
-        self.index_, self.labels_ = NeighbourIndex(X, self.k_), y
+        self.index_: Any = NeighbourIndex(X, self.k_)
+        self.labels_ = y
 
     def _shares(self, X: np.ndarray) -> np.ndarray:
         votes = self.labels_[self.index_.query(X)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -65,22 +66,17 @@ def profile_by_sorting(X: Array, device: Device) -> list[Profile]:
 
 
 def clean(X: Array, nominal: Sequence[bool], profiler: Profiler, device: Device) -> Cleaning:
-    """Learn from (n, d) float64 training rows, and fill and recode them in place."""
-    xp, profiles = device.xp, profiler(X, device)
+    """Learn from (n, d) float64 training rows, and fill and recode them in place.
 
-    def settle(j: int) -> tuple[Column, int]:
-        values, levels = X[:, j], None
-        if nominal[j]:
-            codes = values.astype(np.int64)
-            seen = xp.bincount(codes) > 0
-            values[:] = (xp.cumsum(seen) - 1)[codes]
-            levels = np.flatnonzero(device.to_host(seen))
-        elif profiles[j].missing:
-            values[:] = xp.where(xp.isnan(values), profiles[j].median, values)
-        # Integer sums are exact in any order, so equal columns always get the same checksum.
-        return Column(profiles[j], levels), int(xp.ascontiguousarray(values).view(np.int64).sum())
-
-    settled = device.each(settle, range(X.shape[1]))
+    Rows that are not on the device visit it a few columns at a time.
+    """
+    settled: list[tuple[Column, int]] = []
+    for part in device.parts(X.shape[1], 8 * len(X)):
+        slab = device.to_device(X[:, part])
+        jobs = zip(range(slab.shape[1]), profiler(slab, device), nominal[part], strict=True)
+        settled += device.each(partial(_settle, slab, device), jobs)
+        if not device.has(X):
+            X[:, part] = device.to_host(slab)
     alike: dict[tuple[bool, int], list[int]] = {}
     twin = []
     for j, (_, checksum) in enumerate(settled):
@@ -89,3 +85,18 @@ def clean(X: Array, nominal: Sequence[bool], profiler: Profiler, device: Device)
         if twin[j] == j:
             earlier.append(j)
     return Cleaning([column for column, _ in settled], twin)
+
+
+def _settle(X: Array, device: Device, job: tuple[int, Profile, bool]) -> tuple[Column, int]:
+    """Fill or recode one column. Returns what was learned of it, and a checksum."""
+    (j, profile, nominal), xp = job, device.xp
+    values, levels = X[:, j], None
+    if nominal:
+        codes = values.astype(np.int64)
+        seen = xp.bincount(codes) > 0
+        values[:] = (xp.cumsum(seen) - 1)[codes]
+        levels = np.flatnonzero(device.to_host(seen))
+    elif profile.missing:
+        values[:] = xp.where(xp.isnan(values), profile.median, values)
+    # Integer sums are exact in any order, so equal columns always get the same checksum.
+    return Column(profile, levels), int(xp.ascontiguousarray(values).view(np.int64).sum())

@@ -64,16 +64,21 @@ def signed_log(xp: Any, values: Array) -> Array:
 
 
 def encode_with_arrays(X: np.ndarray, encoding: Encoding, device: Device) -> Array:
-    """Upload, fill, encode and scale an (n, d) float64 matrix, with NumPy or CuPy."""
+    """Upload, fill, encode and scale an (n, d) float64 matrix, with NumPy or CuPy.
+
+    A result that is too large for the device is made there part by part, and kept on the host.
+    """
     xp, places, numeric = device.xp, encoding.places(), encoding.numeric()
     order = device.order if encoding.one_hot else "F"
-    result = xp.zeros((len(X), int(places[-1])), np.float32, order=order)
+    width = int(places[-1])
+    stays = device.holds(4 * len(X) * width)
+    result = (xp if stays else np).zeros((len(X), width), np.float32, order=order)
     fill, low, span = device.to_device(encoding.ranges())
     sources, targets = device.to_device(np.array([numeric, places[numeric]], np.int64))
     lookups = {j: device.to_device(lookup) for j, lookup in encoding.lookups().items()}
 
     def encode(part: slice) -> None:
-        raw, out = device.to_device(X[part]), result[part]
+        raw, out = device.to_device(X[part]), device.to_device(result[part])
         values = raw[:, sources]
         values = xp.where(xp.isnan(values), fill, values)
         if encoding.scaling == "log":
@@ -85,6 +90,9 @@ def encode_with_arrays(X: np.ndarray, encoding: Encoding, device: Device) -> Arr
                 out[xp.arange(len(raw)), xp.maximum(level, 0) + int(places[j])] = (level >= 0) * HOT
             else:
                 out[:, j] = level
+        if not stays:
+            result[part] = device.to_host(out)
 
-    device.each(encode, spans(len(X), max(1, device.batch_values // X.shape[1]), 1 << 20))
+    batch = min(device.batch_values // X.shape[1], device.memory // (256 * width))
+    device.each(encode, spans(len(X), max(1, batch), 1 << 20))
     return result

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gpu_ids.device import HOST, Array, Device, move
+from gpu_ids.device import HOST, Array, Device
 from gpu_ids.errors import clamp
 from gpu_ids.options import NOT_NEGATIVE, whole
 from gpu_ids.prepare.estimator import Estimator, category_columns
@@ -23,7 +23,7 @@ class Training:
     """The rows that a selector may learn from: filled, but not scaled or one-hot encoded."""
 
     X: Array
-    """(n, d) floats on ``device``; a nominal column holds codes from 0."""
+    """(n, d) floats, on ``device`` if they fit; a nominal column holds codes from 0."""
     y: np.ndarray
     classes: int
     nominal: np.ndarray
@@ -33,15 +33,14 @@ class Training:
     """For a selector that runs a model: how the study would scale that model's input."""
 
     def on(self, device: Device) -> Array:
-        return move(self.X, self.device, device)
+        return device.place(self.X if device == self.device else self.device.to_host(self.X))
 
     def rows(self, rows: np.ndarray) -> Self:
-        X = self.device.xp.asfortranarray(self.X[self.device.to_device(rows)])
-        return replace(self, X=X, y=self.y[rows])
+        return replace(self, X=self.device.take(self.X, rows), y=self.y[rows])
 
     def only(self, columns: Sequence[int] | np.ndarray) -> Self:
         picked = np.asarray(columns, np.int64)
-        X, names = self.X.T[self.device.to_device(picked)].T, [self.names[j] for j in picked]
+        X, names = self.device.take(self.X.T, picked).T, [self.names[j] for j in picked]
         return replace(self, X=X, nominal=self.nominal[picked], names=names)
 
 

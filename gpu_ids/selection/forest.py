@@ -32,8 +32,7 @@ class ForestImportance(Selector):
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         forest = clone(self.engine).set_params(trees=self.trees, random_state=self._seed())
-        device = forest.device()
-        X = device.xp.clip(training.on(device), -FLOAT32_MAX, FLOAT32_MAX).astype(np.float32)
+        X = training.on(forest.device()).clip(-FLOAT32_MAX, FLOAT32_MAX).astype(np.float32)
         forest.fit_prepared(X, training.y, training.classes, training.nominal)
         scores = forest.feature_importances_
         return scores, best(scores, self.k)

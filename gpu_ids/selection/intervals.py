@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from gpu_ids.device import HOST
 from gpu_ids.selection.base import Filter, Training
 from gpu_ids.selection.tables import chi_squared, information_gain, nominal_table
 
@@ -13,12 +12,12 @@ class IntervalFilter(Filter):
     stage = "mdl"
 
     def _tables(self, training: Training) -> list[np.ndarray]:
-        X, y, classes = training.on(HOST), training.y, training.classes
+        X, y, classes, to_host = training.X, training.y, training.classes, training.device.to_host
         numeric = iter(
             self.engine([X[:, j] for j in np.flatnonzero(~training.nominal)], y, classes)
         )
         found = [
-            (np.empty(0), nominal_table(X[:, j], y, classes)) if nominal else next(numeric)
+            (np.empty(0), nominal_table(to_host(X[:, j]), y, classes)) if nominal else next(numeric)
             for j, nominal in enumerate(training.nominal)
         ]
         self.cut_points_ = [cuts for cuts, _ in found]

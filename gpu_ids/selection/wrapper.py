@@ -110,7 +110,7 @@ class _Refitting:
 
     def _accuracy(self, subset: list[int]) -> float:
         X = self._X[:, [at for j in subset for at in range(*self._places[j : j + 2])]]
-        y, upload, correct = self._training.y, self._model.device().to_device, 0
+        y, upload, correct = self._training.y, self._model.device().place, 0
         for test in self._tests:
             self._model.fit_prepared(
                 upload(X[~test]), y[~test], self._training.classes, self._training.nominal[subset]

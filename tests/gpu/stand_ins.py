@@ -5,7 +5,9 @@ the card" refuse to mix with host arrays, as CuPy's do, so a missing transfer fa
 this shows that the real libraries give the same answers on a GPU.
 """
 
+import gc
 import inspect
+import weakref
 from contextlib import suppress
 from types import SimpleNamespace
 
@@ -13,16 +15,23 @@ import cudf
 import cuml.ensemble
 import cuml.neighbors
 import cupy
+import numba
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numba.core.sigutils import normalize_signature
 from numba.cuda.simulator.kernel import FakeCUDAKernel
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
+from tests.gpu.test_compile import SIGNATURES
+
 CARD = "Stand-in GPU"
 downloads = []
 """The shape of each array that has left the card."""
+allocated = {}
+capacity = 8 << 30
+"""Bytes on the card, beyond which an allocation fails as CuPy's does."""
 
 
 def bind(real, *args, **kwargs):
@@ -54,6 +63,13 @@ def on_card(function):
 class OnCard(np.lib.mixins.NDArrayOperatorsMixin):
     def __init__(self, values):
         self.values = values
+        if values.base is None and id(values) not in allocated:
+            if sum(allocated.values()) + values.nbytes > capacity:
+                gc.collect()  # as CuPy does before it gives up
+            if sum(allocated.values()) + values.nbytes > capacity:
+                raise cupy.cuda.memory.OutOfMemoryError(values.nbytes, sum(allocated.values()))
+            allocated[id(values)] = values.nbytes
+            weakref.finalize(values, allocated.pop, id(values))
 
     def __array__(self, *args, **kwargs):
         raise TypeError("an array on the card was used on the host")
@@ -93,6 +109,7 @@ class Cupy:
                 for real, answer in {
                     cupy.cuda.runtime.getDevice: lambda: 0,
                     cupy.cuda.runtime.getDeviceProperties: lambda _: {"name": CARD.encode()},
+                    cupy.cuda.runtime.memGetInfo: lambda: (8 << 30, 8 << 30),
                     cupy.cuda.runtime.deviceSynchronize: lambda: None,
                 }.items()
             }
@@ -100,12 +117,11 @@ class Cupy:
     )
 
     def asarray(self, host):
-        assert isinstance(host, np.ndarray), "it is on the card already"
         return OnCard(host.copy(order="K"))
 
-    def asnumpy(self, array):
+    def asnumpy(self, array, order):
         downloads.append(array.shape)
-        return array.values.copy()
+        return array.values.copy(order)
 
     def __getattr__(self, name):
         if name.startswith("__"):
@@ -121,7 +137,12 @@ class Cupy:
 
 class Kernel(FakeCUDAKernel):
     def __call__(self, *args):
-        return super().__call__(*(args if self._device else inside(args)))
+        if self._device:
+            return super().__call__(*args)
+        # What is launched must be what test_compile.py has compiled.
+        compiled, _ = normalize_signature(f"void({SIGNATURES[self.fn.__name__]})")
+        assert tuple(map(numba.typeof, inside(args))) == compiled, self.fn.__name__
+        return super().__call__(*inside(args))
 
 
 class Frame:

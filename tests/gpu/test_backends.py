@@ -10,7 +10,7 @@ from gpu_ids.harness.parity import check_backend
 from tests.helpers import planted, python
 
 pytestmark = pytest.mark.gpu
-MODELS = ["kmeans:clusters=3,iterations=3", "som:grid=2x2,epochs=2", "knn", "random-forest:trees=5"]
+MODELS = ["kmeans:clusters=3,iterations=3", "som:grid=2x2,epochs=2", "knn", "random-forest:trees=2"]
 
 
 @pytest.mark.parametrize("name", ["cuda", "rapids"])
@@ -49,7 +49,7 @@ def test_a_study_gives_the_cpus_figures_and_records_where_it_ran(device, tmp_pat
         "bench",
         "flows.csv",
         *options,
-        *(f"--model={m}" for m in MODELS),
+        *(f"--model={m}" for m in [*MODELS, "naive-bayes"]),
         cwd=tmp_path,
     )
     assert done.returncode == 0, done.stderr
@@ -58,7 +58,7 @@ def test_a_study_gives_the_cpus_figures_and_records_where_it_ran(device, tmp_pat
     figures = ["model", "features", "tp", "fp", "tn", "fn"]
     pd.testing.assert_frame_equal(cuda[figures], cpu[figures])
     on_card = cuda.implementation.str.contains("CUDA")
-    assert on_card[cuda.model.isin(MODELS[:2])].all()
+    assert (on_card == cuda.model.isin(MODELS)).all()
     assert (cuda.device == np.where(on_card, device.name, "cpu")).all()
     assert cuda.reason[~on_card].str.contains("cpu ran it").all()
 

@@ -17,7 +17,20 @@ from tests.helpers import python
 SIGNATURES = {
     "nearest_centre": "f4[:, ::1], f4[:, ::1], i4[::1], f4[::1]",
     "sum_by_centre": "f4[:, ::1], i4[::1], i8, f4[:, :, ::1]",
+    "assign_and_sum": "f4[:, ::1], f4[:, ::1], i8, f4[:, :, ::1]",
+    "encode": "f4[::1], f4[::1], u1[::1]",
+    "count_classes": "i8[::1], i8[::1], i4[::1], i4[:, ::1]",
+    "least_entropy": "i8[:, ::1], i8[::1], i8[:, ::1], i8[::1]",
+    "lowest_cut": "i8[:, ::1], i8[::1], i8[:, ::1], i8[::1], i8[::1]",
+    "bootstrap": "u8[::1], i8[:, ::1]",
+    "find_cuts": "u1[:, ::1], i8, i8[::1], i8, i8[::1], i8[:, ::1], "
+    "u8[::1], i8, f4[:, ::1], i8[:, ::1]",
+    "partition": "u1[:, ::1], i8, i8[::1], i8[:, ::1], i8[::1], i8[::1], i4[:, :, ::1]",
+    "vote": "f4[:, ::1], i8[:, ::1], i4[::1], f4[::1], i4[::1], i8[:, ::1], i8[:, ::1]",
+    "search": "f4[:, ::1], i8, f4[:, ::1], f8[:, :, ::1], i8[:, :, ::1]",
+    "merge": "f8[:, :, ::1], i8[:, :, ::1]",
 }
+SETTLE_IN_FLOAT64 = {"search", "merge"}
 
 
 @pytest.fixture(scope="module")
@@ -28,12 +41,12 @@ def ptxas():
     return found[0] if found else lacking("numba-cuda and ptxas, from the dev extra")
 
 
-def kernels():
-    """Every ``cuda.jit`` function in the package that is not a device function."""
+def kernels(device=False):
+    """Every ``cuda.jit`` kernel in the package, or every device function."""
     package, found = gpu_ids.kernels.cuda, {}
     for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
         for name, value in vars(importlib.import_module(module.name)).items():
-            if hasattr(value, "forall") and not getattr(value, "targetoptions", {}).get("device"):
+            if hasattr(value, "forall") and bool(value.targetoptions.get("device")) == device:
                 found[name] = value
     return found
 
@@ -62,7 +75,20 @@ def test_a_kernel_assembles_in_registers_and_in_float32(ptxas, tmp_path, name, c
         command, cwd=tmp_path, capture_output=True, text=True, check=True
     ).stderr
     assert set(re.findall(r"(\d+) bytes (?:spill|stack frame)", report)) == {"0"}, report
-    assert ".f64" not in ptx
+    assert (".f64" in ptx) == (name in SETTLE_IN_FLOAT64)
+    assert not re.search(r"\.(approx|full)\.(ftz\.)?f32", ptx)  # the CPU could not repeat those
+
+
+def test_the_knn_search_uses_float64_only_to_settle_nominated_rows(ptxas, monkeypatch):
+    from numba import cuda, float32
+
+    def skip(train, first_row, first, nominated, queries, q, distances, neighbours):
+        neighbours[0, q] = nominated
+        return float32(queries[0, q])
+
+    monkeypatch.setattr("gpu_ids.kernels.cuda.knn.settle", cuda.jit(device=True)(skip))
+    ptx = compile_ptx("search", (9, 0))
+    assert "fma.rn.f32" in ptx and ".f64" not in ptx
 
 
 def test_kernels_compile_without_row_stack_as_under_numpy_2_5(ptxas):

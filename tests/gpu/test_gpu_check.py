@@ -31,5 +31,16 @@ def test_every_stage_can_be_timed():
     ("backend", "seconds", "words"), [("none", 60, "KeyError"), ("cpu", 0.01, "stopped")]
 )
 def test_a_check_that_crashes_or_hangs_is_a_failed_figure(backend, seconds, words):
-    (figure,) = gpu_check.in_a_process("parity", backend, 1, seconds)
+    (figure,) = gpu_check.in_a_process("parity", backend, seconds)
     assert not figure["passed"] and words in figure["detail"]
+
+
+def test_a_sanitizer_that_is_missing_has_not_passed_and_one_that_objects_has_failed(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert gpu_check.in_a_process("racecheck", "cuda", 60)[0]["passed"] is None
+    (tmp_path / "compute-sanitizer").write_text('#!/bin/sh\necho "hazard under $2"; exit 9\n')
+    (tmp_path / "compute-sanitizer").chmod(0o755)
+    (figure,) = gpu_check.in_a_process("racecheck", "cuda", 60)
+    assert figure == {"passed": False, "detail": "status 9: hazard under racecheck"}

@@ -1,6 +1,7 @@
 """The rapids backend with the real wheels installed and no GPU. Run by ``make test-rapids``."""
 
 import sys
+from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 
 import gpu_ids
+from benchmarks import gpu_targets
 from gpu_ids.backends import BACKENDS, get_backend, probe
 from gpu_ids.harness import stopwatch
 from gpu_ids.harness.parity import check_backend
@@ -30,9 +32,16 @@ def wheels():
 def stand_ins(monkeypatch):
     from tests.gpu import stand_ins
 
-    for name, kernel in kernels().items():
-        simulated = stand_ins.Kernel(kernel.py_func, device=False)
-        monkeypatch.setattr(sys.modules[kernel.py_func.__module__], name, simulated)
+    jitted = [*kernels().values(), *kernels(device=True).values()]
+    for module in [
+        m for name, m in sys.modules.items() if name.startswith("gpu_ids.kernels.cuda.")
+    ]:
+        for name, value in list(vars(module).items()):
+            if any(value is function for function in jitted):
+                simulated = stand_ins.Kernel(value.py_func, value.targetoptions.get("device"))
+                monkeypatch.setattr(module, name, simulated)
+    monkeypatch.setattr(probe, "CudaDevice", partial(probe.CudaDevice, threads=5, most_blocks=3))
+    sys.setswitchinterval(1e-5)
     for name, module in stand_ins.MODULES.items():
         monkeypatch.setitem(sys.modules, name, module)
     monkeypatch.setattr(stopwatch, "SHORT", 0)
@@ -101,7 +110,7 @@ def test_a_study_end_to_end(stand_ins, tmp_path, backend):
     ours, cpu = (
         run.results[run.results.backend == name].reset_index() for name in (backend, "cpu")
     )
-    exact = ~ours.selection.str.startswith("forest") & ~ours.model.str.startswith("random-forest")
+    exact = ~(ours.implementation + ours.select_implementation).str.contains("cuML RandomForest")
     figures = ["features", "tp", "fp", "tn", "fn"]
     pd.testing.assert_frame_equal(ours.loc[exact, figures], cpu.loc[exact, figures])
     assert stand_ins.CARD in set(ours.device)
@@ -111,11 +120,41 @@ def test_a_study_end_to_end(stand_ins, tmp_path, backend):
     assert first == second and first["constant"] == ["zero", "empty"]
 
 
-def test_rows_stay_on_the_card_between_stages(stand_ins):
+@pytest.mark.parametrize("backend", ["rapids", "cuda"])
+def test_rows_stay_on_the_card_between_stages(stand_ins, backend):
     stand_ins.downloads.clear()
-    options = {"select": "forest:k=5,trees=5", "models": MODELS[1:], "holdout": 0.3, "repeats": 1}
-    run = gpu_ids.bench(planted(90), backends="rapids", **options)
+    select = ["forest:k=5,trees=2", "info-gain:k=5"]
+    options = {"select": select, "models": MODELS[1:], "holdout": 0.3, "repeats": 1}
+    run = gpu_ids.bench(planted(90), backends=backend, **options)
     assert set(run.results.device) == {stand_ins.CARD}
-    assert [row[:4] for row in run.results.implementation.unique()] == ["Numb", "cuML", "cuML"]
-    # Only the class shares, and a few centres, come back.
-    assert not [shape for shape in stand_ins.downloads if shape[1:] > (2,) and shape[0] > 8]
+    assert run.results.implementation.str.contains("cuML").any() == (backend == "rapids")
+    n_train, n_test = run.results.loc[0, ["n_train", "n_test"]]
+    matrices = {(n, d) for n in (n_train, n_test) for d in range(5, 11)}
+    assert stand_ins.downloads and not matrices & set(stand_ins.downloads)
+
+
+def test_rows_that_do_not_fit_are_streamed_and_a_full_card_fails_one_cell(stand_ins, monkeypatch):
+    flows = planted(150, noise=27, gap=1.5)  # 24 kB of training rows, as float64
+    models = ["kmeans:clusters=2,iterations=2", "knn:k=1", "random-forest:trees=1"]
+    options = {"select": "chi2:k=2", "models": models, "holdout": 0.3, "repeats": 1}
+    figures = ["status", "features", "tp", "fp", "tn", "fn"]
+    expected = gpu_ids.bench(flows, backends="cpu", **options).results[figures]
+    monkeypatch.setattr(stand_ins, "capacity", 20_000)
+    monkeypatch.setenv("GPU_IDS_DEVICE_MIB", str(16_000 / 2**20))
+    pd.testing.assert_frame_equal(
+        gpu_ids.bench(flows, backends="cuda", **options).results[figures], expected
+    )
+
+    options["models"] = ["som:grid=20x20,epochs=1", "knn:k=1"]  # its centres alone are too large
+    run = gpu_ids.bench(flows, backends="cuda", **options).results
+    assert run.status[[0, 2, 3]].tolist() == ["failed", "ok", "ok"]
+    assert f"{stand_ins.CARD} ran out of memory. Set GPU_IDS_DEVICE_MIB" in run.reason[0]
+
+
+@pytest.mark.parametrize("target", ["kmeans", "som", "forest"])
+def test_the_gpu_benchmarks_run(stand_ins, monkeypatch, target):
+    monkeypatch.setattr(
+        gpu_targets, "SPECS", {"som": "som:grid=2x2,epochs=2", "forest": "random-forest:trees=2"}
+    )
+    (figure,) = getattr(gpu_targets, target)("cuda", 40)
+    assert figure["passed"] and figure["ours"] > 0, figure

@@ -38,7 +38,8 @@ def grow_forest(
         order = leaf_order(bins, labels, math.isqrt(d), idle[0])
         place = np.empty(len(order), np.int32)
         place[order] = np.arange(len(order))
-        bins, labels, group = _only(bins, order), labels[order], place[group]
+        in_parallel(lambda codes: np.copyto(codes, codes[order]), bins.codes)
+        labels, group = labels[order], place[group]
 
     def grow_one(key: np.uint64) -> Tree:
         work = idle.pop()
