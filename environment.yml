@@ -16,6 +16,7 @@ dependencies:
   - numba>=0.64
   - numpy>=2.0
   - pandas>=2.2
+  - pooch>=1.8
   - pyarrow>=19
   - rich>=13
   - scikit-learn>=1.8

@@ -16,11 +16,11 @@ from gpu_ids.backends.probe import card
 from gpu_ids.data.synthetic import synthetic_flows
 from gpu_ids.device import HOST
 from gpu_ids.harness.stopwatch import Stopwatch
-from gpu_ids.harness.table import build_table
 from gpu_ids.models.som import LAST_WIDTH
 from gpu_ids.options import grid_shape
 from gpu_ids.prepare.cleaning import clean, profile_by_sorting
 from gpu_ids.prepare.encoding import Encoding, encode_with_arrays
+from gpu_ids.prepare.table import build_table
 
 Figures = Iterator[dict[str, Any]]
 SPECS = {"som": "som:grid=10x10,epochs=10", "forest": "random-forest:trees=100"}

@@ -9,10 +9,10 @@ import gpu_ids
 from gpu_ids.backends import BACKENDS, Backend, parse_models, parse_selections
 from gpu_ids.data.synthetic import INFORMATIVE, REDUNDANT, synthetic_flows
 from gpu_ids.device import HOST, Device
-from gpu_ids.harness.table import build_table
 from gpu_ids.models import MODELS
 from gpu_ids.prepare.cleaning import clean
 from gpu_ids.prepare.encoding import Encoding
+from gpu_ids.prepare.table import build_table
 from gpu_ids.selection.base import Training
 
 STAGES = ("clean", "encode", "info-gain", "forest", "random-forest", "knn", "kmeans", "som")

@@ -7,7 +7,7 @@ from gpu_ids.errors import AdjustedWarning, InputError
 from gpu_ids.version import __version__
 
 if TYPE_CHECKING:
-    from gpu_ids.api import Dataset, Run, bench, load, make_model, make_selector
+    from gpu_ids.api import Dataset, Run, audit_flows, bench, load, make_model, make_selector
 
 __all__ = [
     "AdjustedWarning",
@@ -15,6 +15,7 @@ __all__ = [
     "InputError",
     "Run",
     "__version__",
+    "audit_flows",
     "bench",
     "load",
     "make_model",

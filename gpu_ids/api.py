@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
+from gpu_ids.audit import Audit, run_audit
+from gpu_ids.audit.base import Subject
 from gpu_ids.backends import BACKENDS, Spec, get_backend, parse_models, parse_selections
 from gpu_ids.data.dataset import Choices, Dataset
 from gpu_ids.data.load import check_named_columns, read_files, read_frame
@@ -18,10 +20,11 @@ from gpu_ids.harness.folder import Run, check_unused
 from gpu_ids.harness.runner import Progress, run_study
 from gpu_ids.harness.study import DEFAULT_MODELS, DEFAULT_SELECT, Study
 from gpu_ids.models import Model
+from gpu_ids.prepare.table import build_table
 from gpu_ids.selection import Selector
 from gpu_ids.threads import limit_threads
 
-__all__ = ["Dataset", "Run", "bench", "load", "make_model", "make_selector"]
+__all__ = ["Dataset", "Run", "audit_flows", "bench", "load", "make_model", "make_selector"]
 
 DEMO_ROWS = 10_000
 Flows: TypeAlias = PathLike | Sequence[PathLike] | pd.DataFrame
@@ -57,7 +60,9 @@ def bench(
     folds: int | None = None,
     holdout: float | None = None,
     test: Dataset | Flows | None = None,
+    split: str | None = None,
     repeats: int | None = None,
+    draws: int = 0,
     multiclass: bool = False,
     scaling: str = "log",
     margin: float = 0.01,
@@ -85,7 +90,9 @@ def bench(
         folds=folds,
         holdout=holdout,
         has_test=test is not None,
+        split=split,
         repeats=repeats,
+        draws=draws,
         multiclass=multiclass,
         scaling=scaling,
         margin=margin,
@@ -112,6 +119,14 @@ def bench(
         if test is not None and not isinstance(test, Dataset):
             test = _read(test, dataset.choices, reader)
         return run_study(study, dataset, test, out=folder, progress=progress, executor=executor)
+
+
+def audit_flows(data: Dataset | Flows, *, test: Dataset | Flows | None = None) -> Audit:
+    """What could mislead in these flows: ``findings``, the most serious first."""
+    dataset = data if isinstance(data, Dataset) else load(data)
+    if test is not None and not isinstance(test, Dataset):
+        test = _read(test, dataset.choices, "cpu")
+    return run_audit(Subject(dataset, test, build_table(dataset, test)))
 
 
 def make_model(

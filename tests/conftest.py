@@ -1,8 +1,13 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from gpu_ids.cli import main
+from gpu_ids.harness import stopwatch
+from tests.helpers import planted
 
 settings.register_profile(
     "quick",
@@ -35,3 +40,24 @@ def nsl_kdd(shared):
     import gpu_ids
 
     return [gpu_ids.load(shared / f"data/nsl-kdd/KDD{part}+.txt") for part in ("Train", "Test")]
+
+
+@pytest.fixture
+def time_once(monkeypatch):
+    monkeypatch.setattr(stopwatch, "SHORT", 0)
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys, time_once):
+    """Runs the command in a folder that holds ``flows.csv``; gives status, stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "200")
+    planted().assign(src_ip="10.0.0.1").to_csv("flows.csv", index=False)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["gpu-ids", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run

@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from gpu_ids.harness.runner import InlineExecutor
+
 ROOT = Path(__file__).parent.parent
 
 
@@ -40,3 +42,20 @@ def python(*arguments, cwd=ROOT, timeout=900, **environment):
 def detection(run):
     """The results, less what depends on the clock."""
     return run.results.drop(columns=[name for name in run.results if name.endswith("_s")])
+
+
+def with_a_rare_attack():
+    flows = planted(9000, gap=6, noise=1).assign(beacon=0.0)
+    rare = flows.index[flows.label == "benign"][:20]
+    flows.loc[rare, ["beacon", "label"]] = 9.0, "=worm"
+    return flows
+
+
+class Spy(InlineExecutor):
+    def __init__(self):
+        self.units = []
+
+    def submit(self, fn, /, *args):
+        self.units.append(fn.__self__)
+        self.table = args[0]
+        return super().submit(fn, *args)

@@ -8,31 +8,12 @@ import pandas as pd
 import pytest
 
 from gpu_ids.backends import BACKENDS
-from gpu_ids.cli import main
-from gpu_ids.harness import stopwatch
 from gpu_ids.models import MODELS
 from gpu_ids.models.knn import BoxTreeKNN
 from gpu_ids.selection import SELECTORS
-from tests.helpers import ROOT, planted, python
+from tests.helpers import ROOT, planted, python, with_a_rare_attack
 
 QUICK = ("--model", "knn", "--select", "chi2:k=3")
-
-
-@pytest.fixture
-def cli(tmp_path, monkeypatch, capsys):
-    """Runs the command in a folder that holds ``flows.csv``; gives status, stdout and stderr."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("COLUMNS", "200")
-    monkeypatch.setattr(stopwatch, "SHORT", 0)
-    planted().assign(src_ip="10.0.0.1").to_csv("flows.csv", index=False)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["gpu-ids", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_the_default_study_on_synthetic_flows(cli, tmp_path):
@@ -48,18 +29,18 @@ def test_the_default_study_on_synthetic_flows(cli, tmp_path):
         facts = (row.selection, f"{row.recall:.2%}", f"{row.fpr:.2%}", row.verdict)
         assert any(all(fact in line for fact in facts) for line in out.splitlines())
     assert all(
-        out.count(f"\n{model} ") == 2 for model in summary.model
+        out.count(f"\n{model} ") >= 2 for model in summary.model
     )  # its rows and its sentence
 
 
 def test_long_specs_and_odd_names_stay_whole_text_within_100_columns(cli):
-    names = {"bytes": "[bold red]x[/]", "rate": "\x1b[2Jrate"}
+    names = {"bytes": "[red]x[/]", "rate": "\x1b[2Jrate"}
     planted().rename(columns=names).to_csv("odd.csv", index=False)
     spec = "chi2:min=0.000001+info-gain:k=3+correlation:k=3"
     status, out, _ = cli(
         "bench", "odd.csv", "--select", spec, "--model", "random-forest:trees=10,depth=12"
     )
-    assert status == 0 and "[bold red]x[/]" in out and "\x1b" not in out and "…" not in out
+    assert status == 0 and "[red]x[/]" in out and "\x1b" not in out and "…" not in out
     assert max(map(len, out.splitlines())) <= 100
 
 
@@ -95,6 +76,11 @@ def test_long_specs_and_odd_names_stay_whole_text_within_100_columns(cli):
         ("flows.csv --seed -1", "--seed must be"),
         ("flows.csv --scaling minmx", "Did you mean 'minmax'"),
         ("flows.csv --folds 3 --holdout 0.2", "only one"),
+        ("flows.csv --split tme", "Did you mean 'time'"),
+        ("flows.csv --split time --folds 3", "only one"),
+        ("flows.csv --split time", "needs a time column"),
+        ("flows.csv --split file", "needs several files"),
+        ("page.zip", "page.zip: cannot be read"),
         ("--test flows.csv", "without training data"),
         ("flows.csv --out flows.csv", "it is a file"),
         ("flows.csv --out flows.csv/run", "Choose another --out"),
@@ -115,6 +101,7 @@ def test_bad_input_gets_one_message_and_leaves_nothing(cli, tmp_path, arguments,
         "benign.csv": planted(attacks=0).to_csv(index=False).encode(),
         "attacks.csv": planted(attacks=1).to_csv(index=False).encode(),
         "other.csv": b"x,y,label\n1,2,benign\n3,4,dos\n",
+        "page.zip": b"<html>Please fill in the form</html>",
         "key.toml": b"fold = 3",
         "value.toml": b"folds = true",
     }
@@ -221,3 +208,37 @@ def test_a_real_ctrl_c(tmp_path):
         _, err = process.communicate(timeout=120)
     assert process.returncode == 130 and "Traceback" not in err
     assert len(pd.read_csv(results)) >= 3 and (tmp_path / "summary.csv").exists()
+
+
+def test_audit_as_json_and_for_people(cli):
+    planted(gap=1).assign(src_ip="a", ttl=lambda f: f.label == "benign").to_csv(
+        "leak.csv", index=False
+    )
+    status, out, _ = cli("audit", "leak.csv", "--json")
+    found = json.loads(out)
+    assert status == 0 and (found["rows"], found["excluded"]) == (600, {"src_ip": "address"})
+    assert found["attacks"] == 600 - found["labels"]["benign"] and found["features"][-1] == "ttl"
+    assert [(f["check"], f["severity"], f["columns"]) for f in found["findings"]] == [
+        ("shortcut", "serious", ["ttl"])
+    ]
+    out = cli("audit", "leak.csv")[1]
+    passed = next(line for line in out.splitlines() if line.startswith("Passed"))
+    assert "ttl (100.0%)" in out and "shift" not in passed and "Not run  shift" in out
+    assert "ttl (100.0%)" in cli("bench", "leak.csv", *QUICK)[1]
+    assert "Serious" not in cli("audit", "leak.csv", "--drop", "ttl")[1]
+
+
+def test_a_lost_attack_is_called_out_beside_the_verdict(cli, tmp_path):
+    with_a_rare_attack().to_csv("rare.csv", index=False)
+    out = cli(
+        "bench",
+        "rare.csv",
+        "--select",
+        "list:bytes,rate",
+        "--model",
+        "random-forest",
+        "--out",
+        "run",
+    )[1]
+    assert "as-good !" in out and "=worm (100% → 0% of 20)" in out
+    assert pd.read_csv(tmp_path / "run/per_class.csv")["class"][0] == "'=worm"

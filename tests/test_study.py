@@ -12,29 +12,15 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import MinMaxScaler
 
 import gpu_ids
-from gpu_ids.harness import stopwatch, units
-from gpu_ids.harness.runner import InlineExecutor, Interrupted
+from gpu_ids.harness import units
+from gpu_ids.harness.runner import Interrupted
 from gpu_ids.models import MODELS
 from gpu_ids.models.knn import BoxTreeKNN
 from gpu_ids.selection import SELECTORS, Correlation
-from tests.helpers import detection, planted
+from tests.helpers import Spy, detection, planted
 
+pytestmark = pytest.mark.usefixtures("time_once")
 SMALL = {"select": "info-gain:k=3", "models": "knn", "backends": "cpu"}
-
-
-@pytest.fixture(autouse=True)
-def time_once(monkeypatch):
-    monkeypatch.setattr(stopwatch, "SHORT", 0)
-
-
-class Spy(InlineExecutor):
-    def __init__(self):
-        self.units = []
-
-    def submit(self, fn, /, *args):
-        self.units.append(fn.__self__)
-        self.table = args[0]
-        return super().submit(fn, *args)
 
 
 def verdicts(run):
@@ -191,7 +177,7 @@ def test_ctrl_c_keeps_the_finished_cells(monkeypatch, tmp_path):
 def test_the_files_are_the_frames_and_are_never_overwritten(tmp_path):
     run = gpu_ids.bench(planted(), **SMALL)
     run.save(tmp_path)
-    for name in ("results", "summary"):
+    for name in ("results", "summary", "per_class"):
         stored = pd.read_csv(tmp_path / f"{name}.csv")
         pd.testing.assert_frame_equal(stored, getattr(run, name), check_dtype=False)
     before = {file: file.read_bytes() for file in tmp_path.iterdir()}

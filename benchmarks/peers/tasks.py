@@ -9,9 +9,9 @@ import gpu_ids
 from gpu_ids.data.synthetic import synthetic_flows
 from gpu_ids.device import HOST
 from gpu_ids.evaluation.splits import assign_parts
-from gpu_ids.harness.table import build_table
 from gpu_ids.prepare.cleaning import clean, profile_by_sorting
 from gpu_ids.prepare.encoding import Encoding, encode_with_arrays
+from gpu_ids.prepare.table import build_table
 
 FILES = {
     "NSL-KDD": ("nsl-kdd/KDDTrain+.txt", "nsl-kdd/KDDTest+.txt"),

@@ -35,6 +35,7 @@ def parse_with_cudf(source: Source, layout: Layout | None) -> Parsed:
         io.StringIO(text),
         sep=layout.separator,
         decimal=layout.decimal,
+        quotechar=layout.quote,
         header=None,
         names=[str(i) for i in range(len(layout.names))],
         keep_default_na=False,

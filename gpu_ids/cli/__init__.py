@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from gpu_ids.cli import bench, doctor, listing, synth
+from gpu_ids.cli import audit, bench, doctor, fetch, listing, synth
 from gpu_ids.errors import InputError, printable
 from gpu_ids.version import __version__
 
@@ -18,6 +18,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command("bench")(bench.bench)
+app.command("audit")(audit.audit)
+app.command("fetch")(fetch.fetch)
 app.command("synth")(synth.synth)
 app.command("list")(listing.show_catalogue)
 app.command("doctor")(doctor.doctor)

@@ -32,6 +32,12 @@ def bench(
         float | None, option("--holdout", "F", "Test on this share instead.")
     ] = None,
     test: Annotated[Many, option("--test", "FILE", "Test on this file instead.")] = None,
+    split: Annotated[
+        str | None, option("--split", "time|file|attack", "Or test on what training has never met.")
+    ] = None,
+    draws: Annotated[
+        int | None, option("--draws", "N", "Also fit N random subsets of each selection's size.")
+    ] = None,
     repeats: Annotated[
         int | None, option("--repeats", "N", "Fits of a single split (5), or rounds of folds (1).")
     ] = None,

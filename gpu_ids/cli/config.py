@@ -9,9 +9,9 @@ from gpu_ids.errors import InputError, nearest_name
 _LISTS = ("data", "select", "models", "backends", "benign", "keep", "drop", "test")
 _KINDS: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(_LISTS, (list,)),
-    **dict.fromkeys(("folds", "repeats", "seed", "threads"), (int,)),
+    **dict.fromkeys(("folds", "repeats", "draws", "seed", "threads"), (int,)),
     **dict.fromkeys(("holdout", "margin", "fpr_margin"), (float, int)),
-    **dict.fromkeys(("scaling", "label", "out"), (str,)),
+    **dict.fromkeys(("scaling", "split", "label", "out"), (str,)),
     "multiclass": (bool,),
 }
 _WORDS = {
@@ -22,7 +22,7 @@ _WORDS = {
     bool: "true or false",
 }
 _FLAGS = {"model": "models", "backend": "backends"}
-_SPLITS = ("folds", "holdout", "test")
+_SPLITS = ("folds", "holdout", "test", "split")
 
 
 def with_config(path: Path, given: dict[str, Any]) -> dict[str, Any]:

@@ -6,8 +6,9 @@ from typing import Any
 
 
 def show_catalogue() -> None:
-    """List the models, selectors and backends, with their options."""
+    """List the models, selectors, backends and public data sets."""
     from gpu_ids.backends import BACKENDS
+    from gpu_ids.data.downloads import SETS
     from gpu_ids.models import MODELS
     from gpu_ids.report.terminal import console, definitions
     from gpu_ids.selection import SELECTORS
@@ -18,6 +19,7 @@ def show_catalogue() -> None:
         "Backends (--backend; auto takes the first that works here)": (
             (name, backend.about) for name, backend in BACKENDS.items()
         ),
+        "Public data sets (gpu-ids fetch)": ((name, known.about) for name, known in SETS.items()),
     }
     out = console()
     for heading, lines in sections.items():

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from gpu_ids.data.clock import Clock
+
 
 @dataclass(frozen=True)
 class Choices:
@@ -40,6 +42,8 @@ class Origin:
     """Infinite values by column, read as missing."""
     stray: dict[str, int] = field(default_factory=dict)
     """Words among numbers by column, read as missing."""
+    corrupt: dict[str, int] = field(default_factory=dict)
+    """Durations and rates of flows dated 1970, by column, read as missing."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,6 +60,8 @@ class Dataset:
     origins: tuple[Origin, ...] = ()
     """The tables that the rows came from, in order."""
     choices: Choices = field(default_factory=Choices)
+    clocks: tuple[Clock | None, ...] = ()
+    """Each table's time column, if it has one."""
     read_s: float = 0.0
 
     @property

@@ -15,6 +15,7 @@ _PLACEHOLDERS = {"needmanuallabel", "cic", "no label", "unlabeled", "unlabelled"
 _SYNONYMS = {
     "botnet": "bot",
     "bots": "bot",
+    "backdoors": "backdoor",
     "port scanning": "portscan",
     "infilteration": "infiltration",
 }
@@ -65,7 +66,9 @@ def benign_rows(
         wanted = {"0", "false"}
     mixed = not named and wanted is _BENIGN and keys & {"0", "false"}  # files labelled two ways
     if keys & wanted and not mixed:
-        return _rows_with(labels, wanted)
+        # The corrected CICIDS2017 marks attacks that took no effect; its authors call them benign.
+        attempted = set() if named else {key for key in keys if key.endswith(" - attempted")}
+        return _rows_with(labels, wanted | attempted)
     if len(classes) == 1:
         raise InputError(
             f"{where}: every flow is of one class, '{classes[0]}'. "

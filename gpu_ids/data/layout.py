@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
+from gpu_ids.data.arff import arff_header
 from gpu_ids.data.dialects import header_for
 from gpu_ids.data.names import LABEL_KEYS, column_key
 from gpu_ids.data.sources import Source
@@ -23,10 +24,16 @@ class Layout:
     """Lines before the first row of data."""
     separator: str = ","
     decimal: str = "."
+    quote: str = '"'
+    comment: str = ""
 
 
 def sniff(source: Source, label: str | None) -> Layout:
     lines = _first_lines(source)
+    if arff := arff_header(str(source), lines):
+        _check_width(source, len(arff[0]))
+        return Layout(*arff, quote="'", comment="%")
+    lines = lines[:_LINES]
     # Decimal commas can make a semicolon file look regular by commas too, so commas come last.
     splits = {separator: _split(lines, separator) for separator in ";\t|,"}
     separator = max(splits, key=lambda candidate: _regularity(splits[candidate])[0])
@@ -36,14 +43,18 @@ def sniff(source: Source, label: str | None) -> Layout:
         raise InputError(
             f"{source}: no columns were found. Separate them with commas, semicolons or tabs."
         )
-    if width > MAX_COLUMNS:
-        raise InputError(f"{source}: {width:,} columns; the limit is {MAX_COLUMNS:,}. Drop some.")
+    _check_width(source, width)
     # A title fills few cells, even where a spreadsheet has padded it to the table's width.
     full = [i for i, row in enumerate(rows) if len(row) == width and _filled(row) > width / 2]
     if not full:
         raise InputError(f"{source}: no header was found. Name the columns in the first row.")
     names, skip = _header(source, rows, full, label)
     return Layout(names, skip, separator, _decimal_mark(source, rows[skip:]))
+
+
+def _check_width(source: Source, width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise InputError(f"{source}: {width:,} columns; the limit is {MAX_COLUMNS:,}. Drop some.")
 
 
 def _first_lines(source: Source) -> list[str]:
@@ -57,7 +68,7 @@ def _first_lines(source: Source) -> list[str]:
     if max(map(len, lines), default=0) > MAX_LINE:
         raise InputError(f"{source}: a line is longer than 1 MiB, the limit. Put one flow a line.")
     whole = lines[:-1] if len(head) == 2 * MAX_LINE else lines
-    decoded = [line.decode("utf-8-sig", errors="replace") for line in whole[:_LINES]]
+    decoded = [line.decode("utf-8-sig", errors="replace") for line in whole[: 2 * MAX_COLUMNS]]
     if not any(line.strip() for line in decoded):
         raise InputError(f"{source}: the file is empty. Give a table of labelled flows.")
     return decoded
@@ -92,16 +103,15 @@ def _header(
 ) -> tuple[tuple[str, ...], int]:
     labels = {column_key(label)} if label else set(LABEL_KEYS)
     first = rows[full[0]]
-    if names := header_for(first):
-        return names, full[0]
     numbered = first == [str(i) for i in range(len(first))]  # as pandas saves unnamed columns
-    if numbered and full[1:] and (names := header_for(rows[full[1]])):
-        return names, full[0] + 1
+    is_data = sum(bool(_NUMBER.fullmatch(cell)) for cell in first) > len(first) / 2
+    if is_data and (names := header_for([rows[at] for at in full[numbered:]])):
+        return names, full[0] + numbered
     for at in full:
         numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in rows[at])
         if labels & set(map(column_key, rows[at])) and (at == full[0] or not numbers):
             return tuple(rows[at]), at + 1
-        if numbers > len(first) / 2 and at == full[0]:
+        if is_data:
             raise InputError(
                 f"{source}: line {at + 1} holds data, not a header with a label column, and the "
                 f"layout is not a known one. Name the {len(first)} columns in the first row."

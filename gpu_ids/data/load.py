@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from gpu_ids.data.cells import join_names, join_values, merge_names
-from gpu_ids.data.dataset import Choices, Dataset
+from gpu_ids.data.dataset import Choices, Dataset, Origin
+from gpu_ids.data.dialects import PYTHON_PORT, extractor_of
 from gpu_ids.data.labels import benign_rows, is_benign_name, label_key, refines, tidy_labels
-from gpu_ids.data.names import column_key
+from gpu_ids.data.names import LOOKS_LIKE, column_key, looks_like
 from gpu_ids.data.parsers import Parser
 from gpu_ids.data.sheet import Sheet, frame_sheet, read_sheet
 from gpu_ids.data.sources import PathLike, find_sources
@@ -40,6 +41,17 @@ def check_related(ours: dict[str, str], theirs: Collection[str], first: str, oth
         )
 
 
+def check_same_meaning(origins: Iterable[Origin]) -> None:
+    """Refuse to mix flows whose columns share their names but not their meaning."""
+    by_extractor = {extractor_of(origin.dialect): origin.name for origin in origins}
+    if PYTHON_PORT in by_extractor and (others := by_extractor.keys() - {PYTHON_PORT, ""}):
+        raise InputError(
+            f"{by_extractor[PYTHON_PORT]}: it is from {PYTHON_PORT}, whose packet lengths and "
+            f"times do not mean what they do in {by_extractor[min(others)]}. Extract both with "
+            "one program."
+        )
+
+
 def _join(sheets: list[Sheet], choices: Choices) -> Dataset:
     first = sheets[0]
     where = first.origin.name + (f" and {len(sheets) - 1} more" if sheets[1:] else "")
@@ -47,6 +59,7 @@ def _join(sheets: list[Sheet], choices: Choices) -> Dataset:
     ours = {key: names[key] for key in first.features}
     for sheet in sheets[1:]:
         check_related(ours, sheet.features, first.origin.name, sheet.origin.name)
+    check_same_meaning(sheet.origin for sheet in sheets)
     shared = [key for key in ours if all(key in sheet.features for sheet in sheets)]
     excluded = {names[key]: why for sheet in sheets for key, why in sheet.excluded.items()}
     for key in (key for sheet in sheets for key in sheet.features if key not in shared):
@@ -58,6 +71,10 @@ def _join(sheets: list[Sheet], choices: Choices) -> Dataset:
         values = join_values([sheet.features.pop(key) for sheet in sheets])
         nominal = isinstance(values, pd.Categorical)
         if isinstance(values, pd.Categorical) and len(values.categories) > MAX_NAMES:
+            kind = looks_like(values.categories.tolist())
+            if kind and key not in map(column_key, choices.keep):
+                excluded[names[key]] = f"{LOOKS_LIKE} {kind}"
+                continue
             raise InputError(
                 f"{where}: column '{names[key]}' has {len(values.categories):,} different text "
                 f"values; the limit is {MAX_NAMES:,}. Leave it out with --drop."
@@ -71,10 +88,10 @@ def _join(sheets: list[Sheet], choices: Choices) -> Dataset:
             f"{where}: no column is left as a feature. Bring one back with --keep COLUMN."
         )
     origins = tuple(sheet.origin for sheet in sheets)
-    label = names[first.label]
+    label, clocks = names[first.label], tuple(sheet.clock for sheet in sheets)
     y = (~benign).astype(np.int64)
     features, classes = pd.DataFrame(X, copy=False), pd.Series(labels, name=label)
-    return Dataset(features, y, classes, excluded, label, origins, choices)
+    return Dataset(features, y, classes, excluded, label, origins, choices, clocks)
 
 
 def check_named_columns(data: Dataset, choices: Choices) -> None:

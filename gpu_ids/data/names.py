@@ -1,6 +1,7 @@
 """Column names: one key for every spelling, and the names that are never features."""
 
 import re
+from collections.abc import Sequence
 
 # CICFlowMeter's columns were renamed between releases. Left: the 2018 name; right: the others.
 _SPELLINGS = {
@@ -92,3 +93,25 @@ def column_key(name: str) -> str:
 def why_not_a_feature(key: str) -> str | None:
     """``address``, ``second label`` and so on; None for an ordinary column."""
     return next((why for why, names in _NOT_FEATURES.items() if re.fullmatch(names, key)), None)
+
+
+def is_timing(key: str) -> bool:
+    """Whether a column is a duration, a gap or a rate, and so depends on the clock."""
+    return bool(re.search(r"duration|(^|_)iat_|^(active|idle)_|_s$|blk_rate|flow_time", key))
+
+
+LOOKS_LIKE = "looks like"
+_SHAPES = {
+    "an address": r"(\d{1,3}\.){3}\d{1,3}([:/]\d+)?|[\da-f]{0,4}(:[\da-f]{0,4}){3,7}"
+    r"|[\da-f:]*::[\da-f:]*",
+    "a clock": r"\d{1,4}[/-]\d\d?[/-]\d{1,4}([ t].*)?|\d\d?:\d\d(:\d\d)?(\.\d+)?( [ap]m)?",
+}
+
+
+def looks_like(values: Sequence[str]) -> str | None:
+    """``an address`` or ``a clock``, if nearly all of a text column's values are one."""
+    tried = values[:: 1 + len(values) // 200]
+    for kind, shape in _SHAPES.items():
+        if sum(bool(re.fullmatch(shape, value.lower())) for value in tried) > 0.9 * len(tried):
+            return kind
+    return None

@@ -26,14 +26,20 @@ Parser = Callable[[Source, Layout | None], Parsed]
 def parse_with_arrow(source: Source, layout: Layout | None) -> Parsed:
     if layout is None:
         with source.open() as stream:
-            return Parsed(pyarrow.parquet.read_table(stream), "pyarrow")
+            return Parsed(
+                pyarrow.parquet.read_table(
+                    stream if stream.seekable() else pa.py_buffer(stream.read())
+                ),
+                "pyarrow",
+            )
     try:
         return Parsed(_read_text(source, layout, None), "pyarrow")
     except pa.ArrowInvalid:
         ragged = []
 
     def note(row: Any) -> str:
-        ragged.append((row.number, not row.text.strip(f" \t{layout.separator}")))
+        text = row.text.strip(f" \t{layout.separator}")
+        ragged.append((row.number, text[:1] in ("", layout.comment)))
         return "skip"
 
     table = _read_text(source, layout, note)
@@ -51,7 +57,10 @@ def _read_text(source: Source, layout: Layout, on_ragged: Callable[[Any], str] |
                 use_threads=on_ragged is None,  # Arrow knows line numbers only on one thread
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=layout.separator, ignore_empty_lines=False, invalid_row_handler=on_ragged
+                delimiter=layout.separator,
+                quote_char=layout.quote,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_ragged,
             ),
             pyarrow.csv.ConvertOptions(decimal_point=layout.decimal),
         )

@@ -2,24 +2,29 @@
 
 import hashlib
 import re
+import zipfile
 import zlib
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gpu_ids.data.cells import MixedDecimals, Values, as_names, names_of, values_of
-from gpu_ids.data.dataset import Choices, Origin, SetAside
+from gpu_ids.data.clock import Clock, is_start_time
+from gpu_ids.data.dataset import Choices, Origin
 from gpu_ids.data.dialects import Dialect, dialect_of
-from gpu_ids.data.labels import find_label, label_key, tidy_labels
+from gpu_ids.data.labels import find_label, tidy_labels
 from gpu_ids.data.layout import Layout, sniff
-from gpu_ids.data.names import column_key, why_not_a_feature
+from gpu_ids.data.names import column_key, is_timing, why_not_a_feature
 from gpu_ids.data.parsers import Parsed, Parser
+from gpu_ids.data.rows import labelled_rows, no_rows
 from gpu_ids.data.sources import Source
 from gpu_ids.data.synthetic import FLOW_ID_PREFIX
-from gpu_ids.errors import InputError, some
+from gpu_ids.errors import InputError
 from gpu_ids.threads import in_parallel
 
 
@@ -34,6 +39,7 @@ class Sheet:
     features: dict[str, Values] = field(default_factory=dict)
     second_labels: dict[str, pd.Categorical] = field(default_factory=dict)
     excluded: dict[str, str] = field(default_factory=dict)
+    clock: Clock | None = None
 
 
 def read_sheet(source: Source, choices: Choices, parser: Parser) -> Sheet:
@@ -41,11 +47,12 @@ def read_sheet(source: Source, choices: Choices, parser: Parser) -> Sheet:
         layout = None if source.is_parquet else sniff(source, choices.label)
         if layout:
             find_label(str(source), layout.names, choices.label)  # refuse before the long read
-        parsed = parser(source, layout)
-        digest = source.sha256()
-    except (OSError, pa.ArrowException, zlib.error) as error:
+        with ThreadPoolExecutor(1) as pool:
+            hashing = pool.submit(source.sha256)
+            parsed, digest = parser(source, layout), hashing.result()
+    except (OSError, pa.ArrowException, zlib.error, zipfile.BadZipFile, EOFError) as error:
         if "Empty CSV file" in str(error) or "Could not skip initial" in str(error):
-            raise _no_rows(str(source)) from error
+            raise no_rows(str(source)) from error
         cause = str(error).splitlines()[0][:200]
         raise InputError(f"{source}: cannot be read ({cause}). Check the file.") from error
     layout = layout or Layout(tuple(name.strip() for name in parsed.table.column_names), 0)
@@ -61,13 +68,9 @@ def frame_sheet(name: str, frame: pd.DataFrame, choices: Choices) -> Sheet:
     return _to_sheet(name, digest, Parsed(table, "memory"), layout, choices)
 
 
-def _no_rows(where: str) -> InputError:
-    return InputError(f"{where}: the file is empty below its header. Give it labelled flows.")
-
-
 def _to_sheet(where: str, digest: str, parsed: Parsed, layout: Layout, choices: Choices) -> Sheet:
     at = find_label(where, layout.names, choices.label)
-    table, labels, set_aside = _labelled_rows(where, parsed, layout, at)
+    table, labels, set_aside = labelled_rows(where, parsed, layout, at)
     names = _by_key(layout.names)
     columns = dict(zip(names, table.columns, strict=True))
     dialect = dialect_of(names)
@@ -78,7 +81,39 @@ def _to_sheet(where: str, digest: str, parsed: Parsed, layout: Layout, choices: 
     del columns[sheet.label]
     _exclude(sheet, columns, dialect, choices)
     _convert(sheet, {k: c for k, c in columns.items() if k not in sheet.excluded}, dialect, layout)
+    timed = [
+        k
+        for k, c in columns.items()
+        if why_not_a_feature(k) == "time" or pa.types.is_temporal(c.type)
+    ]
+    if timed:
+        key = min(timed, key=lambda key: not is_start_time(key))
+        cells = columns[key]
+        if {"date", "time"} <= set(timed):  # one moment, in two columns
+            parts = (columns[part].cast(pa.string()) for part in ("date", "time"))
+            key, cells = "date", pc.binary_join_element_wise(*parts, " ")
+        sheet.clock = Clock(where, names[key], cells, bool(dialect.extractor), layout.decimal)
+        if dialect.extractor:
+            _blank_corrupt_times(sheet, cells)
     return sheet
+
+
+def _blank_corrupt_times(sheet: Sheet, clock: pa.ChunkedArray) -> None:
+    """Where CICFlowMeter's clock fell back to 1970, a flow's durations and rates mean nothing."""
+    if pa.types.is_timestamp(clock.type):
+        reset = pc.equal(pc.year(clock), 1970)
+    elif pa.types.is_string(clock.type):
+        reset = pc.match_substring_regex(clock, r"(^|[/. -])1970([/. -]|$)")
+    else:
+        return
+    if not pc.any(reset).as_py():
+        return
+    rows, corrupt = reset.fill_null(False).to_numpy(), {}
+    for key, values in sheet.features.items():
+        if is_timing(key) and isinstance(values, np.ndarray):
+            corrupt[sheet.names[key]] = int((rows & ~np.isnan(values)).sum())
+            sheet.features[key] = np.where(rows, np.nan, values)
+    sheet.origin = replace(sheet.origin, corrupt=corrupt)
 
 
 def _by_key(names: Sequence[str]) -> dict[str, str]:
@@ -92,46 +127,6 @@ def _by_key(names: Sequence[str]) -> dict[str, str]:
             name = f"{base}.{repeat}"
         keyed[column_key(name)] = name
     return keyed
-
-
-def _labelled_rows(
-    where: str, parsed: Parsed, layout: Layout, at: int
-) -> tuple[pa.Table, pd.Categorical, tuple[SetAside, ...]]:
-    table = parsed.table
-    if not len(table):
-        raise _no_rows(where)
-    written = names_of(table.column(at))
-    labels = tidy_labels(written)
-    is_header = [label_key(name) == label_key(layout.names[at]) for name in labels.categories]
-    suspects = np.flatnonzero(np.array([*is_header, True])[labels.codes])
-    if not len(suspects) and not parsed.ragged:
-        return table, labels, ()
-
-    cells = [names_of(column) for column in table.take(suspects).columns]
-    empty = np.all([column.isna() for column in cells], axis=0)
-    unlabelled = labels.codes[suspects] < 0
-    # A class may be named like its column ("Attack"); a header repeats the other names too.
-    beside = at - 1 if at else len(cells) - 1
-    header = ~unlabelled & cells[beside].isin([layout.names[beside]])
-    ragged, blank = np.array(parsed.ragged, int).reshape(-1, 2).T
-    lines = np.setdiff1d(np.arange(len(table) + len(ragged)) + layout.skip + 1, ragged)[suspects]
-    reasons = {
-        "empty": np.append(lines[empty], ragged[blank == 1]),
-        "repeated header": lines[header],
-        "no label": lines[unlabelled & ~empty],
-        "wrong number of cells": ragged[blank == 0],
-    }
-    keep = np.ones(len(table), bool)
-    keep[suspects[unlabelled | header]] = False
-    if not keep.any():
-        raise InputError(
-            f"{where}: no flow has a label. Column '{layout.names[at]}' holds only "
-            f"{some(written.categories) or 'empty cells'}. Label the flows, or give --label COLUMN."
-        )
-    aside = [
-        SetAside(why, len(rows), int(rows.min())) for why, rows in reasons.items() if len(rows)
-    ]
-    return table.filter(keep), labels[keep].remove_unused_categories(), tuple(aside)
 
 
 def _exclude(

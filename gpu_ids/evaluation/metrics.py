@@ -16,6 +16,13 @@ RATES = (
     "pr_auc",
     "attack_recall",
 )
+OPERATING = (
+    "recall_at_1pct_fpr",
+    "recall_at_0.1pct_fpr",
+    "false_alarms_per_10k",
+    "precision_at_1pct_attacks",
+)
+"""What an operator would ask. Always attack against benign."""
 
 
 def ratio(part: float, whole: float) -> float:
@@ -25,7 +32,7 @@ def ratio(part: float, whole: float) -> float:
 def measure(
     truth: np.ndarray, predicted: np.ndarray, scores: np.ndarray, multiclass: bool
 ) -> dict[str, float]:
-    """``COUNTS`` and ``RATES``, from class numbers and each row's attack score.
+    """``COUNTS``, ``RATES`` and ``OPERATING``, from class numbers and each row's attack score.
 
     With ``multiclass``, precision, recall and F1 are means over the classes for which they are
     defined, and accuracy and MCC judge the exact class. The rest is always attack against benign.
@@ -53,18 +60,29 @@ def measure(
         "mcc": ratio(right.sum() * n - (actual * called).sum(), spread),
         **_areas(truth > 0, scores),
         "attack_recall": ratio(tp, tp + fn),
+        "false_alarms_per_10k": 10_000 * ratio(fp, fp + tn),
+        "precision_at_1pct_attacks": ratio(
+            ratio(tp, tp + fn), ratio(tp, tp + fn) + 99 * ratio(fp, fp + tn)
+        ),
     }
 
 
 def _areas(attack: np.ndarray, scores: np.ndarray) -> dict[str, float]:
-    """The area under the ROC curve, and average precision."""
+    """The area under the ROC curve, average precision, and two points on the curve."""
     thresholds = np.unique(scores)[::-1]
     tp, fp = (
         len(side) - np.searchsorted(np.sort(side), thresholds).astype(float)
         for side in (scores[attack], scores[~attack])
     )
     new_tp, new_fp = np.diff(tp, prepend=0), np.diff(fp, prepend=0)
+
+    def recall_at(one_in: int) -> float:
+        """With fewer benign flows than that, such a rate cannot be seen."""
+        return ratio(tp[fp * one_in <= fp[-1]].max(initial=0), tp[-1] * (fp[-1] >= one_in))
+
     return {
+        "recall_at_1pct_fpr": recall_at(100),
+        "recall_at_0.1pct_fpr": recall_at(1000),
         "roc_auc": ratio((new_fp * (tp - new_tp / 2)).sum(), tp[-1] * fp[-1]),
         "pr_auc": ratio((new_tp * tp / (tp + fp)).sum(), tp[-1]),
     }

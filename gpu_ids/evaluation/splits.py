@@ -10,15 +10,17 @@ from gpu_ids.threads import in_parallel, spans
 _PLACED_SINGLY = 256  # a class's largest groups, whose placing decides the balance
 
 
-def row_groups(X: np.ndarray) -> np.ndarray:
+def row_groups(X: np.ndarray, columns: Sequence[int] | None = None) -> np.ndarray:
     """A number for each row of a matrix, shared by identical rows, by first appearance.
 
-    Rows are told apart by a 64-bit hash. A collision would only keep two more rows together.
+    Only ``columns`` count, if given. Rows are told apart by a 64-bit hash. A collision
+    would only keep two more rows together.
     """
 
     def hash_rows(part: slice) -> np.ndarray:
         hashes = np.zeros(part.stop - part.start, np.uint64)
-        for column in X[part].T:
+        for j in range(X.shape[1]) if columns is None else columns:
+            column = X[part, j]
             bits = np.where(np.isnan(column), np.float64("nan"), column).view(np.uint64)  # one NaN
             hashes = pd.util.hash_array(hashes ^ bits, categorize=False) + np.uint64(1)
         return hashes

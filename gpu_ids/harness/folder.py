@@ -12,14 +12,15 @@ import numpy as np
 import pandas as pd
 
 from gpu_ids.errors import InputError
-from gpu_ids.evaluation.metrics import COUNTS, RATES
+from gpu_ids.evaluation.metrics import COUNTS, OPERATING, RATES
 
 RESULT_COLUMNS = (
     "backend", "selection", "model", "fold", "status", "reason", "implementation", "device",
     "n_train", "n_test", "n_features", "features", *COUNTS, *RATES[:-1],
-    "select_s", "prepare_s", "fit_s", "predict_s", RATES[-1], "select_implementation",
+    "select_s", "prepare_s", "fit_s", "predict_s", RATES[-1], *OPERATING, "test_seen_share",
+    "select_implementation",
 )  # fmt: skip
-_FILES = ("run.json", "results.csv", "summary.csv")
+_FILES = ("run.json", "results.csv", "summary.csv", "per_class.csv")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,13 +29,15 @@ class Run:
     """``results.csv``: a row for each backend, selection, model and fold."""
     summary: pd.DataFrame
     """``summary.csv``: a row for each backend, selection and model, with its verdict."""
+    per_class: pd.DataFrame
+    """``per_class.csv``: recall on each attack class and family, full against reduced."""
     info: dict[str, Any]
     """``run.json``."""
     folder: Path | None = None
     """Where the study was written as it ran, if anywhere."""
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Write the three files. A folder that already holds a run is refused."""
+        """Write the files. A folder that already holds a run is refused."""
         RunFolder(Path(folder), self.info).write(self)
         return Path(folder)
 
@@ -64,6 +67,7 @@ class RunFolder:
     def write(self, run: Run) -> None:
         self._replace("results.csv", _csv(run.results))
         self._replace("summary.csv", _csv(run.summary))
+        self._replace("per_class.csv", _csv(run.per_class))
         self._replace("run.json", _json(run.info))
 
     def _replace(self, name: str, text: str) -> None:
@@ -93,7 +97,7 @@ def results_frame(rows: list[dict[str, Any]], synthetic: bool) -> pd.DataFrame:
 
 
 def _csv(frame: pd.DataFrame, header: bool = True) -> str:
-    # Column names come from the user's file. A spreadsheet would run one that starts like a
+    # Names come from the user's file. A spreadsheet would run one that starts like a
     # formula, also after a semicolon where that is its separator; an apostrophe keeps it text.
     safe = frame.replace(r"(^|;)(?=\s*[=+\-@])", r"\1'", regex=True)
     safe = safe.astype({name: "Int64" for name in COUNTS if "status" in frame})

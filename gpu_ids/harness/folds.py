@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpu_ids.data.dataset import Dataset
 from gpu_ids.errors import InputError, counted, some
 from gpu_ids.evaluation.splits import assign_parts
+from gpu_ids.harness.hard_splits import SPLITS, Masks
 from gpu_ids.harness.study import Study
-from gpu_ids.harness.table import Table
+from gpu_ids.prepare.table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,45 +18,58 @@ class Fold:
 
     number: int
     seed: int
+    name: str
+    """What is tested, where a split goes by time, file or attack."""
+    is_train: np.ndarray
     is_test: np.ndarray
 
     @property
     def train(self) -> np.ndarray:
-        return np.flatnonzero(~self.is_test)
+        return np.flatnonzero(self.is_train)
 
     @property
     def test(self) -> np.ndarray:
         return np.flatnonzero(self.is_test)
 
 
-def make_folds(table: Table, study: Study, where: str) -> list[Fold]:
-    repeats = study.repeats or 1
-    if study.has_test:
-        masks = [np.arange(len(table.labels)) >= table.given_rows] * repeats
-    elif study.holdout:
-        shares = [1 - study.holdout, study.holdout]
-        masks = [assign_parts(table.groups, table.labels, shares, study.seed) == 1] * repeats
+def make_folds(table: Table, study: Study, data: Dataset, notes: list[str]) -> list[Fold]:
+    """Adds to ``notes`` what the user should know of the split."""
+    repeats = range(study.repeats or 1)
+    if study.single_split:
+        masks = _split(table, study, data, study.seed, notes) * len(repeats)
     else:
-        k, masks = study.folds or 1, []
-        for repeat in range(repeats):
-            parts = assign_parts(table.groups, table.labels, [1 / k] * k, _seed(study, 0, repeat))
-            masks += [parts == part for part in range(k)]
-    if any(mask.all() or not mask.any() for mask in masks):
+        masks = [m for r in repeats for m in _split(table, study, data, _seed(study, 0, r), notes)]
+    if not all(is_train.any() and is_test.any() for _, is_train, is_test in masks):
         distinct = counted(int(table.groups.max()) + 1, "distinct row")
         raise InputError(
-            f"{where}: with {distinct}, a side of the split would be empty. "
+            f"{data.name}: with {distinct}, a side of the split would be empty. "
             "Give more flows, fewer --folds or a --holdout nearer 0.5."
         )
-    return [Fold(number, _seed(study, 1, number), mask) for number, mask in enumerate(masks)]
+    notes[:] = dict.fromkeys(notes + _small_classes(table, study))
+    return [Fold(number, _seed(study, 1, number), *mask) for number, mask in enumerate(masks)]
 
 
-def small_classes(table: Table, study: Study) -> list[str]:
-    """A note on the classes that cannot reach every fold, if there are any."""
+def _split(table: Table, study: Study, data: Dataset, seed: int, notes: list[str]) -> Masks:
+    if study.split:
+        return SPLITS[study.split](table, data, seed, notes)
     if study.has_test:
+        tests = [np.arange(len(table.labels)) >= table.given_rows]
+    elif study.holdout:
+        tests = [
+            assign_parts(table.groups, table.labels, [1 - study.holdout, study.holdout], seed) == 1
+        ]
+    else:
+        k = study.folds or 1
+        parts = assign_parts(table.groups, table.labels, [1 / k] * k, seed)
+        tests = [parts == part for part in range(k)]
+    return [("", ~is_test, is_test) for is_test in tests]
+
+
+def _small_classes(table: Table, study: Study) -> list[str]:
+    """A note on the classes that cannot reach every fold, if there are any."""
+    if study.has_test or study.split:
         return []
-    parts = study.folds or 2
-    pairs = np.unique(table.labels * len(table.labels) + table.groups)
-    sizes = np.bincount(pairs // len(table.labels))
+    parts, sizes = study.folds or 2, table.distinct_by_class(np.arange(len(table.labels)))
     small = [f"{name} ({n})" for name, n in zip(table.class_names, sizes, strict=True) if n < parts]
     if not small:
         return []

@@ -13,12 +13,12 @@ from gpu_ids.backends import BACKENDS, Backend, parse_models, parse_selections
 from gpu_ids.data.dataset import Choices, Dataset
 from gpu_ids.data.load import read_files
 from gpu_ids.data.synthetic import write_flows
-from gpu_ids.harness.table import build_table
 from gpu_ids.harness.units import describe
 from gpu_ids.models import MODELS
 from gpu_ids.models.clustering import Clustering
 from gpu_ids.prepare.cleaning import Cleaning, clean
 from gpu_ids.prepare.encoding import Encoding
+from gpu_ids.prepare.table import build_table
 from gpu_ids.selection.base import Training
 
 _REFERENCE = BACKENDS["sklearn"]

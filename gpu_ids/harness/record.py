@@ -16,8 +16,8 @@ from gpu_ids.backends import get_backend
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.harness.folds import Fold
 from gpu_ids.harness.study import Study
-from gpu_ids.harness.table import Table
 from gpu_ids.harness.units import Selected
+from gpu_ids.prepare.table import Table
 from gpu_ids.version import __version__
 
 FORMAT_VERSION = 1
@@ -47,10 +47,17 @@ def start(
         "test": test and _dataset(test, table.distinct(rest)),
         "features": table.names,
         "nominal": [name for name, flag in zip(table.names, table.nominal, strict=True) if flag],
-        "test_rows_in_training": int(np.isin(table.groups[rest], table.groups[given]).sum()),
+        "test_rows_in_training": table.overlap(given, rest),
         "folds": [
-            {"fold": f.number, "seed": f.seed, "distinct_test_rows": table.distinct(f.test)}
-            for f in folds
+            {
+                "fold": fold.number,
+                "name": fold.name,
+                "seed": fold.seed,
+                "test_rows": int(fold.is_test.sum()),
+                "distinct_test_rows": table.distinct(fold.is_test),
+                "test_rows_in_training": table.overlap(fold.is_train, fold.is_test),
+            }
+            for fold in folds
         ],
         "cleaning": [],
         "notes": [],

@@ -7,17 +7,21 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from gpu_ids.audit import run_audit
+from gpu_ids.audit.base import Subject
 from gpu_ids.backends import Spec, get_backend
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.names import column_key
 from gpu_ids.errors import InputError, some
 from gpu_ids.harness import record
 from gpu_ids.harness.folder import Run, RunFolder, results_frame
-from gpu_ids.harness.folds import Fold, make_folds, small_classes
+from gpu_ids.harness.folds import Fold, make_folds
 from gpu_ids.harness.study import Study
-from gpu_ids.harness.summary import Cell, summarise
-from gpu_ids.harness.table import Table, build_table
-from gpu_ids.harness.units import CellUnit, Selected, SelectUnit, Subset, describe
+from gpu_ids.harness.summary import Cell, skill, summarise
+from gpu_ids.harness.units import CellUnit, Fitted, Selected, SelectUnit, Subset, describe
+from gpu_ids.prepare.table import Table, build_table
 
 Progress = Callable[[int, int, str], None]
 """Told the cells done, the cells in all, and what is starting."""
@@ -52,11 +56,16 @@ def run_study(
     executor: Executor | None = None,
 ) -> Run:
     study = study.settled()
-    table = build_table(data, test)
+    table, notes = build_table(data, test), list[str]()
+    _check_classes(data, test)
     _check_listed(study, table, data)
-    folds = make_folds(table, study, data.name)
+    folds = make_folds(table, study, data, notes)
     info = record.start(study, data, test, table, folds)
-    info["notes"] += small_classes(table, study)
+    fixed = (folds[0].train, folds[0].test) if study.split == "time" else None
+    audit = run_audit(Subject(data, test, table, fixed, thorough=False)).to_dict()
+    info |= {"notes": notes, "audit": {key: audit[key] for key in ("findings", "checks")}}
+    if test is not None and (extra := _only_in_test(data, test)):
+        notes.append(f"left out, because only the test file has them: {some(extra, 40)}")
     if lacking := [name for name in map(str, data.X.columns) if name not in table.names]:
         info["notes"].append(f"left out, because the test file lacks them: {some(lacking, 40)}")
     folder = RunFolder(out, info) if out else None
@@ -70,6 +79,21 @@ def run_study(
     except KeyboardInterrupt:
         raise Interrupted(runner.finish("interrupted", folds)) from None
     return runner.finish("finished", folds)
+
+
+def _check_classes(data: Dataset, test: Dataset | None) -> None:
+    for part in filter(None, (data, test)):
+        if part.y.min() == part.y.max():
+            lacking = "benign flows" if part.y[0] else "attacks"
+            raise InputError(
+                f"{part.name}: every flow is of one class ({some(map(str, part.labels.unique()))})"
+                f". Add a file that has {lacking}."
+            )
+
+
+def _only_in_test(data: Dataset, test: Dataset) -> list[str]:
+    known = {column_key(str(name)) for name in data.X.columns}
+    return [name for name in map(str, test.X.columns) if column_key(name) not in known]
 
 
 def _check_listed(study: Study, table: Table, data: Dataset) -> None:
@@ -94,7 +118,7 @@ class _Runner:
     cells: list[Cell] = field(default_factory=list)
 
     def run_fold(self, fold: Fold, backend: str, tell: Callable[[str], None]) -> None:
-        where = f"{backend}, {'fold' if self.study.folds else 'repeat'} {fold.number + 1}"
+        where = f"{backend}, {'repeat' if self.study.single_split else 'fold'} {fold.number + 1}"
         tell(f"{where}: selecting")
         selecting = self.executor.submit(SelectUnit(self.study, backend, fold).run, self.table)
         error = selecting.exception()
@@ -114,13 +138,18 @@ class _Runner:
             self.cells.append(cell)
             if self.folder:
                 self.folder.append(cell.row)
+            if selected and selection.text == self.study.select[-1]:
+                self._add_draws(
+                    fold, backend, model, self.cells[-len(self.study.select) :], selected
+                )
 
     def finish(self, state: str, folds: list[Fold]) -> Run:
         self.info |= {"state": state, "ended": record.now()}
         synthetic = self.info["synthetic"]
         results = results_frame([cell.row for cell in self.cells], synthetic)
-        summary = summarise(self.cells, self.study, self.table, folds).assign(synthetic=synthetic)
-        run = Run(results, summary, self.info, self.folder.path if self.folder else None)
+        tables = summarise(self.cells, self.study, self.table, folds)
+        summary, per_class = (frame.assign(synthetic=synthetic) for frame in tables)
+        run = Run(results, summary, per_class, self.info, self.folder.path if self.folder else None)
         if self.folder:
             self.folder.write(run)
         return run
@@ -136,7 +165,6 @@ class _Runner:
     ) -> Cell:
         stage = get_backend(backend).stage(model.steps[0].name)
         selecting = get_backend(backend).selection_stages(selection)
-        n_test = int(fold.is_test.sum())
         row = {
             "backend": backend,
             "selection": selection.text,
@@ -145,11 +173,12 @@ class _Runner:
             "implementation": stage.label,
             "device": stage.device().name,
             "select_implementation": " + ".join(step.label for step in selecting),
-            "n_train": len(fold.is_test) - n_test,
-            "n_test": n_test,
+            "n_train": int(fold.is_train.sum()),
+            "n_test": int(fold.is_test.sum()),
             "n_features": len(subset.kept),
             "features": ";".join(self.table.names[j] for j in subset.kept),
             "select_s": subset.seconds,
+            "test_seen_share": subset.seen_share,
         }
         if subset.error or not selected:
             return Cell(row | {"status": "failed", "reason": f"in selection: {subset.error}"})
@@ -158,9 +187,7 @@ class _Runner:
                 row | {"status": "skipped", "reason": "the selection kept no usable feature"}
             )
 
-        columns = [selected.cleaning.columns[j] for j in subset.kept]
-        unit = CellUnit(self.study, backend, fold, model, subset.kept, columns)
-        fitting = self.executor.submit(unit.run, self.table)
+        fitting = self._fit(fold, backend, model, subset.kept, selected)
         if error := fitting.exception():
             return Cell(row | {"status": "failed", "reason": describe(error)})
         fitted = fitting.result()
@@ -170,4 +197,29 @@ class _Runner:
         self.info["notes"] = list(dict.fromkeys(self.info["notes"] + notes))
         remarks = dict.fromkeys([*(step.fallback for step in (stage, *selecting)), *notes])
         row |= fitted.figures | {"status": "ok", "reason": "; ".join(filter(None, remarks))}
-        return Cell(row, fitted.predicted, fitted.seeded or subset.seeded)
+        offered = len(selected.cleaning.useful(range(len(self.table.names))))
+        return Cell(row, fitted.predicted, fitted.seeded or subset.seeded, subset.kept, offered)
+
+    def _fit(
+        self, fold: Fold, backend: str, model: Spec, kept: list[int], selected: Selected
+    ) -> Future[Fitted]:
+        columns = [selected.cleaning.columns[j] for j in kept]
+        return self.executor.submit(
+            CellUnit(self.study, backend, fold, model, kept, columns).run, self.table
+        )
+
+    def _add_draws(
+        self, fold: Fold, backend: str, model: Spec, cells: list[Cell], selected: Selected
+    ) -> None:
+        """Fit ``--draws`` random subsets of each size that this model's cells have."""
+        useful = selected.cleaning.useful(range(len(self.table.names)))
+        for size in {len(cell.kept) for cell in cells} - {0, len(useful)}:
+            rng = np.random.default_rng([fold.seed, size])
+            subsets = (
+                sorted(rng.choice(useful, size, replace=False).tolist())
+                for _ in range(self.study.draws)
+            )
+            fits = [self._fit(fold, backend, model, kept, selected) for kept in subsets]
+            skills = [skill(fit.result().figures) for fit in fits if not fit.exception()]
+            for cell in cells:
+                cell.drawn.extend(skills if len(cell.kept) == size else ())

@@ -7,13 +7,20 @@ from typing import Self
 
 from gpu_ids.backends import Spec, get_backend, parse_models, parse_selections
 from gpu_ids.errors import InputError, nearest_name
+from gpu_ids.harness.hard_splits import SPLITS
 from gpu_ids.prepare.encoding import SCALINGS
 from gpu_ids.threads import thread_count
 
 BASELINE = "all"
 DEFAULT_SELECT = ("forest:k=10", "info-gain:k=10", "random:k=10")
 DEFAULT_MODELS = ("random-forest", "knn", "kmeans", "som")
-_WHOLE = {"folds": (2, 1000), "repeats": (1, 1000), "seed": (0, 2**32 - 1), "threads": (1, 1024)}
+_WHOLE = {
+    "folds": (2, 1000),
+    "repeats": (1, 1000),
+    "draws": (0, 1000),
+    "seed": (0, 2**32 - 1),
+    "threads": (1, 1024),
+}
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,8 @@ class Study:
     folds: int | None = None
     holdout: float | None = None
     has_test: bool = False
+    split: str | None = None
+    draws: int = 0
     repeats: int | None = None
     multiclass: bool = False
     scaling: str = "log"
@@ -57,8 +66,23 @@ class Study:
         if self.scaling not in SCALINGS:
             remedy = nearest_name(self.scaling, SCALINGS)
             raise InputError(f"no --scaling is called '{self.scaling}'. {remedy}")
-        if (self.folds is not None) + (self.holdout is not None) + self.has_test > 1:
-            raise InputError("--folds, --holdout and --test each split the data. Give only one.")
+        if self.split is not None and self.split not in SPLITS:
+            raise InputError(
+                f"no --split is called '{self.split}'. {nearest_name(self.split, SPLITS)}"
+            )
+        if (
+            sum(given is not None for given in (self.folds, self.holdout, self.split))
+            + self.has_test
+            > 1
+        ):
+            raise InputError(
+                "--folds, --holdout, --test and --split each split the data. Give only one."
+            )
+
+    @property
+    def single_split(self) -> bool:
+        """Whether every fit has the same test rows."""
+        return self.holdout is not None or self.has_test or self.split == "time"
 
     def selection_specs(self) -> list[Spec]:
         return parse_selections([BASELINE, *self.select])
@@ -68,14 +92,13 @@ class Study:
 
     def settled(self) -> Self:
         """The same study with every default and sweep spelt out, and ``auto`` decided."""
-        single = self.holdout is not None or self.has_test
         return replace(
             self,
             select=[spec.text for spec in self.selection_specs()],
             models=[spec.text for spec in self.model_specs()],
             backends=list(dict.fromkeys(get_backend(name).name for name in self.backends)),
-            folds=None if single else int(self.folds or 5),
-            repeats=int(self.repeats or (5 if single else 1)),
+            folds=None if self.single_split or self.split else int(self.folds or 5),
+            repeats=int(self.repeats or (5 if self.single_split else 1)),
             seed=int(self.seed),
             threads=int(self.threads or thread_count()),
         )

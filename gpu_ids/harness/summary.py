@@ -1,21 +1,38 @@
 """From cells to ``summary.csv``: means, paired differences against ``all``, and verdicts."""
 
+import math
+import re
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpu_ids.evaluation import intervals
-from gpu_ids.evaluation.metrics import COUNTS, RATES
+from gpu_ids.evaluation.metrics import COUNTS, OPERATING, RATES
+from gpu_ids.evaluation.selections import against_random, stability
 from gpu_ids.evaluation.verdict import judge
+from gpu_ids.harness import per_class
 from gpu_ids.harness.folds import Fold
 from gpu_ids.harness.study import BASELINE, Study
-from gpu_ids.harness.table import Table
+from gpu_ids.prepare.table import Table
 
 _KEY = ("backend", "selection", "model")
-_MEANS = ("n_features", *COUNTS, *RATES, "select_s", "prepare_s", "fit_s", "predict_s", "total_s")
+_MEANS = (
+    "n_features",
+    *COUNTS,
+    *RATES,
+    *OPERATING,
+    "test_seen_share",
+    "select_s",
+    "prepare_s",
+    "fit_s",
+    "predict_s",
+    "total_s",
+)
 _DELTAS = {"delta_recall": "attack_recall", "delta_fpr": "fpr", "delta_f1": "f1"}
 _SAVINGS = ("fit_saved", "predict_saved", "time_saved_net")
 COLUMNS = (
@@ -25,6 +42,12 @@ COLUMNS = (
     *_SAVINGS,
     "verdict",
     "reason",
+    "lost_attacks",
+    "payback_refits",
+    "stability",
+    "beats_random",
+    "random_wins",
+    "random_draws",
     "folds_ok",
 )
 
@@ -34,13 +57,27 @@ class Cell:
     row: dict[str, Any]
     predicted: np.ndarray | None = None
     seeded: bool = False
+    kept: Sequence[int] = ()
+    offered: int = 0
+    """The features that it was chosen from."""
+    drawn: list[float] = field(default_factory=list)
+    """The ``skill`` of random subsets of its size, fitted for comparison only."""
 
 
-def summarise(cells: list[Cell], study: Study, table: Table, folds: list[Fold]) -> pd.DataFrame:
+def skill(figures: dict[str, Any]) -> float:
+    """Recall less the false-positive rate; a side that was not tested counts for nothing."""
+    return float(np.nansum([figures["attack_recall"], -figures["fpr"]]))
+
+
+def summarise(
+    cells: list[Cell], study: Study, table: Table, folds: list[Fold]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The summary, and the same by class."""
+    by_class = cache(lambda paired: per_class.ByClass(table, list(paired)))
     grouped: dict[tuple[str, ...], list[Cell]] = defaultdict(list)
     for cell in cells:
         grouped[tuple(cell.row[key] for key in _KEY)].append(cell)
-    rows = []
+    rows, class_rows = [], []
     for (backend, selection, model), own in grouped.items():
         reduced, full = _finished(own), _finished(grouped[backend, BASELINE, model])
         row: dict[str, Any] = dict(zip(_KEY, (backend, selection, model), strict=True))
@@ -52,11 +89,54 @@ def summarise(cells: list[Cell], study: Study, table: Table, folds: list[Fold]) 
         elif paired:
             pairs = [(reduced[fold.number], full[fold.number]) for fold in paired]
             row |= _compare(pairs, paired, study, table)
+            rivals = [
+                c
+                for c in cells
+                if _is_random(c) and (c.row["backend"], c.row["model"]) == (backend, model)
+            ]
+            row |= _judge_selector(list(reduced.values()), rivals)
+        if paired:
+            sides = (
+                [np.asarray(side[fold.number].predicted) for fold in paired]
+                for side in (reduced, full)
+            )
+            classes = list(by_class(tuple(paired)).compare(*sides))
+            class_rows += [{key: row[key] for key in _KEY} | one for one in classes]
+            lost = sorted(
+                (c for c in classes if c["lost"] and c["level"] == "class"),
+                key=lambda c: c["delta_recall"],
+            )
+            row["lost_attacks"] = ";".join(c["class"] for c in lost) or np.nan
         if len(paired) < len(folds):
             row["verdict"] = "baseline" if selection == BASELINE else "unclear"
             row["reason"] = _unfinished(own, len(paired), len(folds))
         rows.append(row | {"reason": row.get("reason") or np.nan})
-    return pd.DataFrame(rows, columns=COLUMNS)
+    return pd.DataFrame(rows, columns=COLUMNS), pd.DataFrame(class_rows, columns=per_class.COLUMNS)
+
+
+def _is_random(cell: Cell) -> bool:
+    return cell.row["status"] == "ok" and bool(
+        re.fullmatch(r"random(:[^+]*)?", cell.row["selection"])
+    )
+
+
+def _judge_selector(own: list[Cell], rivals: list[Cell]) -> dict[str, Any]:
+    row: dict[str, Any] = {
+        "stability": stability([cell.kept for cell in own], max(cell.offered for cell in own))
+    }
+    drawn = []
+    for cell in own:
+        # Two spellings of one random spec draw the same subset, which must count once.
+        alike = {
+            tuple(r.kept): r
+            for r in rivals
+            if (r.row["fold"], len(r.kept)) == (cell.row["fold"], len(cell.kept))
+        }
+        drawn.append(cell.drawn + [skill(rival.row) for rival in alike.values()])
+    if any(drawn) and not _is_random(own[0]):
+        found = against_random([skill(cell.row) for cell in own], drawn)
+        row |= dict(zip(("random_wins", "random_draws", "beats_random"), found, strict=True))
+    return row
 
 
 def _finished(cells: list[Cell]) -> dict[int, Cell]:
@@ -64,7 +144,9 @@ def _finished(cells: list[Cell]) -> dict[int, Cell]:
 
 
 def _figures(cells: list[Cell]) -> pd.DataFrame:
-    frame = pd.DataFrame([cell.row for cell in cells], columns=_MEANS, dtype=float)
+    frame = pd.DataFrame(
+        [cell.row for cell in cells], columns=[*_MEANS, "n_train", "n_test"], dtype=float
+    )
     return frame.assign(total_s=frame.prepare_s + frame.fit_s + frame.predict_s)
 
 
@@ -83,8 +165,8 @@ def _compare(
     benign = table.distinct(tested & (table.labels == 0))
     changes = [(reduced[rate] - full[rate]).to_numpy() for rate in _DELTAS.values()]
     distinct = (attacks, benign, attacks)
-    overlap = 1 / (study.folds - 1) if study.folds else 0.0  # test rows ÷ training rows
-    if study.folds:
+    overlap = 0.0 if study.single_split else full.n_test.sum() / full.n_train.sum()
+    if not study.single_split:
         found = [
             intervals.over_folds(c, overlap, n) for c, n in zip(changes, distinct, strict=True)
         ]
@@ -110,7 +192,9 @@ def _compare(
         skill=reduced.attack_recall.mean() - reduced.fpr.mean(),
         one_seed=len(pairs) == 1 and any(cell.seeded for cell in pairs[0]),
     )
+    saved = full.total_s.mean() - reduced.total_s.mean()
     return row | {
+        "payback_refits": math.ceil(reduced.select_s.mean() / saved) if saved > 0 else np.nan,
         "fit_saved": 1 - reduced.fit_s.mean() / full.fit_s.mean(),
         "predict_saved": 1 - reduced.predict_s.mean() / full.predict_s.mean(),
         "time_saved_net": 1 - (reduced.total_s + reduced.select_s).mean() / full.total_s.mean(),

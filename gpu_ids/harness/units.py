@@ -11,11 +11,12 @@ import numpy as np
 from gpu_ids.backends import Spec, get_backend
 from gpu_ids.errors import AdjustedWarning
 from gpu_ids.evaluation.metrics import measure
+from gpu_ids.evaluation.splits import row_groups
 from gpu_ids.harness.folds import Fold
 from gpu_ids.harness.stopwatch import Stopwatch
 from gpu_ids.harness.study import Study
-from gpu_ids.harness.table import Table
 from gpu_ids.prepare.cleaning import Cleaning, Column, clean
+from gpu_ids.prepare.table import Table
 from gpu_ids.selection.base import Training
 from gpu_ids.threads import limit_threads
 
@@ -31,6 +32,8 @@ class Subset:
     seeded: bool = False
     notes: list[str] = field(default_factory=list)
     error: str = ""
+    seen_share: float = np.nan
+    """The share of the test rows that, on the kept features, also occur in training."""
 
 
 @dataclass
@@ -71,6 +74,10 @@ class SelectUnit:
                         subsets[spec.text] = self._select(spec, cleaning, training, watch)
                 except Exception as error:
                     subsets[spec.text] = Subset(error=describe(error))
+            for subset in (subset for subset in subsets.values() if subset.kept):
+                whole = len(subset.kept) == len(table.names)
+                groups = table.groups if whole else row_groups(table.values, subset.kept)
+                subset.seen_share = np.isin(groups[self.fold.is_test], groups[rows]).mean()
         return Selected(cleaning, clean_s, subsets, watch.compile_s)
 
     def _clean(self, table: Table, rows: np.ndarray) -> tuple[Cleaning, Training]:

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterable
+from typing import Any
 
 import pandas as pd
 from rich import box
@@ -44,9 +45,38 @@ def show_run(run: Run, out: Console) -> None:
         out.print()
         models = rows.groupby("model", sort=False)
         out.print(definitions((model, words.finding(own)) for model, own in models))
-        if kept := words.kept_features(results):
-            out.print("\nKept in most fits:")
-            out.print(definitions(kept))
+        per_class = run.per_class[run.per_class.backend == backend]
+        _section(out, "! Attacks lost although F1 holds", words.lost_attacks(rows, per_class))
+        _section(out, "Selections", words.selections(rows, results))
+    serious = [found for found in run.info["audit"]["findings"] if found["severity"] == "serious"]
+    lines = [(found["check"], found["message"]) for found in serious]
+    _section(out, "Serious audit findings, which weaken these verdicts", lines)
+
+
+def show_audit(audit: dict[str, Any], out: Console) -> None:
+    out.print(definitions(words.describe_audit(audit)))
+    for severity, style in (("serious", "bold red"), ("warning", "bold yellow"), ("note", "bold")):
+        own = [(f["check"], f["message"]) for f in audit["findings"] if f["severity"] == severity]
+        _section(out, severity.capitalize(), own, style)
+    states = audit["checks"].items()
+    lines = (
+        [("Passed", passed)]
+        if (passed := ", ".join(c for c, state in states if state == "passed"))
+        else []
+    )
+    lines += [
+        ("Not run", f"{check}: {state.partition(': ')[2]}")
+        for check, state in states
+        if ":" in state
+    ]
+    out.print()
+    out.print(definitions(lines))
+
+
+def _section(out: Console, heading: str, lines: list[tuple[str, str]], style: str = "bold") -> None:
+    if lines:
+        out.print(f"\n{heading}", style=style)
+        out.print(definitions(lines))
 
 
 def _heading(backend: str, results: pd.DataFrame) -> str:
@@ -70,7 +100,7 @@ def _table(rows: pd.DataFrame) -> Table:
                 words.feature_count(row.n_features),
                 *("-" if pd.isna(rate) else f"{rate:.2%}" for rate in (row.recall, row.fpr)),
                 "-" if pd.isna(row.f1) else f"{row.f1:.3f}",
-                Text(verdict, _STYLES.get(verdict, "dim")),
+                Text(verdict + " !" * words.hides_a_loss(row), _STYLES.get(verdict, "dim")),
                 words.seconds(row.total_s),
                 ""
                 if row.verdict == "baseline"

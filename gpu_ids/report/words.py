@@ -32,16 +32,33 @@ def describe_run(info: dict[str, Any]) -> list[tuple[str, str]]:
         overlap = f"{info['test_rows_in_training']:,} also occur in training"
         lines.append(("Test", f"{_dataset(info['test'])}; {overlap}"))
     files = [file for part in (info["data"], info["test"]) if part for file in part["files"]]
-    by_reason = defaultdict(list)
-    for column, reason in info["data"]["excluded"].items():
-        by_reason[reason].append(column)
     lines += [
         ("Set aside", "; ".join(_set_aside(files))),
-        ("Left out", "; ".join(f"{some(names)} ({why})" for why, names in by_reason.items())),
+        ("Left out", _left_out(info["data"]["excluded"])),
         ("Cleaning", _cleaning(info, files)),
         ("Study", _study(info)),
     ]
     return [(heading, line) for heading, line in lines if line]
+
+
+def describe_audit(audit: dict[str, Any]) -> list[tuple[str, str]]:
+    files = (f"{file['name']} ({file['dialect']})" for file in audit["files"])
+    share = audit["attacks"] / audit["rows"]
+    lines = [
+        ("Files", some(files, 4) + "; the flows are synthetic" * audit["synthetic"]),
+        ("Rows", f"{audit['rows']:,} ({audit['distinct_rows']:,} distinct), {share:.1%} attacks"),
+        ("Classes", some((f"{name} ({rows:,})" for name, rows in audit["labels"].items()), 25)),
+        ("Features", str(len(audit["features"]))),
+        ("Left out", _left_out(audit["excluded"])),
+    ]
+    return [(heading, line) for heading, line in lines if line]
+
+
+def _left_out(excluded: dict[str, str]) -> str:
+    by_reason = defaultdict(list)
+    for column, reason in excluded.items():
+        by_reason[reason].append(column)
+    return "; ".join(f"{some(names, 40)} ({why})" for why, names in by_reason.items())
 
 
 def finding(rows: pd.DataFrame) -> str:
@@ -55,9 +72,12 @@ def finding(rows: pd.DataFrame) -> str:
     everything = f"all {feature_count(full.n_features)} features"
     good = subsets[subsets.verdict.isin(["as-good", "better"])]
     if len(good):
-        best = good.sort_values(["n_features", "time_saved"], ascending=[True, False]).iloc[0]
+        order = good.assign(loses=good.lost_attacks.notna(), slower=-good.time_saved)
+        best = order.sort_values(["loses", "n_features", "slower"]).iloc[0]
+        but = f", but loses {some(best.lost_attacks.split(';'), 3)}" if best.loses else ""
         relation = "better than" if best.verdict == "better" else "as good as"
-        return f"{best.selection} is {relation} {everything} ({_change(best)}) and {_saving(best)}."
+        verdict = f"{best.selection} is {relation} {everything} ({_change(best)})"
+        return f"{verdict} and {_saving(best)}{but}."
     unclear = subsets[subsets.verdict == "unclear"]
     pool = unclear if len(unclear) else subsets
     best = pool.loc[(pool.delta_recall - pool.delta_fpr).fillna(-3).idxmax()]
@@ -74,7 +94,51 @@ def finding(rows: pd.DataFrame) -> str:
     )
 
 
-def kept_features(results: pd.DataFrame) -> list[tuple[str, str]]:
+def hides_a_loss(row: Any) -> bool:
+    """Whether a row of the summary loses an attack class while its F1 or its verdict looks fine."""
+    looks_fine = row.verdict in ("as-good", "better") or row.delta_f1 >= -0.02
+    return looks_fine and pd.notna(row.lost_attacks)
+
+
+def lost_attacks(rows: pd.DataFrame, per_class: pd.DataFrame) -> list[tuple[str, str]]:
+    lines = []
+    lost = per_class[per_class.lost & (per_class.level == "class")].sort_values("delta_recall")
+    for row in filter(hides_a_loss, rows.itertuples()):
+        own = lost[(lost.model == row.model) & (lost.selection == row.selection)]
+        falls = (
+            f"{name} ({before:.0%} → {after:.0%} of {n:,})"
+            for name, before, after, n in own[["class", "recall_full", "recall", "rows"]].to_numpy()
+        )
+        lines.append((row.model, f"{row.selection} loses {some(falls, 3)}"))
+    return lines
+
+
+def selections(rows: pd.DataFrame, results: pd.DataFrame) -> list[tuple[str, str]]:
+    """For each selector: how steady it is, whether it beats chance, when it pays, what it kept."""
+    lines, usual = [], dict(_kept_features(results))
+    chosen = rows[~rows.selection.str.fullmatch(r"all|random(:[^+]*)?") & (rows.folds_ok > 0)]
+    for selection, own in chosen.groupby("selection", sort=False):
+        facts = []
+        if selection in usual and pd.notna(steady := own.stability.mean()):
+            facts.append(f"stability {steady:.2f}")
+        if own.beats_random.notna().any():
+            winners = own.model[own.beats_random == "yes"]
+            under = "every model" if len(winners) == len(own) else some(winners)
+            draws = counted(int(own.random_draws.max()), "draw")
+            facts.append(
+                f"beats random subsets under {under} ({draws})"
+                if under
+                else f"not shown to beat random subsets ({draws})"
+            )
+        if selection in usual and len(refits := own.payback_refits.dropna()):
+            least = f"{refits.min():,.0f} to " if refits.min() < refits.max() else ""
+            facts.append(f"pays for itself after {least}{counted(int(refits.max()), 'fit')}")
+        facts += [f"mostly kept {usual[selection]}"] if selection in usual else []
+        lines += [(selection, "; ".join(facts))] if facts else []
+    return lines
+
+
+def _kept_features(results: pd.DataFrame) -> list[tuple[str, str]]:
     """For each selection whose folds agree on something, the features that most of them kept."""
     lines = []
     chosen = results[results.selection != "all"].dropna(subset="features")
@@ -124,6 +188,7 @@ def _cleaning(info: dict[str, Any], files: list[dict[str, Any]]) -> str:
         return least + counted(max(sizes), noun) if max(sizes) else ""
 
     infinite = sum(count for file in files for count in file["infinite"].values())
+    corrupt = sum(count for file in files for count in file["corrupt"].values())
     stray = sum((Counter(file["stray"]) for file in files), Counter[str]())
     done = {
         "dropped {}": span("constant", "constant column"),
@@ -131,6 +196,7 @@ def _cleaning(info: dict[str, Any], files: list[dict[str, Any]]) -> str:
         "read {} as missing": infinite and counted(infinite, "infinite value"),
         "read {} as missing ": stray
         and f"{counted(stray.total(), 'stray word')} ({some(stray, 3)})",
+        "read {} of flows dated 1970 as missing": corrupt and counted(corrupt, "time value"),
         "filled {} with training medians": span("filled", "missing value"),
         "encoded {}": info["nominal"] and counted(len(info["nominal"]), "nominal column"),
         "met {} unseen in training": span("unseen", "nominal value"),
@@ -141,7 +207,16 @@ def _cleaning(info: dict[str, Any], files: list[dict[str, Any]]) -> str:
 
 def _study(info: dict[str, Any]) -> str:
     study = info["study"]
-    if study["folds"]:
+    if study["split"]:
+        folds = info["folds"][: len(info["folds"]) // study["repeats"]]
+        seen = sum(fold["test_rows_in_training"] for fold in folds)
+        split = {
+            "time": f"the last {folds[0]['test_rows']:,} flows by time, "
+            f"{counted(study['repeats'], 'repeat')}",
+            "file": f"each of {len(folds)} files left out",
+            "attack": f"each attack family left out ({some(fold['name'] for fold in folds)})",
+        }[study["split"]] + f"; {counted(seen, 'test row')} also in training" * bool(seen)
+    elif study["folds"]:
         split = f"{study['folds']} folds" + (
             f" × {study['repeats']}" if study["repeats"] > 1 else ""
         )

@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import zipfile
 
 import numpy as np
 import pytest
@@ -41,6 +42,10 @@ VARIANTS = {
     "pandas index": FLOWS.to_csv(),
     "trailing separator": CSV.replace("\n", ",\n"),
     "no final newline": CSV.rstrip(),
+    "ARFF": "% flows\n@RELATION x\n"
+    + "".join(f"@attribute '{name}' {{a, b}} \n" for name in FLOWS)
+    + "\n@data\n"
+    + "".join(LINES[1:]).replace("tcp", "'tcp'"),
     "label first": FLOWS[["label", *FLOWS.columns[:-1]]].to_csv(index=False),
 }
 
@@ -70,6 +75,11 @@ def test_a_variant_reads_as_the_clean_file(load, variant):
 
 def test_other_containers(load, tmp_path):
     check_is_flows(load(gzip.compress(CSV.encode()), "flows.csv.gz"))
+    with zipfile.ZipFile(tmp_path / "flows.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("days/b.parquet", FLOWS[20:].to_parquet(index=False))
+        archive.writestr("days/a.csv.gz", gzip.compress("".join(LINES[:21]).encode()))
+        archive.writestr("__MACOSX/days/._a.csv", b"\0")
+    check_is_flows(gpu_ids.load(tmp_path / "flows.zip"))
     indexed = FLOWS.astype({"proto": "category"}).set_axis(np.arange(60) ** 2)
     check_is_flows(load(indexed.to_parquet(), "flows.parquet"))
     check_is_flows(gpu_ids.load(indexed))
@@ -134,6 +144,7 @@ def test_thousands_are_read_where_the_decimal_mark_is_plain(load):
         ("a;label\n1,234;benign\n2,500;dos\n", "could mark decimals or thousands"),
         ("a;label\n" + "1.5;benign\n" * 500 + "2,5;dos\n", "holds '2,5'"),
         ("1,2,benign\n3,4,dos\n", "line 1 holds data"),
+        ("@relation x\n@attribute a real\n@attribute class {x}\n@data\n{0 1}\n", "sparse ARFF"),
         ("just some words\nand more\n", "no columns were found"),
         ("a,label\n1,NeedManualLabel\n", "no flow has a label"),
         ("a,label\n1,good\n2,bad\n", "holds: bad, good. Name the benign one with --benign"),

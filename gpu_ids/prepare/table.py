@@ -8,10 +8,11 @@ import pandas as pd
 
 from gpu_ids.data.cells import Values, join_names, join_values
 from gpu_ids.data.dataset import Dataset
+from gpu_ids.data.families import families_of
 from gpu_ids.data.labels import label_key
-from gpu_ids.data.load import check_related
+from gpu_ids.data.load import check_related, check_same_meaning
 from gpu_ids.data.names import column_key
-from gpu_ids.errors import InputError, some
+from gpu_ids.errors import InputError
 from gpu_ids.evaluation.splits import row_groups
 from gpu_ids.threads import in_parallel
 
@@ -25,6 +26,8 @@ class Table:
     labels: np.ndarray
     """(n,) numbers into ``class_names``; 0 is benign."""
     class_names: list[str]
+    families: list[str]
+    """Each class's family."""
     groups: np.ndarray
     """(n,) shared by the rows whose features are identical."""
     given_rows: int
@@ -46,16 +49,18 @@ class Table:
     def distinct(self, rows: np.ndarray) -> int:
         return int(np.count_nonzero(np.bincount(self.groups[rows])))
 
+    def distinct_by_class(self, rows: np.ndarray) -> np.ndarray:
+        pairs = pd.unique(self.labels[rows] * len(self.labels) + self.groups[rows])
+        return np.bincount(pairs // len(self.labels), minlength=len(self.class_names))
+
+    def overlap(self, train: np.ndarray, test: np.ndarray) -> int:
+        """How many test rows also occur in training."""
+        return int(np.isin(self.groups[test], self.groups[train]).sum())
+
 
 def build_table(data: Dataset, test: Dataset | None) -> Table:
     parts = [data] if test is None else [data, test]
-    for part in parts:
-        if part.y.min() == part.y.max():
-            lacking = "benign flows" if part.y[0] else "attacks"
-            raise InputError(
-                f"{part.name}: every flow is of one class ({some(map(str, part.labels.unique()))})"
-                f". Add a file that has {lacking}."
-            )
+    check_same_meaning(origin for part in parts for origin in part.origins)
     columns = [{column_key(str(name)): column for name, column in p.X.items()} for p in parts]
     names = {column_key(str(name)): str(name) for name in data.X.columns}
     check_related(names, columns[-1], data.name, parts[-1].name)
@@ -63,27 +68,38 @@ def build_table(data: Dataset, test: Dataset | None) -> Table:
 
     attack = np.concatenate([part.y for part in parts]) > 0
     values = np.empty((len(attack), len(shared)), order="F")
-    nominal = np.zeros(len(shared), bool)
-    for j, key in enumerate(shared):
-        pieces = [_values(part[key]) for part in columns]
+
+    def copy_column(j: int) -> bool:
+        pieces = [_values(part[shared[j]]) for part in columns]
         if isinstance(pieces[0], np.ndarray) and not isinstance(pieces[-1], np.ndarray):
             raise InputError(
-                f"{parts[-1].name}: column '{names[key]}' holds text, but numbers in {data.name}. "
-                "Write it the same way in both, or leave it out with --drop."
+                f"{parts[-1].name}: column '{names[shared[j]]}' holds text, but numbers in "
+                f"{data.name}. Write it the same way in both, or leave it out with --drop."
             )
-        joined = join_values(pieces)
-        nominal[j] = isinstance(joined, pd.Categorical)
-        # Adding zero turns -0.0 into 0.0, so that equal values have equal bits.
-        values[:, j] = joined.codes + 1 if isinstance(joined, pd.Categorical) else joined + 0.0
-        values[np.isinf(values[:, j]), j] = np.nan
+        joined, column = join_values(pieces), values[:, j]
+        if isinstance(joined, pd.Categorical):
+            column[:] = joined.codes.astype(np.int64) + 1
+            return True
+        np.add(joined, 0.0, out=column)  # turns -0.0 into 0.0, so that equal values have equal bits
+        column[np.isinf(column)] = np.nan
+        return False
 
+    nominal = np.array(in_parallel(copy_column, range(len(shared))))
     classes = join_names((pd.Categorical(part.labels) for part in parts), label_key)
     kinds, numbers = np.unique(classes.codes[attack], return_inverse=True)
     labels = np.zeros(len(attack), np.int64)
     labels[attack] = numbers + 1
-    class_names = [str(classes[int(attack.argmin())]), *classes.categories[kinds]]
+    benign = (
+        "benign"
+        if attack.all()
+        else str(classes.categories[np.bincount(classes.codes[~attack]).argmax()])
+    )
+    class_names = [benign, *classes.categories[kinds]]
     kept = [names[key] for key in shared]
-    return Table(values, kept, nominal, labels, class_names, row_groups(values), len(data.y))
+    families = families_of(class_names, kdd="dst_host_srv_rerror_rate" in names)
+    return Table(
+        values, kept, nominal, labels, class_names, families, row_groups(values), len(data.y)
+    )
 
 
 def _values(column: pd.Series) -> Values:

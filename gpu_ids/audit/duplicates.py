@@ -1,0 +1,50 @@
+"""Identical rows, which let a model be tested on what it has memorised."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gpu_ids.audit.base import Finding, Part, Subject, finding, grade, share
+from gpu_ids.errors import some
+from gpu_ids.evaluation.splits import row_groups
+from gpu_ids.kernels.cpu.intervals import mdl_intervals
+from gpu_ids.selection.base import DEFAULT_K
+from gpu_ids.selection.intervals import InfoGain
+
+_GROUPED = "Keep copies on one side of any split, as gpu-ids bench does."
+
+
+def check(subject: Subject) -> Finding | None:
+    return finding("duplicates", _parts(subject))
+
+
+def _parts(subject: Subject) -> Iterator[Part]:
+    table, n = subject.table, subject.table.given_rows
+    distinct = table.distinct(subject.given)
+    if copies := n - distinct:
+        text = f"{copies:,} of {n:,} rows ({share(copies / n)}) repeat another; "
+        text += f"{distinct:,} are distinct."
+        yield Part(grade(copies / n, 0.2, 0.01), text, _GROUPED)
+    if subject.split:
+        train, test = subject.split
+        if seen := table.overlap(train, test):
+            yield Part(
+                grade(seen / len(test), 0.1, 0.01),
+                f"{seen:,} of {len(test):,} test rows ({share(seen / len(test))}) "
+                "are also in training.",
+                "Remove those from the test, or report results with and without them.",
+            )
+    if subject.thorough and len(table.names) > DEFAULT_K:
+        rows, X, _ = subject.sample
+        selector = InfoGain(engine=mdl_intervals, categorical_features=table.nominal)
+        best = selector.fit(X, subject.attack[rows]).get_support(indices=True).tolist()
+        left = int(row_groups(table.values[:n], best).max()) + 1
+        if left <= 0.9 * distinct and np.ptp(subject.attack[rows].astype(int)):
+            names = [table.names[j] for j in best]
+            yield Part(
+                "warning" if left <= distinct / 2 else "note",
+                f"On the {len(best)} features with the most information gain ({some(names, 3)}), "
+                f"the {distinct:,} distinct rows collapse to {left:,}.",
+                "After reduction, see test_seen_share in summary.csv.",
+                names,
+            )

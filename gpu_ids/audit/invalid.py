@@ -1,0 +1,72 @@
+"""Values that are missing, impossible or too large, and rows that could not be read."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from gpu_ids.audit.base import Finding, Part, Subject, finding, grade
+from gpu_ids.data.dialects import GENERIC
+from gpu_ids.data.names import column_key, is_timing
+from gpu_ids.errors import counted, some
+from gpu_ids.threads import in_parallel
+
+HUGE = 1.8e19
+"""The square of this overflows float32."""
+_FILLED = "gpu-ids fills missing values with training medians and drops no row for them."
+
+
+def check(subject: Subject) -> Finding | None:
+    return finding("invalid", [*_values(subject), *_rows(subject)])
+
+
+def _values(subject: Subject) -> Iterator[Part]:
+    table, n = subject.table, len(subject.table.labels)
+    amounts = all(origin.dialect != GENERIC.name for origin in subject.origins)
+
+    def count(j: int) -> tuple[int, int, int]:
+        values = table.values[:, j]
+        negative = values[values < 0]
+        if not is_timing(column_key(table.names[j])):
+            negative = negative[negative != -1]  # "not applicable"
+        # Where the layout is unknown, only rare negatives are suspect: the column may be signed.
+        suspect = len(negative) if amounts or len(negative) < 0.02 * n else 0
+        huge = np.count_nonzero(values > HUGE) + np.count_nonzero(negative < -HUGE)
+        return int(np.count_nonzero(np.isnan(values))), suspect, int(huge)
+
+    missing, negative, huge = (
+        Counter(dict(zip(table.names, map(int, counts), strict=True)))
+        for counts in zip(*in_parallel(count, range(len(table.names))), strict=True)
+    )
+    infinite, stray, corrupt = (
+        sum((Counter(getattr(origin, kind)) for origin in subject.origins), Counter[str]())
+        for kind in ("infinite", "stray", "corrupt")
+    )
+    for counts, what, remedy, serious in (
+        (infinite, "infinite, and read as missing", _FILLED, 0.5),
+        (stray, "words among numbers, and read as missing", _FILLED, 0.2),
+        (corrupt, "in rows whose clock fell back to 1970, and read as missing", _FILLED, 0.2),
+        (missing - infinite - stray - corrupt, "missing", _FILLED, 0.5),
+        (+negative, "negative where amounts are expected", "Negative values are kept.", 2),
+        (+huge, "too large to square in float32", "Keep the default log scaling.", 2),
+    ):
+        if counts:
+            listed = some((f"{name} ({number:,})" for name, number in counts.most_common()), 4)
+            verb = "is" if counts.total() == 1 else "are"
+            text = f"{counted(counts.total(), 'value')} {verb} {what}: {listed}."
+            severity = grade(
+                max(counts.values()) / n, serious, 0 if counts in (corrupt, +huge) else 0.01
+            )
+            yield Part(severity, text, remedy, counts)
+
+
+def _rows(subject: Subject) -> Iterator[Part]:
+    for origin in subject.origins:
+        for aside in origin.set_aside:
+            harmless = aside.reason in ("empty", "repeated header")
+            yield Part(
+                "note" if harmless else grade(aside.rows / (aside.rows + origin.rows), 0.05, 0),
+                f"{origin.name}: {counted(aside.rows, 'row')} set aside ({aside.reason}), the "
+                f"first at line {aside.first_line}.",
+                "" if harmless else "Mend those lines if they are flows.",
+            )

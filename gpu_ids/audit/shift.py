@@ -1,0 +1,89 @@
+"""Ways in which the test differs from the training rows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.stats import ks_2samp
+
+from gpu_ids.audit.base import CannotRun, Finding, Part, Subject, finding, grade, share
+from gpu_ids.data.dialects import extractor_of
+from gpu_ids.errors import some
+from gpu_ids.threads import in_parallel
+
+_REMEDY = "Check that both sides were captured and extracted alike."
+
+
+def check(subject: Subject) -> Finding | None:
+    if not subject.split:
+        raise CannotRun("there is no test set; give --test")
+    return finding(
+        "shift", [*_classes(subject, *subject.split), *_columns(subject, *subject.split)]
+    )
+
+
+def _classes(subject: Subject, train: np.ndarray, test: np.ndarray) -> Iterator[Part]:
+    table = subject.table
+    before, after = (
+        np.bincount(table.labels[r], minlength=len(table.class_names)) for r in (train, test)
+    )
+    new = [c for c in np.argsort(-after, kind="stable") if c and after[c] and not before[c]]
+    if new:
+        names = some(f"{table.class_names[c]} ({after[c]:,})" for c in new)
+        yield Part(
+            "warning",
+            f"{share(after[new].sum() / after[1:].sum())} of the test's attacks are of classes "
+            f"seen only in the test: {names}.",
+            "Expect less recall on those; per_class.csv has it.",
+        )
+    shares = [subject.attack[rows].mean() for rows in (train, test)]
+    if abs(shares[0] - shares[1]) >= 0.2:
+        text = f"Attacks are {share(shares[0])} of training and {share(shares[1])} of the test."
+        yield Part("note", text, "Precision and accuracy will not carry over.")
+    extractors = sorted({extractor_of(origin.dialect) for origin in subject.origins} - {""})
+    if extractors[1:]:
+        text = f"The flows were measured by {' and by '.join(extractors)}, whose values differ."
+        yield Part("serious", text, _REMEDY)
+
+
+def _columns(subject: Subject, train: np.ndarray, test: np.ndarray) -> Iterator[Part]:
+    # Benign flows are compared alone, so that another mix of attacks is not taken for drift.
+    table, sides = subject.table, [rows[~subject.attack[rows]] for rows in (train, test)]
+    which = "benign flows" if min(map(len, sides)) >= 30 else "flows"
+    old, new = map(subject.some_of, sides if which != "flows" else (train, test))
+
+    def compare(j: int) -> tuple[float, float]:
+        column = table.values[:, j]
+        a, b = (values[~np.isnan(values)] for values in (column[old], column[new]))
+        if not (len(a) and len(b)):
+            return float(len(a) != len(b) and max(len(a), len(b)) > 30), 0.0
+        if table.nominal[j]:
+            counts = [
+                np.bincount(v.astype(int), minlength=int(column.max()) + 1) / len(v) for v in (a, b)
+            ]
+            gap, noise = np.abs(counts[0] - counts[1]).sum() / 2, 2 + np.sqrt(counts[0]).sum() / 2
+            return gap * (gap > noise * np.sqrt(1 / len(a) + 1 / len(b))), 0.0
+        gap = ks_2samp(a, b, method="asymp").statistic
+        low, high = np.nanmin(column[train]), np.nanmax(column[train])
+        tested, width = column[test], 10 * (high - low)
+        far = np.mean((tested < low - width) | (tested > high + width)) if width else 0.0
+        return gap * (gap > 2.5 * np.sqrt(1 / len(a) + 1 / len(b))), far
+
+    gaps, far = np.array(in_parallel(compare, range(len(table.names)))).T
+    for values, least, serious, text in (
+        (
+            gaps,
+            0.2,
+            0.5,
+            f"The {which} are distributed differently (0 is alike, 1 disjoint) in: {{}}.",
+        ),
+        (
+            far,
+            0.01,
+            0.1,
+            "This share of the test rows lies over ten training ranges outside training: {}.",
+        ),
+    ):
+        if moved := [j for j in np.argsort(-values, kind="stable") if values[j] >= least]:
+            listed = some((f"{table.names[j]} ({values[j]:.2f})" for j in moved), 5)
+            names = [table.names[j] for j in moved]
+            yield Part(grade(values.max(), serious, least), text.format(listed), _REMEDY, names)

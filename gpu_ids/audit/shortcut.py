@@ -1,0 +1,53 @@
+"""One column that all but decides the label alone."""
+
+import numpy as np
+
+from gpu_ids.audit.base import CannotRun, Finding, Part, Subject, finding, grade, share
+from gpu_ids.errors import some
+from gpu_ids.evaluation.splits import assign_parts
+from gpu_ids.kernels.cpu.intervals import mdl_intervals
+from gpu_ids.models.base import class_counts
+
+FEWEST = 40
+SERIOUS, WARNING = 0.98, 0.95
+
+
+def check(subject: Subject) -> Finding | None:
+    rows, X, _ = subject.sample
+    y, table = subject.attack[rows].astype(np.int64), subject.table
+    if np.bincount(y, minlength=2).min() < FEWEST:
+        raise CannotRun(f"it needs {FEWEST} distinct benign flows and as many attacks")
+    held = assign_parts(table.groups[rows], y, [0.5, 0.5], seed=0) == 1
+    numeric = iter(
+        mdl_intervals([X[~held, j] for j in np.flatnonzero(~table.nominal)], y[~held], 2)
+    )
+    # A column that the identifier check has named needs no second finding.
+    named = {
+        name for found in subject.findings if found.check == "identifier" for name in found.columns
+    }
+    scores = {}
+    for name, column, nominal in zip(table.names, X.T, table.nominal, strict=True):
+        codes = column.astype(np.int64) if nominal else np.searchsorted(next(numeric)[0], column)
+        scores[name] = _balanced_accuracy(codes, y, held)
+    suspects = sorted((n for n in scores if scores[n] >= WARNING), key=lambda name: -scores[name])
+    if not (suspects := [name for name in suspects if name not in named]):
+        return None
+    listed = some((f"{name} ({share(scores[name])})" for name in suspects), 5)
+    text = f"One column alone gives this balanced accuracy on rows held out: {listed}."
+    remedy = (
+        "If that is an artefact of the capture, leave it out with --drop; "
+        "either way, test on another day or network."
+    )
+    return finding(
+        "shortcut", [Part(grade(scores[suspects[0]], SERIOUS, WARNING), text, remedy, suspects)]
+    )
+
+
+def _balanced_accuracy(codes: np.ndarray, y: np.ndarray, held: np.ndarray) -> float:
+    """Of the rule that flags the codes which attacks had more often than benign flows."""
+    learned, tested = (
+        class_counts(codes[side], y[side], codes.max() + 1, 2) for side in (~held, held)
+    )
+    flagged = np.diff(learned / learned.sum(axis=0))[:, 0] > 0
+    rates = tested / tested.sum(axis=0)
+    return float(rates[~flagged, 0].sum() + rates[flagged, 1].sum()) / 2

@@ -1,0 +1,31 @@
+"""``gpu-ids audit``."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from gpu_ids.cli.arguments import Benign, Drop, Keep, Label, option
+
+
+def audit(
+    data: Annotated[list[str], typer.Argument(metavar="DATA", help="Files, folders or globs.")],
+    test: Annotated[
+        list[str] | None, option("--test", "FILE", "Compare with this test set.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    label: Label = None,
+    benign: Benign = None,
+    keep: Keep = None,
+    drop: Drop = None,
+) -> None:
+    """Say what is in these files, and what could mislead."""
+    from gpu_ids import api
+    from gpu_ids.report.terminal import console, show_audit
+
+    flows = api.load(data, label=label, benign=benign or (), keep=keep or (), drop=drop or ())
+    found = api.audit_flows(flows, test=test or None).to_dict()
+    if as_json:
+        print(json.dumps(found, indent=2))
+    else:
+        show_audit(found, console())

@@ -1,0 +1,32 @@
+"""Attack families: the classes that are too alike for one to count as unseen beside another."""
+
+import re
+
+from gpu_ids.data.labels import label_key
+
+# NSL-KDD's usual four. Papers differ on worm and httptunnel.
+_KDD = {
+    "DoS": "back land neptune pod smurf teardrop apache2 mailbomb processtable udpstorm worm",
+    "Probe": "ipsweep nmap portsweep satan mscan saint",
+    "R2L": "ftp_write guess_passwd imap multihop phf spy warezclient warezmaster named sendmail "
+    "snmpgetattack snmpguess xlock xsnoop httptunnel",
+    "U2R": "buffer_overflow loadmodule perl rootkit ps sqlattack xterm",
+}
+_BY_NAME = {
+    "Web attack": r"web attack.*|brute force -(web|xss)|sql injection",
+    "Brute force": r"(ftp|ssh)-(patator|bruteforce)",
+    "DDoS": r"(ddos|drdos)([ _].*)?",
+    "DoS": r"dos([ _].*)?",
+    "Infiltration": r"infiltration.*",
+}
+
+
+def families_of(classes: list[str], kdd: bool) -> list[str]:
+    """Each class's family. A class of no known family is its own."""
+    patterns = (
+        {name: "|".join(members.split()) for name, members in _KDD.items()} if kdd else _BY_NAME
+    )
+    return [
+        next((family for family, p in patterns.items() if re.fullmatch(p, label_key(name))), name)
+        for name in classes
+    ]
