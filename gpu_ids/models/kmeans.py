@@ -79,16 +79,17 @@ class KernelKMeans(KMeans):
     ) -> np.ndarray:
         """k-means++ on a weighted sample that stands for all the rows.
 
-        A plain sample would miss the rare, distant flows that hold much of the inertia. So half of
-        the chance of being drawn goes by a row's distance from centres chosen among ``few``.
+        A plain sample would miss the rare, distant flows that hold much of the inertia. So, given
+        rough centres from ``few``, a row is likelier to be drawn if its centre is far or small.
         """
         n, size = len(X), max(SEEDING_ROWS, 8 * k)
         if n <= size:
             return kmeans_plus_plus(self._rows(X, np.arange(n)), np.ones(n), k, rng)
         rough = kmeans_plus_plus(few, np.ones(len(few)), k, rng)
-        points.sums(rough)  # arranges the rows, which makes the next call quick
-        distances = points.nearest(rough)[1].astype(np.float64)
-        chance = distances + (distances.mean() or 1)
+        sizes = points.sums(rough)[1]
+        labels, distances = points.nearest(rough)
+        by_cluster = 1 / n + 1 / (k * np.maximum(sizes, 1))
+        chance = by_cluster[labels] + distances / (distances.sum(dtype=np.float64) or 1)
         mass = chance.cumsum()
         drawn = np.searchsorted(mass, (np.arange(size) + rng.random(size)) / size * mass[-1])
         return kmeans_plus_plus(self._rows(X, drawn), chance.max() / chance[drawn], k, rng)
