@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import ks_2samp
 
 import gpu_ids
 from gpu_ids.data.synthetic import synthetic_flows
@@ -128,6 +129,8 @@ def test_shift():
     )
     found = findings(CLEAN, moved)["shift"]
     assert (found.severity, set(found.columns)) == ("serious", {"noise1", "noise2"})
+    distance = ks_2samp(CLEAN.noise1[~ATTACK], moved.noise1[moved.label == "benign"]).statistic
+    assert f"noise1 ({distance:.2f})" in found.message
     assert f"worm ({(TEST.label == 'scan').sum():,})" in found.message
 
 

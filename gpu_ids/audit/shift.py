@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.stats import ks_2samp
 
 from gpu_ids.audit.base import CannotRun, Finding, Part, Subject, finding, grade, share
 from gpu_ids.data.dialects import extractor_of
@@ -62,7 +61,9 @@ def _columns(subject: Subject, train: np.ndarray, test: np.ndarray) -> Iterator[
             ]
             gap, noise = np.abs(counts[0] - counts[1]).sum() / 2, 2 + np.sqrt(counts[0]).sum() / 2
             return gap * (gap > noise * np.sqrt(1 / len(a) + 1 / len(b))), 0.0
-        gap = ks_2samp(a, b, method="asymp").statistic
+        every = np.unique(np.append(a, b))  # Kolmogorov and Smirnov's distance
+        below = [np.searchsorted(np.sort(v), every, side="right") / len(v) for v in (a, b)]
+        gap = np.abs(below[0] - below[1]).max()
         low, high = np.nanmin(column[train]), np.nanmax(column[train])
         tested, width = column[test], 10 * (high - low)
         far = np.mean((tested < low - width) | (tested > high + width)) if width else 0.0

@@ -165,7 +165,8 @@ def _compare(
     benign = table.distinct(tested & (table.labels == 0))
     changes = [(reduced[rate] - full[rate]).to_numpy() for rate in _DELTAS.values()]
     distinct = (attacks, benign, attacks)
-    overlap = 0.0 if study.single_split else full.n_test.sum() / full.n_train.sum()
+    test_to_train = full.n_test.sum() / full.n_train.sum()
+    overlap = 0.0 if study.single_split else test_to_train
     if not study.single_split:
         found = [
             intervals.over_folds(c, overlap, n) for c, n in zip(changes, distinct, strict=True)
@@ -176,6 +177,7 @@ def _compare(
         variances = intervals.row_variances(
             truth, table.groups[tested], predictions, study.multiclass
         )
+        variances *= 1 + test_to_train  # Nadeau and Bengio's allowance for the training rows' luck
         found = list(map(intervals.over_seeds_and_rows, changes, variances, distinct))
     found.append(intervals.time_saved(reduced.total_s.to_numpy(), full.total_s.to_numpy(), overlap))
 

@@ -1,7 +1,9 @@
 import json
+from functools import partial
 
 import pytest
 
+import gpu_ids
 from benchmarks import gpu_check
 from benchmarks.workload import STAGES
 from gpu_ids.backends import BACKENDS
@@ -44,3 +46,12 @@ def test_a_sanitizer_that_is_missing_has_not_passed_and_one_that_objects_has_fai
     (tmp_path / "compute-sanitizer").chmod(0o755)
     (figure,) = gpu_check.in_a_process("racecheck", "cuda", 60)
     assert figure == {"passed": False, "detail": "status 9: hazard under racecheck"}
+
+
+@pytest.mark.usefixtures("time_once")
+def test_the_study_target_runs_both_sides(monkeypatch):
+    monkeypatch.setattr(
+        "gpu_ids.bench", partial(gpu_ids.bench, models="knn", select="chi2:k=3"), raising=False
+    )
+    (figure,) = gpu_check.CHECKS["study"].run("cpu", 300)
+    assert figure["passed"] and figure["ratio"] == figure["baseline"] / figure["ours"]
