@@ -102,10 +102,9 @@ def _blank_corrupt_times(sheet: Sheet, clock: pa.ChunkedArray) -> None:
     """Where CICFlowMeter's clock fell back to 1970, a flow's durations and rates mean nothing."""
     if pa.types.is_timestamp(clock.type):
         reset = pc.equal(pc.year(clock), 1970)
-    elif pa.types.is_string(clock.type):
-        reset = pc.match_substring_regex(clock, r"(^|[/. -])1970([/. -]|$)")
     else:
-        return
+        text = clock if pa.types.is_binary(clock.type) else clock.cast(pa.string())
+        reset = pc.match_substring_regex(text, r"[/.-]1970( |$)|^ *1970[/-]")
     if not pc.any(reset).as_py():
         return
     rows, corrupt = reset.fill_null(False).to_numpy(), {}

@@ -137,6 +137,8 @@ def test_flows_dated_1970_keep_their_row_and_lose_their_times(load):
         and data.X["Tot Fwd Pkts"][3] == JAVA["Tot Fwd Pkts"][3]
     )
     assert data.origins[0].corrupt["Flow Duration"] == 1
+    for same in (flows, flows.astype({"Timestamp": "category"})):
+        pd.testing.assert_frame_equal(gpu_ids.load(same).X, data.X)
     assert np.isnan(data.clocks[0].seconds()).nonzero()[0].tolist() == [3]
 
 
