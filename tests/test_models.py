@@ -25,7 +25,7 @@ def test_kmeans_from_the_same_start_ends_where_scikit_learn_does(monkeypatch):
 
 def test_kmeans_matches_scikit_learns_inertia_where_rare_rows_hold_most_of_it():
     rng = np.random.default_rng(0)
-    X = rng.normal(0, 0.002, (100_000, 12)).astype(np.float32)
+    X = rng.normal(0, 0.0002, (100_000, 12)).astype(np.float32)
     X[rng.choice(100_000, 60, replace=False)] += np.tile(np.eye(12), (5, 1))
     ours = gpu_ids.make_model("kmeans:clusters=13,iterations=2", backend="cpu").fit(X, X[:, 0] > 0)
     theirs = KMeans(13, n_init=1, max_iter=2, random_state=0).fit(X)
