@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import sys
 import warnings
 from contextlib import suppress
 from dataclasses import replace
@@ -22,7 +21,6 @@ def simulated() -> bool:
 def card() -> Device:
     """The device that CUDA stages run on."""
     if simulated():
-        sys.setswitchinterval(1e-5)  # its barriers are polled, so every thread must get a turn
         return replace(SIMULATOR, memory=_allowed_memory() or SIMULATOR.memory)
     import cupy
 

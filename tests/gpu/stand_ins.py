@@ -24,7 +24,10 @@ from numba.cuda.simulator.kernel import FakeCUDAKernel
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
+from gpu_ids.kernels.cuda.simulator import share_memory_safely
 from tests.gpu.test_compile import SIGNATURES
+
+share_memory_safely()
 
 CARD = "Stand-in GPU"
 downloads = []

@@ -41,7 +41,6 @@ def stand_ins(monkeypatch):
                 simulated = stand_ins.Kernel(value.py_func, value.targetoptions.get("device"))
                 monkeypatch.setattr(module, name, simulated)
     monkeypatch.setattr(probe, "CudaDevice", partial(probe.CudaDevice, threads=5, most_blocks=3))
-    sys.setswitchinterval(1e-5)
     for name, module in stand_ins.MODULES.items():
         monkeypatch.setitem(sys.modules, name, module)
     monkeypatch.setattr(stopwatch, "SHORT", 0)
