@@ -13,6 +13,7 @@ dependencies:
   - cupy>=14
   - numba-cuda>=0.30
   - joblib>=1.4
+  - lightgbm>=4.3
   - numba>=0.64
   - numpy>=2.0
   - pandas>=2.2
@@ -21,8 +22,10 @@ dependencies:
   - rich>=13
   - scikit-learn>=1.8
   - scipy>=1.14
+  - shap>=0.47
   - threadpoolctl>=3.5
   - typer>=0.16
+  - xgboost>=2.1
   - hypothesis
   - pytest
   - pytest-benchmark

@@ -7,7 +7,16 @@ from gpu_ids.errors import AdjustedWarning, InputError
 from gpu_ids.version import __version__
 
 if TYPE_CHECKING:
-    from gpu_ids.api import Dataset, Run, audit_flows, bench, load, make_model, make_selector
+    from gpu_ids.api import (
+        Dataset,
+        Run,
+        audit_flows,
+        bench,
+        load,
+        make_model,
+        make_selector,
+        reproduce,
+    )
 
 __all__ = [
     "AdjustedWarning",
@@ -20,6 +29,7 @@ __all__ = [
     "load",
     "make_model",
     "make_selector",
+    "reproduce",
 ]
 
 

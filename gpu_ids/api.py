@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -16,15 +17,27 @@ from gpu_ids.data.load import check_named_columns, read_files, read_frame
 from gpu_ids.data.sources import PathLike
 from gpu_ids.data.synthetic import synthetic_flows
 from gpu_ids.errors import InputError
-from gpu_ids.harness.folder import Run, check_unused
+from gpu_ids.harness.folder import AS_PUBLISHED, Run, check_unused, write_run
 from gpu_ids.harness.runner import Progress, run_study
 from gpu_ids.harness.study import DEFAULT_MODELS, DEFAULT_SELECT, Study
 from gpu_ids.models import Model
 from gpu_ids.prepare.table import build_table
+from gpu_ids.recipes import get_recipe
+from gpu_ids.recipes.base import Setup
+from gpu_ids.recipes.rerun import rerun
 from gpu_ids.selection import Selector
 from gpu_ids.threads import limit_threads
 
-__all__ = ["Dataset", "Run", "audit_flows", "bench", "load", "make_model", "make_selector"]
+__all__ = [
+    "Dataset",
+    "Run",
+    "audit_flows",
+    "bench",
+    "load",
+    "make_model",
+    "make_selector",
+    "reproduce",
+]
 
 DEMO_ROWS = 10_000
 Flows: TypeAlias = PathLike | Sequence[PathLike] | pd.DataFrame
@@ -69,6 +82,7 @@ def bench(
     fpr_margin: float = 0.005,
     seed: int = 0,
     threads: int | None = None,
+    balance: bool = False,
     label: str | None = None,
     benign: Names = (),
     keep: Names = (),
@@ -99,26 +113,60 @@ def bench(
         fpr_margin=fpr_margin,
         seed=seed,
         threads=threads,
+        balance=balance,
     ).settled()
     folder = None if out is None else Path(out).expanduser()
     if folder:
         check_unused(folder)
-    choices = _choices(label, benign, keep, drop)
-    reader = next(name for name in BACKENDS if name in study.backends)
-    with limit_threads(study.threads or 1):
-        if isinstance(data, Dataset) and choices != Choices():
-            raise InputError(
-                "the data is already loaded. Give label, benign, keep and drop to load()."
-            )
-        if data is None and test is not None:
-            raise InputError("--test was given without training data. Name the training file too.")
-        if data is None:
-            data = read_frame("built-in synthetic flows", synthetic_flows(DEMO_ROWS), choices)
-        dataset = data if isinstance(data, Dataset) else _read(data, choices, reader)
-        check_named_columns(dataset, choices)
-        if test is not None and not isinstance(test, Dataset):
-            test = _read(test, dataset.choices, reader)
-        return run_study(study, dataset, test, out=folder, progress=progress, executor=executor)
+    dataset, tested = _datasets(data, test, _choices(label, benign, keep, drop), study)
+    return run_study(study, dataset, tested, out=folder, progress=progress, executor=executor)
+
+
+def reproduce(
+    recipe: str,
+    data: Dataset | Flows | None = None,
+    *,
+    test: Dataset | Flows | None = None,
+    backend: str = "auto",
+    seed: int = 0,
+    threads: int | None = None,
+    label: str | None = None,
+    benign: Names = (),
+    keep: Names = (),
+    drop: Names = (),
+    out: PathLike | None = None,
+    progress: Progress | None = None,
+) -> Run:
+    """Rerun a paper. The result is the leak-free run, with ``as_published`` beside it, and
+    ``tables["comparison"]`` and ``tables["claims"]``."""
+    paper, folder = get_recipe(recipe), None if out is None else Path(out).expanduser()
+    common = Study(backends=backend, seed=seed, threads=threads).settled()
+    if test is not None and not paper.needs_test:
+        raise InputError(f"{recipe} splits the data itself. Leave out --test.")
+    if data is not None and test is None and paper.needs_test:
+        raise InputError(f"{recipe} trains on one file and tests on another. Give --test FILE.")
+    for path in (folder, folder / AS_PUBLISHED) if folder else ():
+        check_unused(path)
+    dataset, tested = _datasets(data, test, _choices(label, benign, keep, drop), common)
+    if paper.needs_test and not tested:
+        tested = read_frame(
+            "more synthetic flows", synthetic_flows(DEMO_ROWS // 4, 1), dataset.choices
+        )
+
+    def run(side: str, setup: Setup) -> Run:
+        def tell(done: int, total: int, doing: str) -> None:
+            if progress:
+                progress(done, total, f"{side.replace('_', ' ')}, {doing}")
+
+        blank = replace(common, folds=None, repeats=None, has_test=setup.test is not None)
+        where = folder / AS_PUBLISHED if folder and side == "as_published" else folder
+        study = replace(blank, **setup.options)
+        return run_study(study, setup.data, setup.test, out=where, progress=tell)
+
+    done = rerun(paper, dataset, tested, common.seed, run)
+    if folder:
+        write_run(done, folder)
+    return done
 
 
 def audit_flows(data: Dataset | Flows, *, test: Dataset | Flows | None = None) -> Audit:
@@ -147,6 +195,24 @@ def make_selector(
     """A scikit-learn selector with ``scores_``, such as ``make_selector("info-gain:k=10")``."""
     selector = get_backend(backend).selector(_single(spec, parse_selections([spec])), seed)
     return selector.set_params(categorical_features=categorical_features)
+
+
+def _datasets(
+    data: Dataset | Flows | None, test: Dataset | Flows | None, choices: Choices, study: Study
+) -> tuple[Dataset, Dataset | None]:
+    if isinstance(data, Dataset) and choices != Choices():
+        raise InputError("the data is already loaded. Give label, benign, keep and drop to load().")
+    if data is None and test is not None:
+        raise InputError("--test was given without training data. Name the training file too.")
+    reader = next(name for name in BACKENDS if name in study.backends)
+    with limit_threads(study.threads or 1):
+        if data is None:
+            data = read_frame("built-in synthetic flows", synthetic_flows(DEMO_ROWS), choices)
+        dataset = data if isinstance(data, Dataset) else _read(data, choices, reader)
+        check_named_columns(dataset, choices)
+        if test is not None and not isinstance(test, Dataset):
+            test = _read(test, dataset.choices, reader)
+    return dataset, test
 
 
 def _single(text: str, specs: list[Spec]) -> Spec:

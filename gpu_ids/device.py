@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gpu_ids.threads import Item, Result, in_parallel
+from gpu_ids.threads import Item, Result, in_parallel, limit_blas
 
 Array = Any
 """A NumPy array, or a CuPy array on a card."""
@@ -72,6 +72,16 @@ class Device:
         """``range(count)`` in parts that fit, at ``size`` bytes an item."""
         step = max(1, count if self.holds(count * size) else self.memory // 8 // size)
         return [slice(first, min(first + step, count)) for first in range(0, count, step)]
+
+    def by_rows(self, task: Callable[[Array], Array], X: Array, width: int) -> np.ndarray:
+        """A task's answers for all rows, on the host. It may use ``width`` doubles a row."""
+        step = max(1, min(4 * self.batch_values, self.memory // 256) // max(width, 1))
+
+        def answer(first: int) -> np.ndarray:
+            return self.to_host(task(self.to_device(X[first : first + step])))
+
+        with limit_blas():
+            return np.concatenate(self.each(answer, range(0, len(X), step)))
 
     def take(self, array: Array, index: np.ndarray) -> Array:
         """``array[index]``, wherever the array is."""

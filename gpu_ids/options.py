@@ -37,6 +37,11 @@ def grid_shape(text: str) -> tuple[int, int]:
 
 MODEL = Option("a model, such as naive-bayes or knn:k=3", str, bool)
 NOT_NEGATIVE = Option("a number that is not negative", float, lambda value: 0 <= value < math.inf)
+POSITIVE = Option("a number above 0", float, lambda value: 0 < value < math.inf)
+NUMBER = Option("a number", float, math.isfinite)
+FRACTION = Option("a fraction between 0 and 1", float, lambda value: 0 < value < 1)
+FOLDS = Option("a whole number from 2 to 100", int, lambda value: 2 <= value <= 100)
+ROWS = Option("a whole number of rows, at least 10", int, lambda value: value >= 10)
 GRID = Option(
     "rows by columns, such as 10x10, with at most 10,000 units",
     str,

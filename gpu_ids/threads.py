@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -25,6 +25,12 @@ _cores = cache(joblib.cpu_count)  # honours affinity and container quotas
 def thread_count() -> int:
     """The limit in force, or else as many threads as both Numba and the machine allow."""
     return _limit.get() or min(numba.get_num_threads(), _cores())
+
+
+def boosting_threads(rows: int) -> int:
+    """For XGBoost and LightGBM. Their threads meet at every node and spin while they wait, so on
+    few rows they gain little, and on a busy machine they lose a hundredfold."""
+    return min(thread_count(), 1 + rows // 50_000)
 
 
 @contextmanager
@@ -58,7 +64,8 @@ def in_parallel(task: Callable[[Item], Result], items: Iterable[Item]) -> list[R
             waiting.clear()  # after an error or Ctrl-C, the others stop too
 
     helpers = [
-        _pool(threads - 1, os.getpid()).submit(work) for _ in range(min(threads, len(waiting)) - 1)
+        _pool(threads - 1, os.getpid()).submit(copy_context().run, work)
+        for _ in range(min(threads, len(waiting)) - 1)
     ]
     try:
         work()

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gpu_ids.harness.runner import InlineExecutor
+from gpu_ids.harness.workers import InlineExecutor
 
 ROOT = Path(__file__).parent.parent
 
@@ -56,6 +56,6 @@ class Spy(InlineExecutor):
         self.units = []
 
     def submit(self, fn, /, *args):
-        self.units.append(fn.__self__)
-        self.table = args[0]
+        self.units.append(args[0])
+        self.table = args[1]
         return super().submit(fn, *args)

@@ -9,14 +9,25 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 import gpu_ids
+from gpu_ids.backends import get_backend, parse_selections
 from gpu_ids.models import MODELS
 from gpu_ids.selection import SELECTORS
 from gpu_ids.threads import limit_threads
 from tests.helpers import planted
 
 BACKENDS = ["sklearn", "cpu"]
-BLIND = {"all", "random", "list"}
-QUICK = {"random-forest": "random-forest:trees=10", "forest": "forest:trees=10", "list": "list:x0"}
+WITHOUT_A_RANKING = {"all", "random", "list", "uncorrelated", "auto"}
+QUICK = {
+    **{
+        name: f"{name}:trees=10"
+        for name in ("random-forest", "forest", "xgboost", "lightgbm", "shap")
+    },
+    "list": "list:x0",
+    "stacking": "stacking:folds=2",
+    "svm": "svm:sample=2000",
+    "auto": "auto:model=naive-bayes",
+    "vote": "vote:k=2",
+}
 CHAIN = "chi2:k=4+correlation:k=2"
 
 
@@ -26,9 +37,25 @@ def flows():
     return data.X.assign(bytes=np.log(data.X.bytes) * 3), data.y
 
 
+def implementations(names):
+    """Each name on cpu, and on sklearn too where that runs other code."""
+
+    def labels(name, backend):
+        if name in MODELS:
+            return get_backend(backend).stage(name).label
+        stages = get_backend(backend).selection_stages(parse_selections([QUICK.get(name, name)])[0])
+        return [stage.label for stage in stages]
+
+    return [
+        (name, backend)
+        for name in names
+        for backend in BACKENDS
+        if backend == "cpu" or labels(name, "cpu") != labels(name, "sklearn")
+    ]
+
+
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("name", [*MODELS, *SELECTORS, CHAIN])
+@pytest.mark.parametrize(("name", "backend"), implementations([*MODELS, *SELECTORS, CHAIN]))
 def test_scikit_learns_estimator_checks(name, backend):
     make = gpu_ids.make_model if name in MODELS else gpu_ids.make_selector
     check_estimator(make(QUICK.get(name, name), backend=backend))
@@ -47,7 +74,7 @@ def test_a_model_learns_planted_classes_behind_a_selector(flows, name, backend):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("name", sorted(SELECTORS.keys() - BLIND))
+@pytest.mark.parametrize("name", sorted(SELECTORS.keys() - WITHOUT_A_RANKING))
 def test_a_selector_finds_planted_features(name, backend):
     data = gpu_ids.load(planted(1500, noise=12, gap=1.3))
     selector = gpu_ids.make_selector(f"{name}:k=3", backend=backend).fit(data.X, data.y)

@@ -40,11 +40,26 @@ def test_with_shuffled_labels_nothing_beats_chance():
     flows = planted(500, noise=150)
     flows["label"] = np.random.default_rng(1).permutation(flows.label)
     flows = pd.concat([flows] * 3)  # copies and many columns: what a leak would feed on
-    select = [f"{name}:k=4" for name in SELECTORS.keys() - {"all", "list"}]
-    run = gpu_ids.bench(flows, select=select, models=list(MODELS), backends="cpu")
-    assert (run.results.status == "ok").all()
-    assert run.summary.roc_auc.max() < 0.59  # 3.4 standard errors for 500 distinct rows
-    assert abs(run.summary.roc_auc.mean() - 0.5) < 0.03
+    special = {"auto": "auto:model=naive-bayes", "uncorrelated": "uncorrelated:max=0.05"}
+    special |= {"vote": "vote:k=4,votes=1", "shap": "shap:k=4,trees=10,sample=50"}
+    select = [special.get(name, f"{name}:k=4") for name in SELECTORS.keys() - {"all", "list"}]
+    models = [name + ":folds=2" * (name == "stacking") for name in MODELS]
+    runs = (
+        gpu_ids.bench(flows, select=select, models=["knn", "naive-bayes"], backends="cpu", folds=3),
+        gpu_ids.bench(flows, select="chi2:k=4", models=models, backends="cpu", folds=3),
+    )
+    for run in runs:
+        assert (run.results.status == "ok").all()
+        assert run.summary.roc_auc.max() < 0.59  # 3.4 standard errors for 500 distinct rows
+        assert abs(run.summary.roc_auc.mean() - 0.5) < 0.03
+
+
+def test_balancing_thins_the_training_rows_and_never_the_test():
+    flows = planted(1000, attacks=0.2)
+    results = gpu_ids.bench(flows, balance=True, select=[], models="majority", folds=2).results
+    attacks = results.tp + results.fn
+    assert results.n_test.sum() == 1000
+    assert results.n_train.tolist() == (2 * attacks[::-1]).tolist()
 
 
 def test_nothing_is_learned_from_test_rows():

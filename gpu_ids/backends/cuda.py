@@ -5,11 +5,13 @@ import numpy as np
 from gpu_ids.backends.probe import card
 from gpu_ids.device import Array, Device
 from gpu_ids.kernels.cpu.intervals import Intervals
+from gpu_ids.models.cluster_vote import ClusterVote
 from gpu_ids.models.clustering import Points
 from gpu_ids.models.forest import HistogramForest
 from gpu_ids.models.kmeans import KernelKMeans
 from gpu_ids.models.knn import BoxTreeKNN
 from gpu_ids.models.som import KernelSOM
+from gpu_ids.models.xgboost import XGBoost
 
 
 class OnCard:
@@ -35,6 +37,22 @@ class CudaKMeans(_CudaPoints, KernelKMeans):
 
 class CudaSOM(_CudaPoints, KernelSOM):
     label = "Numba CUDA batch SOM"
+
+
+class CudaClusterVote(OnCard, ClusterVote):
+    label = "Numba CUDA k-means and batch SOM"
+    kmeans = CudaKMeans
+    som = CudaSOM
+
+
+class CudaXGBoost(XGBoost):
+    """XGBoost uploads the rows itself, and falls back to the CPU with no more than a warning."""
+
+    def _wanted_device(self) -> str:
+        return "cpu" if card().simulated else "cuda"
+
+    def ran_on(self) -> str:
+        return "cpu" if self._used_device() == "cpu" else card().name
 
 
 class CudaForest(OnCard, HistogramForest):

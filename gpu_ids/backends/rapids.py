@@ -10,9 +10,12 @@ from gpu_ids.data.layout import Layout
 from gpu_ids.data.parsers import Parsed, parse_with_arrow
 from gpu_ids.data.sources import Source
 from gpu_ids.device import Array, Device
+from gpu_ids.kernels.cpu.branches import Branches, from_cart
 from gpu_ids.kernels.edges import BINS
 from gpu_ids.models.forest import RandomForest
 from gpu_ids.models.knn import KNN
+from gpu_ids.models.logistic import Logistic
+from gpu_ids.models.svm import MOST_ITERATIONS, SVM
 from gpu_ids.prepare.cleaning import Profile
 
 
@@ -62,6 +65,9 @@ class CumlForest(OnCard, RandomForest):
             self.forest_.feature_importances_.astype(float)
         )  # NaN: no split at all
 
+    def branches(self) -> list[Branches]:
+        return [from_cart(member.tree_) for member in self.forest_.as_sklearn().estimators_]
+
     def _fit(self, X: Array, y: np.ndarray, classes: int) -> None:
         from cuml.ensemble import RandomForestClassifier
 
@@ -90,6 +96,42 @@ class CumlKNN(OnCard, KNN):
 
     def _shares(self, X: Array) -> np.ndarray:
         return _by_parts(self.index_, X, self.device())
+
+
+class CumlLogistic(OnCard, Logistic):
+    label = "cuML LogisticRegression"
+
+    def _solve(self, X: Array, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        from cuml.linear_model import LogisticRegression
+
+        device = self.device()
+        fitted = LogisticRegression(C=self.c, max_iter=self.iterations, output_type="cupy").fit(
+            device.to_device(X), device.to_device(y.astype(np.int32))
+        )
+        return device.to_host(fitted.coef_), device.to_host(fitted.intercept_)
+
+
+class CumlSVM(OnCard, SVM):
+    label = "cuML SVC"
+
+    def _solve(
+        self, rows: np.ndarray, second: np.ndarray, copies: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, float]:
+        from cuml.svm import SVC
+
+        device = self.device()
+        arrays = rows.astype(np.float32), second.astype(np.int32), copies.astype(np.float32)
+        fitted = SVC(
+            C=self.c,
+            kernel=self.kernel,
+            gamma=self.gamma_,
+            max_iter=MOST_ITERATIONS,
+            output_type="cupy",
+        ).fit(*map(device.to_device, arrays))
+        support, dual, bias = map(
+            device.to_host, (fitted.support_, fitted.dual_coef_, fitted.intercept_)
+        )
+        return support, dual.ravel(), bias.item()
 
 
 def _by_parts(fitted: Any, X: Array, device: Device) -> np.ndarray:

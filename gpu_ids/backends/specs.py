@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -10,6 +10,8 @@ from gpu_ids.errors import InputError, nearest_name
 from gpu_ids.models import MODELS
 from gpu_ids.prepare.estimator import Estimator
 from gpu_ids.selection import SELECTORS
+
+_LENGTHS = ("trees", "epochs", "iterations", "rounds")
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,23 @@ class Spec:
     @property
     def text(self) -> str:
         return "+".join(step.text for step in self.steps)
+
+    def brief(self) -> "Spec":
+        """The same with few trees or rounds: enough to compile what it runs."""
+
+        def shortened(step: Step) -> Step:
+            takes = (MODELS.get(step.name) or SELECTORS[step.name]).options
+            return replace(
+                step, options=step.options | {key: 2 for key in _LENGTHS if key in takes}
+            )
+
+        return Spec(tuple(map(shortened, self.steps)))
+
+    def libraries(self) -> set[str]:
+        """Those that are imported only once it runs."""
+        inner = parse_models(s.options["model"] for s in self.steps if "model" in s.options)
+        steps = [*self.steps, *(spec.steps[0] for spec in inner)]
+        return {name for s in steps for name in (MODELS.get(s.name) or SELECTORS[s.name]).requires}
 
 
 def parse_models(texts: Iterable[str]) -> list[Spec]:
@@ -73,6 +92,7 @@ def _sweep(text: str, kind: str, known: Mapping[str, type[Estimator]]) -> list[S
     options, choices = known[name].options, {}
     for item in items:
         key, _, values = (part.strip() for part in item.partition("="))
+        key = key.replace("-", "_")
         if key not in options:
             remedy = nearest_name(key, options) if options else f"Write just '{name}'."
             raise InputError(f"'{text}': {name} has no option '{key}'. {remedy}")

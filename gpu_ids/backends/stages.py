@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from gpu_ids.backends.specs import Spec, Step, parse_models
+from gpu_ids.backends.specs import Spec, Step, parse_models, parse_selections
 from gpu_ids.device import HOST, Device
 from gpu_ids.models import MODELS, Model
 from gpu_ids.selection import SELECTORS, Selector
@@ -58,19 +58,30 @@ class Backend:
 
     def selection_stages(self, spec: Spec) -> list[Stage]:
         """The stages that a selection's steps use."""
-        needs = (SELECTORS[step.name].needs(step.options) for step in spec.steps)
-        return [
-            self.stage(need.partition(":")[0]) if need else Stage("NumPy", None) for need in needs
-        ]
+        stages = []
+        for step in spec.steps:
+            kind = SELECTORS[step.name]
+            if not (needs := kind.needs(step.options)):
+                stages.append(Stage(kind.label, None))
+            for need in needs:
+                if need in SELECTORS:
+                    stages += self.selection_stages(parse_selections([need])[0])
+                else:
+                    stages.append(self.stage(need.partition(":")[0]))
+        return list({stage.label: stage for stage in stages}.values())
 
     def _selector(self, step: Step) -> Selector:
         kind = SELECTORS[step.name]
-        need = kind.needs(step.options)
-        if need is None:
+        if not (engines := tuple(map(self._engine, kind.needs(step.options)))):
             return kind(**step.options)
-        is_model = need.partition(":")[0] in MODELS
-        engine = self.model(parse_models([need])[0], 0) if is_model else self.stage(need).run
-        return kind(**step.options, engine=engine)
+        return kind(**step.options, engine=engines if engines[1:] else engines[0])
+
+    def _engine(self, need: str) -> Any:
+        if need in SELECTORS:
+            return self.selector(parse_selections([need])[0], 0)
+        if need.partition(":")[0] in MODELS:
+            return self.model(parse_models([need])[0], 0)
+        return self.stage(need).run
 
 
 def _seeded(estimator: Any, seed: int) -> Any:

@@ -8,11 +8,13 @@ from gpu_ids.errors import InputError, nearest_name
 from gpu_ids.kernels import reference
 from gpu_ids.kernels.cpu import intervals
 from gpu_ids.models import MODELS
+from gpu_ids.models.cluster_vote import KernelClusterVote
 from gpu_ids.models.forest import HistogramForest
 from gpu_ids.models.kmeans import KernelKMeans
 from gpu_ids.models.knn import BoxTreeKNN
 from gpu_ids.models.naive_bayes import KernelNaiveBayes
 from gpu_ids.models.som import KernelSOM
+from gpu_ids.models.stacking import KernelStacking
 from gpu_ids.prepare.cleaning import profile_by_sorting
 from gpu_ids.prepare.encoding import encode_with_arrays
 
@@ -39,6 +41,8 @@ CPU = Backend(
         "kmeans": Stage.of(KernelKMeans),
         "som": Stage.of(KernelSOM),
         "naive-bayes": Stage.of(KernelNaiveBayes),
+        "cluster-vote": Stage.of(KernelClusterVote),
+        "stacking": Stage.of(KernelStacking),
     },
     SKLEARN,
 )
@@ -54,6 +58,8 @@ CUDA = Backend(
         "knn": Stage.of(cuda.CudaKNN),
         "kmeans": Stage.of(cuda.CudaKMeans),
         "som": Stage.of(cuda.CudaSOM),
+        "cluster-vote": Stage.of(cuda.CudaClusterVote),
+        "xgboost": Stage.of(cuda.CudaXGBoost),
     },
     CPU,
     cuda_obstacle,
@@ -66,6 +72,8 @@ RAPIDS = Backend(
         "clean": Stage("cuDF", rapids.profile_with_cudf, card),
         "random-forest": Stage.of(rapids.CumlForest),
         "knn": Stage.of(rapids.CumlKNN),
+        "logistic": Stage.of(rapids.CumlLogistic),
+        "svm": Stage.of(rapids.CumlSVM),
     },
     CUDA,
     rapids_obstacle,

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from gpu_ids.cli import audit, bench, doctor, fetch, listing, synth
+from gpu_ids.cli import audit, bench, doctor, fetch, listing, reproduce, synth
 from gpu_ids.errors import InputError, printable
 from gpu_ids.version import __version__
 
@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 app.command("bench")(bench.bench)
 app.command("audit")(audit.audit)
+app.command("reproduce")(reproduce.reproduce)
 app.command("fetch")(fetch.fetch)
 app.command("synth")(synth.synth)
 app.command("list")(listing.show_catalogue)

@@ -1,5 +1,6 @@
-"""Options that every command that reads flows shares."""
+"""Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -19,3 +20,10 @@ Keep = Annotated[
     list[str] | None, option("--keep", "COLUMN", "Use an identifier as a feature. Repeatable.")
 ]
 Drop = Annotated[list[str] | None, option("--drop", "COLUMN", "Leave a column out. Repeatable.")]
+Flows = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="DATA", help="Files, folders or globs. With none, synthetic flows."),
+]
+Seed = Annotated[int | None, option("--seed", "N", "Seeds splits and models (0).")]
+Threads = Annotated[int | None, option("--threads", "N", "For every backend (all cores).")]
+Out = Annotated[Path | None, option("--out", "DIR", "The run folder (runs/DATE-TIME).")]

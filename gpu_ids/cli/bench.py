@@ -1,22 +1,19 @@
 """``gpu-ids bench``."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from gpu_ids.cli.arguments import Benign, Drop, Keep, Label, option
+from gpu_ids.cli.arguments import Benign, Drop, Flows, Keep, Label, Out, Seed, Threads, option
 from gpu_ids.cli.config import with_config
-from gpu_ids.errors import counted, printable
+from gpu_ids.cli.running import given, run_and_show
 
 Many = list[str] | None
 
 
 def bench(
-    data: Annotated[
-        Many,
-        typer.Argument(metavar="DATA", help="Files, folders or globs. With none, synthetic flows."),
-    ] = None,
+    data: Flows = None,
     select: Annotated[
         Many, option("--select", "SPEC", "A selection, such as forest:k=10. Repeatable.")
     ] = None,
@@ -44,6 +41,9 @@ def bench(
     multiclass: Annotated[
         bool | None, typer.Option("--multiclass", help="Learn each attack class.")
     ] = None,
+    balance: Annotated[
+        bool | None, typer.Option("--balance", help="Subsample the training rows to even classes.")
+    ] = None,
     scaling: Annotated[
         str | None,
         option("--scaling", "NAME", "For distance models: log (default), minmax or none."),
@@ -54,54 +54,19 @@ def bench(
     fpr_margin: Annotated[
         float | None, option("--fpr-margin", "F", "False-positive rate that may be added (0.005).")
     ] = None,
-    seed: Annotated[int | None, option("--seed", "N", "Seeds splits and models (0).")] = None,
-    threads: Annotated[
-        int | None, option("--threads", "N", "For every backend (all cores).")
-    ] = None,
+    seed: Seed = None,
+    threads: Threads = None,
     label: Label = None,
     benign: Benign = None,
     keep: Keep = None,
     drop: Drop = None,
     config: Annotated[Path | None, option("--config", "FILE", "Read options from TOML.")] = None,
-    out: Annotated[Path | None, option("--out", "DIR", "The run folder (runs/DATE-TIME).")] = None,
+    out: Out = None,
 ) -> None:
     """Compare feature subsets with all features: detection, time and a verdict.
 
     The default study is forest:k=10, info-gain:k=10 and random:k=10 against all features, under
     random-forest, knn, kmeans and som. 'gpu-ids list' shows the other selectors and models.
     """
-    given = {name: value for name, value in locals().items() if value not in (None, [])}
-    given.pop("config", None)
-    raise typer.Exit(_run(with_config(config, given) if config else given))
-
-
-def _run(options: dict[str, Any]) -> int:
-    from gpu_ids import api
-    from gpu_ids.cli.progress import progress_bar
-    from gpu_ids.harness.folder import new_folder
-    from gpu_ids.harness.runner import Interrupted
-    from gpu_ids.report.terminal import console, show_run
-
-    options.setdefault("out", new_folder(Path("runs")))
-    try:
-        with progress_bar() as advance:
-            run = api.bench(**options, progress=advance)
-    except Interrupted as stop:
-        run = stop.run
-
-    out, errors = console(), console(stderr=True)
-    show_run(run, out)
-    out.print(f"\nSaved in {printable(run.folder)}", soft_wrap=True)
-    for note in run.info["notes"]:
-        errors.print(f"Note: {printable(note)}.", soft_wrap=True)
-    stopped = run.results[run.results.status != "ok"]
-    for (status, reason), cells in stopped.groupby(["status", "reason"]):
-        first = cells.iloc[0]
-        message = (
-            f"{counted(len(cells), 'cell')} {status} ({first.model} on {first.selection}): {reason}"
-        )
-        errors.print(printable(message), soft_wrap=True)
-    if run.info["state"] == "interrupted":
-        errors.print(f"Interrupted; {counted(len(run.results), 'finished cell')} kept.")
-        return 130
-    return int((stopped.status == "failed").any())
+    options = given(locals() | {"config": None})
+    run_and_show("bench", with_config(config, options) if config else options)

@@ -12,7 +12,7 @@ _KINDS: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("folds", "repeats", "draws", "seed", "threads"), (int,)),
     **dict.fromkeys(("holdout", "margin", "fpr_margin"), (float, int)),
     **dict.fromkeys(("scaling", "split", "label", "out"), (str,)),
-    "multiclass": (bool,),
+    **dict.fromkeys(("multiclass", "balance"), (bool,)),
 }
 _WORDS = {
     list: "text or a list of texts",

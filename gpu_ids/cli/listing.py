@@ -6,10 +6,11 @@ from typing import Any
 
 
 def show_catalogue() -> None:
-    """List the models, selectors, backends and public data sets."""
+    """List the models, selectors, backends, recipes and public data sets."""
     from gpu_ids.backends import BACKENDS
     from gpu_ids.data.downloads import SETS
     from gpu_ids.models import MODELS
+    from gpu_ids.recipes import RECIPES
     from gpu_ids.report.terminal import console, definitions
     from gpu_ids.selection import SELECTORS
 
@@ -19,6 +20,7 @@ def show_catalogue() -> None:
         "Backends (--backend; auto takes the first that works here)": (
             (name, backend.about) for name, backend in BACKENDS.items()
         ),
+        "Recipes (gpu-ids reproduce)": ((name, known.paper) for name, known in RECIPES.items()),
         "Public data sets (gpu-ids fetch)": ((name, known.about) for name, known in SETS.items()),
     }
     out = console()

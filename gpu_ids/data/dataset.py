@@ -1,11 +1,13 @@
 """Labelled flows in memory, and where they came from."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from gpu_ids.data.clock import Clock
+from gpu_ids.data.sampling import Draw
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,17 @@ class Dataset:
     @property
     def synthetic(self) -> bool:
         return any(origin.synthetic for origin in self.origins)
+
+    def rows(self, rows: np.ndarray) -> Self:
+        """Only these rows. Their times and their files are no longer known."""
+        X, labels = (part.iloc[rows].reset_index(drop=True) for part in (self.X, self.labels))
+        labels = labels.astype("category").cat.remove_unused_categories()
+        return replace(self, X=X, y=self.y[rows], labels=labels, clocks=())
+
+    def sample(self, rows: int, seed: int) -> Self:
+        """At most that many rows, with each class in proportion and none left out."""
+        classes = pd.Categorical(self.labels).codes
+        return self.rows(np.flatnonzero(Draw(np.bincount(classes), rows, seed).picks(classes)))
 
     def __repr__(self) -> str:
         kind = "synthetic flows" if self.synthetic else "flows"

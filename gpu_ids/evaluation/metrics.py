@@ -4,7 +4,11 @@ import math
 
 import numpy as np
 
+from gpu_ids.evaluation.curves import flagged
+
 COUNTS = ("tp", "fp", "tn", "fn")
+UNCLASSIFIED = ("unclassified_attacks", "unclassified_benign")
+"""Rows that a model had no answer for. They raise no alarm, so they are among fn and tn."""
 RATES = (
     "accuracy",
     "precision",
@@ -69,11 +73,7 @@ def measure(
 
 def _areas(attack: np.ndarray, scores: np.ndarray) -> dict[str, float]:
     """The area under the ROC curve, average precision, and two points on the curve."""
-    thresholds = np.unique(scores)[::-1]
-    tp, fp = (
-        len(side) - np.searchsorted(np.sort(side), thresholds).astype(float)
-        for side in (scores[attack], scores[~attack])
-    )
+    tp, fp = flagged(attack, scores)
     new_tp, new_fp = np.diff(tp, prepend=0), np.diff(fp, prepend=0)
 
     def recall_at(one_in: int) -> float:

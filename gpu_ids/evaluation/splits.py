@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from gpu_ids.data.sampling import Draw
 from gpu_ids.threads import in_parallel, spans
 
 _PLACED_SINGLY = 256  # a class's largest groups, whose placing decides the balance
@@ -26,6 +27,33 @@ def row_groups(X: np.ndarray, columns: Sequence[int] | None = None) -> np.ndarra
         return hashes
 
     return pd.factorize(np.concatenate(in_parallel(hash_rows, spans(len(X), 32_768, 1 << 20))))[0]
+
+
+def seen_share(groups: np.ndarray, train: np.ndarray, test: np.ndarray) -> float:
+    """The share of the test rows whose group also has a training row."""
+    trained = np.zeros(groups.max() + 1, bool)
+    trained[groups[train]] = True
+    return float(trained[groups[test]].mean())
+
+
+def balanced(y: np.ndarray, among: np.ndarray, seed: int) -> np.ndarray:
+    """A mask within the mask ``among``, with as many rows of each class as the smallest has."""
+    rng, sizes, kept = np.random.default_rng(seed), np.bincount(y[among]), np.zeros(len(y), bool)
+    for c in np.flatnonzero(sizes):
+        own = np.flatnonzero(among & (y == c))
+        kept[rng.choice(own, sizes[sizes > 0].min(), replace=False)] = True
+    return kept
+
+
+def inner_folds(groups: np.ndarray, strata: np.ndarray, folds: int, seed: int) -> np.ndarray:
+    """Each row's fold. With few distinct rows there are fewer folds, so that none is empty."""
+    parts = assign_parts(groups, strata, [1 / folds] * folds, seed)
+    return (np.cumsum(np.bincount(parts) > 0) - 1)[parts]
+
+
+def stratified_sample(strata: np.ndarray, rows: int, seed: int) -> np.ndarray:
+    """That many rows, ascending, with some of every stratum."""
+    return np.flatnonzero(Draw(np.bincount(strata), rows, seed).picks(strata))
 
 
 def assign_parts(

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.errors import InputError, counted, some
-from gpu_ids.evaluation.splits import assign_parts
+from gpu_ids.evaluation.splits import assign_parts, balanced
 from gpu_ids.harness.hard_splits import SPLITS, Masks
 from gpu_ids.harness.study import Study
 from gpu_ids.prepare.table import Table
@@ -45,6 +45,13 @@ def make_folds(table: Table, study: Study, data: Dataset, notes: list[str]) -> l
             f"{data.name}: with {distinct}, a side of the split would be empty. "
             "Give more flows, fewer --folds or a --holdout nearer 0.5."
         )
+    if study.balance:
+        y = table.targets(study.multiclass)[0]
+        seeds = (_seed(study, 2, 0 if study.single_split else i) for i in range(len(masks)))
+        masks = [
+            (name, balanced(y, is_train, seed), is_test)
+            for (name, is_train, is_test), seed in zip(masks, seeds, strict=True)
+        ]
     notes[:] = dict.fromkeys(notes + _small_classes(table, study))
     return [Fold(number, _seed(study, 1, number), *mask) for number, mask in enumerate(masks)]
 
@@ -52,15 +59,14 @@ def make_folds(table: Table, study: Study, data: Dataset, notes: list[str]) -> l
 def _split(table: Table, study: Study, data: Dataset, seed: int, notes: list[str]) -> Masks:
     if study.split:
         return SPLITS[study.split](table, data, seed, notes)
+    groups = np.arange(len(table.labels)) if study.as_published else table.groups
     if study.has_test:
         tests = [np.arange(len(table.labels)) >= table.given_rows]
     elif study.holdout:
-        tests = [
-            assign_parts(table.groups, table.labels, [1 - study.holdout, study.holdout], seed) == 1
-        ]
+        tests = [assign_parts(groups, table.labels, [1 - study.holdout, study.holdout], seed) == 1]
     else:
         k = study.folds or 1
-        parts = assign_parts(table.groups, table.labels, [1 / k] * k, seed)
+        parts = assign_parts(groups, table.labels, [1 / k] * k, seed)
         tests = [parts == part for part in range(k)]
     return [("", ~is_test, is_test) for is_test in tests]
 

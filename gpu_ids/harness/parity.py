@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ from gpu_ids.prepare.table import build_table
 from gpu_ids.selection.base import Training
 
 _REFERENCE = BACKENDS["sklearn"]
+_SAME_START = {"cluster-vote": "cluster-vote:second=som,epochs=3"}  # k-means starts differ
 _SMALL = {
     "kmeans": "kmeans:clusters=3,iterations=5",
     "som": "som:grid=2x2,epochs=3",
@@ -38,11 +40,13 @@ class Check:
 
 
 def check_backend(backend: Backend, rows: int = 4000) -> Iterator[Check]:
-    """A check for each stage in the backend's table. One that raises has failed."""
+    """A check for each stage whose libraries are installed. One that raises has failed."""
     with tempfile.TemporaryDirectory() as folder:
         # The simulator runs each GPU thread as a Python thread, so it gets very little to do.
         bench = _Bench(Path(folder) / "flows.csv", rows, backend.stage("clean").device().simulated)
         for name, stage in backend.stages.items():
+            if name in MODELS and not all(map(find_spec, MODELS[name].requires)):
+                continue
             check = partial(bench.model, name) if name in MODELS else getattr(bench, name)
             try:
                 what, gap, most = check(backend)
@@ -94,7 +98,7 @@ class _Bench:
         return "largest difference in score", np.abs(ours.scores_ - theirs.scores_).max(), 1e-9
 
     def model(self, name: str, backend: Backend) -> _Gap:
-        (spec,) = parse_models([_SMALL.get(name, name) if self.tiny else name])
+        (spec,) = parse_models([(_SAME_START | (_SMALL if self.tiny else {})).get(name, name)])
         X = self._encode(_REFERENCE, self.raw, "log" if MODELS[name].geometric else None)
         half = len(X) // 2
         fitted = [b.model(spec, 0).fit(X[:half], self.y[:half]) for b in (backend, _REFERENCE)]

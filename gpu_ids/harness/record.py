@@ -12,17 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from gpu_ids.backends import get_backend
+from gpu_ids.backends import BACKENDS, get_backend
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.harness.folds import Fold
 from gpu_ids.harness.study import Study
-from gpu_ids.harness.units import Selected
+from gpu_ids.harness.units import Cleaned
 from gpu_ids.prepare.table import Table
 from gpu_ids.version import __version__
 
 FORMAT_VERSION = 1
 _PACKAGES = """numpy scipy pandas pyarrow scikit-learn numba numba-cuda cupy cupy-cuda12x
-cupy-cuda13x cudf cudf-cu12 cudf-cu13 cuml cuml-cu12 cuml-cu13"""
+cupy-cuda13x cudf cudf-cu12 cudf-cu13 cuml cuml-cu12 cuml-cu13 xgboost lightgbm shap"""
 
 
 def now() -> str:
@@ -70,9 +70,9 @@ def start(
     }
 
 
-def cleaning(table: Table, fold: Fold, backend: str, selected: Selected) -> dict[str, Any]:
+def cleaning(table: Table, fold: Fold, backend: str, cleaned: Cleaned) -> dict[str, Any]:
     """What cleaning did in one fold."""
-    learned, names, test = selected.cleaning, table.names, fold.test
+    learned, names, test = cleaned.cleaning, table.names, fold.test
     filled, unseen = {}, {}
     for j, column in enumerate(learned.columns):
         new = table.values[:, j][test]
@@ -84,12 +84,12 @@ def cleaning(table: Table, fold: Fold, backend: str, selected: Selected) -> dict
     return {
         "backend": backend,
         "fold": fold.number,
-        "implementation": get_backend(backend).stage("clean").label,
+        "implementation": BACKENDS[backend].stage("clean").label,
         "constant": [name for j, name in enumerate(names) if learned.is_constant(j)],
         "duplicated": {names[j]: names[learned.twin[j]] for j in varying if learned.twin[j] != j},
         "filled": {name: count for name, count in filled.items() if count},
         "unseen": {name: count for name, count in unseen.items() if count},
-        "clean_s": selected.clean_s,
+        "clean_s": cleaned.seconds,
     }
 
 

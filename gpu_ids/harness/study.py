@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from numbers import Integral, Real
 from typing import Self
 
@@ -42,6 +43,11 @@ class Study:
     fpr_margin: float = 0.005
     seed: int = 0
     threads: int | None = None
+    balance: bool = False
+    only: Sequence[tuple[str, str]] = ()
+    """For a recipe: the pairs of selection and model to run, beside each model's baseline."""
+    as_published: bool = False
+    """For a recipe: cleaning and selection see every row, and copies of rows and columns stay."""
 
     def __post_init__(self) -> None:
         for name in ("select", "models", "backends"):
@@ -87,11 +93,22 @@ class Study:
     def selection_specs(self) -> list[Spec]:
         return parse_selections([BASELINE, *self.select])
 
+    def selections_for(self, model: str) -> list[str]:
+        wanted = {BASELINE, *(selection for selection, own in self.only if own == model)}
+        return [selection for selection in self.select if selection in wanted or not self.only]
+
     def model_specs(self) -> list[Spec]:
         return parse_models(self.models)
 
     def settled(self) -> Self:
         """The same study with every default and sweep spelt out, and ``auto`` decided."""
+        for spec in (*self.selection_specs(), *self.model_specs()):
+            for library in spec.libraries():
+                if not find_spec(library):
+                    raise InputError(
+                        f"{spec.text} needs {library}, which is not installed. "
+                        f"Run pip install {library}."
+                    )
         return replace(
             self,
             select=[spec.text for spec in self.selection_specs()],

@@ -62,6 +62,8 @@ class Cell:
     """The features that it was chosen from."""
     drawn: list[float] = field(default_factory=list)
     """The ``skill`` of random subsets of its size, fitted for comparison only."""
+    notes: Sequence[str] = ()
+    details: dict[str, Any] = field(default_factory=dict)
 
 
 def skill(figures: dict[str, Any]) -> float:

@@ -4,44 +4,52 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from gpu_ids.backends import Spec, get_backend
 from gpu_ids.errors import AdjustedWarning
+from gpu_ids.evaluation.curves import curves
 from gpu_ids.evaluation.metrics import measure
-from gpu_ids.evaluation.splits import row_groups
+from gpu_ids.evaluation.splits import row_groups, seen_share
 from gpu_ids.harness.folds import Fold
 from gpu_ids.harness.stopwatch import Stopwatch
 from gpu_ids.harness.study import Study
-from gpu_ids.prepare.cleaning import Cleaning, Column, clean
+from gpu_ids.models.base import class_counts, settle
+from gpu_ids.prepare.cleaning import Cleaning, Column, clean, fill
 from gpu_ids.prepare.table import Table
 from gpu_ids.selection.base import Training
 from gpu_ids.threads import limit_threads
 
 REHEARSAL_ROWS = 48
+REHEARSAL_COLUMNS = 4
+
+
+class Unit(Protocol):
+    def run(self, table: Table) -> Any: ...
+
+
+@dataclass
+class Cleaned:
+    cleaning: Cleaning
+    seconds: float
+    compile_s: float
 
 
 @dataclass
 class Subset:
-    """What one selection kept in one fold, or the error that stopped it."""
+    """What one selection kept."""
 
     kept: list[int] = field(default_factory=list)
     seconds: float = np.nan
     seeded: bool = False
     notes: list[str] = field(default_factory=list)
-    error: str = ""
-    seen_share: float = np.nan
-    """The share of the test rows that, on the kept features, also occur in training."""
-
-
-@dataclass
-class Selected:
-    cleaning: Cleaning
-    clean_s: float
-    subsets: dict[str, Subset]
-    compile_s: float
+    seen_shares: dict[int, float] = field(default_factory=dict)
+    """By fold, the share of the test rows that, on the kept features, also occur in training."""
+    scores: dict[str, float] = field(default_factory=dict)
+    details: dict[str, Any] = field(default_factory=dict)
+    compile_s: float = 0.0
 
 
 @dataclass
@@ -50,63 +58,99 @@ class Fitted:
     predicted: np.ndarray
     seeded: bool
     notes: list[str]
+    details: dict[str, Any]
     compile_s: float
 
 
 @dataclass(frozen=True)
-class SelectUnit:
-    """Clean a fold's training rows, then run every selection on them."""
+class CleanUnit:
+    """Learn a fold's fill values, ranges and levels from its training rows."""
 
     study: Study
     backend: str
     fold: Fold
 
-    def run(self, table: Table) -> Selected:
+    def run(self, table: Table) -> Cleaned:
         watch, rows = Stopwatch(), self.fold.train
-        device = get_backend(self.backend).stage("clean").device()
-        with limit_threads(self.study.threads or 1), device.explaining_memory():
-            watch.warm_up((self.backend, "clean"), lambda: self._clean(table, _few(table, rows)))
-            (cleaning, training), clean_s = watch.time(lambda: self._clean(table, rows), device)
-            subsets = {}
-            for spec in self.study.selection_specs():
-                try:
-                    with device.explaining_memory():
-                        subsets[spec.text] = self._select(spec, cleaning, training, watch)
-                except Exception as error:
-                    subsets[spec.text] = Subset(error=describe(error))
-            for subset in (subset for subset in subsets.values() if subset.kept):
-                whole = len(subset.kept) == len(table.names)
-                groups = table.groups if whole else row_groups(table.values, subset.kept)
-                subset.seen_share = np.isin(groups[self.fold.is_test], groups[rows]).mean()
-        return Selected(cleaning, clean_s, subsets, watch.compile_s)
-
-    def _clean(self, table: Table, rows: np.ndarray) -> tuple[Cleaning, Training]:
         stage = get_backend(self.backend).stage("clean")
         device = stage.device()
-        X = device.place(table.take(rows, range(len(table.names))))
-        cleaning = clean(X, table.nominal.tolist(), stage.run, device)
-        y, classes = table.targets(self.study.multiclass)
-        scaling = self.study.scaling
-        return cleaning, Training(X, y[rows], classes, table.nominal, table.names, device, scaling)
 
-    def _select(
-        self, spec: Spec, cleaning: Cleaning, training: Training, watch: Stopwatch
-    ) -> Subset:
-        selector = get_backend(self.backend).selector(spec, self.fold.seed)
-        every = list(range(len(training.names)))
-        offered = every if selector.by_name else cleaning.useful(every)
+        def learn(rows: np.ndarray) -> Cleaning:
+            X = device.place(table.take(rows, range(len(table.names))))
+            return clean(X, table.nominal.tolist(), stage.run, device)
+
+        with limit_threads(self.study.threads or 1), device.explaining_memory():
+            watch.warm_up((self.backend, "clean"), lambda: learn(_few(table, rows)))
+            cleaning, seconds = watch.time(lambda: learn(rows), device)
+        if self.study.as_published:
+            cleaning = Cleaning(cleaning.columns, list(range(len(table.names))))
+        return Cleaned(cleaning, seconds, watch.compile_s)
+
+
+@dataclass(frozen=True)
+class SelectUnit:
+    """Run one selection on a fold's training rows. ``serves`` are the folds that will use it."""
+
+    study: Study
+    backend: str
+    fold: Fold
+    selection: Spec
+    cleaning: Cleaning
+    serves: list[Fold]
+
+    def run(self, table: Table) -> Subset:
+        device = get_backend(self.backend).stage("clean").device()
+        with limit_threads(self.study.threads or 1), device.explaining_memory():
+            subset = self._select(table)
+            if subset.kept:
+                whole = subset.kept == list(range(len(table.names)))
+                groups = table.groups if whole else row_groups(table.values, subset.kept)
+                subset.seen_shares = {
+                    fold.number: seen_share(groups, fold.is_train, fold.is_test)
+                    for fold in self.serves
+                }
+        return subset
+
+    def _select(self, table: Table) -> Subset:
+        watch, backend, rows = Stopwatch(), get_backend(self.backend), self.fold.train
+        selector = backend.selector(self.selection, self.fold.seed)
+        every = list(range(len(table.names)))
+        offered = every if selector.by_name else self.cleaning.useful(every)
         if not offered:
             return Subset()
-        training = training.only(offered)
-        few = _spread(training.y)
-        watch.warm_up((self.backend, spec.text), lambda: selector.fit_prepared(training.rows(few)))
+
+        def rehearse() -> None:
+            columns = offered if selector.by_name else offered[:REHEARSAL_COLUMNS]
+            brief = backend.selector(self.selection.brief(), self.fold.seed)
+            brief.fit_prepared(self._training(table, _few(table, rows), columns))
+
+        watch.warm_up((self.backend, self.selection.text), rehearse)
+        training = self._training(table, rows[:1] if selector.blind else rows, offered)
         with _noting() as notes:
             _, seconds = watch.time(lambda: selector.fit_prepared(training), training.device)
-        chosen = np.array(offered)[selector.support_].tolist()
-        kept = cleaning.useful(chosen)
-        if dropped := [training.names[offered.index(j)] for j in chosen if j not in kept]:
+        chosen, names = np.array(offered)[selector.support_].tolist(), list(training.names)
+        kept = self.cleaning.useful(chosen)
+        if dropped := [table.names[j] for j in chosen if j not in kept]:
             notes.append(f"left out as constant or duplicated: {', '.join(dropped)}")
-        return Subset(kept, seconds, selector.seeded, notes)
+        scores = {} if selector.blind else dict(zip(names, selector.scores_.tolist(), strict=True))
+        details = selector.details(names)
+        return Subset(kept, seconds, selector.seeded, notes, {}, scores, details, watch.compile_s)
+
+    def _training(self, table: Table, rows: np.ndarray, columns: list[int]) -> Training:
+        study, device = self.study, get_backend(self.backend).stage("clean").device()
+        X = fill(table.take(rows, columns), [self.cleaning.columns[j] for j in columns])
+        y, classes = table.targets(study.multiclass)
+        return Training(
+            device.place(X),
+            y[rows],
+            classes,
+            table.nominal[columns],
+            [table.names[j] for j in columns],
+            device,
+            study.scaling,
+            table.labels[rows],
+            (study.margin, study.fpr_margin),
+        )
 
 
 @dataclass(frozen=True)
@@ -129,38 +173,46 @@ class CellUnit:
         nominal, train, test = table.nominal[self.kept], self.fold.train, self.fold.test
 
         def rehearse() -> None:
-            few = _few(table, train)
+            few, brief = _few(table, train), backend.model(self.model.brief(), self.fold.seed)
             X = encode(table.take(few, self.kept), encoding, device)
-            model.fit_prepared(X, y[few], classes, nominal).predict_prepared(X)
+            brief.fit_prepared(X, y[few], classes, nominal).predict_prepared(X)
+
+        def prepared(rows: np.ndarray) -> tuple[Any, float]:
+            raw = table.take(rows, self.kept)
+            return watch.time(lambda: encode(raw, encoding, device), device)
 
         with limit_threads(self.study.threads or 1), device.explaining_memory(), _noting() as notes:
             watch.warm_up((self.backend, self.model.text), rehearse)
-            raw, y_train = [table.take(rows, self.kept) for rows in (train, test)], y[train]
-            (X, new), prepare_s = watch.time(
-                lambda: [encode(r, encoding, device) for r in raw], device
-            )
-            raw.clear()
+            (X, train_s), y_train = prepared(train), y[train]
             _, fit_s = watch.time(lambda: model.fit_prepared(X, y_train, classes, nominal), device)
-            shares, predict_s = watch.time(lambda: model.predict_prepared(new), device)
+            X = None  # so that the training and test rows are never encoded at once
+            X, test_s = prepared(test)
+            shares, predict_s = watch.time(lambda: model.predict_prepared(X), device)
 
-        predicted = shares.argmax(axis=1)
-        figures = measure(y[test], predicted, 1 - shares[:, 0], self.study.multiclass)
-        figures |= {"prepare_s": prepare_s, "fit_s": fit_s, "predict_s": predict_s}
+        truth, unclassified = y[test], settle(shares)
+        predicted, scores = shares.argmax(axis=1), 1 - shares[:, 0]
+        figures: dict[str, Any] = measure(truth, predicted, scores, self.study.multiclass) | {
+            "unclassified_attacks": np.count_nonzero(truth[unclassified]),
+            "unclassified_benign": np.count_nonzero(truth[unclassified] == 0),
+            "prepare_s": train_s + test_s,
+            "fit_s": fit_s,
+            "predict_s": predict_s,
+        }
+        figures["device"] = model.ran_on()
+        details = model.details() | curves(truth > 0, scores)
+        details["confusion"] = class_counts(truth, predicted, classes, classes)
         small = predicted.astype(np.min_scalar_type(classes))
-        return Fitted(figures, small, model.seeded, notes, watch.compile_s)
+        return Fitted(figures, small, model.seeded, notes, details, watch.compile_s)
 
 
 def describe(error: BaseException) -> str:
     return " ".join(f"{type(error).__name__}: {error}".split())[:500]
 
 
-def _spread(y: np.ndarray) -> np.ndarray:
-    """A few positions, among them one of each class."""
-    return np.union1d(np.arange(min(len(y), REHEARSAL_ROWS)), np.unique(y, return_index=True)[1])
-
-
 def _few(table: Table, rows: np.ndarray) -> np.ndarray:
-    return rows[_spread(table.labels[rows])]
+    """The first few rows, and one of each class."""
+    firsts = np.unique(table.labels[rows], return_index=True)[1]
+    return rows[np.union1d(np.arange(min(len(rows), REHEARSAL_ROWS)), firsts)]
 
 
 @contextmanager
@@ -172,4 +224,6 @@ def _noting() -> Iterator[list[str]]:
         warnings.simplefilter("always", AdjustedWarning)
         warnings.filterwarnings("always", category=UserWarning, module="sklearn|cuml")
         yield notes
-    notes += dict.fromkeys(" ".join(str(warning.message).split()).rstrip(".") for warning in caught)
+    # A library's first paragraph says what happened; the rest is advice on its own options.
+    said = (str(warning.message).split("\n\n")[0] for warning in caught)
+    notes += dict.fromkeys(" ".join(text.split()).rstrip(".") for text in said)

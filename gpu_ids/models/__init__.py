@@ -1,12 +1,20 @@
 """Classifiers, a file each. The class named here defines the options, and is the reference."""
 
 from gpu_ids.models.base import Model
+from gpu_ids.models.boosting import AdaBoost, LogitBoost
+from gpu_ids.models.cluster_vote import ClusterVote
 from gpu_ids.models.forest import RandomForest
 from gpu_ids.models.kmeans import KMeans
 from gpu_ids.models.knn import KNN
+from gpu_ids.models.logistic import Logistic
 from gpu_ids.models.majority import Majority
 from gpu_ids.models.naive_bayes import NaiveBayes
+from gpu_ids.models.one_feature import BayesGaussian, BayesLogistic
 from gpu_ids.models.som import SOM
+from gpu_ids.models.stacking import Stacking
+from gpu_ids.models.svm import SVM
+from gpu_ids.models.trees import C45, DecisionTree, RandomTree
+from gpu_ids.models.xgboost import XGBoost
 
 MODELS: dict[str, type[Model]] = {
     "random-forest": RandomForest,
@@ -15,4 +23,16 @@ MODELS: dict[str, type[Model]] = {
     "som": SOM,
     "naive-bayes": NaiveBayes,
     "majority": Majority,
+    "decision-tree": DecisionTree,
+    "logistic": Logistic,
+    "svm": SVM,
+    "xgboost": XGBoost,
+    "cluster-vote": ClusterVote,
+    "c45": C45,
+    "random-tree": RandomTree,
+    "adaboost": AdaBoost,
+    "logitboost": LogitBoost,
+    "stacking": Stacking,
+    "bayes-logistic": BayesLogistic,
+    "bayes-gaussian": BayesGaussian,
 }

@@ -25,10 +25,20 @@ class Model(ClassifierMixin, Estimator):
     scaled: ClassVar[bool] = False
     """Whether it needs scaling all the same, though it takes nominals as codes."""
     takes_float64: ClassVar[bool] = False
+    stored: ClassVar[tuple[str, ...]] = ()
+    """The fitted attributes that scoring needs. Their names are part of the export format."""
 
     @classmethod
     def device(cls) -> Device:
         return HOST
+
+    def ran_on(self) -> str:
+        """The name of the device that fitted it."""
+        return self.device().name
+
+    def details(self) -> dict[str, Any]:
+        """What a report may show of the fitted model, as plain data."""
+        return {}
 
     def encoding(self, columns: Sequence[Column], scaling: str) -> Encoding:
         """How a study prepares these columns for the model."""
@@ -37,12 +47,14 @@ class Model(ClassifierMixin, Estimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to (n, d) rows as they are, unscaled, and (n,) labels."""
         X, y, largest = self._training_arrays(X, y)
-        self.levels_ = {j: np.unique(X[:, j]) for j in np.flatnonzero(self.nominal_).tolist()}
+        self.levels_ = seen_values(X, self.nominal_)
         return self.fit_prepared(self._upload(X, largest), y, len(self.classes_), self.nominal_)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """(m, classes) shares, in the order of ``classes_``."""
-        return self.predict_prepared(self._upload(*self._new_rows(X)))
+        shares = self.predict_prepared(self._upload(*self._new_rows(X)))
+        settle(shares)
+        return shares
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each row; the first on a tie."""
@@ -57,7 +69,7 @@ class Model(ClassifierMixin, Estimator):
         return self
 
     def predict_prepared(self, X: Array) -> np.ndarray:
-        """(m, classes) shares, on the host."""
+        """(m, classes) shares, on the host. Those of an unclassified row are all 0."""
         shares = np.zeros((len(X), len(self.present_)))
         shares[:, self.present_] = self._shares(X)
         return shares
@@ -90,6 +102,27 @@ class Model(ClassifierMixin, Estimator):
                 ]
             )
         return self.device().place(self.castable(X, largest))
+
+
+def settle(shares: np.ndarray) -> np.ndarray:
+    """Give the unclassified rows to the first class, since they raise no alarm. Returns them."""
+    unclassified = np.flatnonzero(~shares.any(axis=1))
+    shares[unclassified, 0] = 1
+    return unclassified
+
+
+def seen_values(X: np.ndarray, nominal: np.ndarray) -> dict[int, np.ndarray]:
+    return {j: np.unique(X[:, j]) for j in np.flatnonzero(nominal).tolist()}
+
+
+def recoded(X: np.ndarray, seen: dict[int, np.ndarray]) -> np.ndarray:
+    """Nominal values by their place among those seen; unseen ones come after the last."""
+    X = X.copy(order="F") if seen else X
+    for j, values in seen.items():
+        place = np.searchsorted(values, X[:, j])
+        known = values[np.minimum(place, len(values) - 1)] == X[:, j]
+        X[:, j] = np.where(known, place, len(values))
+    return X
 
 
 def class_counts(codes: np.ndarray, y: np.ndarray, kinds: int, classes: int) -> np.ndarray:

@@ -22,6 +22,7 @@ class Clustering(Model):
     """Fitted, it has (k, d) ``cluster_centers_``, and (k, classes) ``cluster_shares_``."""
 
     geometric = True
+    stored = ("cluster_centers_", "cluster_shares_")
 
     def _points(self, X: Array) -> Points:
         return reference.Points(X)
@@ -38,6 +39,7 @@ class Clustering(Model):
     def _fit(self, X: Array, y: np.ndarray, classes: int) -> None:
         centres, clusters = self._cluster(X)
         counts = class_counts(clusters, y, len(centres), classes)
+        self.cluster_counts_ = counts.copy()
         # A cluster without training rows speaks for the nearest one that has some.
         empty = ~counts.any(axis=1)
         if empty.any():

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
 from gpu_ids.kernels.cpu import forest
+from gpu_ids.kernels.cpu.branches import Branches, from_cart
 from gpu_ids.models.base import Model
 from gpu_ids.options import whole
 from gpu_ids.threads import thread_count
@@ -34,6 +35,10 @@ class RandomForest(Model):
         """(d,) each feature's share of the Gini impurity removed."""
         return self.forest_.feature_importances_
 
+    def branches(self) -> list[Branches]:
+        """The trees in one form for every implementation. Only the leaves' shares count."""
+        return [from_cart(member.tree_) for member in self.forest_.estimators_]
+
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
         self.forest_ = RandomForestClassifier(
             self.trees, max_depth=self.depth, n_jobs=thread_count(), random_state=self._seed()
@@ -48,10 +53,14 @@ class HistogramForest(RandomForest):
     """The same forest on at most 256 bins a column."""
 
     label = "Numba histogram forest"
+    stored = ("forest_",)
 
     @property
     def feature_importances_(self) -> np.ndarray:
         return forest.importances(self.forest_)
+
+    def branches(self) -> list[Branches]:
+        return [forest.as_branches(tree) for tree in self.forest_]
 
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
         self.forest_ = forest.grow_forest(X, y, classes, self.trees, self.depth, self._seed())

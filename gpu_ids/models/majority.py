@@ -11,6 +11,7 @@ class Majority(Model):
     """Calls every flow the commonest class."""
 
     label = "NumPy class shares"
+    stored = ("class_prior_",)
 
     def __init__(self, categorical_features: Any = None) -> None:
         self.categorical_features = categorical_features

@@ -7,7 +7,7 @@ from scipy.special import softmax
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 
 from gpu_ids.kernels.cpu import bayes
-from gpu_ids.models.base import Model, SubsetScorer
+from gpu_ids.models.base import Model, SubsetScorer, recoded, seen_values
 from gpu_ids.models.bayes_statistics import CachedScorer, Statistics, grouped
 from gpu_ids.threads import in_parallel, spans, transposed
 
@@ -26,19 +26,11 @@ class NaiveBayes(Model):
         self.categorical_features = categorical_features
 
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
-        self.seen_ = {j: np.unique(X[:, j]) for j in np.flatnonzero(self.nominal_).tolist()}
-        self._learn(self._recoded(X), y, classes)
+        self.seen_ = seen_values(X, self.nominal_)
+        self._learn(recoded(X, self.seen_), y, classes)
 
     def _shares(self, X: np.ndarray) -> np.ndarray:
-        return softmax(self._log_likelihoods(self._recoded(X)), axis=1)
-
-    def _recoded(self, X: np.ndarray) -> np.ndarray:
-        """Nominal values by their place among those seen; unseen ones come after the last."""
-        X = X.copy(order="F") if self.seen_ else X
-        for j, seen in self.seen_.items():
-            place = np.searchsorted(seen, X[:, j])
-            X[:, j] = np.where(seen[np.minimum(place, len(seen) - 1)] == X[:, j], place, len(seen))
-        return X
+        return softmax(self._log_likelihoods(recoded(X, self.seen_)), axis=1)
 
     def _learn(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
         numbers = X[:, ~self.nominal_].astype(np.float64, copy=False)
@@ -60,6 +52,7 @@ class KernelNaiveBayes(NaiveBayes):
     """The same model on our kernels, which can also score feature subsets without refitting."""
 
     label = "Numba naive Bayes"
+    stored = ("fit_", "seen_")
 
     def subset_scorer(
         self, X: np.ndarray, y: np.ndarray, classes: int, nominal: np.ndarray, folds: np.ndarray

@@ -35,6 +35,12 @@ class SOM(Clustering):
         self.categorical_features = categorical_features
         self.random_state = random_state
 
+    def details(self) -> dict[str, Any]:
+        """The training rows on each unit, and the attacks among them."""
+        counts = self.cluster_counts_.reshape(*grid_shape(self.grid), -1)
+        attacks = counts[..., int(self.present_[0]) :].sum(axis=-1)
+        return {"map": {"rows": counts.sum(axis=-1).tolist(), "attacks": attacks.tolist()}}
+
     def _cluster(self, X: Array) -> tuple[np.ndarray, np.ndarray]:
         shape, points = grid_shape(self.grid), self._points(X)
         rng, units = np.random.default_rng(self._seed()), shape[0] * shape[1]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_ids.device import Array, Device
+from gpu_ids.threads import in_parallel
 
 
 class Profile(NamedTuple):
@@ -85,6 +86,20 @@ def clean(X: Array, nominal: Sequence[bool], profiler: Profiler, device: Device)
         if twin[j] == j:
             earlier.append(j)
     return Cleaning([column for column, _ in settled], twin)
+
+
+def fill(X: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
+    """Do to training rows, in place, what ``clean`` did when it learned these columns."""
+
+    def settle(j: int) -> None:
+        values, (profile, levels) = X[:, j], (columns[j].profile, columns[j].levels)
+        if levels is not None:
+            values[:] = np.searchsorted(levels, values)
+        elif profile.missing:
+            values[np.isnan(values)] = profile.median
+
+    in_parallel(settle, range(len(columns)))
+    return X
 
 
 def _settle(X: Array, device: Device, job: tuple[int, Profile, bool]) -> tuple[Column, int]:

@@ -21,6 +21,8 @@ class Estimator(BaseEstimator):
 
     options: ClassVar[dict[str, Option]] = {}
     """The constructor's arguments that a spec may set."""
+    requires: ClassVar[tuple[str, ...]] = ()
+    """Libraries that it imports once it is used."""
     categorical_features: Any
     random_state: Any
 

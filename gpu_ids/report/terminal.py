@@ -48,6 +48,32 @@ def show_run(run: Run, out: Console) -> None:
         per_class = run.per_class[run.per_class.backend == backend]
         _section(out, "! Attacks lost although F1 holds", words.lost_attacks(rows, per_class))
         _section(out, "Selections", words.selections(rows, results))
+    _serious_findings(run, out)
+
+
+def show_recipe(run: Run, out: Console) -> None:
+    out.print(definitions(words.describe_recipe(run)))
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for name in ("Item", "Metric", "Published", "As published", "Leak-free"):
+        table.add_column(name, justify="left" if name in ("Item", "Metric") else "right")
+    for item, own in run.tables["comparison"].groupby("item", sort=False):
+        for i, (_, metric, *figures) in enumerate(own.itertuples(index=False)):
+            shown = (words.figure(metric, value) for value in figures)
+            table.add_row(plain("" if i else item), metric, *shown)
+    out.print()
+    out.print(table)
+    for claim in run.tables["claims"].itertuples():
+        lines = [
+            ("As published", f"{claim.as_published}: {claim.as_published_evidence}"),
+            ("Leak-free", f"{claim.leak_free}: {claim.leak_free_evidence}"),
+        ]
+        _section(out, f"Claim: {claim.claim}", lines)
+    _serious_findings(run, out)
+    others = (f"{name}.csv" for name in run.tables)
+    out.print(f"\nTables: {', '.join(others)}")
+
+
+def _serious_findings(run: Run, out: Console) -> None:
     serious = [found for found in run.info["audit"]["findings"] if found["severity"] == "serious"]
     lines = [(found["check"], found["message"]) for found in serious]
     _section(out, "Serious audit findings, which weaken these verdicts", lines)
@@ -80,8 +106,10 @@ def _section(out: Console, heading: str, lines: list[tuple[str, str]], style: st
 
 
 def _heading(backend: str, results: pd.DataFrame) -> str:
-    devices = list(results.device.unique())
-    heading = f"Backend {backend}" + ("" if devices == ["cpu"] else f" on {' and '.join(devices)}")
+    devices = list(results.device.dropna().unique())
+    heading = f"Backend {backend}" + (
+        "" if set(devices) <= {"cpu"} else f" on {' and '.join(devices)}"
+    )
     return heading + (" (the simulator's times are not a GPU's)" if "simulator" in devices else "")
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from gpu_ids.errors import counted, some
+from gpu_ids.harness.folder import Run
 
 
 def seconds(value: float) -> str:
@@ -39,6 +40,29 @@ def describe_run(info: dict[str, Any]) -> list[tuple[str, str]]:
         ("Study", _study(info)),
     ]
     return [(heading, line) for heading, line in lines if line]
+
+
+def figure(metric: str, value: float) -> str:
+    """A value of the comparison with a paper."""
+    if pd.isna(value):
+        return "-"
+    if metric in ("tp", "fp", "tn", "fn", "n_features"):
+        return f"{value:,.1f}".removesuffix(".0")
+    return f"{value:.4f}" if metric == "roc_auc" else f"{value:z.2%}"
+
+
+def describe_recipe(run: Run) -> list[tuple[str, str]]:
+    recipe, lines = run.info["recipe"], []
+    for heading, own in (("As published", run.as_published), ("Leak-free", run)):
+        if own:
+            rows = sum(part["rows"] for part in (own.info["data"], own.info["test"]) if part)
+            lines.append((heading, f"{counted(rows, 'row')}; {_study(own.info)}"))
+    return [
+        ("Paper", recipe["paper"]),
+        ("Data", f"{run.info['data']['name']}. {recipe['data']}"),
+        *lines,
+        ("Differences", "As published: " + " ".join(recipe["departures"])),
+    ]
 
 
 def describe_audit(audit: dict[str, Any]) -> list[tuple[str, str]]:
@@ -223,6 +247,7 @@ def _study(info: dict[str, Any]) -> str:
     else:
         split = f"{study['holdout']:.0%} held out" if study["holdout"] else "the test file"
         split += f", {counted(study['repeats'], 'repeat')}"
+    split += "; training rows balanced" * study.get("balance", False)
     task = (
         "multi-class (the table has macro recall and F1; verdicts, attack recall)"
         if study["multiclass"]

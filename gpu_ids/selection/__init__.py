@@ -1,10 +1,15 @@
 """Feature selectors, a file each."""
 
+from gpu_ids.selection.auto import Auto
 from gpu_ids.selection.base import Selector
 from gpu_ids.selection.baselines import All, Listed, RandomSubset
 from gpu_ids.selection.correlation import Correlation
 from gpu_ids.selection.forest import ForestImportance
 from gpu_ids.selection.intervals import ChiSquared, InfoGain, MutualInformation
+from gpu_ids.selection.lightgbm import LightGBMImportance
+from gpu_ids.selection.shap import Shap
+from gpu_ids.selection.uncorrelated import Uncorrelated
+from gpu_ids.selection.vote import Vote
 from gpu_ids.selection.wrapper import Wrapper
 
 SELECTORS: dict[str, type[Selector]] = {
@@ -16,5 +21,10 @@ SELECTORS: dict[str, type[Selector]] = {
     "info-gain": InfoGain,
     "mutual-info": MutualInformation,
     "forest": ForestImportance,
+    "lightgbm": LightGBMImportance,
+    "shap": Shap,
     "wrapper": Wrapper,
+    "vote": Vote,
+    "uncorrelated": Uncorrelated,
+    "auto": Auto,
 }

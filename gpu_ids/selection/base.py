@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from gpu_ids.data.labels import is_benign_name
 from gpu_ids.device import HOST, Array, Device
 from gpu_ids.errors import clamp
 from gpu_ids.options import NOT_NEGATIVE, whole
@@ -31,12 +32,21 @@ class Training:
     device: Device = HOST
     scaling: str = "none"
     """For a selector that runs a model: how the study would scale that model's input."""
+    kinds: np.ndarray | None = None
+    """Each row's class by name, where ``y`` says only attack or benign; 0 is benign."""
+    margins: tuple[float, float] = (0.01, 0.005)
+    """The recall that a subset may lose, and the false-positive rate that it may add."""
+
+    @property
+    def classes_named(self) -> np.ndarray:
+        return self.y if self.kinds is None else self.kinds
 
     def on(self, device: Device) -> Array:
         return device.place(self.X if device == self.device else self.device.to_host(self.X))
 
     def rows(self, rows: np.ndarray) -> Self:
-        return replace(self, X=self.device.take(self.X, rows), y=self.y[rows])
+        X = self.device.take(self.X, rows)
+        return replace(self, X=X, y=self.y[rows], kinds=self.classes_named[rows])
 
     def only(self, columns: Sequence[int] | np.ndarray) -> Self:
         picked = np.asarray(columns, np.int64)
@@ -47,13 +57,21 @@ class Training:
 class Selector(SelectorMixin, Estimator):
     """Fitted, it has (d,) ``scores_``, higher for better, and the mask ``support_``."""
 
+    label: ClassVar[str] = "NumPy"
+    """What runs, for ``results.csv``, unless it is handed an engine."""
     stage: ClassVar[str | None] = None
     """The backend stage that it is handed as ``engine``, if it needs one."""
+    blind: ClassVar[bool] = False
+    """Whether it chooses without a look at the rows."""
 
     @classmethod
-    def needs(cls, options: Mapping[str, Any]) -> str | None:
-        """That stage, or a model's spec, given the selector's options."""
-        return cls.stage
+    def needs(cls, options: Mapping[str, Any]) -> tuple[str, ...]:
+        """Stages, or specs of models and selectors. With several, ``engine`` is a tuple."""
+        return (cls.stage,) if cls.stage else ()
+
+    def details(self, names: list[str]) -> dict[str, Any]:
+        """What a report may show of the fitted selector, as plain data."""
+        return {}
 
     @property
     def by_name(self) -> bool:
@@ -68,6 +86,9 @@ class Selector(SelectorMixin, Estimator):
             X[:, j] = pd.factorize(X[:, j], sort=True)[0]
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
         self.check_names(list(names))
+        if self.classes_.dtype.kind in "OU":  # the benign class, if it is named, must come first
+            benign = is_benign_name(pd.Categorical(self.classes_.astype(str)))
+            y = np.argsort(np.argsort(~benign, kind="stable"))[y]
         return self.fit_prepared(Training(X, y, len(self.classes_), self.nominal_, list(names)))
 
     def check_names(self, known: Sequence[str]) -> None:

@@ -14,6 +14,8 @@ from gpu_ids.selection.base import DEFAULT_K, Selector, Training, best
 class All(Selector):
     """Every feature: the baseline that each subset is measured against."""
 
+    blind = True
+
     def __init__(self, categorical_features: Any = None) -> None:
         self.categorical_features = categorical_features
 
@@ -24,6 +26,7 @@ class All(Selector):
 class RandomSubset(Selector):
     """k features at random: what a real selector has to beat."""
 
+    blind = True
     options = {"k": whole()}
 
     def __init__(
@@ -40,6 +43,8 @@ class RandomSubset(Selector):
 
 class Listed(Selector):
     """The features that you name, as in list:src_bytes,flag."""
+
+    blind = True
 
     def __init__(self, names: Sequence[str] = (), categorical_features: Any = None) -> None:
         self.names = names

@@ -29,11 +29,16 @@ class Chain(Selector):
         for step in self.steps:
             step.check_names(known)
 
+    def details(self, names: list[str]) -> dict[str, Any]:
+        fitted, offered = self.last_
+        return fitted.details([names[j] for j in offered])
+
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         scores, kept = np.zeros(len(training.names)), np.arange(len(training.names))
         for step in self.steps:
             if len(kept):
                 fitted = clone(step).fit_prepared(training.only(kept))
+                self.last_ = fitted, kept
                 scores[:] = 0
                 scores[kept], kept = fitted.scores_, kept[fitted.support_]
         return scores, np.isin(np.arange(len(scores)), kept)

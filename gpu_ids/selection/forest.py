@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from gpu_ids.device import Array
+from gpu_ids.models.forest import RandomForest
 from gpu_ids.options import whole
 from gpu_ids.prepare.encoding import FLOAT32_MAX
 from gpu_ids.selection.base import DEFAULT_K, Selector, Training, best
@@ -31,8 +33,17 @@ class ForestImportance(Selector):
         self.random_state = random_state
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
-        forest = clone(self.engine).set_params(trees=self.trees, random_state=self._seed())
-        X = training.on(forest.device()).clip(-FLOAT32_MAX, FLOAT32_MAX).astype(np.float32)
-        forest.fit_prepared(X, training.y, training.classes, training.nominal)
-        scores = forest.feature_importances_
+        scores = fitted_forest(self.engine, training, self.trees, self._seed()).feature_importances_
         return scores, best(scores, self.k)
+
+
+def fitted_forest(engine: RandomForest, training: Training, trees: int, seed: int) -> RandomForest:
+    forest = clone(engine).set_params(trees=trees, random_state=seed)
+    X = as_float32(training.on(forest.device()))
+    return forest.fit_prepared(X, training.y, training.classes, training.nominal)
+
+
+def as_float32(X: Array) -> Array:
+    with np.errstate(over="ignore"):
+        X = X.astype(np.float32)
+    return X.clip(-FLOAT32_MAX, FLOAT32_MAX, X)

@@ -13,7 +13,9 @@ from types import SimpleNamespace
 
 import cudf
 import cuml.ensemble
+import cuml.linear_model
 import cuml.neighbors
+import cuml.svm
 import cupy
 import numba
 import numpy as np
@@ -22,7 +24,9 @@ import pyarrow as pa
 from numba.core.sigutils import normalize_signature
 from numba.cuda.simulator.kernel import FakeCUDAKernel
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC
 
 from gpu_ids.kernels.cuda.simulator import share_memory_safely
 from tests.gpu.test_compile import SIGNATURES
@@ -198,14 +202,24 @@ class Classifier:
         assert real.output_type == "cupy"
         self.real, self.played = real, played
 
-    def fit(self, X, y):
-        bind(self.real.fit, X, y)
+    def fit(self, X, y, *weights):
+        bind(self.real.fit, X, y, *weights)
         assert (X.dtype, y.dtype) == (np.float32, np.int32)
-        self.played.fit(*inside((X, y)))
+        self.played.fit(*inside((X, y, *weights)))
         self.feature_importances_ = getattr(
             self.played, "feature_importances_", None
         )  # on the host
         return self
+
+    def as_sklearn(self):
+        bind(self.real.as_sklearn)
+        return self.played
+
+    def __getattr__(self, name):
+        if name not in ("coef_", "intercept_", "support_", "dual_coef_"):
+            raise AttributeError(name)
+        assert any(name in vars(kind) for kind in type(self.real).__mro__)
+        return OnCard(getattr(self.played, name))
 
     def predict_proba(self, X):
         bind(self.real.predict_proba, X)
@@ -225,6 +239,14 @@ def neighbours(**options):
     return Classifier(REAL_NEIGHBOURS(**options), played)
 
 
+def played_by(real, played):
+    def make(**options):
+        shared = {name: value for name, value in options.items() if name != "output_type"}
+        return Classifier(real(**options), played(**shared))
+
+    return make
+
+
 REAL_FOREST = cuml.ensemble.RandomForestClassifier
 REAL_NEIGHBOURS = cuml.neighbors.KNeighborsClassifier
 MODULES = {
@@ -237,5 +259,9 @@ MODULES = {
         Index=Frame,
     ),
     "cuml.ensemble": SimpleNamespace(RandomForestClassifier=forest),
+    "cuml.linear_model": SimpleNamespace(
+        LogisticRegression=played_by(cuml.linear_model.LogisticRegression, LogisticRegression)
+    ),
+    "cuml.svm": SimpleNamespace(SVC=played_by(cuml.svm.SVC, SVC)),
     "cuml.neighbors": SimpleNamespace(KNeighborsClassifier=neighbours),
 }

@@ -157,3 +157,17 @@ def test_the_gpu_benchmarks_run(stand_ins, monkeypatch, target):
     )
     (figure,) = getattr(gpu_targets, target)("cuda", 40)
     assert figure["passed"] and figure["ours"] > 0, figure
+
+
+def test_the_papers_parts_run_on_the_card_and_say_where_they_ran(stand_ins):
+    models = ["logistic", "svm", "cluster-vote:epochs=2", "xgboost:trees=2", "c45"]
+    select = ["vote:k=3,votes=1", "shap:k=3,trees=3"]
+    options = {"select": select, "models": models, "holdout": 0.3, "repeats": 1, "multiclass": True}
+    results = gpu_ids.bench(planted(90, noise=2), backends=["rapids", "cpu"], **options).results
+    assert set(results.status) == {"ok"}, results.reason.unique()
+    ours, cpu = (
+        results.query(f"backend == '{b}' and selection == 'all'") for b in ("rapids", "cpu")
+    )
+    assert ours.accuracy.tolist() == cpu.accuracy.tolist()
+    # XGBoost is the real library, finds no card, and must not be taken to have used one.
+    assert ours.device.tolist() == [stand_ins.CARD] * 3 + ["cpu"] * 2

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpu_ids.kernels.arithmetic import MAX_CLASSES, MAX_ROWS
 from gpu_ids.kernels.cpu.binning import bin_columns
+from gpu_ids.kernels.cpu.branches import Branches
 from gpu_ids.kernels.cpu.distinct import distinct_rows
 from gpu_ids.kernels.cpu.jit import kernel
 from gpu_ids.kernels.cpu.tree import Tree, grow, leaf_order, workspace
@@ -69,6 +70,13 @@ def importances(forest: list[Tree]) -> np.ndarray:
     """(d,) each column's share of the impurity removed, averaged over the trees that split."""
     shares = [tree.gains / total for tree in forest if (total := tree.gains.sum()) > 0]
     return np.mean(shares, axis=0) if shares else np.zeros_like(forest[0].gains)
+
+
+def as_branches(tree: Tree) -> Branches:
+    splits, classes = tree.column >= 0, tree.shares.shape[1]
+    shares = np.vstack([np.eye(classes), tree.shares])[tree.target * ~splits]
+    first, children = (tree.target * splits).astype(np.int32), (2 * splits).astype(np.int32)
+    return Branches(tree.column, tree.threshold.astype(np.float64), first, children, shares)
 
 
 def _only(bins: Bins, rows: np.ndarray) -> Bins:

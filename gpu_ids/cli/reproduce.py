@@ -1,0 +1,29 @@
+"""``gpu-ids reproduce``."""
+
+from typing import Annotated
+
+import typer
+
+from gpu_ids.cli.arguments import Benign, Drop, Flows, Keep, Label, Out, Seed, Threads, option
+from gpu_ids.cli.running import given, run_and_show
+
+_NAMES = "cluster-vote, lite-forest, stacking, binary-classifiers or ensemble-selection."
+
+
+def reproduce(
+    recipe: Annotated[str, typer.Argument(metavar="RECIPE", help=_NAMES)],
+    data: Flows = None,
+    test: Annotated[list[str] | None, option("--test", "FILE", "For stacking: KDDTest+.")] = None,
+    backend: Annotated[
+        str | None, option("--backend", "NAME", "auto (default), rapids, cuda, cpu or sklearn.")
+    ] = None,
+    seed: Seed = None,
+    threads: Threads = None,
+    label: Label = None,
+    benign: Benign = None,
+    keep: Keep = None,
+    drop: Drop = None,
+    out: Out = None,
+) -> None:
+    """Rerun a published study, as published and without leaks, beside its own figures."""
+    run_and_show("reproduce", given(locals()))

@@ -1,0 +1,170 @@
+"""A study as jobs, and what has come of them so far."""
+
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpu_ids.backends import BACKENDS, Spec
+from gpu_ids.harness.folds import Fold
+from gpu_ids.harness.study import Study
+from gpu_ids.harness.summary import Cell, skill
+from gpu_ids.harness.units import CellUnit, CleanUnit, SelectUnit, Subset, Unit
+from gpu_ids.harness.workers import Job, Outcome, Steps
+from gpu_ids.prepare.cleaning import Cleaning
+from gpu_ids.prepare.table import Table
+
+
+class Key(NamedTuple):
+    """Names a unit: a cleaning, with a selection its subset, and with a model too its cell."""
+
+    fold: int
+    backend: str
+    selection: str = ""
+    model: str = ""
+
+
+@dataclass
+class Plan:
+    study: Study
+    table: Table
+    folds: list[Fold]
+    outcomes: dict[Key, Outcome] = field(default_factory=dict)
+    starting: Callable[[Key], None] = lambda key: None
+    ended: Callable[[Key], None] = lambda key: None
+
+    def __post_init__(self) -> None:
+        self._selections, self._models = self.study.selection_specs(), self.study.model_specs()
+        every = np.ones(len(self.table.labels), bool)
+        self._everything = Fold(0, self.folds[0].seed, "", every, every)
+
+    def cell_keys(self) -> list[Key]:
+        """Selections vary fastest, so that a model's full and reduced cells run back to back."""
+        study = self.study
+        return [
+            Key(fold.number, backend, selection, model)
+            for fold, backend, model in product(self.folds, study.backends, study.models)
+            for selection in study.selections_for(model)
+        ]
+
+    def jobs(self) -> Iterator[Job]:
+        for fold, backend in product(self.folds, self.study.backends):
+            cleaned = Key(self._source(fold).number, backend)
+            chosen = [cleaned._replace(selection=text) for text in self.study.select]
+            if cleaned.fold == fold.number:
+                yield Job(lambda: True, partial(self._clean, fold, backend))
+                for spec in self._selections:
+                    yield Job(
+                        partial(self._has, [cleaned]), partial(self._select, fold, backend, spec)
+                    )
+            for spec in self._models:
+                yield Job(partial(self._has, chosen), partial(self._fit, fold, backend, spec))
+
+    def cells(self) -> list[Cell]:
+        return [self.cell(key) for key in self.cell_keys() if key in self.outcomes]
+
+    def cell(self, key: Key) -> Cell:
+        fold, backend, outcome = self.folds[key.fold], BACKENDS[key.backend], self.outcomes[key]
+        subset = self._chosen(fold, key.backend, key.selection).value or Subset()
+        stage = backend.stage(self._models[self.study.models.index(key.model)].steps[0].name)
+        selecting = backend.selection_stages(
+            self._selections[self.study.select.index(key.selection)]
+        )
+        row: dict[str, Any] = key._asdict() | {
+            "status": outcome.status,
+            "reason": outcome.reason,
+            "implementation": stage.label,
+            "select_implementation": " + ".join(step.label for step in selecting),
+            "n_train": np.count_nonzero(fold.is_train),
+            "n_test": np.count_nonzero(fold.is_test),
+            "n_features": len(subset.kept),
+            "features": ";".join(self.table.names[j] for j in subset.kept),
+            "select_s": subset.seconds,
+            "test_seen_share": subset.seen_shares.get(fold.number, np.nan),
+        }
+        if not (fitted := outcome.value):
+            return Cell(row)
+        notes = [f"{key.selection}: {note}" for note in subset.notes]
+        notes += [f"{key.model}: {note}" for note in fitted.notes]
+        remarks = dict.fromkeys([*(step.fallback for step in (stage, *selecting)), *notes])
+        draws = (self.outcomes.get(draw) for draw in self._draws(key, len(subset.kept)))
+        return Cell(
+            row | fitted.figures | {"reason": "; ".join(filter(None, remarks))},
+            fitted.predicted,
+            fitted.seeded or subset.seeded,
+            subset.kept,
+            len(self._useful(fold, key.backend)),
+            [skill(draw.value.figures) for draw in draws if draw and draw.value],
+            notes,
+            fitted.details,
+        )
+
+    def _source(self, fold: Fold) -> Fold:
+        """Whose training rows a fold is cleaned and selected by."""
+        return self._everything if self.study.as_published else fold
+
+    def _has(self, keys: list[Key]) -> bool:
+        return all(key in self.outcomes for key in keys)
+
+    def _chosen(self, fold: Fold, backend: str, selection: str = "") -> Outcome:
+        return self.outcomes[Key(self._source(fold).number, backend, selection)]
+
+    def _cleaning(self, fold: Fold, backend: str) -> Cleaning:
+        return self._chosen(fold, backend).value.cleaning
+
+    def _useful(self, fold: Fold, backend: str) -> list[int]:
+        return self._cleaning(fold, backend).useful(range(len(self.table.names)))
+
+    def _draws(self, key: Key, size: int) -> list[Key]:
+        return [key._replace(selection=f"draw {i} of {size}") for i in range(self.study.draws)]
+
+    def _obtain(self, key: Key, work: Unit | Outcome) -> Generator[Unit, Outcome, None]:
+        if key not in self.outcomes:
+            self.starting(key)
+            self.outcomes[key] = work if isinstance(work, Outcome) else (yield work)
+            self.ended(key)
+
+    def _clean(self, fold: Fold, backend: str, worker: str) -> Steps:
+        unit = CleanUnit(self.study, backend, self._source(fold))
+        yield from self._obtain(Key(fold.number, backend), unit)
+
+    def _select(self, fold: Fold, backend: str, spec: Spec, worker: str) -> Steps:
+        cleaned, serves = (
+            self._chosen(fold, backend),
+            self.folds if self.study.as_published else [fold],
+        )
+        work = cleaned.value and SelectUnit(
+            self.study, backend, self._source(fold), spec, cleaned.value.cleaning, serves
+        )
+        yield from self._obtain(Key(fold.number, backend, spec.text), work or cleaned)
+
+    def _fit(self, fold: Fold, backend: str, model: Spec, worker: str) -> Steps:
+        def unit(kept: list[int]) -> CellUnit:
+            columns = self._cleaning(fold, backend).columns
+            return CellUnit(self.study, backend, fold, model, kept, [columns[j] for j in kept])
+
+        group, sizes = Key(fold.number, backend, "", model.text), set()
+        for selection in self.study.selections_for(model.text):
+            chosen, key = (
+                self._chosen(fold, backend, selection),
+                group._replace(selection=selection),
+            )
+            if not chosen.value:
+                yield from self._obtain(
+                    key, Outcome(chosen.status, None, f"in selection: {chosen.reason}")
+                )
+            elif not chosen.value.kept:
+                yield from self._obtain(
+                    key, Outcome("skipped", None, "the selection kept no usable feature")
+                )
+            else:
+                yield from self._obtain(key, unit(chosen.value.kept))
+                sizes.add(len(chosen.value.kept))
+        for size in sorted(sizes):
+            useful, rng = self._useful(fold, backend), np.random.default_rng([fold.seed, size])
+            for key in self._draws(group, size) if size < len(useful) else ():
+                kept = sorted(rng.choice(useful, size, replace=False).tolist())
+                yield from self._obtain(key, unit(kept))

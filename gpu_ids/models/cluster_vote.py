@@ -1,0 +1,82 @@
+"""A vote of two clusterings, as WEKA's Vote over ClassificationViaClustering."""
+
+from typing import Any
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from gpu_ids.device import Array
+from gpu_ids.models.base import Model
+from gpu_ids.models.kmeans import KernelKMeans, KMeans
+from gpu_ids.models.som import SOM, KernelSOM
+from gpu_ids.options import GRID, one_of, whole
+
+
+class ClusterVote(Model):
+    """Two clusterings vote, each with one cluster for each class.
+
+    A row in any other cluster gets no vote from that member, and with no vote it is unclassified.
+    On a tie the first class wins, so an alarm needs both voters, or one and an abstention.
+    """
+
+    label = "scikit-learn KMeans and NumPy batch SOM"
+    options = {
+        "first": one_of("som", "kmeans"),
+        "second": one_of("som", "kmeans"),
+        "clusters": whole(10_000),
+        "grid": GRID,
+        "epochs": whole(100_000),
+    }
+    geometric = True
+    stored = ("members_",)
+    kmeans: type[KMeans] = KMeans
+    som: type[SOM] = SOM
+
+    def __init__(
+        self,
+        first: str = "som",
+        second: str = "kmeans",
+        clusters: int | None = None,
+        grid: str = "2x2",
+        epochs: int = 10,
+        categorical_features: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.first = first
+        self.second = second
+        self.clusters = clusters
+        self.grid = grid
+        self.epochs = epochs
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+
+    def _fit(self, X: Array, y: np.ndarray, classes: int) -> None:
+        seed = self._seed()
+        members = {
+            "kmeans": self.kmeans(self.clusters or classes, random_state=seed),
+            "som": self.som(self.grid, self.epochs, random_state=seed),
+        }
+        # A member's copy has its seed and so its answers, and need not be fitted.
+        self.members_ = [members[name] for name in sorted({self.first, self.second})]
+        for member in self.members_:
+            member.fit_prepared(X, y, classes, self.nominal_)
+            member.cluster_shares_ = one_to_one(member.cluster_counts_)
+
+    def _shares(self, X: Array) -> np.ndarray:
+        votes = np.sum([member.predict_prepared(X) for member in self.members_], axis=0)
+        return votes / np.maximum(votes.sum(axis=1, keepdims=True), 1)
+
+
+class KernelClusterVote(ClusterVote):
+    """The same vote on our kernels."""
+
+    label = "Numba k-means and batch SOM"
+    kmeans = KernelKMeans
+    som = KernelSOM
+
+
+def one_to_one(counts: np.ndarray) -> np.ndarray:
+    """(clusters, classes) 1 where a cluster takes a class, so that the most rows are right."""
+    taken = np.zeros(counts.shape)
+    taken[linear_sum_assignment(counts, maximize=True)] = 1
+    return taken * (counts > 0)

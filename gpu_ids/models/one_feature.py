@@ -1,0 +1,145 @@
+"""Bayesian classifiers on one unscaled feature."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy.special import log_expit, logsumexp, softmax
+
+from gpu_ids.errors import AdjustedWarning
+from gpu_ids.models.base import Model
+from gpu_ids.models.posterior import Posterior, logistic_posterior
+from gpu_ids.options import NUMBER, POSITIVE
+from gpu_ids.threads import spans
+
+_LARGEST = 1e100  # so that squares stay finite
+
+
+class _OneFeature(Model):
+    """Given several features, it uses the one that is most correlated with the class."""
+
+    takes_float64 = True
+
+    def _column(self, X: np.ndarray, own: np.ndarray) -> tuple[int, float]:
+        """The column most correlated with a mask of rows, and that correlation."""
+        target = (own - own.mean()) / (own.std() or 1)
+
+        def correlation(column: np.ndarray) -> float:
+            values = column.astype(np.float64) / (np.abs(column).max() or 1)
+            return float(np.mean(values * target) / values.std()) if np.ptp(values) else 0.0
+
+        found = np.array([correlation(column) for column in X.T])
+        # Codes are not amounts, so a nominal column is the last resort.
+        j = int(np.argmax(np.abs(found) - self.nominal_))
+        if len(found) > 1:
+            message = "it takes one feature, and used the one most correlated with the label"
+            warnings.warn(message, AdjustedWarning, stacklevel=2)
+        return j, found[j]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True
+        return tags
+
+
+class BayesLogistic(_OneFeature):
+    """Logistic in one feature t, 1 / (1 + exp(∓k(t − t₀))), averaged over the posterior.
+
+    The priors are k ~ Exponential(``rate``) and t₀ ~ Normal(``mean``, ``sd``). The training rows
+    decide the sign. ``posteriors_`` holds one for the attacks, or with more classes one for each.
+    """
+
+    label = "NumPy posterior on a grid"
+    options = {"rate": POSITIVE, "mean": NUMBER, "sd": POSITIVE}
+    stored = ("columns_", "signs_", "draws_")
+
+    def __init__(
+        self,
+        rate: float = 1.0,
+        mean: float = 40.0,
+        sd: float = 100.0,
+        categorical_features: Any = None,
+    ) -> None:
+        self.rate = rate
+        self.mean = mean
+        self.sd = sd
+        self.categorical_features = categorical_features
+
+    def details(self) -> dict[str, Any]:
+        return {"posterior": self.posteriors_[0].summary} if len(self.posteriors_) == 1 else {}
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
+        masks = [y == c for c in range(classes == 2, classes)]
+        self.columns_, found = map(
+            np.array, zip(*(self._column(X, own) for own in masks), strict=True)
+        )
+        self.signs_ = np.where(found < 0, -1.0, 1.0)
+        self.posteriors_: list[Posterior] = [
+            logistic_posterior(X[:, j], own == (sign > 0), self.rate, self.mean, self.sd)
+            for j, sign, own in zip(self.columns_, self.signs_, masks, strict=True)
+        ]
+        self.draws_ = np.array([posterior.draws for posterior in self.posteriors_])
+
+    def _shares(self, X: np.ndarray) -> np.ndarray:
+        sides = zip(self.columns_, self.signs_, self.draws_, strict=True)
+        logs = [_log_share(X[:, j], sign, draws) for j, sign, draws in sides]
+        if self.present_.sum() == 2:
+            logs.insert(0, _log_share(X[:, self.columns_[0]], -self.signs_[0], self.draws_[0]))
+        return softmax(np.column_stack(logs), axis=1)
+
+
+def _log_share(column: np.ndarray, sign: float, draws: np.ndarray) -> np.ndarray:
+    values, place = np.unique(column, return_inverse=True)
+    parts = (values[part, None] for part in spans(len(values), 1024, 1 << 20))
+    logs = [logsumexp(log_expit(sign * draws[0] * (t - draws[1])), axis=1) for t in parts]
+    return np.concatenate(logs)[place]
+
+
+class BayesGaussian(_OneFeature):
+    """A normal curve for each class on one feature, with equal priors.
+
+    A mean or a deviation that is not given is the training rows' own.
+    """
+
+    label = "NumPy Gaussians"
+    options = {
+        "attack_mean": NUMBER,
+        "attack_sd": POSITIVE,
+        "benign_mean": NUMBER,
+        "benign_sd": POSITIVE,
+    }
+    stored = ("column_", "means_", "deviations_")
+
+    def __init__(
+        self,
+        attack_mean: float | None = None,
+        attack_sd: float | None = None,
+        benign_mean: float | None = None,
+        benign_sd: float | None = None,
+        categorical_features: Any = None,
+    ) -> None:
+        self.attack_mean = attack_mean
+        self.attack_sd = attack_sd
+        self.benign_mean = benign_mean
+        self.benign_sd = benign_sd
+        self.categorical_features = categorical_features
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
+        self.column_ = self._column(X, y > 0)[0]
+        values, attack = X[:, self.column_].astype(np.float64), np.flatnonzero(self.present_) > 0
+        self.means_, self.deviations_ = np.array(
+            [(values[y == c].mean(), values[y == c].std()) for c in range(classes)]
+        ).T.copy()
+        self.deviations_ = np.hypot(self.deviations_, 3e-5 * (values.std() or 1))
+        for own, mean, deviation in (
+            (attack, self.attack_mean, self.attack_sd),
+            (~attack, self.benign_mean, self.benign_sd),
+        ):
+            if mean is not None:
+                self.means_[own] = mean
+            if deviation is not None:
+                self.deviations_[own] = deviation
+
+    def _shares(self, X: np.ndarray) -> np.ndarray:
+        z = np.clip((X[:, [self.column_]] - self.means_) / self.deviations_, -_LARGEST, _LARGEST)
+        return softmax(-(z**2) / 2 - np.log(self.deviations_), axis=1)

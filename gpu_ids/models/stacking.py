@@ -1,0 +1,84 @@
+"""An SVM on top of five models."""
+
+from typing import Any
+
+import numpy as np
+
+from gpu_ids.device import HOST
+from gpu_ids.evaluation.splits import inner_folds, row_groups
+from gpu_ids.models.base import Model, recoded, seen_values
+from gpu_ids.models.boosting import AdaBoost, LogitBoost
+from gpu_ids.models.knn import KNN, BoxTreeKNN
+from gpu_ids.models.svm import SVM
+from gpu_ids.models.trees import C45, RandomTree
+from gpu_ids.options import FOLDS, one_of
+from gpu_ids.prepare.cleaning import Column, Profile
+from gpu_ids.prepare.encoding import Encoding, encode_with_arrays
+from gpu_ids.threads import in_parallel
+
+
+class Stacking(Model):
+    """An SVM on the out-of-fold shares of adaboost, logitboost, knn:k=1, c45 and random-tree.
+
+    The trees see the values as they are. The nearest neighbour sees them scaled by their ranges.
+    """
+
+    label = "stack of Numba trees, NumPy boosters, scikit-learn KNN and SVC"
+    options = {"kernel": one_of("linear", "rbf"), "folds": FOLDS}
+    stored = ("members_", "top_", "seen_", "ranges_")
+    neighbours: type[KNN] = KNN
+
+    def __init__(
+        self,
+        kernel: str = "linear",
+        folds: int = 10,
+        categorical_features: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.kernel = kernel
+        self.folds = folds
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
+        seed = self._seed()
+        folds = inner_folds(row_groups(X), y, self.folds, seed)
+        opinions = np.zeros((len(y), 5 * classes))
+        for fold in range(folds.max() + 1 if folds.any() else 0):
+            held = folds == fold
+            self._fit_members(X[~held], y[~held], classes, seed)
+            opinions[held] = self._opinions(X[held])
+        self._fit_members(X, y, classes, seed)
+        top = SVM(self.kernel, gamma=1 / opinions.shape[1], random_state=seed)
+        self.top_ = top.fit_prepared(opinions, y, classes, np.zeros(5 * classes, bool))
+
+    def _fit_members(self, X: np.ndarray, y: np.ndarray, classes: int, seed: int) -> None:
+        self.seen_ = seen_values(X, self.nominal_)
+        self.ranges_ = np.array([X.min(axis=0), X.max(axis=0)], np.float64)
+        self.members_ = in_parallel(
+            lambda member: member.fit_prepared(self._view(member, X), y, classes, self.nominal_),
+            [C45(), AdaBoost(), LogitBoost(), self.neighbours(1), RandomTree(None, seed)],
+        )
+
+    def _view(self, member: Model, X: np.ndarray) -> np.ndarray:
+        if not member.geometric:
+            return X
+        levels = {j: np.arange(len(seen)) for j, seen in self.seen_.items()}
+        columns = [
+            Column(Profile(low, high, 0, 0), levels.get(j))
+            for j, (low, high) in enumerate(self.ranges_.T)
+        ]
+        return encode_with_arrays(recoded(X, self.seen_), Encoding(columns, "minmax", True), HOST)
+
+    def _opinions(self, X: np.ndarray) -> np.ndarray:
+        return np.hstack([m.predict_prepared(self._view(m, X)) for m in self.members_])
+
+    def _shares(self, X: np.ndarray) -> np.ndarray:
+        return self.top_.predict_prepared(self._opinions(X))
+
+
+class KernelStacking(Stacking):
+    """The same stack, with our nearest neighbours."""
+
+    label = "stack of Numba trees and KNN, NumPy boosters, scikit-learn SVC"
+    neighbours = BoxTreeKNN

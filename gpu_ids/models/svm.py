@@ -1,0 +1,115 @@
+"""Support vector machines."""
+
+import warnings
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.svm import SVC
+
+from gpu_ids.device import Array
+from gpu_ids.errors import AdjustedWarning
+from gpu_ids.evaluation.splits import row_groups, stratified_sample
+from gpu_ids.models.base import Model
+from gpu_ids.options import POSITIVE, ROWS, one_of
+
+MOST_ITERATIONS = 200_000
+"""On unscaled values the solver might otherwise never stop."""
+
+
+class SVM(Model):
+    """A kernel SVM, one class against one. It trains on at most ``sample`` distinct rows.
+
+    The shares are a logistic function of the margin: they rank flows, and are not calibrated.
+    """
+
+    label = "scikit-learn SVC"
+    options = {"kernel": one_of("rbf", "linear"), "c": POSITIVE, "gamma": POSITIVE, "sample": ROWS}
+    geometric = True
+    takes_float64 = True
+    stored = ("vectors_", "weights_", "intercepts_", "gamma_")
+
+    def __init__(
+        self,
+        kernel: str = "rbf",
+        c: float = 1.0,
+        gamma: float | None = None,
+        sample: int = 10_000,
+        categorical_features: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.kernel = kernel
+        self.c = c
+        self.gamma = gamma
+        self.sample = sample
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+
+    def _fit(self, X: Array, y: np.ndarray, classes: int) -> None:
+        rows, y, copies = self._distinct(self.device().to_host(X), y)
+        mean = np.average(rows.mean(axis=1), weights=copies)
+        variance = np.average(((rows - mean) ** 2).mean(axis=1), weights=copies)
+        self.gamma_ = float(self.gamma or 1 / (rows.shape[1] * variance or 1))
+        pairs = list(combinations(range(classes), 2))
+        weights, self.intercepts_ = np.zeros((len(rows), len(pairs))), np.zeros(len(pairs))
+        for i, pair in enumerate(pairs):
+            own = np.flatnonzero(np.isin(y, pair))
+            support, dual, bias = self._solve(rows[own], y[own] == pair[1], copies[own])
+            weights[own[support], i], self.intercepts_[i] = dual, bias
+        used = weights.any(axis=1)
+        self.vectors_, self.weights_ = rows[used], weights[used]
+        if self.kernel == "linear":
+            self.vectors_, self.weights_ = weights.T @ rows, np.eye(len(pairs))
+
+    def _distinct(self, X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each row once, with its copies as a weight: the same problem, but smaller."""
+        keys = row_groups(X) * (y.max() + 1) + y
+        _, first, copies = np.unique(keys, return_index=True, return_counts=True)
+        if len(first) > self.sample:
+            drawn = stratified_sample(y, self.sample, self._seed())
+            message = f"trained on a stratified sample of {len(drawn):,} of the {len(y):,} rows"
+            warnings.warn(message, AdjustedWarning, stacklevel=2)
+            _, first, copies = np.unique(keys[drawn], return_index=True, return_counts=True)
+            first = drawn[first]
+        return X[first].astype(np.float64), y[first], copies.astype(np.float64)
+
+    def _solve(
+        self, rows: np.ndarray, second: np.ndarray, copies: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, float]:
+        """The support rows, their signed weights and the bias; positive for the second class."""
+        # libsvm keeps products in float32. Smaller rows with a larger C are the same problem.
+        size = max(1.0, np.abs(rows).max() / 1e9) if self.kernel == "linear" else 1.0
+        fitted = SVC(
+            C=self.c * size**2,
+            kernel=self.kernel,
+            gamma=self.gamma_,
+            cache_size=400,
+            max_iter=MOST_ITERATIONS,
+        ).fit(rows / size, second, copies)
+        return fitted.support_, fitted.dual_coef_[0] / size**2, fitted.intercept_[0]
+
+    def _margins(self, X: Array) -> np.ndarray:
+        device = self.device()
+        vectors, weights = map(device.to_device, (self.vectors_, self.weights_))
+        norms = (vectors**2).sum(axis=1)
+
+        def of_rows(rows: Array) -> Array:
+            rows = rows.astype(np.float64)
+            likeness = rows @ vectors.T
+            if self.kernel == "rbf":
+                closeness = 2 * likeness - norms - (rows**2).sum(axis=1)[:, None]
+                likeness = device.xp.exp(self.gamma_ * device.xp.minimum(closeness, 0))
+            return likeness @ weights
+
+        return device.by_rows(of_rows, X, len(vectors) + X.shape[1]) + self.intercepts_
+
+    def _shares(self, X: Array) -> np.ndarray:
+        margins, classes = self._margins(X), int(self.present_.sum())
+        if classes == 2:
+            return softmax(margins * [0, 1], axis=1)
+        votes, confidence = np.zeros((2, len(X), classes))
+        for margin, (first, second) in zip(margins.T, combinations(range(classes), 2), strict=True):
+            votes[:, [first, second]] += np.column_stack([margin <= 0, margin > 0])
+            confidence[:, [first, second]] += np.outer(margin, [-1, 1])
+        return softmax(votes + confidence / (3 * (np.abs(confidence) + 1)), axis=1)

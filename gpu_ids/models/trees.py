@@ -1,0 +1,113 @@
+"""Single trees: CART, C4.5 and WEKA's random tree."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.tree import DecisionTreeClassifier
+
+from gpu_ids.kernels.cpu import entropy_tree, pruning
+from gpu_ids.kernels.cpu.branches import Branches, end_nodes, from_cart
+from gpu_ids.kernels.cpu.entropy_tree import Rows
+from gpu_ids.models.base import Model, SubsetScorer, recoded, seen_values
+from gpu_ids.options import whole
+from gpu_ids.threads import in_parallel, transposed
+
+
+class DecisionTree(Model):
+    """scikit-learn's CART: binary Gini splits, unpruned."""
+
+    label = "scikit-learn DecisionTreeClassifier"
+    options = {"depth": whole()}
+    stored = ("tree_",)
+
+    def __init__(
+        self, depth: int | None = None, categorical_features: Any = None, random_state: Any = 0
+    ) -> None:
+        self.depth = depth
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
+        cart = DecisionTreeClassifier(max_depth=self.depth, random_state=self._seed())
+        self.tree_ = from_cart(cart.fit(X, y).tree_)
+
+    def _shares(self, X: np.ndarray) -> np.ndarray:
+        return self.tree_.shares[end_nodes(self.tree_, transposed(X))]
+
+
+class _EntropyTree(Model):
+    """A value that training never saw stops at the node that tests it, and gets its shares."""
+
+    stored = ("tree_", "seen_")
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
+        self.seen_ = seen_values(X, self.nominal_)
+        self.tree_ = self._grow(_sorted_rows(X, y, self.seen_), classes)
+
+    def _grow(self, rows: Rows, classes: int) -> Branches:
+        raise NotImplementedError
+
+    def _shares(self, X: np.ndarray) -> np.ndarray:
+        return self.tree_.shares[end_nodes(self.tree_, transposed(recoded(X, self.seen_)))]
+
+
+class C45(_EntropyTree):
+    """C4.5, as WEKA's J48: gain ratio, a branch for each nominal value, pessimistic pruning."""
+
+    label = "Numba C4.5"
+
+    def __init__(self, categorical_features: Any = None) -> None:
+        self.categorical_features = categorical_features
+
+    def _grow(self, rows: Rows, classes: int) -> Branches:
+        tree = entropy_tree.grow(rows, classes)
+        pruning.prune(tree, rows)
+        return pruning.finished(tree)
+
+    def subset_scorer(
+        self, X: np.ndarray, y: np.ndarray, classes: int, nominal: np.ndarray, folds: np.ndarray
+    ) -> SubsetScorer:
+        """Sorts each column once for all subsets, and gives each candidate a thread."""
+        every = _sorted_rows(X, y, seen_values(X, nominal))
+        tests = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
+        orders = [
+            every.order[folds[every.order] != fold].reshape(len(nominal), -1)
+            for fold in range(len(tests))
+        ]
+
+        def accuracy(subset: list[int]) -> float:
+            columns, correct = every.columns[subset], 0
+            for test, order in zip(tests, orders, strict=True):
+                rows = Rows(columns, every.y, every.levels[subset], order[subset])
+                tree = self._grow(rows, classes)
+                ends = end_nodes(tree, columns.take(test, axis=1))
+                correct += (tree.shares.argmax(axis=1)[ends] == y[test]).sum()
+            return correct / len(y)
+
+        def score(subset: Sequence[int], candidates: Sequence[int]) -> list[float]:
+            return in_parallel(accuracy, [sorted([*subset, j]) for j in candidates])
+
+        return score
+
+
+class RandomTree(_EntropyTree):
+    """WEKA's random tree: unpruned, by information gain among log₂ d + 1 random features."""
+
+    label = "Numba random tree"
+
+    def __init__(self, categorical_features: Any = None, random_state: Any = 0) -> None:
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+
+    def _grow(self, rows: Rows, classes: int) -> Branches:
+        tries = len(rows.levels).bit_length()
+        return pruning.finished(entropy_tree.grow(rows, classes, tries, self._seed()))
+
+
+def _sorted_rows(X: np.ndarray, y: np.ndarray, seen: dict[int, np.ndarray]) -> Rows:
+    columns = transposed(recoded(X, seen))
+    order = np.empty(columns.shape, np.int32)
+    in_parallel(lambda j: np.copyto(order[j], columns[j].argsort(), "unsafe"), range(len(order)))
+    levels = np.array([len(seen.get(j, ())) for j in range(len(columns))])
+    return Rows(columns, y.astype(np.int32), levels, order)

@@ -1,0 +1,145 @@
+"""The smallest subset that is as good as all features."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from gpu_ids.errors import AdjustedWarning
+from gpu_ids.options import FOLDS, FRACTION, MODEL, ROWS
+from gpu_ids.selection.base import Selector, Training
+from gpu_ids.selection.forest import fitted_forest
+from gpu_ids.selection.inner import InnerFolds
+
+DEFAULT_MODEL = "random-forest:trees=30"
+RANKING_ROWS = 2000
+"""Of each class, so that what marks a rare attack ranks high too."""
+CLASS_MARGIN = 0.05
+"""The recall that any one kind of attack may lose, unless the margin for all is wider."""
+_Z = 1.645  # one-sided 95%
+
+
+class Auto(Selector):
+    """The smallest subset that is as good as all features, rare attacks included.
+
+    It ranks the features with a forest, finds how many of the best pass in folds of the training
+    rows, and then drops each that can be spared. The margins are the study's unless given.
+    """
+
+    options = {
+        "model": MODEL,
+        "margin": FRACTION,
+        "fpr_margin": FRACTION,
+        "folds": FOLDS,
+        "sample": ROWS,
+    }
+
+    def __init__(
+        self,
+        model: str = DEFAULT_MODEL,
+        margin: float | None = None,
+        fpr_margin: float | None = None,
+        folds: int = 3,
+        sample: int = 50_000,
+        engine: Any = None,
+        categorical_features: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.model = model
+        self.margin = margin
+        self.fpr_margin = fpr_margin
+        self.folds = folds
+        self.sample = sample
+        self.engine = engine
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+
+    @classmethod
+    def needs(cls, options: Mapping[str, Any]) -> tuple[str, ...]:
+        return str(options.get("model", DEFAULT_MODEL)), "random-forest"
+
+    def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
+        (model, forest), seed = self.engine, self._seed()
+        rng, sizes = np.random.default_rng(seed), np.bincount(training.classes_named)
+        scores = fitted_forest(forest, _evened(training, rng), 100, seed).feature_importances_
+        ranked = np.argsort(-scores, kind="stable").tolist()
+
+        if len(training.y) > self.sample:  # rare classes stay whole
+            message = f"judged subsets on about {self.sample:,} of the {len(training.y):,} rows"
+            warnings.warn(message, AdjustedWarning, stacklevel=2)
+            training = _at_most(training, np.maximum(sizes * self.sample // sizes.sum(), 500), rng)
+        margins = self.margin or training.margins[0], self.fpr_margin or training.margins[1]
+        folds = InnerFolds(model, training, training.classes_named, self.folds, seed)
+        judge = _Judge(folds, training.classes_named, sizes, margins, ranked)
+        passes = cache(judge.passes)
+
+        fails, enough = 0, 1
+        while enough < len(ranked) and not passes(frozenset(ranked[:enough])):
+            fails, enough = enough, min(2 * enough, len(ranked))
+        while enough - fails > 1:
+            half = (fails + enough) // 2
+            fails, enough = (fails, half) if passes(frozenset(ranked[:half])) else (half, enough)
+        kept = frozenset(ranked[:enough])
+        for j in reversed(ranked[:enough]):
+            if len(kept) > 1 and passes(kept - {j}):
+                kept -= {j}
+        return scores, np.isin(np.arange(len(scores)), list(kept))
+
+
+class _Judge:
+    """Compares a subset's alarms with those of all features, row by row."""
+
+    def __init__(
+        self,
+        folds: InnerFolds,
+        kinds: np.ndarray,
+        sizes: np.ndarray,
+        margins: tuple[float, float],
+        every: Sequence[int],
+    ) -> None:
+        self._folds, self._kinds, self._margins = folds, kinds, margins
+        self._sampled = np.maximum(np.bincount(kinds, minlength=len(sizes)), 1)
+        self._weights = (sizes / self._sampled)[kinds]
+        self._full = self._errors(every)
+
+    def _errors(self, subset: Sequence[int]) -> np.ndarray:
+        return ((self._folds.predictions(subset) > 0) != (self._kinds > 0)).astype(float)
+
+    def passes(self, subset: frozenset[int]) -> bool:
+        added = self._errors(list(subset)) - self._full
+        for side, margin in zip((self._kinds > 0, self._kinds == 0), self._margins, strict=True):
+            weights = self._weights * side / (self._weights[side].sum() or 1)
+            loss = (added * weights).sum()
+            # Identical rows are one observation.
+            deviations = np.bincount(self._folds.groups, (added - loss) * weights)
+            if loss + _Z * np.sqrt((deviations**2).sum()) >= margin:
+                return False
+        # One row may be luck, unless it is half of its class.
+        missed, sampled = np.bincount(self._kinds, added, len(self._sampled)), self._sampled
+        lost = (missed > max(CLASS_MARGIN, self._margins[0]) * sampled) & (
+            (missed >= 2) | (2 * missed >= sampled)
+        )
+        return not lost[1:].any()
+
+
+def _evened(training: Training, rng: np.random.Generator) -> Training:
+    """As many rows of each attack class, repeating them if need be, and as many benign in all."""
+    kinds = np.unique(training.classes_named)
+    each = min(RANKING_ROWS, len(training.y))
+    own = (rng.permutation(np.flatnonzero(training.classes_named == c)) for c in kinds)
+    drawn = [
+        np.resize(rows, each * (1 if c else max(len(kinds) - 1, 1)))
+        for c, rows in zip(kinds, own, strict=True)
+    ]
+    even = training.rows(np.sort(np.concatenate(drawn)))
+    return replace(even, y=(even.classes_named > 0).astype(np.int64), classes=2)
+
+
+def _at_most(training: Training, rows: np.ndarray, rng: np.random.Generator) -> Training:
+    """At most that many rows of each class."""
+    own = (np.flatnonzero(training.classes_named == c) for c in range(len(rows)))
+    drawn = [rng.permutation(members)[:most] for members, most in zip(own, rows, strict=True)]
+    return training.rows(np.sort(np.concatenate(drawn)))

@@ -1,0 +1,61 @@
+"""A model, cross-validated on subsets of the columns within the training rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.base import clone
+
+from gpu_ids.device import HOST
+from gpu_ids.evaluation.splits import inner_folds, row_groups
+from gpu_ids.models.base import Model, SubsetScorer
+from gpu_ids.prepare.cleaning import clean, profile_by_sorting
+from gpu_ids.prepare.encoding import encode_with_arrays
+from gpu_ids.selection.base import Training
+
+
+class InnerFolds:
+    """The folds are stratified by ``strata``, and keep identical rows together."""
+
+    def __init__(
+        self, model: Model, training: Training, strata: np.ndarray, folds: int, seed: int
+    ) -> None:
+        self._model, self._training = clone(model), training
+        self._model.set_params(**{"random_state": seed} if model.seeded else {})
+        raw, nominal = training.on(HOST), training.nominal
+        self.groups = row_groups(raw)
+        if not self.groups.any():
+            raise ValueError("cannot cross-validate on 1 sample, or on copies of one")
+        self._folds = inner_folds(self.groups, strata, folds, seed)
+
+        # The model sees what it would see in a study. Scaling is learned from all these rows,
+        # which are training rows: it cannot leak into the study's test.
+        if model.geometric or (model.scaled and training.scaling != "none"):
+            cleaned = clean(
+                np.array(raw, np.float64, order="F"), nominal.tolist(), profile_by_sorting, HOST
+            )
+            encoding = model.encoding(cleaned.columns, training.scaling)
+            self._X, self._places = encode_with_arrays(raw, encoding, HOST), encoding.places()
+        else:
+            self._X, self._places = model.castable(raw), np.arange(len(nominal) + 1)
+
+    def predictions(self, subset: Sequence[int]) -> np.ndarray:
+        """Each row's class, by a model that was fitted to the other folds."""
+        subset, training = sorted(subset), self._training
+        X = self._X[:, [at for j in subset for at in range(*self._places[j : j + 2])]]
+        upload, predicted = self._model.device().place, np.empty_like(training.y)
+        for fold in range(self._folds.max() + 1):
+            test = self._folds == fold
+            self._model.fit_prepared(
+                upload(X[~test]), training.y[~test], training.classes, training.nominal[subset]
+            )
+            predicted[test] = self._model.predict_prepared(upload(X[test])).argmax(axis=1)
+        return predicted
+
+    def scorer(self) -> SubsetScorer:
+        """The model's own quick way if it has one; otherwise it is refitted."""
+        y, classes, nominal = self._training.y, self._training.classes, self._training.nominal
+
+        def refit(subset: Sequence[int], candidates: Sequence[int]) -> list[float]:
+            return [np.mean(self.predictions([*subset, j]) == y) for j in candidates]
+
+        return self._model.subset_scorer(self._X, y, classes, nominal, self._folds) or refit
