@@ -23,7 +23,7 @@ def verdict(split: str, loss: float, seed: int) -> str:
     y = rng.integers(2, size=ROWS)
     views = rng.normal(3.6 * y[:, None], 1, (2, ROWS, 2)).round(1).astype(np.float32)
     names = ["benign", "attack"]
-    table = Table(views[0], [], np.zeros(2, bool), y, names, names, np.arange(ROWS), ROWS)
+    table = Table(list(views[0].T), [], np.zeros(2, bool), y, names, names, np.arange(ROWS), ROWS)
     study = Study(holdout=0.5 if split == "holdout" else None, seed=seed, backends="cpu").settled()
     folds = make_folds(table, study, gpu_ids.Dataset(None, y, None), [])
     blind, cells = (rng.random(ROWS) < loss) & (y == 1), []

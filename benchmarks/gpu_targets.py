@@ -33,8 +33,9 @@ def dataset(rows: int) -> gpu_ids.Dataset:
 def scaled(rows: int, fresh: int = 1_200_000) -> tuple[np.ndarray, np.ndarray]:
     """Past ``fresh`` rows the same ones repeat, which no kernel on the card can exploit."""
     table = build_table(dataset(min(rows, fresh)), None)
-    learned = clean(table.values, table.nominal.tolist(), profile_by_sorting, HOST)
-    X = encode_with_arrays(table.values, Encoding(learned.columns, "log", True), HOST)
+    raw = table.take(np.arange(table.given_rows), range(len(table.names)))
+    learned = clean(raw, table.nominal.tolist(), profile_by_sorting, HOST)
+    X = encode_with_arrays(raw, Encoding(learned.columns, "log", True), HOST)
     return np.resize(X, (rows, X.shape[1])), np.resize(table.targets(False)[0], rows)
 
 

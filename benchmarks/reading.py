@@ -5,6 +5,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 import gpu_ids
@@ -17,7 +18,12 @@ from gpu_ids.prepare.table import build_table
 def read_and_clean(path: Path) -> None:
     """All that a study does to the flows before it selects."""
     table = build_table(gpu_ids.load(path), None)
-    clean(table.values, table.nominal.tolist(), profile_by_sorting, HOST)
+    clean(
+        table.take(np.arange(table.given_rows), range(len(table.names))),
+        table.nominal.tolist(),
+        profile_by_sorting,
+        HOST,
+    )
 
 
 def main() -> None:

@@ -6,7 +6,6 @@ import numpy as np
 
 from gpu_ids.audit.base import Finding, Part, Subject, finding, grade, share
 from gpu_ids.errors import some
-from gpu_ids.evaluation.splits import row_groups
 from gpu_ids.kernels.cpu.intervals import mdl_intervals
 from gpu_ids.selection.base import DEFAULT_K
 from gpu_ids.selection.intervals import InfoGain
@@ -38,7 +37,7 @@ def _parts(subject: Subject) -> Iterator[Part]:
         rows, X, _ = subject.sample
         selector = InfoGain(engine=mdl_intervals, categorical_features=table.nominal)
         best = selector.fit(X, subject.attack[rows]).get_support(indices=True).tolist()
-        left = int(row_groups(table.values[:n], best).max()) + 1
+        left = int(table.groups_on(best, slice(n)).max()) + 1
         if left <= 0.9 * distinct and np.ptp(subject.attack[rows].astype(int)):
             names = [table.names[j] for j in best]
             yield Part(

@@ -25,7 +25,7 @@ def check(subject: Subject) -> Finding | None:
         if table.nominal[j]:
             kind = looks_like(pd.Series(X[table.names[j]].unique()).dropna().astype(str).tolist())
             return kind and f"holds what looks like {kind}"
-        return _role_of_numbers([table.values[file, j] for file in files])
+        return _role_of_numbers([table.column(j, file) for file in files])
 
     roles = dict(zip(table.names, in_parallel(role, range(len(table.names))), strict=True))
     remedy = "A model would learn the capture, not the attack: leave it out with --drop."

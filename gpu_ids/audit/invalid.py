@@ -25,7 +25,7 @@ def _values(subject: Subject) -> Iterator[Part]:
     amounts = all(origin.dialect != GENERIC.name for origin in subject.origins)
 
     def count(j: int) -> tuple[int, int, int]:
-        values = table.values[:, j]
+        values = table.columns[j]
         negative = values[values < 0]
         if not is_timing(column_key(table.names[j])):
             negative = negative[negative != -1]  # "not applicable"

@@ -15,15 +15,15 @@ def check(subject: Subject) -> Finding | None:
     if not subject.thorough:
         raise CannotRun("gpu-ids audit runs it")
     table, (_, X, sampled) = subject.table, subject.sample
-    names, whole, parts = table.names, table.values[: table.given_rows], []
+    names, whole, parts = table.names, [column[: table.given_rows] for column in table.columns], []
     # The sample only nominates; a rare value anywhere in the file clears a column.
     flat = [j for j in range(len(names)) if sampled.is_constant(j)]
-    constant = [j for j in flat if not np.fmin.reduce(whole[:, j]) < np.fmax.reduce(whole[:, j])]
+    constant = [j for j in flat if not np.fmin.reduce(whole[j]) < np.fmax.reduce(whole[j])]
     twins = {j: twin for j, twin in enumerate(sampled.twin) if twin != j and j not in flat}
     copies = {
         j: twin
         for j, twin in twins.items()
-        if np.array_equal(whole[:, j], whole[:, twin], equal_nan=True)
+        if np.array_equal(whole[j], whole[twin], equal_nan=True)
     }
 
     rest = [j for j in np.flatnonzero(~table.nominal) if j not in flat and j not in copies]

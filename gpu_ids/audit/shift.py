@@ -51,7 +51,7 @@ def _columns(subject: Subject, train: np.ndarray, test: np.ndarray) -> Iterator[
     old, new = map(subject.some_of, sides if which != "flows" else (train, test))
 
     def compare(j: int) -> tuple[float, float]:
-        column = table.values[:, j]
+        column = table.column(j)
         a, b = (values[~np.isnan(values)] for values in (column[old], column[new]))
         if not (len(a) and len(b)):
             return float(len(a) != len(b) and max(len(a), len(b)) > 30), 0.0

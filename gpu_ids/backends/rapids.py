@@ -8,7 +8,6 @@ import numpy as np
 from gpu_ids.backends.cuda import OnCard
 from gpu_ids.data.layout import Layout
 from gpu_ids.data.parsers import Parsed, parse_with_arrow
-from gpu_ids.data.sources import Source
 from gpu_ids.device import Array, Device
 from gpu_ids.kernels.cpu.branches import Branches, from_cart
 from gpu_ids.kernels.edges import BINS
@@ -19,21 +18,15 @@ from gpu_ids.models.svm import MOST_ITERATIONS, SVM
 from gpu_ids.prepare.cleaning import Profile
 
 
-def parse_with_cudf(source: Source, layout: Layout | None) -> Parsed:
+def parse_with_cudf(block: bytes, layout: Layout) -> Parsed:
     import cudf
 
-    with source.open() as stream:
-        content = stream.read()
-    if layout is None:
-        return Parsed(cudf.read_parquet(io.BytesIO(content)).to_arrow(preserve_index=False), "cuDF")
     # cuDF has no encoding option and assumes LF, so it is given clean UTF-8.
-    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", errors="replace")
-    for _ in range(layout.skip):
-        lines.readline()
-    text = lines.read().rstrip("\n") + "\n"
+    text = io.TextIOWrapper(io.BytesIO(block), "utf-8-sig", errors="replace").read()
+    text = text.removesuffix("\n") + "\n"
     # It also pads short lines and cuts long ones without a word; Arrow counts them.
     if text.count(layout.separator) != text.count("\n") * (len(layout.names) - 1):
-        return parse_with_arrow(source, layout)
+        return parse_with_arrow(block, layout)
     frame = cudf.read_csv(
         io.StringIO(text),
         sep=layout.separator,

@@ -1,7 +1,7 @@
 """Parsed columns to numbers or to names."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,11 +9,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 Values: TypeAlias = np.ndarray | pd.Categorical
-"""A column: float64 numbers, or names."""
+"""A column: numbers, or names."""
 
 MISSING = ("", "nan", "-nan", "na", "n/a", "#n/a", "null", "?", "<na>", "#div/0!", "#num!")
 _PADDING = " \t\r\ufeff\"'"
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+
+
+class Cells(NamedTuple):
+    """A batch of one column, read both ways."""
+
+    numbers: np.ndarray
+    """NaN where a cell holds none."""
+    numeric: int
+    words: int = 0
+    names: pd.Categorical | None = None
+    """The cells that are not numbers; all of them, where most are words."""
 
 
 class MixedDecimals(Exception):
@@ -64,10 +75,16 @@ def join_values(parts: Sequence[Values]) -> Values:
     return np.concatenate(parts) if len(parts) > 1 else parts[0]
 
 
-def values_of(column: pa.ChunkedArray, decimal: str) -> tuple[Values, int]:
-    """Numbers, if most cells hold one, with the count of stray words; otherwise names."""
+def values_of(column: pa.ChunkedArray, decimal: str) -> Values:
+    """Numbers, if most cells hold one; otherwise names."""
+    cells = read_cells(column, decimal)
+    return cells.names if cells.names is not None and cells.words > cells.numeric else cells.numbers
+
+
+def read_cells(column: pa.ChunkedArray, decimal: str) -> Cells:
     if _holds_numbers(column.type):
-        return column.cast(pa.float64(), safe=False).to_numpy(), 0
+        numbers = column.cast(pa.float64(), safe=False).to_numpy()
+        return Cells(numbers, len(column) - column.null_count)
     codes, distinct = _distinct(column)
     text = pc.utf8_lower(distinct)
     numbers = _numbers(text, decimal)
@@ -77,9 +94,11 @@ def values_of(column: pa.ChunkedArray, decimal: str) -> tuple[Values, int]:
     other = ~np.isnan(_numbers(text.filter(is_word), "," if decimal == "." else "."))
     if rows[is_word][other].sum() + rows[~np.isnan(numbers)].sum() > words / 2 and other.any():
         raise MixedDecimals(distinct.filter(is_word)[int(other.argmax())].as_py())
-    if words > rows[~np.isnan(numbers)].sum():
-        return merge_names(codes, distinct.to_pylist()), 0
-    return np.append(numbers, np.nan)[codes], words
+    numeric = int(rows[~np.isnan(numbers)].sum())
+    named = np.isnan(numbers) | (words > numeric)
+    place = np.append(np.where(named, named.cumsum() - 1, -1), -1)
+    names = merge_names(place[codes], distinct.filter(named).to_pylist())
+    return Cells(np.append(numbers, np.nan)[codes], numeric, words, names)
 
 
 def _holds_numbers(kind: pa.DataType) -> bool:

@@ -30,7 +30,7 @@ class Clock:
 
     def seconds(self) -> np.ndarray:
         """Each row's time; NaN where there is none, or where it fell back to 1970."""
-        values, _ = values_of(self.cells, self.decimal)
+        values = values_of(self.cells, self.decimal)
         if isinstance(values, np.ndarray):  # a count from some origin, in some unit
             size = np.nanmax(np.abs(values), initial=0)
             return values / next((unit for least, unit in _UNITS if size > least), 1)

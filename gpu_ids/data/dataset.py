@@ -8,6 +8,7 @@ import pandas as pd
 
 from gpu_ids.data.clock import Clock
 from gpu_ids.data.sampling import Draw
+from gpu_ids.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -46,12 +47,19 @@ class Origin:
     """Words among numbers by column, read as missing."""
     corrupt: dict[str, int] = field(default_factory=dict)
     """Durations and rates of flows dated 1970, by column, read as missing."""
+    path: str = ""
+    """The file's absolute path, or that of the zip which holds it."""
+    sampled_from: int | None = None
+    """The labelled rows in the table, if ``rows`` are a sample of them."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     X: pd.DataFrame
-    """The features, unfilled and unscaled: float64 with NaN for missing, or ``category``."""
+    """The features, unfilled and unscaled: float64 with NaN for missing, or ``category``.
+
+    Over 500,000 rows, a column is float32 or int32 where that holds its values exactly.
+    """
     y: np.ndarray
     """1 for an attack, 0 for a benign flow."""
     labels: pd.Series
@@ -83,8 +91,27 @@ class Dataset:
 
     def sample(self, rows: int, seed: int) -> Self:
         """At most that many rows, with each class in proportion and none left out."""
+        if rows >= len(self.y):
+            return self
         classes = pd.Categorical(self.labels).codes
-        return self.rows(np.flatnonzero(Draw(np.bincount(classes), rows, seed).picks(classes)))
+        if rows < (count := len(np.unique(classes))):
+            raise InputError(
+                f"{self.name}: --sample {rows} cannot keep all {count} classes. Raise it."
+            )
+        picked = Draw(np.bincount(classes), rows, seed).picks(classes)
+        drawn, sizes = self.rows(np.flatnonzero(picked)), [origin.rows for origin in self.origins]
+        if sum(sizes) != len(picked):
+            return drawn
+        masks = np.split(picked, np.cumsum(sizes)[:-1])
+        origins = tuple(
+            replace(origin, rows=int(own.sum()), sampled_from=origin.sampled_from or origin.rows)
+            for origin, own in zip(self.origins, masks, strict=True)
+        )
+        clocks = tuple(
+            clock and replace(clock, cells=clock.cells.filter(own))
+            for clock, own in zip(self.clocks, masks, strict=False)
+        )
+        return replace(drawn, origins=origins, clocks=clocks)
 
     def __repr__(self) -> str:
         kind = "synthetic flows" if self.synthetic else "flows"

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
+
+from gpu_ids.data.names import LABEL_KEYS
 
 
 @dataclass(frozen=True)
@@ -86,5 +89,6 @@ def header_for(rows: Sequence[Sequence[str]]) -> tuple[str, ...]:
         return ()
     width = max(i for row in rows for i, cell in enumerate(row) if cell) + 1
     unnamed = ("",) * (len(rows[0]) - width)  # a separator at the end of each line
-    headers = (tuple(dialect.header.split()) for dialect in DIALECTS)
+    headers = [tuple(dialect.header.split()) for dialect in DIALECTS]
+    headers += [tuple(takewhile(lambda name: name not in LABEL_KEYS, own)) for own in headers]
     return next((header + unnamed for header in headers if len(header) == width), ())

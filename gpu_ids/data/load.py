@@ -7,28 +7,42 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from gpu_ids.data.cells import join_names, join_values, merge_names
+from gpu_ids.data.batches import FrameStream, open_source
+from gpu_ids.data.cells import join_values
+from gpu_ids.data.classes import classes_of, sampler
+from gpu_ids.data.columns import MAX_NAMES
 from gpu_ids.data.dataset import Choices, Dataset, Origin
 from gpu_ids.data.dialects import PYTHON_PORT, extractor_of
-from gpu_ids.data.labels import benign_rows, is_benign_name, label_key, refines, tidy_labels
+from gpu_ids.data.labels import is_benign_name, tidy_labels
 from gpu_ids.data.names import LOOKS_LIKE, column_key, looks_like
 from gpu_ids.data.parsers import Parser
-from gpu_ids.data.sheet import Sheet, frame_sheet, read_sheet
+from gpu_ids.data.sheet import Reader, Sheet, join_labels
 from gpu_ids.data.sources import PathLike, find_sources
 from gpu_ids.errors import InputError, nearest_name, some
 
-MAX_NAMES = 2_000
-"""Distinct values in a nominal column, and so classes in the label."""
+COMPACT_ROWS = 500_000
+"""Up to this many rows, every numeric column is float64."""
 
 
-def read_files(paths: Iterable[PathLike], choices: Choices, parser: Parser) -> Dataset:
+def open_files(paths: Iterable[PathLike], choices: Choices, parser: Parser) -> list[Reader]:
+    """Reads no further than the headers."""
+    return [Reader(open_source(s, choices.label, parser), choices) for s in find_sources(paths)]
+
+
+def read_all(readers: list[Reader], sample: int | None = None, seed: int = 0) -> Dataset:
     started = time.perf_counter()
-    data = _join([read_sheet(source, choices, parser) for source in find_sources(paths)], choices)
+    where = readers[0].stream.where + (f" and {len(readers) - 1} more" if readers[1:] else "")
+    wanted = sampler(where, readers, sample, seed) if sample else None
+    data = _join(where, [reader.read(wanted) for reader in readers], readers[0].choices)
     return replace(data, read_s=time.perf_counter() - started)
 
 
+def read_files(paths: Iterable[PathLike], choices: Choices, parser: Parser) -> Dataset:
+    return read_all(open_files(paths, choices, parser))
+
+
 def read_frame(name: str, frame: pd.DataFrame, choices: Choices) -> Dataset:
-    return _join([frame_sheet(name, frame, choices)], choices)
+    return read_all([Reader(FrameStream(name, frame), choices)])
 
 
 def check_related(ours: dict[str, str], theirs: Collection[str], first: str, other: str) -> None:
@@ -52,9 +66,8 @@ def check_same_meaning(origins: Iterable[Origin]) -> None:
         )
 
 
-def _join(sheets: list[Sheet], choices: Choices) -> Dataset:
+def _join(where: str, sheets: list[Sheet], choices: Choices) -> Dataset:
     first = sheets[0]
-    where = first.origin.name + (f" and {len(sheets) - 1} more" if sheets[1:] else "")
     names = {key: name for sheet in reversed(sheets) for key, name in sheet.names.items()}
     ours = {key: names[key] for key in first.features}
     for sheet in sheets[1:]:
@@ -65,7 +78,7 @@ def _join(sheets: list[Sheet], choices: Choices) -> Dataset:
     for key in (key for sheet in sheets for key in sheet.features if key not in shared):
         excluded.setdefault(names[key], "not in every file")
 
-    labels, benign = _classes(where, sheets, choices)
+    labels, benign = classes_of(where, join_labels([sheet.labels for sheet in sheets]), choices)
     X = {}
     for key in shared:
         values = join_values([sheet.features.pop(key) for sheet in sheets])
@@ -76,19 +89,20 @@ def _join(sheets: list[Sheet], choices: Choices) -> Dataset:
                 excluded[names[key]] = f"{LOOKS_LIKE} {kind}"
                 continue
             raise InputError(
-                f"{where}: column '{names[key]}' has {len(values.categories):,} different text "
-                f"values; the limit is {MAX_NAMES:,}. Leave it out with --drop."
+                f"{where}: column '{names[key]}' has at least {len(values.categories):,} different "
+                f"text values; the limit is {MAX_NAMES:,}. Leave it out with --drop."
             )
         if nominal and _restates_label(values, benign) and key not in map(column_key, choices.keep):
             excluded[names[key]] = "second label"
         else:
-            X[names[key]] = values
+            wide = isinstance(values, np.ndarray) and len(values) <= COMPACT_ROWS
+            X[names[key]] = values.astype(np.float64, copy=False) if wide else values
     if not X:
         raise InputError(
             f"{where}: no column is left as a feature. Bring one back with --keep COLUMN."
         )
     origins = tuple(sheet.origin for sheet in sheets)
-    label, clocks = names[first.label], tuple(sheet.clock for sheet in sheets)
+    label, clocks = first.labels.name, tuple(sheet.clock for sheet in sheets)
     y = (~benign).astype(np.int64)
     features, classes = pd.DataFrame(X, copy=False), pd.Series(labels, name=label)
     return Dataset(features, y, classes, excluded, label, origins, choices, clocks)
@@ -112,26 +126,3 @@ def check_named_columns(data: Dataset, choices: Choices) -> None:
 
 def _restates_label(values: pd.Categorical, benign: np.ndarray) -> bool:
     return np.array_equal(is_benign_name(tidy_labels(values)), benign)
-
-
-def _classes(
-    where: str, sheets: list[Sheet], choices: Choices
-) -> tuple[pd.Categorical, np.ndarray]:
-    first = sheets[0]
-    column = first.names[first.label]
-    labels = join_names((sheet.labels for sheet in sheets), label_key)
-    if len(labels.categories) > MAX_NAMES:
-        raise InputError(
-            f"{where}: column '{column}' has {len(labels.categories):,} different values, too "
-            f"many for a label (the limit is {MAX_NAMES:,}). Name the label with --label COLUMN."
-        )
-    benign = benign_rows(where, column, labels, choices.benign)
-    for key in () if choices.label else first.second_labels:
-        if all(key in sheet.second_labels for sheet in sheets):
-            second = join_names((sheet.second_labels[key] for sheet in sheets), label_key)
-            if refines(second, labels, benign):
-                # Some sets name the attacks only, and leave the cell empty for benign flows.
-                codes = np.where(second.isna(), len(second.categories), second.codes)
-                labels = merge_names(codes, [*second.categories, "Benign"], label_key)
-                labels = labels.remove_unused_categories()
-    return labels, benign

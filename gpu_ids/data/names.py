@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 
 # CICFlowMeter's columns were renamed between releases. Left: the 2018 name; right: the others.
 _SPELLINGS = {
@@ -90,6 +91,7 @@ def column_key(name: str) -> str:
     return _ALIASES.get(key, key)
 
 
+@cache
 def why_not_a_feature(key: str) -> str | None:
     """``address``, ``second label`` and so on; None for an ordinary column."""
     return next((why for why, names in _NOT_FEATURES.items() if re.fullmatch(names, key)), None)
@@ -98,6 +100,10 @@ def why_not_a_feature(key: str) -> str | None:
 def is_timing(key: str) -> bool:
     """Whether a column is a duration, a gap or a rate, and so depends on the clock."""
     return bool(re.search(r"duration|(^|_)iat_|^(active|idle)_|_s$|blk_rate|flow_time", key))
+
+
+def is_duration(key: str) -> bool:
+    return is_timing(key) and not re.search(r"_s$|blk_rate", key)
 
 
 LOOKS_LIKE = "looks like"

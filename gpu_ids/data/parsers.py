@@ -1,59 +1,38 @@
-"""Files to Arrow tables. A backend may bring a parser of its own."""
+"""A block of lines to an Arrow table. A backend may bring a parser of its own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.csv
-import pyarrow.parquet
 
 from gpu_ids.data.layout import MAX_LINE, Layout
-from gpu_ids.data.sources import Source
 
 
 class Parsed(NamedTuple):
     table: pa.Table
-    """A row for each line after the header, empty lines too, except the ragged ones."""
+    """A row for each line, empty lines too, except the ragged ones."""
     parser: str
     ragged: tuple[tuple[int, bool], ...] = ()
-    """Lines with the wrong number of cells: each one's number, and whether it was blank."""
+    """Lines with the wrong number of cells: each one's place from 1, and whether it was blank."""
+    lines_before: int = 0
+    """In the file."""
 
 
-Parser = Callable[[Source, Layout | None], Parsed]
-"""Reads a text table of the given layout, or Parquet where there is none."""
+Parser = Callable[[bytes, Layout], Parsed]
 
 
-def parse_with_arrow(source: Source, layout: Layout | None) -> Parsed:
-    if layout is None:
-        with source.open() as stream:
-            return Parsed(
-                pyarrow.parquet.read_table(
-                    stream if stream.seekable() else pa.py_buffer(stream.read())
-                ),
-                "pyarrow",
-            )
-    try:
-        return Parsed(_read_text(source, layout, None), "pyarrow")
-    except pa.ArrowInvalid:
-        ragged = []
+def parse_with_arrow(
+    block: bytes, layout: Layout, only: Sequence[int] = (), as_text: Sequence[int] = ()
+) -> Parsed:
+    """With ``only``, just the columns at those positions."""
 
-    def note(row: Any) -> str:
-        text = row.text.strip(f" \t{layout.separator}")
-        ragged.append((row.number, text[:1] in ("", layout.comment)))
-        return "skip"
-
-    table = _read_text(source, layout, note)
-    return Parsed(table, "pyarrow", tuple(ragged))
-
-
-def _read_text(source: Source, layout: Layout, on_ragged: Callable[[Any], str] | None) -> pa.Table:
-    with source.open() as stream:
+    def parse(on_ragged: Callable[[Any], str] | None) -> pa.Table:
         return pyarrow.csv.read_csv(
-            stream,
+            pa.py_buffer(block),
             pyarrow.csv.ReadOptions(
                 column_names=[str(i) for i in range(len(layout.names))],
-                skip_rows=layout.skip,
-                block_size=4 * MAX_LINE,
+                block_size=2 * MAX_LINE,
                 use_threads=on_ragged is None,  # Arrow knows line numbers only on one thread
             ),
             pyarrow.csv.ParseOptions(
@@ -62,5 +41,22 @@ def _read_text(source: Source, layout: Layout, on_ragged: Callable[[Any], str] |
                 ignore_empty_lines=False,
                 invalid_row_handler=on_ragged,
             ),
-            pyarrow.csv.ConvertOptions(decimal_point=layout.decimal),
+            pyarrow.csv.ConvertOptions(
+                decimal_point=layout.decimal,
+                include_columns=[str(i) for i in only],
+                column_types={str(i): pa.string() for i in as_text},
+            ),
         )
+
+    try:
+        return Parsed(parse(None), "pyarrow")
+    except pa.ArrowInvalid:
+        ragged = []
+
+    def note(row: Any) -> str:
+        text = row.text.strip(f" \t{layout.separator}")
+        ragged.append((row.number, text[:1] in ("", layout.comment)))
+        return "skip"
+
+    table = parse(note)
+    return Parsed(table, "pyarrow", tuple(ragged))

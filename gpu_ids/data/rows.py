@@ -1,5 +1,7 @@
 """Which lines of a table are labelled flows, and why the others are not."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -7,36 +9,28 @@ import pyarrow as pa
 from gpu_ids.data.cells import names_of
 from gpu_ids.data.dataset import SetAside
 from gpu_ids.data.labels import label_key, tidy_labels
-from gpu_ids.data.layout import Layout
 from gpu_ids.data.parsers import Parsed
-from gpu_ids.errors import InputError, some
-
-
-def no_rows(where: str) -> InputError:
-    return InputError(f"{where}: the file is empty below its header. Give it labelled flows.")
 
 
 def labelled_rows(
-    where: str, parsed: Parsed, layout: Layout, at: int
-) -> tuple[pa.Table, pd.Categorical, tuple[SetAside, ...]]:
+    parsed: Parsed, names: Sequence[str], at: int
+) -> tuple[pa.Table, pd.Categorical, list[SetAside]]:
+    """``at`` is the label's place among the table's columns, whose ``names`` these are."""
     table = parsed.table
-    if not len(table):
-        raise no_rows(where)
-    written = names_of(table.column(at))
-    labels = tidy_labels(written)
-    is_header = [label_key(name) == label_key(layout.names[at]) for name in labels.categories]
+    labels = tidy_labels(names_of(table.column(at)))
+    is_header = [label_key(name) == label_key(names[at]) for name in labels.categories]
     suspects = np.flatnonzero(np.array([*is_header, True])[labels.codes])
     if not len(suspects) and not parsed.ragged:
-        return table, labels, ()
+        return table, labels, []
 
     cells = [names_of(column) for column in table.take(suspects).columns]
     empty = np.all([column.isna() for column in cells], axis=0)
     unlabelled = labels.codes[suspects] < 0
     # A class may be named like its column ("Attack"); a header repeats the other names too.
     beside = at - 1 if at else len(cells) - 1
-    header = ~unlabelled & cells[beside].isin([layout.names[beside]])
+    header = ~unlabelled & cells[beside].isin([names[beside]])
     ragged, blank = np.array(parsed.ragged, int).reshape(-1, 2).T
-    lines = np.setdiff1d(np.arange(len(table) + len(ragged)) + layout.skip + 1, ragged)[suspects]
+    lines = np.setdiff1d(np.arange(len(table) + len(ragged)) + 1, ragged)[suspects]
     reasons = {
         "empty": np.append(lines[empty], ragged[blank == 1]),
         "repeated header": lines[header],
@@ -45,12 +39,9 @@ def labelled_rows(
     }
     keep = np.ones(len(table), bool)
     keep[suspects[unlabelled | header]] = False
-    if not keep.any():
-        raise InputError(
-            f"{where}: no flow has a label. Column '{layout.names[at]}' holds only "
-            f"{some(written.categories) or 'empty cells'}. Label the flows, or give --label COLUMN."
-        )
     aside = [
-        SetAside(why, len(rows), int(rows.min())) for why, rows in reasons.items() if len(rows)
+        SetAside(why, len(rows), parsed.lines_before + int(rows.min()))
+        for why, rows in reasons.items()
+        if len(rows)
     ]
-    return table.filter(keep), labels[keep].remove_unused_categories(), tuple(aside)
+    return table.filter(keep), labels[keep].remove_unused_categories(), aside

@@ -1,31 +1,36 @@
 """One table, read: its flows' labels, its columns, and what was set aside."""
 
-import hashlib
 import re
-import zipfile
-import zlib
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from gpu_ids.data.cells import MixedDecimals, Values, as_names, names_of, values_of
-from gpu_ids.data.clock import Clock, is_start_time
-from gpu_ids.data.dataset import Choices, Origin
-from gpu_ids.data.dialects import Dialect, dialect_of
-from gpu_ids.data.labels import find_label, tidy_labels
-from gpu_ids.data.layout import Layout, sniff
-from gpu_ids.data.names import column_key, is_timing, why_not_a_feature
-from gpu_ids.data.parsers import Parsed, Parser
-from gpu_ids.data.rows import labelled_rows, no_rows
-from gpu_ids.data.sources import Source
+from gpu_ids.data.batches import Stream
+from gpu_ids.data.cells import Values, as_names, join_names, names_of
+from gpu_ids.data.clock import Clock
+from gpu_ids.data.columns import Growing
+from gpu_ids.data.dataset import Choices, Origin, SetAside
+from gpu_ids.data.labels import find_label, label_key, tidy_labels
+from gpu_ids.data.meanings import Meanings
+from gpu_ids.data.names import column_key, why_not_a_feature
+from gpu_ids.data.rows import labelled_rows
 from gpu_ids.data.synthetic import FLOW_ID_PREFIX
-from gpu_ids.errors import InputError
+from gpu_ids.errors import InputError, some
 from gpu_ids.threads import in_parallel
+
+
+@dataclass
+class Labels:
+    """A table's label column, and by key its other columns that name a class."""
+
+    name: str
+    first: pd.Categorical
+    others: dict[str, pd.Categorical]
 
 
 @dataclass
@@ -33,145 +38,188 @@ class Sheet:
     """Columns are held by key; ``names`` has the file's own spelling."""
 
     origin: Origin
-    label: str
-    labels: pd.Categorical
+    labels: Labels
     names: dict[str, str]
-    features: dict[str, Values] = field(default_factory=dict)
-    second_labels: dict[str, pd.Categorical] = field(default_factory=dict)
-    excluded: dict[str, str] = field(default_factory=dict)
-    clock: Clock | None = None
+    features: dict[str, Values]
+    excluded: dict[str, str]
+    clock: Clock | None
 
 
-def read_sheet(source: Source, choices: Choices, parser: Parser) -> Sheet:
-    try:
-        layout = None if source.is_parquet else sniff(source, choices.label)
-        if layout:
-            find_label(str(source), layout.names, choices.label)  # refuse before the long read
+@dataclass
+class Reader:
+    """Reads a stream's labelled rows. A table with no label column is refused at once."""
+
+    stream: Stream
+    choices: Choices
+    aside: dict[str, SetAside] = field(default_factory=dict)
+    parser: str = ""
+
+    def __post_init__(self) -> None:
+        stream = self.stream
+        self._at = find_label(stream.where, stream.layout.names, self.choices.label)
+        self._keys, self._keep = list(stream.names), set(map(column_key, self.choices.keep))
+        self._label, drop = self._keys[self._at], set(map(column_key, self.choices.drop))
+        self.excluded: dict[str, str] = {}
+        for key in (key for key in self._keys if key != self._label):
+            why = stream.dialect.leaks.get(key) or why_not_a_feature(key)
+            if key in drop or (why and key not in self._keep):
+                self.excluded[key] = "dropped on request" if key in drop else str(why)
+        self.second_labels = [key for key, why in self.excluded.items() if why == "second label"]
+
+    @property
+    def features(self) -> list[str]:
+        return [key for key in self._keys if key != self._label and key not in self.excluded]
+
+    def labels(self) -> Iterator[Labels]:
+        """Each batch's, without a look at the other columns."""
+        beside = self._at - 1 if self._at else len(self._keys) - 1  # tells a repeated header
+        only = sorted({self._at, beside, *map(self._keys.index, self.second_labels)})
+        return (labels for _, labels in self._batches(only))
+
+    def read(self, wanted: Callable[[Labels], np.ndarray] | None = None) -> Sheet:
+        """All the rows, or of each batch those that are ``wanted``."""
         with ThreadPoolExecutor(1) as pool:
-            hashing = pool.submit(source.sha256)
-            parsed, digest = parser(source, layout), hashing.result()
-    except (OSError, pa.ArrowException, zlib.error, zipfile.BadZipFile, EOFError) as error:
-        if "Empty CSV file" in str(error) or "Could not skip initial" in str(error):
-            raise no_rows(str(source)) from error
-        cause = str(error).splitlines()[0][:200]
-        raise InputError(f"{source}: cannot be read ({cause}). Check the file.") from error
-    layout = layout or Layout(tuple(name.strip() for name in parsed.table.column_names), 0)
-    return _to_sheet(str(source), digest, parsed, layout, choices)
+            hashing = pool.submit(self.stream.sha256)
+            return self._gather(wanted, hashing.result)
 
-
-def frame_sheet(name: str, frame: pd.DataFrame, choices: Choices) -> Sheet:
-    columns = [column for _, column in frame.items()]
-    arrays = [pa.array(c.astype("string") if c.dtype == object else c) for c in columns]
-    table = pa.table(arrays, [str(i) for i in range(len(arrays))])
-    digest = hashlib.sha256(pd.util.hash_pandas_object(frame, index=False).to_numpy()).hexdigest()
-    layout = Layout(tuple(str(column).strip() for column in frame.columns), 0)
-    return _to_sheet(name, digest, Parsed(table, "memory"), layout, choices)
-
-
-def _to_sheet(where: str, digest: str, parsed: Parsed, layout: Layout, choices: Choices) -> Sheet:
-    at = find_label(where, layout.names, choices.label)
-    table, labels, set_aside = labelled_rows(where, parsed, layout, at)
-    names = _by_key(layout.names)
-    columns = dict(zip(names, table.columns, strict=True))
-    dialect = dialect_of(names)
-    first_id = str(columns["flow_id"][0]) if "flow_id" in columns else ""
-    synthetic = first_id.strip().lower().startswith(FLOW_ID_PREFIX)
-    origin = Origin(where, dialect.name, len(labels), digest, parsed.parser, synthetic, set_aside)
-    sheet = Sheet(origin, list(names)[at], labels, names)
-    del columns[sheet.label]
-    _exclude(sheet, columns, dialect, choices)
-    _convert(sheet, {k: c for k, c in columns.items() if k not in sheet.excluded}, dialect, layout)
-    timed = [
-        k
-        for k, c in columns.items()
-        if why_not_a_feature(k) == "time" or pa.types.is_temporal(c.type)
-    ]
-    if timed:
-        key = min(timed, key=lambda key: not is_start_time(key))
-        cells = columns[key]
-        if {"date", "time"} <= set(timed):  # one moment, in two columns
-            parts = (columns[part].cast(pa.string()) for part in ("date", "time"))
-            key, cells = "date", pc.binary_join_element_wise(*parts, " ")
-        sheet.clock = Clock(where, names[key], cells, bool(dialect.extractor), layout.decimal)
-        if dialect.extractor:
-            _blank_corrupt_times(sheet, cells)
-    return sheet
-
-
-def _blank_corrupt_times(sheet: Sheet, clock: pa.ChunkedArray) -> None:
-    """Where CICFlowMeter's clock fell back to 1970, a flow's durations and rates mean nothing."""
-    if pa.types.is_timestamp(clock.type):
-        reset = pc.equal(pc.year(clock), 1970)
-    else:
-        text = clock if pa.types.is_binary(clock.type) else clock.cast(pa.string())
-        reset = pc.match_substring_regex(text, r"[/.-]1970( |$)|^ *1970[/-]")
-    if not pc.any(reset).as_py():
-        return
-    rows, corrupt = reset.fill_null(False).to_numpy(), {}
-    for key, values in sheet.features.items():
-        if is_timing(key) and isinstance(values, np.ndarray):
-            corrupt[sheet.names[key]] = int((rows & ~np.isnan(values)).sum())
-            sheet.features[key] = np.where(rows, np.nan, values)
-    sheet.origin = replace(sheet.origin, corrupt=corrupt)
-
-
-def _by_key(names: Sequence[str]) -> dict[str, str]:
-    """Names by key. A repeated name is numbered, as pandas would number it."""
-    keyed: dict[str, str] = {}
-    for position, given in enumerate(names):
-        name = base = given if column_key(given) else f"Unnamed: {position}"
-        repeat = 0
-        while column_key(name) in keyed:
-            repeat += 1
-            name = f"{base}.{repeat}"
-        keyed[column_key(name)] = name
-    return keyed
-
-
-def _exclude(
-    sheet: Sheet, columns: dict[str, pa.ChunkedArray], dialect: Dialect, choices: Choices
-) -> None:
-    keep, drop = (set(map(column_key, names)) for names in (choices.keep, choices.drop))
-    for key, column in columns.items():
-        why = dialect.leaks.get(key) or why_not_a_feature(key)
-        original = column_key(re.sub(r"(\.\d+|_duplicated_\d+)$", "", sheet.names[key]))
-        if pa.types.is_temporal(column.type):
-            why = why or "time"
-        elif original != key and original in columns and column.equals(columns[original]):
-            why = f"repeats {sheet.names[original]}"
-        if pa.types.is_nested(column.type):
-            sheet.excluded[key] = "holds lists or records"
-        elif key in drop:
-            sheet.excluded[key] = "dropped on request"
-        elif why and key not in keep:
-            sheet.excluded[key] = why
-            if why == "second label":
-                sheet.second_labels[key] = tidy_labels(names_of(column))
-
-
-def _convert(
-    sheet: Sheet, columns: dict[str, pa.ChunkedArray], dialect: Dialect, layout: Layout
-) -> None:
-    infinite, stray = {}, {}
-
-    def convert(key: str) -> Values:
-        name, column = sheet.names[key], columns[key]
-        if pa.types.is_timestamp(column.type):  # kept on request: seconds since 1970
-            column = column.cast(pa.timestamp("s"), safe=False).cast(pa.int64())
-        try:
-            values, stray[name] = values_of(column, layout.decimal)
-        except MixedDecimals as cell:
+    def _batches(self, only: list[int]) -> Iterator[tuple[dict[str, pa.ChunkedArray], Labels]]:
+        stream, self.aside = self.stream, {}
+        positions = only or list(range(len(self._keys)))
+        names = [stream.layout.names[i] for i in positions]
+        written: dict[str, None] | None = None
+        found = False
+        for parsed in stream.batches(only):
+            at, self.parser = positions.index(self._at), parsed.parser
+            table, labels, aside = labelled_rows(parsed, names, at)
+            for new in aside:
+                old = self.aside.get(new.reason, SetAside(new.reason, 0, new.first_line))
+                self.aside[new.reason] = SetAside(new.reason, old.rows + new.rows, old.first_line)
+            if len(table):
+                columns = dict(zip((self._keys[i] for i in positions), table.columns, strict=True))
+                others = {key: tidy_labels(names_of(columns[key])) for key in self.second_labels}
+                del columns[self._label]
+                found = True
+                yield columns, Labels(stream.names[self._label], labels, others)
+            elif len(parsed.table):
+                written = dict.fromkeys(names_of(parsed.table.column(at)).categories)
+        if not found and written is None:
             raise InputError(
-                f"{sheet.origin.name}: column '{name}' holds '{cell}', but the file's decimal mark "
-                f"is '{layout.decimal}'. Save it with one decimal mark throughout."
-            ) from None
-        if isinstance(values, np.ndarray) and (endless := np.isinf(values)).any():
-            values, infinite[name] = np.where(endless, np.nan, values), int(endless.sum())
-        return as_names(values) if key in dialect.codes.split() else values
+                f"{stream.where}: the file is empty below its header. Give it labelled flows."
+            )
+        if not found:
+            raise InputError(
+                f"{stream.where}: no flow has a label. Column '{stream.names[self._label]}' holds "
+                f"only {some(written or ()) or 'empty cells'}. Label the flows, or give "
+                "--label COLUMN."
+            )
 
-    sheet.features = dict(zip(columns, in_parallel(convert, columns), strict=True))
-    sheet.origin = replace(
-        sheet.origin,
-        infinite=dict(sorted(infinite.items())),
-        stray={name: words for name, words in sorted(stray.items()) if words},
-    )
+    def _gather(
+        self, wanted: Callable[[Labels], np.ndarray] | None, digest: Callable[[], str]
+    ) -> Sheet:
+        stream, likely = self.stream, 0 if wanted else self.stream.likely_rows()
+        growing = {key: Growing(likely) for key in self.features}
+        infinite, corrupt = Counter[str](), Counter[str]()
+        parts: list[Labels] = []
+        times: list[tuple[str, pa.ChunkedArray]] = []
+        rows, synthetic = 0, False
+        for columns, labels in self._batches([]):
+            if not rows:
+                self._exclude_by_type(columns)
+                first_id = str(columns["flow_id"][0]) if "flow_id" in columns else ""
+                synthetic = first_id.strip().lower().startswith(FLOW_ID_PREFIX)
+            rows += len(labels.first)
+            if wanted:
+                kept = np.flatnonzero(wanted(labels))
+                columns = {key: column.take(kept) for key, column in columns.items()}
+                others = {key: other[kept] for key, other in labels.others.items()}
+                labels = Labels(labels.name, labels.first[kept], others)
+            meanings = Meanings(stream, columns)
+
+            def add(key: str, meanings: Meanings = meanings) -> None:
+                read, name = meanings.read(key), stream.names[key]
+                growing[key].add(read.cells)
+                infinite[name] += read.infinite
+                corrupt[name] += read.corrupt
+
+            in_parallel(add, self.features)
+            parts.append(labels)
+            if meanings.clock:
+                times.append((meanings.clock[0], _packed(meanings.clock[1])))
+
+        pa.default_memory_pool().release_unused()
+        labels, stray = join_labels(parts), Counter[str]()
+        features = {}
+        for key in self.features:
+            column = growing.pop(key)
+            features[key] = values = column.finish()
+            stray[stream.names[key]] = column.words * isinstance(values, np.ndarray)
+        for key in features.keys() & stream.dialect.codes.split():
+            features[key] = as_names(features[key])
+        self._exclude_repeats(features)
+
+        def by_column(counts: Counter[str]) -> dict[str, int]:
+            return {
+                n: counts[n] for n in sorted(map(stream.names.__getitem__, features)) if counts[n]
+            }
+
+        origin = Origin(
+            stream.where,
+            stream.dialect.name,
+            len(labels.first),
+            digest(),
+            self.parser,
+            synthetic,
+            tuple(self.aside.values()),
+            infinite=by_column(infinite),
+            stray=by_column(stray),
+            corrupt=by_column(corrupt),
+            path=stream.path,
+            sampled_from=rows if wanted else None,
+        )
+        excluded = {key: self.excluded[key] for key in self._keys if key in self.excluded}
+        return Sheet(origin, labels, stream.names, features, excluded, self._clock(times))
+
+    def _exclude_by_type(self, columns: dict[str, pa.ChunkedArray]) -> None:
+        for key in self.features:
+            if pa.types.is_nested(columns[key].type):
+                self.excluded[key] = "holds lists or records"
+            elif pa.types.is_temporal(columns[key].type) and key not in self._keep:
+                self.excluded[key] = "time"
+
+    def _exclude_repeats(self, features: dict[str, Values]) -> None:
+        names = self.stream.names
+        for key in [key for key in features if key not in self._keep]:
+            original = column_key(re.sub(r"(\.\d+|_duplicated_\d+)$", "", names[key]))
+            if original != key and original in features:
+                copy, first = (pd.Series(features[k], copy=False) for k in (key, original))
+                if copy.equals(first):
+                    self.excluded[key] = f"repeats {names[original]}"
+                    del features[key]
+
+    def _clock(self, times: list[tuple[str, pa.ChunkedArray]]) -> Clock | None:
+        if not times:
+            return None
+        stream, cells = self.stream, [column for _, column in times]
+        if len({column.type for column in cells}) > 1:
+            cells = [pa.chunked_array([pa.array(names_of(c)).cast(pa.string())]) for c in cells]
+        joined = pa.chunked_array([chunk for c in cells for chunk in c.chunks], cells[0].type)
+        name, cic = stream.names[times[0][0]], bool(stream.dialect.extractor)
+        return Clock(stream.where, name, joined, cic, stream.layout.decimal)
+
+
+def join_labels(parts: list[Labels]) -> Labels:
+    """One after the other, with the second labels that all of them have."""
+
+    def joined(columns: Iterator[pd.Categorical]) -> pd.Categorical:
+        return join_names(columns, label_key).remove_unused_categories()
+
+    others = {
+        key: joined(part.others[key] for part in parts)
+        for key in parts[0].others
+        if all(key in part.others for part in parts)
+    }
+    return Labels(parts[0].name, joined(part.first for part in parts), others)
+
+
+def _packed(times: pa.ChunkedArray) -> pa.ChunkedArray:
+    return times.dictionary_encode() if pa.types.is_string(times.type) else times

@@ -4,6 +4,7 @@ import glob
 import hashlib
 import os
 import zipfile
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,6 +39,15 @@ class Source:
     def sha256(self) -> str:
         with self._stored() as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def size(self, head: bytes) -> int:
+        """About how many bytes it has unpacked, given the first of them."""
+        stored = self.path.stat().st_size
+        if self.member:
+            with zipfile.ZipFile(self.path) as archive:
+                stored = archive.getinfo(self.member).file_size
+        packed = str(self).lower().endswith(".gz")
+        return stored * len(head) // len(zlib.compress(head)) if packed else stored
 
     def _stored(self) -> Any:
         if not self.member:

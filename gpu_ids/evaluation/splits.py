@@ -11,22 +11,23 @@ from gpu_ids.threads import in_parallel, spans
 _PLACED_SINGLY = 256  # a class's largest groups, whose placing decides the balance
 
 
-def row_groups(X: np.ndarray, columns: Sequence[int] | None = None) -> np.ndarray:
-    """A number for each row of a matrix, shared by identical rows, by first appearance.
+def row_groups(X: np.ndarray) -> np.ndarray:
+    """A number for each row of a matrix, shared by identical rows, by first appearance."""
+    return column_groups(list(X.T))
 
-    Only ``columns`` count, if given. Rows are told apart by a 64-bit hash. A collision
-    would only keep two more rows together.
-    """
+
+def column_groups(columns: Sequence[np.ndarray]) -> np.ndarray:
+    """Rows are told apart by a 64-bit hash. A collision would only keep two more together."""
 
     def hash_rows(part: slice) -> np.ndarray:
         hashes = np.zeros(part.stop - part.start, np.uint64)
-        for j in range(X.shape[1]) if columns is None else columns:
-            column = X[part, j]
+        for column in (whole[part] for whole in columns):
             bits = np.where(np.isnan(column), np.float64("nan"), column).view(np.uint64)  # one NaN
             hashes = pd.util.hash_array(hashes ^ bits, categorize=False) + np.uint64(1)
         return hashes
 
-    return pd.factorize(np.concatenate(in_parallel(hash_rows, spans(len(X), 32_768, 1 << 20))))[0]
+    parts = spans(len(columns[0]), 32_768, 1 << 20)
+    return pd.factorize(np.concatenate(in_parallel(hash_rows, parts)))[0]
 
 
 def seen_share(groups: np.ndarray, train: np.ndarray, test: np.ndarray) -> float:

@@ -65,7 +65,9 @@ class _Bench:
         self.path, self.tiny = path, tiny
         write_flows(path, 120 if tiny else rows)
         self.table = build_table(self._read(_REFERENCE), None)
-        self.raw = self.table.values[:, : 12 if tiny else None].copy(order="F")
+        self.raw = self.table.take(
+            np.arange(self.table.given_rows), range(12 if tiny else len(self.table.names))
+        )
         self.nominal = np.arange(self.raw.shape[1]) == 0  # the protocol, so that codes are tried
         self.y = self.table.targets(False)[0]
 

@@ -75,7 +75,7 @@ def cleaning(table: Table, fold: Fold, backend: str, cleaned: Cleaned) -> dict[s
     learned, names, test = cleaned.cleaning, table.names, fold.test
     filled, unseen = {}, {}
     for j, column in enumerate(learned.columns):
-        new = table.values[:, j][test]
+        new = table.columns[j][test]
         if column.levels is None:
             filled[names[j]] = column.profile.missing + int(np.isnan(new).sum())
         else:

@@ -12,7 +12,7 @@ from gpu_ids.backends import Spec, get_backend
 from gpu_ids.errors import AdjustedWarning
 from gpu_ids.evaluation.curves import curves
 from gpu_ids.evaluation.metrics import measure
-from gpu_ids.evaluation.splits import row_groups, seen_share
+from gpu_ids.evaluation.splits import seen_share
 from gpu_ids.harness.folds import Fold
 from gpu_ids.harness.stopwatch import Stopwatch
 from gpu_ids.harness.study import Study
@@ -104,7 +104,7 @@ class SelectUnit:
             subset = self._select(table)
             if subset.kept:
                 whole = subset.kept == list(range(len(table.names)))
-                groups = table.groups if whole else row_groups(table.values, subset.kept)
+                groups = table.groups if whole else table.groups_on(subset.kept)
                 subset.seen_shares = {
                     fold.number: seen_share(groups, fold.is_train, fold.is_test)
                     for fold in self.serves
@@ -178,7 +178,7 @@ class CellUnit:
             brief.fit_prepared(X, y[few], classes, nominal).predict_prepared(X)
 
         def prepared(rows: np.ndarray) -> tuple[Any, float]:
-            raw = table.take(rows, self.kept)
+            raw = table.to_encode(rows, self.kept)
             return watch.time(lambda: encode(raw, encoding, device), device)
 
         with limit_threads(self.study.threads or 1), device.explaining_memory(), _noting() as notes:

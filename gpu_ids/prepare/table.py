@@ -1,7 +1,8 @@
 """A study's flows as plain arrays, with the training and test files aligned."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,14 +14,18 @@ from gpu_ids.data.labels import label_key
 from gpu_ids.data.load import check_related, check_same_meaning
 from gpu_ids.data.names import column_key
 from gpu_ids.errors import InputError
-from gpu_ids.evaluation.splits import row_groups
+from gpu_ids.evaluation.splits import column_groups
 from gpu_ids.threads import in_parallel
+
+LARGE = 50_000_000
+"""Values in a table."""
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    values: np.ndarray
-    """(n, d) column-major float64. NaN is missing; a nominal column holds codes, 0 for missing."""
+    columns: list[np.ndarray]
+    """Each in a type that holds it exactly, and often the data set's own array. NaN is missing;
+    a nominal column holds codes, 0 for missing."""
     names: list[str]
     nominal: np.ndarray
     labels: np.ndarray
@@ -32,15 +37,28 @@ class Table:
     """(n,) shared by the rows whose features are identical."""
     given_rows: int
     """The rows after these came from the test file."""
+    levels: dict[int, list[str]] = field(default_factory=dict)
+    """For each nominal column, the names of its codes from 1."""
+
+    def column(self, j: int, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        return self.columns[j][rows].astype(np.float64, copy=False)
 
     def take(self, rows: np.ndarray, columns: Sequence[int]) -> np.ndarray:
-        """A column-major copy."""
+        """A column-major float64 copy."""
         taken = np.empty((len(rows), len(columns)), order="F")
         in_parallel(
-            lambda j: np.take(self.values[:, columns[j]], rows, out=taken[:, j], mode="clip"),
+            lambda j: np.copyto(taken[:, j], self.columns[columns[j]].take(rows, mode="clip")),
             range(len(columns)),
         )
         return taken
+
+    def to_encode(self, rows: np.ndarray, columns: Sequence[int]) -> Any:
+        """As ``take``; but a large table is copied only part by part, as it is encoded."""
+        large = len(self.labels) * len(self.columns) > LARGE
+        return _Parts(self, rows, columns) if large else self.take(rows, columns)
+
+    def groups_on(self, columns: Sequence[int], rows: slice = slice(None)) -> np.ndarray:
+        return column_groups([self.columns[j][rows] for j in columns])
 
     def targets(self, multiclass: bool) -> tuple[np.ndarray, int]:
         """What the models learn, and the number of classes."""
@@ -58,6 +76,19 @@ class Table:
         return int(np.isin(self.groups[test], self.groups[train]).sum())
 
 
+class _Parts:
+    def __init__(self, table: Table, rows: np.ndarray, columns: Sequence[int]) -> None:
+        self._columns, self._rows = [table.columns[j] for j in columns], rows
+        self.shape = len(rows), len(columns)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, part: slice) -> np.ndarray:
+        rows = self._rows[part]
+        return np.array([column[rows] for column in self._columns], np.float64).T
+
+
 def build_table(data: Dataset, test: Dataset | None) -> Table:
     parts = [data] if test is None else [data, test]
     check_same_meaning(origin for part in parts for origin in part.origins)
@@ -67,24 +98,26 @@ def build_table(data: Dataset, test: Dataset | None) -> Table:
     shared = [key for key in names if key in columns[-1]]
 
     attack = np.concatenate([part.y for part in parts]) > 0
-    values = np.empty((len(attack), len(shared)), order="F")
+    levels = {}
 
-    def copy_column(j: int) -> bool:
+    def column_of(j: int) -> np.ndarray:
         pieces = [_values(part[shared[j]]) for part in columns]
         if isinstance(pieces[0], np.ndarray) and not isinstance(pieces[-1], np.ndarray):
             raise InputError(
                 f"{parts[-1].name}: column '{names[shared[j]]}' holds text, but numbers in "
                 f"{data.name}. Write it the same way in both, or leave it out with --drop."
             )
-        joined, column = join_values(pieces), values[:, j]
+        joined = join_values(pieces)
         if isinstance(joined, pd.Categorical):
-            column[:] = joined.codes.astype(np.int64) + 1
-            return True
-        np.add(joined, 0.0, out=column)  # turns -0.0 into 0.0, so that equal values have equal bits
-        column[np.isinf(column)] = np.nan
-        return False
+            levels[j] = joined.categories.tolist()
+            return joined.codes.astype(np.int32) + 1
+        # Equal values must have equal bits, so -0.0 becomes 0.0.
+        if np.isinf(joined).any() or (np.signbit(joined) & (joined == 0)).any():
+            return np.where(np.isinf(joined), np.nan, joined + 0.0)
+        return joined
 
-    nominal = np.array(in_parallel(copy_column, range(len(shared))))
+    values = in_parallel(column_of, range(len(shared)))
+    nominal = np.array([j in levels for j in range(len(shared))])
     classes = join_names((pd.Categorical(part.labels) for part in parts), label_key)
     kinds, numbers = np.unique(classes.codes[attack], return_inverse=True)
     labels = np.zeros(len(attack), np.int64)
@@ -98,11 +131,21 @@ def build_table(data: Dataset, test: Dataset | None) -> Table:
     kept = [names[key] for key in shared]
     families = families_of(class_names, kdd="dst_host_srv_rerror_rate" in names)
     return Table(
-        values, kept, nominal, labels, class_names, families, row_groups(values), len(data.y)
+        values,
+        kept,
+        nominal,
+        labels,
+        class_names,
+        families,
+        column_groups(values),
+        len(data.y),
+        levels,
     )
 
 
 def _values(column: pd.Series) -> Values:
+    if column.dtype in (np.float32, np.int32):
+        return column.to_numpy()
     if pd.api.types.is_numeric_dtype(column):
         return column.to_numpy(np.float64, na_value=np.nan)
     return pd.Categorical(column)

@@ -185,11 +185,6 @@ def read_csv(file, **kwargs):
     return Frame(pd.read_csv(file, float_precision="round_trip", low_memory=False, **kwargs))
 
 
-def read_parquet(file, **kwargs):
-    bind(cudf.read_parquet, file, **kwargs)
-    return Frame(pd.read_parquet(file, **kwargs))
-
-
 class FrameOfArray(Frame):
     def __init__(self, array, **kwargs):
         bind(cudf.DataFrame, array, **kwargs)
@@ -253,7 +248,6 @@ MODULES = {
     "cupy": Cupy(),
     "cudf": SimpleNamespace(
         read_csv=read_csv,
-        read_parquet=read_parquet,
         DataFrame=FrameOfArray,
         Series=Frame,
         Index=Frame,

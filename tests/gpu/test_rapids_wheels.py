@@ -85,7 +85,7 @@ def test_cudf_reads_each_variant(stand_ins, tmp_path, variant):
     assert data.origins[0].parser == ("pyarrow" if ragged else "cuDF")
 
 
-def test_cudf_reads_parquet(stand_ins, tmp_path):
+def test_the_rapids_backend_reads_parquet(stand_ins, tmp_path):
     FLOWS.to_parquet(tmp_path / "flows.parquet")
     check_is_flows(gpu_ids.load(tmp_path / "flows.parquet", backend="rapids"))
 

@@ -1,0 +1,69 @@
+"""A column that grows batch by batch, in the narrowest type that holds its values exactly."""
+
+import numpy as np
+import pandas as pd
+
+from gpu_ids.data.cells import Cells, Values, as_names, join_names
+
+MAX_NAMES = 2_000
+"""Distinct values in a nominal column, and so classes in the label."""
+_WIDENING = (np.float32, np.int32, np.float64)
+
+
+class Growing:
+    """Whether a column holds numbers or names is decided at the end, by most of its cells."""
+
+    def __init__(self, likely_rows: int) -> None:
+        # Room that is never written takes no memory, while growing would leave holes behind.
+        self._numbers, self._rows = np.empty(likely_rows + likely_rows // 8, _WIDENING[0]), 0
+        self._names: list[tuple[int, pd.Categorical]] = []
+        self._distinct: set[str] = set()
+        self._numeric = 0
+        self.words = 0
+
+    def add(self, cells: Cells) -> None:
+        self._make_room(cells.numbers)
+        start, self._rows = self._rows, self._rows + len(cells.numbers)
+        with np.errstate(all="ignore"):
+            np.add(
+                cells.numbers, 0.0, self._numbers[start : self._rows], casting="unsafe"
+            )  # -0.0 is 0.0
+        self._numeric, self.words = self._numeric + cells.numeric, self.words + cells.words
+        # Past the limit the column can only be refused or left out, so its names can go.
+        if cells.names is not None and len(self._distinct) <= MAX_NAMES:
+            self._names.append((start, cells.names))
+            self._distinct.update(cells.names.categories.str.casefold())
+
+    def finish(self) -> Values:
+        self._numbers.resize(self._rows, refcheck=False)
+        if self.words <= self._numeric:
+            return self._numbers
+        named = np.zeros(len(self._numbers), bool)
+        rows = [start + np.flatnonzero(names.codes >= 0) for start, names in self._names]
+        named[np.concatenate(rows)] = True
+        parts = [names[names.codes >= 0] for _, names in self._names]
+        joined = join_names([*parts, as_names(self._numbers[~named].astype(np.float64))])
+        codes = np.empty_like(joined.codes)
+        codes[np.argsort(~named, kind="stable")] = joined.codes
+        return pd.Categorical.from_codes(codes, joined.categories)
+
+    def _make_room(self, values: np.ndarray) -> None:
+        held, room = self._numbers[: self._rows], len(self._numbers)
+        kind = next(
+            kind
+            for kind in _WIDENING[_WIDENING.index(held.dtype.type) :]
+            if _holds(kind, values) and (kind == held.dtype or _holds(kind, held))
+        )
+        needed = self._rows + len(values)
+        if kind != held.dtype or needed > room:
+            self._numbers = np.empty(room if needed <= room else needed + needed // 2, kind)
+            self._numbers[: self._rows] = held
+
+
+def _holds(kind: type, values: np.ndarray) -> bool:
+    if kind is np.float64:
+        return True
+    with np.errstate(all="ignore"):
+        narrow: np.ndarray = values.astype(kind)
+    differs = narrow != values
+    return not differs.any() or (kind is np.float32 and bool(np.isnan(values[differs]).all()))
