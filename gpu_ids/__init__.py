@@ -9,27 +9,37 @@ from gpu_ids.version import __version__
 if TYPE_CHECKING:
     from gpu_ids.api import (
         Dataset,
+        LiteModel,
         Run,
         audit_flows,
         bench,
+        export_model,
         load,
+        load_model,
+        load_run,
         make_model,
         make_selector,
         reproduce,
+        write_report,
     )
 
 __all__ = [
     "AdjustedWarning",
     "Dataset",
     "InputError",
+    "LiteModel",
     "Run",
     "__version__",
     "audit_flows",
     "bench",
+    "export_model",
     "load",
+    "load_model",
+    "load_run",
     "make_model",
     "make_selector",
     "reproduce",
+    "write_report",
 ]
 
 

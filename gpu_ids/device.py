@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -53,6 +53,10 @@ class Device:
 
     def synchronize(self) -> None:
         """Wait until all queued work is done."""
+
+    def memory_used(self) -> int:
+        """Bytes in use on a card, by any process."""
+        return 0
 
     def each(self, task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Array work on each item, by as many threads as help here."""
@@ -123,6 +127,12 @@ class CudaDevice(Device):
 
     def synchronize(self) -> None:
         self.xp.cuda.runtime.deviceSynchronize()
+
+    def memory_used(self) -> int:
+        with suppress(Exception):  # a context that a failed cell has broken
+            free, total = self.xp.cuda.runtime.memGetInfo()
+            return total - free
+        return 0
 
     def each(self, task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         return [task(item) for item in items]

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from gpu_ids.cli import main
-from gpu_ids.harness import stopwatch
+from gpu_ids.cli import main, running
+from gpu_ids.harness import serving, stopwatch
 from tests.helpers import planted
 
 settings.register_profile(
@@ -45,12 +45,20 @@ def nsl_kdd(shared):
 @pytest.fixture
 def time_once(monkeypatch):
     monkeypatch.setattr(stopwatch, "SHORT", 0)
+    monkeypatch.setattr(serving, "BATCHES", ())
 
 
 @pytest.fixture
-def cli(tmp_path, monkeypatch, capsys, time_once):
+def no_charts(monkeypatch):
+    """Drawing them takes seconds, which only the report's own tests need to spend."""
+    monkeypatch.setattr("gpu_ids.report.page.render", lambda chart, folder: "")
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys, time_once, no_charts):
     """Runs the command in a folder that holds ``flows.csv``; gives status, stdout and stderr."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(running, "ISOLATE", False)  # so that what a test patches is what runs
     monkeypatch.setenv("COLUMNS", "200")
     planted().assign(src_ip="10.0.0.1").to_csv("flows.csv", index=False)
 

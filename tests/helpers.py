@@ -1,12 +1,15 @@
 import os
 import subprocess
 import sys
+import time
+from concurrent.futures import Executor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 
-from gpu_ids.harness.workers import InlineExecutor
+from gpu_ids.harness.workers import done
 
 ROOT = Path(__file__).parent.parent
 
@@ -40,8 +43,29 @@ def python(*arguments, cwd=ROOT, timeout=900, **environment):
 
 
 def detection(run):
-    """The results, less what depends on the clock."""
-    return run.results.drop(columns=[name for name in run.results if name.endswith("_s")])
+    """The results, less what depends on the clock or the machine."""
+    return run.results.drop(columns=run.results.filter(regex="_s$|_mib$|^worker$").columns)
+
+
+def start(*arguments, cwd, **options):
+    """Start ``gpu-ids`` from the source tree, in a process of its own."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    command = [sys.executable, "-m", "gpu_ids", *map(str, arguments)]
+    return psutil.Popen(command, cwd=cwd, env=environment, **pipes | options)
+
+
+def until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return found
+
+
+def cells_in(folder):
+    file = Path(folder, "results.csv")
+    return file.read_text().count("\n") - 1 if file.exists() else 0
 
 
 def with_a_rare_attack():
@@ -51,11 +75,11 @@ def with_a_rare_attack():
     return flows
 
 
-class Spy(InlineExecutor):
+class Spy(Executor):
     def __init__(self):
         self.units = []
 
     def submit(self, fn, /, *args):
         self.units.append(args[0])
         self.table = args[1]
-        return super().submit(fn, *args)
+        return done(fn(*args))

@@ -13,7 +13,7 @@ from gpu_ids.evaluation import anova
 from gpu_ids.recipes import RECIPES, cluster_vote, rerun, steps
 from tests.helpers import planted
 
-pytestmark = pytest.mark.usefixtures("time_once")
+pytestmark = pytest.mark.usefixtures("time_once", "no_charts")
 COLUMNS = ["item", "metric", "published", "as_published", "leak_free"]
 
 

@@ -19,7 +19,7 @@ from gpu_ids.models.knn import BoxTreeKNN
 from gpu_ids.selection import SELECTORS, Correlation
 from tests.helpers import Spy, detection, planted
 
-pytestmark = pytest.mark.usefixtures("time_once")
+pytestmark = pytest.mark.usefixtures("time_once", "no_charts")
 SMALL = {"select": "info-gain:k=3", "models": "knn", "backends": "cpu"}
 
 

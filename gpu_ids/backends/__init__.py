@@ -2,7 +2,7 @@
 
 from gpu_ids.backends.specs import Spec, parse_models, parse_selections
 from gpu_ids.backends.stages import Backend, Stage
-from gpu_ids.backends.tables import BACKENDS, get_backend
+from gpu_ids.backends.tables import BACKENDS, get_backend, portable_backend
 
 __all__ = [
     "BACKENDS",
@@ -12,4 +12,5 @@ __all__ = [
     "get_backend",
     "parse_models",
     "parse_selections",
+    "portable_backend",
 ]

@@ -75,7 +75,7 @@ class CudaKNN(OnCard, BoxTreeKNN):
     def _index(self, X: Array, y: np.ndarray) -> None:
         from gpu_ids.kernels.cuda.knn import NeighbourIndex
 
-        self.index_, self.labels_ = NeighbourIndex(X, self.k_, card()), y
+        self.index_, self.rows_, self.labels_ = NeighbourIndex(X, self.k_, card()), X, y
 
 
 def mdl_intervals(columns: list[Array], y: np.ndarray, classes: int) -> Intervals:

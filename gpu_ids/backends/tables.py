@@ -94,3 +94,13 @@ def get_backend(name: str) -> Backend:
     if obstacle := BACKENDS[name].obstacle():
         raise InputError(f"the {name} backend cannot run here: {obstacle} Or use --backend auto.")
     return BACKENDS[name]
+
+
+def portable_backend(name: str) -> str:
+    """One whose models answer alike with or without a GPU, as those on our own kernels do."""
+    if name in (SKLEARN.name, RAPIDS.name):
+        raise InputError(
+            f"a model trained by {name} cannot be exported. Use --backend cuda or cpu."
+        )
+    backend = get_backend(name)
+    return CUDA.name if backend is RAPIDS else backend.name

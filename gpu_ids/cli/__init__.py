@@ -6,7 +6,18 @@ from typing import Annotated
 
 import typer
 
-from gpu_ids.cli import audit, bench, doctor, fetch, listing, reproduce, synth
+from gpu_ids.cli import (
+    audit,
+    bench,
+    doctor,
+    export,
+    fetch,
+    listing,
+    report,
+    reproduce,
+    score,
+    synth,
+)
 from gpu_ids.errors import InputError, printable
 from gpu_ids.version import __version__
 
@@ -20,6 +31,9 @@ app = typer.Typer(
 app.command("bench")(bench.bench)
 app.command("audit")(audit.audit)
 app.command("reproduce")(reproduce.reproduce)
+app.command("report")(report.report)
+app.command("export")(export.export)
+app.command("score")(score.score)
 app.command("fetch")(fetch.fetch)
 app.command("synth")(synth.synth)
 app.command("list")(listing.show_catalogue)

@@ -27,3 +27,9 @@ Flows = Annotated[
 Seed = Annotated[int | None, option("--seed", "N", "Seeds splits and models (0).")]
 Threads = Annotated[int | None, option("--threads", "N", "For every backend (all cores).")]
 Out = Annotated[Path | None, option("--out", "DIR", "The run folder (runs/DATE-TIME).")]
+Sample = Annotated[int | None, option("--sample", "N", "Use N rows, with every class.")]
+TimeLimit = Annotated[float | None, option("--time-limit", "S", "End a cell after S seconds.")]
+Scheduler = Annotated[
+    str | None, option("--scheduler", "ADDRESS", "Run on this Dask cluster; local starts one.")
+]
+Resume = Annotated[bool | None, typer.Option("--resume", help="Finish the run in --out.")]

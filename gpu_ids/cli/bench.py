@@ -5,7 +5,21 @@ from typing import Annotated
 
 import typer
 
-from gpu_ids.cli.arguments import Benign, Drop, Flows, Keep, Label, Out, Seed, Threads, option
+from gpu_ids.cli.arguments import (
+    Benign,
+    Drop,
+    Flows,
+    Keep,
+    Label,
+    Out,
+    Resume,
+    Sample,
+    Scheduler,
+    Seed,
+    Threads,
+    TimeLimit,
+    option,
+)
 from gpu_ids.cli.config import with_config
 from gpu_ids.cli.running import given, run_and_show
 
@@ -54,14 +68,18 @@ def bench(
     fpr_margin: Annotated[
         float | None, option("--fpr-margin", "F", "False-positive rate that may be added (0.005).")
     ] = None,
+    sample: Sample = None,
     seed: Seed = None,
     threads: Threads = None,
+    time_limit: TimeLimit = None,
+    scheduler: Scheduler = None,
     label: Label = None,
     benign: Benign = None,
     keep: Keep = None,
     drop: Drop = None,
     config: Annotated[Path | None, option("--config", "FILE", "Read options from TOML.")] = None,
     out: Out = None,
+    resume: Resume = None,
 ) -> None:
     """Compare feature subsets with all features: detection, time and a verdict.
 

@@ -9,10 +9,10 @@ from gpu_ids.errors import InputError, nearest_name
 _LISTS = ("data", "select", "models", "backends", "benign", "keep", "drop", "test")
 _KINDS: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(_LISTS, (list,)),
-    **dict.fromkeys(("folds", "repeats", "draws", "seed", "threads"), (int,)),
-    **dict.fromkeys(("holdout", "margin", "fpr_margin"), (float, int)),
-    **dict.fromkeys(("scaling", "split", "label", "out"), (str,)),
-    **dict.fromkeys(("multiclass", "balance"), (bool,)),
+    **dict.fromkeys(("folds", "repeats", "draws", "seed", "threads", "sample"), (int,)),
+    **dict.fromkeys(("holdout", "margin", "fpr_margin", "time_limit"), (float, int)),
+    **dict.fromkeys(("scaling", "split", "label", "out", "scheduler"), (str,)),
+    **dict.fromkeys(("multiclass", "balance", "resume"), (bool,)),
 }
 _WORDS = {
     list: "text or a list of texts",

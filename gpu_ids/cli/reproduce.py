@@ -4,7 +4,21 @@ from typing import Annotated
 
 import typer
 
-from gpu_ids.cli.arguments import Benign, Drop, Flows, Keep, Label, Out, Seed, Threads, option
+from gpu_ids.cli.arguments import (
+    Benign,
+    Drop,
+    Flows,
+    Keep,
+    Label,
+    Out,
+    Resume,
+    Sample,
+    Scheduler,
+    Seed,
+    Threads,
+    TimeLimit,
+    option,
+)
 from gpu_ids.cli.running import given, run_and_show
 
 _NAMES = "cluster-vote, lite-forest, stacking, binary-classifiers or ensemble-selection."
@@ -17,13 +31,17 @@ def reproduce(
     backend: Annotated[
         str | None, option("--backend", "NAME", "auto (default), rapids, cuda, cpu or sklearn.")
     ] = None,
+    sample: Sample = None,
     seed: Seed = None,
     threads: Threads = None,
+    time_limit: TimeLimit = None,
+    scheduler: Scheduler = None,
     label: Label = None,
     benign: Benign = None,
     keep: Keep = None,
     drop: Drop = None,
     out: Out = None,
+    resume: Resume = None,
 ) -> None:
     """Rerun a published study, as published and without leaks, beside its own figures."""
     run_and_show("reproduce", given(locals()))

@@ -41,10 +41,17 @@ def measure(
     With ``multiclass``, precision, recall and F1 are means over the classes for which they are
     defined, and accuracy and MCC judge the exact class. The rest is always attack against benign.
     """
-    classes = max(truth.max(), predicted.max(), 1) + 1
-    actual, called = (np.bincount(c, minlength=classes).astype(float) for c in (truth, predicted))
-    right = np.bincount(truth[truth == predicted], minlength=classes)
-    n, tn = len(truth), int(right[0])
+    classes = int(max(truth.max(), predicted.max(), 1)) + 1
+    confusion = np.bincount(truth * classes + predicted, minlength=classes**2)
+    return from_counts(confusion.reshape(classes, classes), *flagged(truth > 0, scores), multiclass)
+
+
+def from_counts(
+    confusion: np.ndarray, attacks_above: np.ndarray, benign_above: np.ndarray, multiclass: bool
+) -> dict[str, float]:
+    """The same from (true, called) counts, and the rows flagged as the threshold falls."""
+    actual, called = (confusion.sum(axis=axis).astype(float) for axis in (1, 0))
+    right, n, tn = confusion.diagonal(), int(confusion.sum()), int(confusion[0, 0])
     fp, fn = int(actual[0]) - tn, int(called[0]) - tn
     tp = n - tn - fp - fn
     judged = slice(0 if multiclass else 1, None)
@@ -62,7 +69,7 @@ def measure(
         "f1": mean(2 * right, actual + called),
         "fpr": ratio(fp, fp + tn),
         "mcc": ratio(right.sum() * n - (actual * called).sum(), spread),
-        **_areas(truth > 0, scores),
+        **_areas(attacks_above, benign_above),
         "attack_recall": ratio(tp, tp + fn),
         "false_alarms_per_10k": 10_000 * ratio(fp, fp + tn),
         "precision_at_1pct_attacks": ratio(
@@ -71,9 +78,8 @@ def measure(
     }
 
 
-def _areas(attack: np.ndarray, scores: np.ndarray) -> dict[str, float]:
+def _areas(tp: np.ndarray, fp: np.ndarray) -> dict[str, float]:
     """The area under the ROC curve, average precision, and two points on the curve."""
-    tp, fp = flagged(attack, scores)
     new_tp, new_fp = np.diff(tp, prepend=0), np.diff(fp, prepend=0)
 
     def recall_at(one_in: int) -> float:

@@ -1,33 +1,41 @@
 """A run, and the folder that stores it."""
 
 import json
-import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+import filelock
 import numpy as np
 import pandas as pd
 
 from gpu_ids.errors import InputError
 from gpu_ids.evaluation.metrics import COUNTS, OPERATING, RATES, UNCLASSIFIED
 
+FORMAT_VERSION = 1
 RESULT_COLUMNS = (
     "backend", "selection", "model", "fold", "status", "reason", "implementation", "device",
     "n_train", "n_test", "n_features", "features", *COUNTS, *RATES[:-1],
     "select_s", "prepare_s", "fit_s", "predict_s", RATES[-1], *OPERATING, "test_seen_share",
-    "select_implementation", "synthetic", *UNCLASSIFIED,
+    "select_implementation", "synthetic", *UNCLASSIFIED, "worker", "hardware", "peak_host_mib",
+    "peak_device_mib",
 )  # fmt: skip
 AS_PUBLISHED = "as-published"
+_FRAMES = ("results", "summary", "per_class")
+_TEXT = "reason features class feature lost_attacks selection model worker".split()
+# Names come from the user's file. A spreadsheet would run one that starts like a formula, also
+# after a semicolon where that is its separator; an apostrophe keeps it text.
 _FORMULA = re.compile(r"(^|;)(?=\s*[=+\-@])")
-_FILES = ("run.json", "results.csv", "summary.csv", "per_class.csv")
+_GUARDED = re.compile(r"(^|;)'(?=\s*[=+\-@])")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Run:
+class Results:
     results: pd.DataFrame
     """``results.csv``: a row for each backend, selection, model and fold."""
     summary: pd.DataFrame
@@ -39,61 +47,40 @@ class Run:
     folder: Path | None = None
     """Where the study was written as it ran, if anywhere."""
     details: dict[str, Any] = field(default_factory=dict)
-    """``details.json``: curves, confusion matrices and the selectors' scores."""
+    """``details.json``: curves, confusion matrices, latencies and the selectors' scores."""
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     """For a recipe: ``comparison``, ``claims`` and its own further tables, a CSV file each."""
-    as_published: "Run | None" = None
+    as_published: "Results | None" = None
     """For a recipe: the run that follows the paper. This one is the leak-free run."""
-
-    def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Write the files. A folder that already holds a run is refused."""
-        write_run(self, RunFolder(Path(folder), self.info).path)
-        if self.as_published:
-            self.as_published.save(Path(folder, AS_PUBLISHED))
-        return Path(folder)
 
     def __repr__(self) -> str:
         kind = "synthetic flows" if self.info["synthetic"] else self.info["data"]["name"]
         return f"<Run: {len(self.results)} cells on {kind}; see .summary and .results>"
 
 
-class RunFolder:
-    """Claims a folder for one run. Cells are appended as they finish."""
-
-    def __init__(self, path: Path, info: dict[str, Any]) -> None:
-        self.path, self._synthetic = path, info["synthetic"]
-        check_unused(path)
-        try:
-            path.mkdir(parents=True, exist_ok=True)
-            (path / "run.json").touch(exist_ok=False)  # of two runs that start at once, one fails
-        except OSError as error:
-            raise InputError(f"{path}: {error.strerror}. Choose another --out.") from error
-        _replace(path / "run.json", _json(info))
-        _replace(path / "results.csv", _csv(results_frame([], self._synthetic)))
-
-    def append(self, row: dict[str, Any]) -> None:
-        with (self.path / "results.csv").open("a", encoding="utf-8", newline="") as file:
-            file.write(_csv(results_frame([row], self._synthetic), header=False))
-
-
-def write_run(run: Run, path: Path) -> None:
-    """``run.json`` comes last, since it says whether the rest is complete."""
-    frames = {"results": run.results, "summary": run.summary, "per_class": run.per_class}
-    for name, frame in (frames | run.tables).items():
-        _replace(path / f"{name}.csv", _csv(frame))
-    _replace(path / "details.json", _json(run.details, None))
-    _replace(path / "run.json", _json(run.info))
-
-
-def _replace(file: Path, text: str) -> None:
-    draft = file.with_name(f".{file.name}.part")
-    draft.write_text(text, encoding="utf-8", newline="")
-    draft.replace(file)
+@contextmanager
+def claimed(path: Path) -> Iterator[None]:
+    """Make the folder, and keep other runs out. The system frees it if this process dies."""
+    lock = filelock.FileLock(path / ".lock", blocking=False)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(f"{path}: another run is writing to it. Choose another --out.") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Choose another --out.") from error
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def check_unused(path: Path) -> None:
-    if any((path / name).exists() for name in _FILES):
-        raise InputError(f"{path}: it holds an earlier run, which is kept. Choose another --out.")
+    if any((path / name).exists() for name in ("run.json", *(f"{own}.csv" for own in _FRAMES))):
+        raise InputError(
+            f"{path}: it holds an earlier run, which is kept. Choose another --out, or finish "
+            "that run with --resume."
+        )
     if path.is_file():
         raise InputError(f"{path}: it is a file. Give --out a folder.")
 
@@ -105,22 +92,103 @@ def new_folder(parent: Path) -> Path:
     return next(path for path in names if not path.exists())
 
 
+def write_run(run: Results, path: Path) -> None:
+    """``run.json`` comes last, since it says whether the rest is complete."""
+    for name, frame in ({name: getattr(run, name) for name in _FRAMES} | run.tables).items():
+        replace_file(path / f"{name}.csv", as_csv(frame))
+    replace_file(path / "details.json", as_json(run.details, None))
+    replace_file(path / "run.json", as_json(run.info))
+
+
+def read_info(path: Path) -> dict[str, Any]:
+    try:
+        info = json.loads((path / "run.json").read_text("utf-8"))
+        version = int(info["format_version"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{path}: it has no readable run.json. Name a folder that gpu-ids bench wrote."
+        ) from error
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path}: its format version is {version}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade gpu-ids."
+        )
+    return info
+
+
+def read_run(path: Path) -> Results:
+    """What a release has added since the folder was written is empty."""
+    info = read_info(path)
+    if info["state"] == "running":
+        raise InputError(f"{path}: that run has not ended. Let it, or finish it with --resume.")
+    names, details = info.get("recipe", {}).get("tables", ()), path / "details.json"
+    try:
+        results, summary, per_class = (_read_csv(path / f"{name}.csv") for name in _FRAMES)
+        return Results(
+            results.reindex(columns=RESULT_COLUMNS),
+            summary,
+            per_class,
+            info,
+            path,
+            json.loads(details.read_text("utf-8")) if details.exists() else {},
+            {name: _read_csv(path / f"{Path(name).name}.csv") for name in names},
+            read_run(path / AS_PUBLISHED) if names else None,
+        )
+    except InputError:
+        raise
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"{path}: a file is missing or damaged ({error}). Run the study again."
+        ) from error
+
+
 def results_frame(rows: list[dict[str, Any]], synthetic: bool) -> pd.DataFrame:
     """An empty text is missing, as it will be when the file is read."""
     rows = [{key: np.nan if value == "" else value for key, value in row.items()} for row in rows]
     return pd.DataFrame(rows, columns=RESULT_COLUMNS).assign(synthetic=synthetic)
 
 
-def _csv(frame: pd.DataFrame, header: bool = True) -> str:
-    # Names come from the user's file. A spreadsheet would run one that starts like a
-    # formula, also after a semicolon where that is its separator; an apostrophe keeps it text.
-    safe = frame.replace(_FORMULA, r"\1'", regex=True)
-    safe.columns = safe.columns.astype(str).str.replace(_FORMULA, r"\1'", regex=True)
+@contextmanager
+def writing(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"{file}: cannot be written ({error.strerror}). Make room or allow it, then run "
+            "again; with --resume, a study keeps its finished cells."
+        ) from error
+
+
+def replace_file(file: Path, contents: str | bytes) -> None:
+    """All at once or not at all."""
+    draft = file.with_name(f".{file.name}.part")
+    with writing(file):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_bytes(contents.encode() if isinstance(contents, str) else contents)
+            draft.replace(file)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def as_csv(frame: pd.DataFrame, header: bool = True) -> str:
+    safe = _substituted(frame, _FORMULA, r"\1'")
     safe = safe.astype({name: "Int64" for name in (*COUNTS, *UNCLASSIFIED) if "status" in frame})
     return safe.to_csv(index=False, header=header, lineterminator="\n")
 
 
-def _json(info: dict[str, Any], indent: int | None = 2) -> str:
-    return (
-        json.dumps(info, indent=indent, allow_nan=False, default=lambda value: value.item()) + "\n"
+def as_json(info: dict[str, Any], indent: int | None = 2) -> str:
+    return json.dumps(info, indent=indent, allow_nan=False, default=lambda own: own.item()) + "\n"
+
+
+def _read_csv(file: Path) -> pd.DataFrame:
+    text = dict.fromkeys(_TEXT, str)
+    frame = pd.read_csv(
+        file, dtype=text, keep_default_na=False, na_values="", float_precision="round_trip"
     )
+    return _substituted(frame, _GUARDED, r"\1")
+
+
+def _substituted(frame: pd.DataFrame, pattern: re.Pattern[str], new: str) -> pd.DataFrame:
+    renamed = frame.rename(columns=lambda name: pattern.sub(new, str(name)))
+    return renamed.replace(pattern, new, regex=True)

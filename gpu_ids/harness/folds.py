@@ -1,6 +1,7 @@
 """A study's folds: built once, from all features, and shared by every cell."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,11 @@ class Fold:
     is_train: np.ndarray
     is_test: np.ndarray
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A bit a row, since a fold travels with every unit."""
+        masks = np.packbits([self.is_train, self.is_test], axis=1)
+        return _unpacked, (self.number, self.seed, self.name, masks, len(self.is_train))
+
     @property
     def train(self) -> np.ndarray:
         return np.flatnonzero(self.is_train)
@@ -30,6 +36,10 @@ class Fold:
     @property
     def test(self) -> np.ndarray:
         return np.flatnonzero(self.is_test)
+
+
+def _unpacked(number: int, seed: int, name: str, masks: np.ndarray, rows: int) -> Fold:
+    return Fold(number, seed, name, *np.unpackbits(masks, axis=1, count=rows).view(bool))
 
 
 def make_folds(table: Table, study: Study, data: Dataset, notes: list[str]) -> list[Fold]:

@@ -1,7 +1,7 @@
 """A study as jobs, and what has come of them so far."""
 
-from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
@@ -33,8 +33,9 @@ class Plan:
     table: Table
     folds: list[Fold]
     outcomes: dict[Key, Outcome] = field(default_factory=dict)
-    starting: Callable[[Key], None] = lambda key: None
+    starting: Callable[[Key, str], None] = lambda key, worker: None
     ended: Callable[[Key], None] = lambda key: None
+    forgotten: Callable[[list[Key]], None] = lambda keys: None
 
     def __post_init__(self) -> None:
         self._selections, self._models = self.study.selection_specs(), self.study.model_specs()
@@ -49,6 +50,23 @@ class Plan:
             for fold, backend, model in product(self.folds, study.backends, study.models)
             for selection in study.selections_for(model)
         ]
+
+    def selection_keys(self) -> set[Key]:
+        """The cleanings too."""
+        sources = {self._source(fold).number for fold in self.folds}
+        return {
+            Key(*key) for key in product(sources, self.study.backends, ["", *self.study.select])
+        }
+
+    def forget_orphans(self) -> None:
+        """Drop the outcomes whose cleaning or selection is not among them."""
+        for key in sorted(self.outcomes, key=lambda key: bool(key.model)):
+            cleaned = Key(self._source(self.folds[key.fold]).number, key.backend)
+            chosen = cleaned._replace(
+                selection=key.selection * (key.selection in self.study.select)
+            )
+            if not self._has([cleaned, chosen]):
+                del self.outcomes[key]
 
     def jobs(self) -> Iterator[Job]:
         for fold, backend in product(self.folds, self.study.backends):
@@ -76,6 +94,10 @@ class Plan:
         row: dict[str, Any] = key._asdict() | {
             "status": outcome.status,
             "reason": outcome.reason,
+            "worker": outcome.worker,
+            "hardware": outcome.hardware,
+            "peak_host_mib": outcome.peak_host_mib,
+            "peak_device_mib": outcome.peak_device_mib,
             "implementation": stage.label,
             "select_implementation": " + ".join(step.label for step in selecting),
             "n_train": np.count_nonzero(fold.is_train),
@@ -121,50 +143,50 @@ class Plan:
     def _draws(self, key: Key, size: int) -> list[Key]:
         return [key._replace(selection=f"draw {i} of {size}") for i in range(self.study.draws)]
 
-    def _obtain(self, key: Key, work: Unit | Outcome) -> Generator[Unit, Outcome, None]:
+    def _obtain(self, key: Key, worker: str, work: Unit | Outcome) -> Steps:
         if key not in self.outcomes:
-            self.starting(key)
-            self.outcomes[key] = work if isinstance(work, Outcome) else (yield work)
+            self.starting(key, worker)
+            outcome = work if isinstance(work, Outcome) else (yield work)
+            self.outcomes[key] = replace(outcome, worker=worker)
             self.ended(key)
 
     def _clean(self, fold: Fold, backend: str, worker: str) -> Steps:
         unit = CleanUnit(self.study, backend, self._source(fold))
-        yield from self._obtain(Key(fold.number, backend), unit)
+        yield from self._obtain(Key(fold.number, backend), worker, unit)
 
     def _select(self, fold: Fold, backend: str, spec: Spec, worker: str) -> Steps:
-        cleaned, serves = (
-            self._chosen(fold, backend),
-            self.folds if self.study.as_published else [fold],
-        )
+        cleaned = self._chosen(fold, backend)
+        serves = self.folds if self.study.as_published else [fold]
         work = cleaned.value and SelectUnit(
             self.study, backend, self._source(fold), spec, cleaned.value.cleaning, serves
         )
-        yield from self._obtain(Key(fold.number, backend, spec.text), work or cleaned)
+        yield from self._obtain(Key(fold.number, backend, spec.text), worker, work or cleaned)
 
     def _fit(self, fold: Fold, backend: str, model: Spec, worker: str) -> Steps:
-        def unit(kept: list[int]) -> CellUnit:
-            columns = self._cleaning(fold, backend).columns
-            return CellUnit(self.study, backend, fold, model, kept, [columns[j] for j in kept])
+        def unit(kept: list[int], serves: bool = False) -> CellUnit:
+            columns = [self._cleaning(fold, backend).columns[j] for j in kept]
+            return CellUnit(self.study, backend, fold, model, kept, columns, serves)
 
         group, sizes = Key(fold.number, backend, "", model.text), set()
-        for selection in self.study.selections_for(model.text):
-            chosen, key = (
-                self._chosen(fold, backend, selection),
-                group._replace(selection=selection),
-            )
-            if not chosen.value:
-                yield from self._obtain(
-                    key, Outcome(chosen.status, None, f"in selection: {chosen.reason}")
-                )
-            elif not chosen.value.kept:
-                yield from self._obtain(
-                    key, Outcome("skipped", None, "the selection kept no usable feature")
-                )
-            else:
-                yield from self._obtain(key, unit(chosen.value.kept))
+        keys = [group._replace(selection=text) for text in self.study.selections_for(model.text)]
+        # Times from two workers cannot be compared, so a group that another began starts again.
+        begun = [key for key in keys if key in self.outcomes]
+        if len(begun) < len(keys) and any(self.outcomes[key].worker != worker for key in begun):
+            for key in begun:
+                del self.outcomes[key]
+            self.forgotten(begun)
+        for key in keys:
+            chosen = self._chosen(fold, backend, key.selection)
+            work: Unit | Outcome = replace(chosen, reason=f"in selection: {chosen.reason}")
+            if chosen.value and chosen.value.kept:
+                work = unit(chosen.value.kept, serves=fold.number == 0)
                 sizes.add(len(chosen.value.kept))
+            elif chosen.value:
+                nothing = "the selection kept no usable feature"
+                work = replace(chosen, status="skipped", value=None, reason=nothing, seconds=0)
+            yield from self._obtain(key, worker, work)
         for size in sorted(sizes):
             useful, rng = self._useful(fold, backend), np.random.default_rng([fold.seed, size])
             for key in self._draws(group, size) if size < len(useful) else ():
                 kept = sorted(rng.choice(useful, size, replace=False).tolist())
-                yield from self._obtain(key, unit(kept))
+                yield from self._obtain(key, worker, unit(kept))

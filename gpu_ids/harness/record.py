@@ -3,9 +3,12 @@
 import os
 import platform
 import re
+import zlib
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -14,15 +17,17 @@ import numpy as np
 
 from gpu_ids.backends import BACKENDS, get_backend
 from gpu_ids.data.dataset import Dataset
+from gpu_ids.harness.folder import FORMAT_VERSION
 from gpu_ids.harness.folds import Fold
 from gpu_ids.harness.study import Study
 from gpu_ids.harness.units import Cleaned
 from gpu_ids.prepare.table import Table
+from gpu_ids.threads import in_parallel
 from gpu_ids.version import __version__
 
-FORMAT_VERSION = 1
 _PACKAGES = """numpy scipy pandas pyarrow scikit-learn numba numba-cuda cupy cupy-cuda12x
-cupy-cuda13x cudf cudf-cu12 cudf-cu13 cuml cuml-cu12 cuml-cu13 xgboost lightgbm shap"""
+cupy-cuda13x cudf cudf-cu12 cudf-cu13 cuml cuml-cu12 cuml-cu13 xgboost
+xgboost-cpu lightgbm shap dask distributed"""
 
 
 def now() -> str:
@@ -35,7 +40,6 @@ def start(
     parts = [data] if test is None else [data, test]
     given = np.arange(table.given_rows)
     rest = np.arange(table.given_rows, len(table.labels))
-    backends = [get_backend(name) for name in study.backends]
     return {
         "format_version": FORMAT_VERSION,
         "state": "running",
@@ -46,6 +50,7 @@ def start(
         "data": _dataset(data, table.distinct(given)),
         "test": test and _dataset(test, table.distinct(rest)),
         "features": table.names,
+        "fingerprint": _fingerprint(table),
         "nominal": [name for name, flag in zip(table.names, table.nominal, strict=True) if flag],
         "test_rows_in_training": table.overlap(given, rest),
         "folds": [
@@ -61,8 +66,6 @@ def start(
         ],
         "cleaning": [],
         "notes": [],
-        "hardware": hardware()
-        | {"devices": {b.name: b.stage("clean").device().name for b in backends}},
         "threads": study.threads,
         "versions": versions(),
         "read_s": sum(part.read_s for part in parts),
@@ -93,12 +96,35 @@ def cleaning(table: Table, fold: Fold, backend: str, cleaned: Cleaned) -> dict[s
     }
 
 
-def hardware() -> dict[str, Any]:
-    cpu = platform.processor() or platform.machine()
+def hardware(backends: Sequence[str] = ()) -> dict[str, Any]:
+    devices = {name: get_backend(name).stage("clean").device().name for name in backends}
+    return {
+        "cpu": _cpu(),
+        "cores": os.cpu_count(),
+        "system": platform.platform(),
+        "devices": devices,
+    }
+
+
+def machine(device: str = "cpu") -> str:
+    """For a row of the results."""
+    return f"{_cpu()}, {os.cpu_count()} cores" + f", {device}" * (device != "cpu")
+
+
+@cache
+def _cpu() -> str:
     with suppress(OSError):
         if found := re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()):
-            cpu = found[1]
-    return {"cpu": cpu, "cores": os.cpu_count(), "system": platform.platform()}
+            return found[1]
+    return platform.processor() or platform.machine()
+
+
+def _fingerprint(table: Table) -> str:
+    """Of the values as they are studied, which a caller may have changed since they were read."""
+    sums = in_parallel(
+        lambda own: zlib.crc32(np.ascontiguousarray(own).data), [*table.columns, table.labels]
+    )
+    return f"{zlib.crc32(np.array(sums, np.uint32).data):08x}"
 
 
 def versions() -> dict[str, str]:

@@ -1,95 +1,136 @@
-"""Hand a study's units to an executor, and keep each result as it arrives."""
+"""Hand a study's units to its workers, and keep each outcome as it arrives."""
 
 from collections.abc import Callable
-from concurrent.futures import Executor
+from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from gpu_ids.audit import run_audit
 from gpu_ids.audit.base import Subject
-from gpu_ids.backends import get_backend
+from gpu_ids.backends import BACKENDS
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.names import column_key
 from gpu_ids.errors import InputError, some
-from gpu_ids.harness import record
+from gpu_ids.harness import folder, record
 from gpu_ids.harness.details import gather
-from gpu_ids.harness.folder import Run, RunFolder, results_frame, write_run
-from gpu_ids.harness.folds import make_folds
+from gpu_ids.harness.folder import Results
+from gpu_ids.harness.folds import Fold, make_folds
+from gpu_ids.harness.journal import PROGRESS, Journal, check_same_data, earlier_info
 from gpu_ids.harness.plan import Key, Plan
+from gpu_ids.harness.progress import Progress, Teller
 from gpu_ids.harness.study import Study
 from gpu_ids.harness.summary import summarise
-from gpu_ids.harness.workers import InlineExecutor, OneWorker, run_jobs
+from gpu_ids.harness.workers import Workers, run_jobs
 from gpu_ids.prepare.table import Table, build_table
 from gpu_ids.threads import limit_threads
-
-Progress = Callable[[int, int, str], None]
-"""Told the cells done, the cells in all, and what is starting."""
 
 
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C. ``run`` holds the cells that had finished."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Results) -> None:
         self.run = run
 
 
-def run_study(
-    study: Study,
-    data: Dataset,
-    test: Dataset | None = None,
-    *,
-    out: Path | None = None,
-    progress: Progress | None = None,
-    executor: Executor | None = None,
-) -> Run:
-    study = study.settled()
+@dataclass
+class Prepared:
+    """All that a study needs of its data sets, which can then be freed."""
+
+    study: Study
+    table: Table
+    folds: list[Fold]
+    info: dict[str, Any]
+
+
+def prepare(
+    study: Study, data: Dataset, test: Dataset | None, check: Callable[[Table], None]
+) -> Prepared:
+    """``study`` is settled. ``check`` may refuse the table before more is spent on it."""
     with limit_threads(study.threads or 1):
         table, notes = build_table(data, test), list[str]()
-    check_classes(data, test)
-    _check_listed(study, table, data)
-    folds = make_folds(table, study, data, notes)
-    info = record.start(study, data, test, table, folds)
-    fixed = (folds[0].train, folds[0].test) if study.split == "time" else None
-    audit = run_audit(Subject(data, test, table, fixed, thorough=False)).to_dict()
+        check_classes(data, test)
+        _check_listed(study, table, data)
+        check(table)
+        folds = make_folds(table, study, data, notes)
+        info = record.start(study, data, test, table, folds)
+        fixed = (folds[0].train, folds[0].test) if study.split == "time" else None
+        audit = run_audit(Subject(data, test, table, fixed, thorough=False)).to_dict()
     info |= {"notes": notes, "audit": {key: audit[key] for key in ("findings", "checks")}}
     if test is not None and (extra := _only_in_test(data, test)):
         notes.append(f"left out, because only the test file has them: {some(extra, 40)}")
     if lacking := [name for name in map(str, data.X.columns) if name not in table.names]:
-        info["notes"].append(f"left out, because the test file lacks them: {some(lacking, 40)}")
-    folder = RunFolder(out, info) if out else None
-    plan = Plan(study, table, folds)
-    cells = set(plan.cell_keys())
+        notes.append(f"left out, because the test file lacks them: {some(lacking, 40)}")
+    return Prepared(study, table, folds, info)
 
-    def starting(key: Key) -> None:
-        if progress:
-            progress(len(cells & plan.outcomes.keys()), len(cells), _doing(key, study))
+
+def run_study(
+    prepared: Prepared,
+    workers: Workers,
+    out: Path | None = None,
+    resume: bool = False,
+    progress: Progress | None = None,
+) -> Results:
+    study, info = prepared.study, prepared.info
+    info["hardware"] = workers.hardware(study)
+    with folder.claimed(out) if out else nullcontext():
+        earlier = earlier_info(out, study) if out and resume else None
+        if out and earlier:
+            check_same_data(out, earlier, info)
+            if earlier["state"] == "finished" and not (out / PROGRESS).exists():
+                return folder.read_run(out)
+            info["started"] = earlier["started"]
+        elif out:
+            folder.check_unused(out)
+
+        prepared.table = workers.load(prepared.table)
+        plan, state = Plan(study, prepared.table, prepared.folds), "finished"
+        journal = out and _recording(plan, out, info, resuming=bool(earlier))
+        plan.starting = Teller(plan, progress)
+        try:
+            run_jobs(list(plan.jobs()), workers)
+        except KeyboardInterrupt:
+            state = "interrupted"
+        finally:
+            workers.unload()
+        run = _summarised(plan, info | {"state": state, "ended": record.now()}, out)
+        if out:
+            folder.write_run(run, out)
+        if state == "interrupted":
+            raise Interrupted(run)
+        if journal and not (run.results.status == "failed").any():
+            journal.clear()
+        return run
+
+
+def _recording(plan: Plan, out: Path, info: dict[str, Any], resuming: bool) -> Journal:
+    journal, cells = Journal(out, info["synthetic"]), set(plan.cell_keys())
+    if not resuming:
+        journal.clear()
+    plan.outcomes = journal.outcomes()
+    plan.forget_orphans()
 
     def ended(key: Key) -> None:
-        if folder and key in cells:
-            folder.append(plan.cell(key).row)
+        journal.keep(key, plan.outcomes[key])
+        if key in cells:
+            journal.append_row(plan.cell(key).row)
 
-    plan.starting, plan.ended = starting, ended
-    try:
-        run_jobs(list(plan.jobs()), OneWorker(executor or InlineExecutor(), table))
-    except KeyboardInterrupt:
-        raise Interrupted(_finish(plan, info, "interrupted", folder)) from None
-    return _finish(plan, info, "finished", folder)
+    def forgotten(keys: list[Key]) -> None:
+        for key in keys:
+            journal.forget(key)
+        journal.list_rows(cell.row for cell in plan.cells())
 
-
-def _doing(key: Key, study: Study) -> str:
-    where = f"{key.backend}, {'repeat' if study.single_split else 'fold'} {key.fold + 1}"
-    if key.model:
-        return f"{where}: {key.model} on {key.selection}"
-    return f"{where}: selecting by {key.selection}" if key.selection else f"{where}: cleaning"
+    folder.replace_file(out / "run.json", folder.as_json(info))
+    forgotten([])
+    plan.ended, plan.forgotten = ended, forgotten
+    return journal
 
 
-def _finish(plan: Plan, info: dict[str, Any], state: str, folder: RunFolder | None) -> Run:
+def _summarised(plan: Plan, info: dict[str, Any], out: Path | None) -> Results:
     cells, synthetic = plan.cells(), info["synthetic"]
     done = {key: outcome.value for key, outcome in plan.outcomes.items() if outcome.value}
     cleanings = (Key(fold.number, b) for fold in plan.folds for b in plan.study.backends)
     info |= {
-        "state": state,
-        "ended": record.now(),
         "cleaning": [
             record.cleaning(plan.table, plan.folds[key.fold], key.backend, done[key])
             for key in cleanings
@@ -98,15 +139,10 @@ def _finish(plan: Plan, info: dict[str, Any], state: str, folder: RunFolder | No
         "notes": list(dict.fromkeys([*info["notes"], *(n for cell in cells for n in cell.notes)])),
         "compile_s": sum(value.compile_s for value in done.values()),
     }
-    results = results_frame([cell.row for cell in cells], synthetic)
+    results = folder.results_frame([cell.row for cell in cells], synthetic)
     tables = summarise(cells, plan.study, plan.table, plan.folds)
     summary, per_class = (frame.assign(synthetic=synthetic) for frame in tables)
-    run = Run(
-        results, summary, per_class, info, folder.path if folder else None, gather(plan, cells)
-    )
-    if folder:
-        write_run(run, folder.path)
-    return run
+    return Results(results, summary, per_class, info, out, gather(plan, cells))
 
 
 def check_classes(data: Dataset, test: Dataset | None) -> None:
@@ -133,4 +169,4 @@ def _check_listed(study: Study, table: Table, data: Dataset) -> None:
                     f"{data.name}: list names '{name}', which is not a feature ({why}). "
                     "Bring it back with --keep, or leave it out."
                 )
-        get_backend(study.backends[0]).selector(spec, 0).check_names(table.names)
+        BACKENDS["cpu"].selector(spec, 0).check_names(table.names)

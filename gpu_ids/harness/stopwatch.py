@@ -1,9 +1,11 @@
 """The one place where time is measured."""
 
 import statistics
+import threading
 import time
 import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from numba.core import event
@@ -29,7 +31,7 @@ class Stopwatch:
         """Run a tiny version of some work, once in each process."""
         if key not in _warm:
             started = time.perf_counter()
-            with warnings.catch_warnings(action="ignore"):
+            with off_the_clock(), warnings.catch_warnings(action="ignore"):
                 rehearsal()
             self.compile_s += time.perf_counter() - started
             _warm.add(key)
@@ -47,6 +49,55 @@ class Stopwatch:
         if seconds < SHORT:
             seconds = statistics.median([seconds, *(_once(call, device)[1] for _ in range(4))])
         return value, seconds
+
+
+def repeated(
+    calls: Iterator[Callable[[], object]], device: Device, seconds: float, fewest: int, most: int
+) -> list[float]:
+    """The time of each call that fits in about that many seconds, less any that compiled."""
+    times: list[float] = []
+    while len(times) < fewest or (sum(times) < seconds and len(times) < most):
+        with event.install_recorder("numba:compiler_lock") as compiling:
+            taken = _once(next(calls), device)[1]
+        times += [] if compiling.buffer else [taken]
+    return times
+
+
+class _Pauses(event.Listener):
+    """Counts what a time limit should not: compiling, on any thread, and other overheads."""
+
+    def __init__(self) -> None:
+        self.tell: Callable[[bool], None] = lambda paused: None
+        self._depth, self._lock = 0, threading.Lock()
+
+    def on_start(self, _: object = None) -> None:
+        with self._lock:
+            self._depth += 1
+            if self._depth == 1:
+                self.tell(True)
+
+    def on_end(self, _: object = None) -> None:
+        with self._lock:
+            self._depth -= 1
+            if self._depth == 0:
+                self.tell(False)
+
+
+_pauses = _Pauses()
+
+
+def report_pauses(tell: Callable[[bool], None]) -> None:
+    _pauses.tell = tell
+    event.register("numba:compiler_lock", _pauses)
+
+
+@contextmanager
+def off_the_clock() -> Iterator[None]:
+    _pauses.on_start()
+    try:
+        yield
+    finally:
+        _pauses.on_end()
 
 
 def _once(call: Callable[[], Value], device: Device) -> tuple[Value, float]:

@@ -1,5 +1,6 @@
 """What to compare, and how."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
@@ -21,6 +22,7 @@ _WHOLE = {
     "draws": (0, 1000),
     "seed": (0, 2**32 - 1),
     "threads": (1, 1024),
+    "sample": (2, 10**12),
 }
 
 
@@ -44,6 +46,8 @@ class Study:
     seed: int = 0
     threads: int | None = None
     balance: bool = False
+    sample: int | None = None
+    time_limit: float | None = None
     only: Sequence[tuple[str, str]] = ()
     """For a recipe: the pairs of selection and model to run, beside each model's baseline."""
     as_published: bool = False
@@ -69,6 +73,9 @@ class Study:
             if value is not None and not (isinstance(value, Real) and 0 < float(value) < 1):
                 flag = name.replace("_", "-")
                 raise InputError(f"--{flag} must be a fraction between 0 and 1, not {value!r}.")
+        limit = self.time_limit
+        if limit is not None and not (isinstance(limit, Real) and 0 < float(limit) < math.inf):
+            raise InputError(f"--time-limit must be a number of seconds above 0, not {limit!r}.")
         if self.scaling not in SCALINGS:
             remedy = nearest_name(self.scaling, SCALINGS)
             raise InputError(f"no --scaling is called '{self.scaling}'. {remedy}")
@@ -100,8 +107,7 @@ class Study:
     def model_specs(self) -> list[Spec]:
         return parse_models(self.models)
 
-    def settled(self) -> Self:
-        """The same study with every default and sweep spelt out, and ``auto`` decided."""
+    def check_libraries(self) -> None:
         for spec in (*self.selection_specs(), *self.model_specs()):
             for library in spec.libraries():
                 if not find_spec(library):
@@ -109,13 +115,22 @@ class Study:
                         f"{spec.text} needs {library}, which is not installed. "
                         f"Run pip install {library}."
                     )
+
+    def settled(self) -> Self:
+        """Spelt out for this machine, with ``auto`` decided."""
+        self.check_libraries()
+        backends = [get_backend(name).name for name in self.backends]
+        return self.spelt_out(backends, self.threads or thread_count())
+
+    def spelt_out(self, backends: Sequence[str], threads: int) -> Self:
+        """The same study with every default and sweep written down."""
         return replace(
             self,
             select=[spec.text for spec in self.selection_specs()],
             models=[spec.text for spec in self.model_specs()],
-            backends=list(dict.fromkeys(get_backend(name).name for name in self.backends)),
+            backends=list(dict.fromkeys(backends)),
             folds=None if self.single_split or self.split else int(self.folds or 5),
             repeats=int(self.repeats or (5 if self.single_split else 1)),
             seed=int(self.seed),
-            threads=int(self.threads or thread_count()),
+            threads=int(threads),
         )

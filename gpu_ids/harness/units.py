@@ -14,7 +14,8 @@ from gpu_ids.evaluation.curves import curves
 from gpu_ids.evaluation.metrics import measure
 from gpu_ids.evaluation.splits import seen_share
 from gpu_ids.harness.folds import Fold
-from gpu_ids.harness.stopwatch import Stopwatch
+from gpu_ids.harness.serving import serving
+from gpu_ids.harness.stopwatch import Stopwatch, off_the_clock
 from gpu_ids.harness.study import Study
 from gpu_ids.models.base import class_counts, settle
 from gpu_ids.prepare.cleaning import Cleaning, Column, clean, fill
@@ -27,6 +28,12 @@ REHEARSAL_COLUMNS = 4
 
 
 class Unit(Protocol):
+    @property
+    def study(self) -> Study: ...
+
+    @property
+    def backend(self) -> str: ...
+
     def run(self, table: Table) -> Any: ...
 
 
@@ -163,6 +170,8 @@ class CellUnit:
     model: Spec
     kept: list[int]
     columns: list[Column]
+    serves: bool = False
+    """Whether to measure its latency and size too."""
 
     def run(self, table: Table) -> Fitted:
         watch, backend = Stopwatch(), get_backend(self.backend)
@@ -200,6 +209,17 @@ class CellUnit:
         }
         figures["device"] = model.ran_on()
         details = model.details() | curves(truth > 0, scores)
+        if self.serves and not device.simulated:
+            X, seconds = None, (test_s + predict_s) / len(test)
+            with limit_threads(self.study.threads or 1), off_the_clock():
+                some = test[:: max(1, len(test) // (1 << 16))]
+                details |= serving(
+                    model,
+                    lambda rows: model.predict_prepared(encode(rows, encoding, device)),
+                    table.take(some, self.kept),
+                    nominal,
+                    seconds,
+                )
         details["confusion"] = class_counts(truth, predicted, classes, classes)
         small = predicted.astype(np.min_scalar_type(classes))
         return Fitted(figures, small, model.seeded, notes, details, watch.compile_s)

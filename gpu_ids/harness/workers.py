@@ -1,57 +1,95 @@
 """Who runs the units, and how jobs are dealt out to them."""
 
+import math
+import time
 from collections.abc import Callable, Generator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
+from gpu_ids.backends import get_backend
+from gpu_ids.errors import InputError
+from gpu_ids.harness import record
+from gpu_ids.harness.memory import Peak
+from gpu_ids.harness.study import Study
 from gpu_ids.harness.units import Unit, describe
 from gpu_ids.prepare.table import Table
+
+LOCAL = "local"
+MOST_LOSSES = 5
+"""Of workers, under one job."""
 
 
 @dataclass
 class Outcome:
-    """How a unit ended."""
+    """How a unit ended, and where it ran."""
 
     status: str
     value: Any = None
     reason: str = ""
+    worker: str = ""
+    hardware: str = ""
+    peak_host_mib: float = math.nan
+    peak_device_mib: float = math.nan
+    seconds: float = 0.0
 
 
 def attempt(unit: Unit, table: Table) -> Outcome:
-    try:
-        return Outcome("ok", unit.run(table))
-    except Exception as error:
-        return Outcome("failed", reason=describe(error))
+    started, device = time.monotonic(), get_backend(unit.backend).stage("clean").device()
+    with Peak([device]) as peak:
+        try:
+            outcome = Outcome("ok", unit.run(table))
+        except Exception as error:
+            outcome = Outcome("failed", reason=describe(error))
+    outcome.hardware, outcome.seconds = record.machine(device.name), time.monotonic() - started
+    outcome.peak_host_mib, outcome.peak_device_mib = peak.host_mib, peak.device_mib
+    return outcome
 
 
-class Workers(Protocol):
-    """Each holds the table, and is given one unit at a time."""
-
-    def names(self) -> list[str]: ...
-
-    def submit(self, name: str, unit: Unit) -> Future[Outcome]: ...
+class WorkerLost(Exception):
+    """Through no fault of the unit that it was running."""
 
 
-class InlineExecutor(Executor):
-    """Runs each unit at once, in this process, so that nothing competes with it for the cores."""
+class Workers:
+    """Each holds the table, and is given one unit at a time. This one is the calling process."""
 
-    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
-        future: Future[Any] = Future()
-        future.set_result(fn(*args, **kwargs))
-        return future
+    here = 1
+    """How many share this machine's memory."""
 
+    def __init__(self, executor: Executor | None = None) -> None:
+        self._executor = executor
 
-@dataclass
-class OneWorker:
-    executor: Executor
-    table: Table
+    def settle(self, study: Study) -> Study:
+        """The study with the backends and threads that these workers have."""
+        return study.settled()
+
+    def hardware(self, study: Study) -> dict[str, Any]:
+        return record.hardware(study.backends)
+
+    def load(self, table: Table) -> Table:
+        """Returns the table to keep, which may share its memory with the workers."""
+        self._table = table
+        return table
 
     def names(self) -> list[str]:
-        return ["local"]
+        return [LOCAL]
 
     def submit(self, name: str, unit: Unit) -> Future[Outcome]:
-        return self.executor.submit(attempt, unit, self.table)
+        if self._executor:
+            return self._executor.submit(attempt, unit, self._table)
+        return done(attempt(unit, self._table))
+
+    def unload(self) -> None:
+        """End what is running, and free the table."""
+
+    def close(self) -> None:
+        self.unload()
+
+
+def done(outcome: Outcome) -> Future[Outcome]:
+    future: Future[Outcome] = Future()
+    future.set_result(outcome)
+    return future
 
 
 Steps = Generator[Unit, Outcome, None]
@@ -63,6 +101,7 @@ class Job:
 
     ready: Callable[[], bool]
     steps: Callable[[str], Steps]
+    losses: int = 0
 
 
 def run_jobs(jobs: list[Job], workers: Workers) -> None:
@@ -83,7 +122,16 @@ def run_jobs(jobs: list[Job], workers: Workers) -> None:
             ):
                 waiting.remove(job)
                 advance(name, job, job.steps(name), None)
-        for future in wait(busy, return_when=FIRST_COMPLETED).done:
-            error = future.exception()
-            outcome = Outcome("failed", reason=describe(error)) if error else future.result()
-            advance(*busy.pop(future), outcome)
+        for future in wait(busy, 1, FIRST_COMPLETED).done:  # each second, to find new workers
+            (name, job, steps), error = busy.pop(future), future.exception()
+            if isinstance(error, WorkerLost):
+                job.losses += 1
+                if job.losses == MOST_LOSSES:
+                    raise InputError(
+                        f"{job.losses} workers were lost under one cell ({error}). Check their "
+                        "logs, then run again with --resume."
+                    )
+                waiting.insert(0, job)
+            else:
+                outcome = Outcome("failed", reason=describe(error)) if error else future.result()
+                advance(name, job, steps, outcome)

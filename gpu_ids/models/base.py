@@ -40,6 +40,9 @@ class Model(ClassifierMixin, Estimator):
         """What a report may show of the fitted model, as plain data."""
         return {}
 
+    def restored(self) -> None:
+        """Rebuild what scoring needs beyond the ``stored`` attributes, once those are set."""
+
     def encoding(self, columns: Sequence[Column], scaling: str) -> Encoding:
         """How a study prepares these columns for the model."""
         return Encoding(columns, scaling if self.geometric or self.scaled else None, self.geometric)

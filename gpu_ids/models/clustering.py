@@ -22,6 +22,7 @@ class Clustering(Model):
     """Fitted, it has (k, d) ``cluster_centers_``, and (k, classes) ``cluster_shares_``."""
 
     geometric = True
+    bytes_a_value = 8
     stored = ("cluster_centers_", "cluster_shares_")
 
     def _points(self, X: Array) -> Points:

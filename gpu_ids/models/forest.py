@@ -16,6 +16,7 @@ class RandomForest(Model):
     """Gini trees on bootstrap samples, trying √d features at each split."""
 
     label = "scikit-learn RandomForestClassifier"
+    bytes_a_value = 7
     options = {"trees": whole(100_000), "depth": whole()}
 
     def __init__(

@@ -39,10 +39,14 @@ class BoxTreeKNN(KNN):
     """The same vote, through a tree of bounding boxes. Ties go to the lower training row."""
 
     label = "Numba box-tree KNN"
+    stored = ("rows_", "labels_", "k_")
+
+    def restored(self) -> None:
+        self._index(self.rows_, self.labels_)
 
     def _index(self, X: np.ndarray, y: np.ndarray) -> None:
         self.index_: Any = NeighbourIndex(X, self.k_)
-        self.labels_ = y
+        self.rows_, self.labels_ = X, y
 
     def _shares(self, X: np.ndarray) -> np.ndarray:
         votes = self.labels_[self.index_.query(X)]

@@ -11,6 +11,7 @@ class Majority(Model):
     """Calls every flow the commonest class."""
 
     label = "NumPy class shares"
+    bytes_a_value = 4
     stored = ("class_prior_",)
 
     def __init__(self, categorical_features: Any = None) -> None:

@@ -25,6 +25,7 @@ class Stacking(Model):
 
     label = "stack of Numba trees, NumPy boosters, scikit-learn KNN and SVC"
     options = {"kernel": one_of("linear", "rbf"), "folds": FOLDS}
+    bytes_a_value = 50
     stored = ("members_", "top_", "seen_", "ranges_")
     neighbours: type[KNN] = KNN
 
@@ -56,11 +57,12 @@ class Stacking(Model):
         self.seen_ = seen_values(X, self.nominal_)
         self.ranges_ = np.array([X.min(axis=0), X.max(axis=0)], np.float64)
         self.members_ = in_parallel(
-            lambda member: member.fit_prepared(self._view(member, X), y, classes, self.nominal_),
+            lambda member: member.fit_prepared(self.view(member, X), y, classes, self.nominal_),
             [C45(), AdaBoost(), LogitBoost(), self.neighbours(1), RandomTree(None, seed)],
         )
 
-    def _view(self, member: Model, X: np.ndarray) -> np.ndarray:
+    def view(self, member: Model, X: np.ndarray) -> np.ndarray:
+        """The rows as that member sees them."""
         if not member.geometric:
             return X
         levels = {j: np.arange(len(seen)) for j, seen in self.seen_.items()}
@@ -71,7 +73,7 @@ class Stacking(Model):
         return encode_with_arrays(recoded(X, self.seen_), Encoding(columns, "minmax", True), HOST)
 
     def _opinions(self, X: np.ndarray) -> np.ndarray:
-        return np.hstack([m.predict_prepared(self._view(m, X)) for m in self.members_])
+        return np.hstack([m.predict_prepared(self.view(m, X)) for m in self.members_])
 
     def _shares(self, X: np.ndarray) -> np.ndarray:
         return self.top_.predict_prepared(self._opinions(X))

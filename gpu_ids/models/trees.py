@@ -39,6 +39,7 @@ class DecisionTree(Model):
 class _EntropyTree(Model):
     """A value that training never saw stops at the node that tests it, and gets its shares."""
 
+    bytes_a_value = 16
     stored = ("tree_", "seen_")
 
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:

@@ -23,6 +23,8 @@ class Estimator(BaseEstimator):
     """The constructor's arguments that a spec may set."""
     requires: ClassVar[tuple[str, ...]] = ()
     """Libraries that it imports once it is used."""
+    bytes_a_value: ClassVar[int] = 12
+    """About the memory that fitting takes, for each training value."""
     categorical_features: Any
     random_state: Any
 

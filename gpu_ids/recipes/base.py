@@ -9,7 +9,7 @@ import pandas as pd
 
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.evaluation.metrics import COUNTS, UNCLASSIFIED
-from gpu_ids.harness.folder import Run
+from gpu_ids.harness.folder import Results
 
 SIDES = ("as_published", "leak_free")
 
@@ -38,7 +38,7 @@ class Measured:
     """One of the two runs."""
 
     setup: Setup
-    run: Run
+    run: Results
     figures: pd.DataFrame
     """A row for each item, by name."""
 
@@ -73,7 +73,7 @@ class Recipe:
     """Further rows of the comparison."""
 
 
-def item_figures(run: Run, items: Sequence[Item]) -> pd.DataFrame:
+def item_figures(run: Results, items: Sequence[Item]) -> pd.DataFrame:
     """The summary's means; but counts are for one pass over the test rows, as in the papers.
 
     Where the run is as published, rates follow WEKA: they come from those pooled counts, less the

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gpu_ids.data.dataset import Dataset
-from gpu_ids.harness.folder import Run
+from gpu_ids.harness.folder import Results
 from gpu_ids.harness.runner import check_classes
 from gpu_ids.recipes.base import SIDES, Item, Measured, Recipe, Setup, item_figures
 
@@ -16,8 +16,12 @@ _ANSWERS = {True: "holds", False: "does not hold", None: "cannot tell"}
 
 
 def rerun(
-    recipe: Recipe, data: Dataset, test: Dataset | None, seed: int, run: Callable[[str, Setup], Run]
-) -> Run:
+    recipe: Recipe,
+    data: Dataset,
+    test: Dataset | None,
+    seed: int,
+    run: Callable[[str, Setup], Results],
+) -> Results:
     """The leak-free run, with the comparison among its ``tables``. ``run`` runs one side."""
     check_classes(data, test)
     setups = {side: getattr(recipe, side)(data, test, seed) for side in SIDES}

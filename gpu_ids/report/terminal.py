@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from gpu_ids.errors import printable
-from gpu_ids.harness.folder import Run
+from gpu_ids.harness.folder import Results
 from gpu_ids.report import words
 
 WIDTH = 100
@@ -36,7 +36,7 @@ def definitions(lines: Iterable[tuple[str, str]]) -> Table:
     return table
 
 
-def show_run(run: Run, out: Console) -> None:
+def show_run(run: Results, out: Console) -> None:
     out.print(definitions(words.describe_run(run.info)))
     for backend, rows in run.summary.groupby("backend", sort=False):
         results = run.results[run.results.backend == backend]
@@ -51,7 +51,7 @@ def show_run(run: Run, out: Console) -> None:
     _serious_findings(run, out)
 
 
-def show_recipe(run: Run, out: Console) -> None:
+def show_recipe(run: Results, out: Console) -> None:
     out.print(definitions(words.describe_recipe(run)))
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name in ("Item", "Metric", "Published", "As published", "Leak-free"):
@@ -73,7 +73,7 @@ def show_recipe(run: Run, out: Console) -> None:
     out.print(f"\nTables: {', '.join(others)}")
 
 
-def _serious_findings(run: Run, out: Console) -> None:
+def _serious_findings(run: Results, out: Console) -> None:
     serious = [found for found in run.info["audit"]["findings"] if found["severity"] == "serious"]
     lines = [(found["check"], found["message"]) for found in serious]
     _section(out, "Serious audit findings, which weaken these verdicts", lines)

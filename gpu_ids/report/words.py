@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from gpu_ids.errors import counted, some
-from gpu_ids.harness.folder import Run
+from gpu_ids.harness.folder import Results
 
 
 def seconds(value: float) -> str:
@@ -15,6 +15,16 @@ def seconds(value: float) -> str:
     if value < 0.9995:
         return f"{value * 1000:.{0 if value >= 0.01 else 1}f} ms"
     return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f} s"
+
+
+def percent(value: float | None) -> str:
+    return "-" if value is None or pd.isna(value) else f"{value:z.2%}"
+
+
+def size(value: float) -> str:
+    if pd.isna(value):
+        return "-"
+    return f"{value / 1e3:.0f} kB" if value < 999_500 else f"{value / 1e6:,.1f} MB"
 
 
 def feature_count(value: float) -> str:
@@ -51,7 +61,7 @@ def figure(metric: str, value: float) -> str:
     return f"{value:.4f}" if metric == "roc_auc" else f"{value:z.2%}"
 
 
-def describe_recipe(run: Run) -> list[tuple[str, str]]:
+def describe_recipe(run: Results) -> list[tuple[str, str]]:
     recipe, lines = run.info["recipe"], []
     for heading, own in (("As published", run.as_published), ("Leak-free", run)):
         if own:
@@ -101,7 +111,7 @@ def finding(rows: pd.DataFrame) -> str:
         but = f", but loses {some(best.lost_attacks.split(';'), 3)}" if best.loses else ""
         relation = "better than" if best.verdict == "better" else "as good as"
         verdict = f"{best.selection} is {relation} {everything} ({_change(best)})"
-        return f"{verdict} and {_saving(best)}{but}."
+        return f"{verdict} and {saving(best)}{but}."
     unclear = subsets[subsets.verdict == "unclear"]
     pool = unclear if len(unclear) else subsets
     best = pool.loc[(pool.delta_recall - pool.delta_fpr).fillna(-3).idxmax()]
@@ -110,11 +120,11 @@ def finding(rows: pd.DataFrame) -> str:
     if best.verdict == "worse":
         return (
             f"every subset is worse than {everything}; the closest, {best.selection} "
-            f"({_change(best)}), {_saving(best)}."
+            f"({_change(best)}), {saving(best)}."
         )
     return (
         f"no subset is shown to be as good as {everything}; {best.selection} ({_change(best)}) "
-        f"{_saving(best)}, but {best.reason}."
+        f"{saving(best)}, but {best.reason}."
     )
 
 
@@ -180,7 +190,7 @@ def _change(row: pd.Series) -> str:
     return f"recall {row.delta_recall * 100:+.2f}, FPR {row.delta_fpr * 100:+.2f} points"
 
 
-def _saving(row: pd.Series) -> str:
+def saving(row: pd.Series) -> str:
     if row.time_saved_low <= 0 <= row.time_saved_high:
         return "makes no sure difference in time"
     if row.time_saved < 0:
@@ -189,8 +199,11 @@ def _saving(row: pd.Series) -> str:
 
 
 def _dataset(data: dict[str, Any]) -> str:
+    whole = sum(file.get("sampled_from") or 0 for file in data["files"])
+    sampled = f" sampled from {whole:,}" * bool(whole)
     return (
-        f"{data['name']}: {counted(data['rows'], 'row')} ({data['distinct_rows']:,} distinct), "
+        f"{data['name']}: {counted(data['rows'], 'row')}{sampled} "
+        f"({data['distinct_rows']:,} distinct), "
         f"{data['attacks'] / data['rows']:.1%} attacks, benign = {some(data['benign'])}"
     )
 

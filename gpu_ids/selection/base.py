@@ -61,6 +61,8 @@ class Selector(SelectorMixin, Estimator):
     """What runs, for ``results.csv``, unless it is handed an engine."""
     stage: ClassVar[str | None] = None
     """The backend stage that it is handed as ``engine``, if it needs one."""
+    bytes_a_value = 7
+    """Beside the float64 rows that it is given."""
     blind: ClassVar[bool] = False
     """Whether it chooses without a look at the rows."""
 
@@ -122,6 +124,7 @@ class Selector(SelectorMixin, Estimator):
 class Filter(Selector):
     """Keeps the ``k`` best scores, those above ``min``, or both; with neither, the best ten."""
 
+    bytes_a_value = 0
     options = {"k": whole(), "min": NOT_NEGATIVE}
 
     def __init__(

@@ -15,6 +15,7 @@ class All(Selector):
     """Every feature: the baseline that each subset is measured against."""
 
     blind = True
+    bytes_a_value = 0
 
     def __init__(self, categorical_features: Any = None) -> None:
         self.categorical_features = categorical_features
@@ -27,6 +28,7 @@ class RandomSubset(Selector):
     """k features at random: what a real selector has to beat."""
 
     blind = True
+    bytes_a_value = 0
     options = {"k": whole()}
 
     def __init__(
@@ -45,6 +47,7 @@ class Listed(Selector):
     """The features that you name, as in list:src_bytes,flag."""
 
     blind = True
+    bytes_a_value = 0
 
     def __init__(self, names: Sequence[str] = (), categorical_features: Any = None) -> None:
         self.names = names

@@ -21,6 +21,7 @@ class Wrapper(Selector):
     subset's accuracy. ``scores_`` ranks its features by when they were added, from 1 downwards.
     """
 
+    bytes_a_value = 24
     options = {
         "model": MODEL,
         "search": one_of("best-first", "forward"),

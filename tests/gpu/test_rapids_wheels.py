@@ -11,7 +11,7 @@ import pytest
 import gpu_ids
 from benchmarks import gpu_targets
 from gpu_ids.backends import BACKENDS, get_backend, probe
-from gpu_ids.harness import stopwatch
+from gpu_ids.harness import serving, stopwatch
 from gpu_ids.harness.parity import check_backend
 from tests.conftest import lacking
 from tests.data.test_reading import FLOWS, VARIANTS, check_is_flows
@@ -45,6 +45,8 @@ def stand_ins(monkeypatch):
         monkeypatch.setitem(sys.modules, name, module)
     monkeypatch.setattr(stopwatch, "SHORT", 0)
     monkeypatch.setattr(stopwatch, "LONG", 0)
+    monkeypatch.setattr(serving, "BATCHES", (1,))
+    monkeypatch.setattr(serving, "MOST_CALLS", 1)
     answers = probe.card, probe.cuda_obstacle, probe.rapids_obstacle
     for answer in answers:
         answer.cache_clear()
@@ -171,3 +173,16 @@ def test_the_papers_parts_run_on_the_card_and_say_where_they_ran(stand_ins):
     assert ours.accuracy.tolist() == cpu.accuracy.tolist()
     # XGBoost is the real library, finds no card, and must not be taken to have used one.
     assert ours.device.tolist() == [stand_ins.CARD] * 3 + ["cpu"] * 2
+
+
+@pytest.mark.parametrize("model", [*MODELS, "cluster-vote:epochs=2", "xgboost:trees=2"])
+def test_a_model_trained_on_the_card_scores_without_one(stand_ins, tmp_path, model):
+    flows, chosen = planted(60, noise=1), {"select": "chi2:k=3", "model": model}
+    run = gpu_ids.bench(flows, select="chi2:k=3", models=model, backends="cpu", folds=2)
+    gpu_ids.export_model(run, data=flows, out=tmp_path / "model", **chosen)
+    loaded = gpu_ids.load_model(tmp_path / "model")
+    expected = gpu_ids.export_model(run, data=flows, backend="cpu", **chosen)
+    assert loaded.about["trained_by"] == "cuda"
+    np.testing.assert_allclose(
+        loaded.predict_proba(flows), expected.predict_proba(flows), atol=1e-6
+    )

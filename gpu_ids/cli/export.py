@@ -1,0 +1,40 @@
+"""``gpu-ids export``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gpu_ids.cli.arguments import option
+
+
+def export(
+    run: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")],
+    select: Annotated[str, option("--select", "SPEC", "One of the run's selections, or all.")],
+    model: Annotated[str, option("--model", "SPEC", "One of the run's models.")],
+    out: Annotated[Path, option("--out", "FILE", "A new file for the model.")],
+    max_fpr: Annotated[
+        float | None, option("--max-fpr", "F", "Set the threshold for this false-positive rate.")
+    ] = None,
+    data: Annotated[
+        list[str] | None, option("--data", "FILE", "The run's training files, if they have moved.")
+    ] = None,
+    backend: Annotated[str, option("--backend", "NAME", "auto (default), cuda or cpu.")] = "auto",
+) -> None:
+    """Refit one configuration on all the training data, and save it as a lite model."""
+    from gpu_ids import api
+    from gpu_ids.errors import printable
+    from gpu_ids.report.model_words import describe_model
+    from gpu_ids.report.terminal import console, definitions
+
+    lite = api.export_model(
+        run,
+        select=select,
+        model=model,
+        max_fpr=max_fpr,
+        out=out,
+        data=data or None,
+        backend=backend,
+    )
+    console().print(definitions(describe_model(lite)))
+    console().print(f"\nSaved in {printable(out)}", soft_wrap=True)

@@ -1,0 +1,103 @@
+"""``gpu-ids score``."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gpu_ids.cli.arguments import Benign, Label, option
+from gpu_ids.errors import InputError, counted, printable
+
+_FORMULA = r"(^|;)(\s*[=+\-@])"
+_CONTROL = r"[\x00-\x1f\x7f-\x{9f}]"
+
+
+def score(
+    model: Annotated[Path, typer.Argument(metavar="FILE", help="What gpu-ids export wrote.")],
+    data: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="DATA", help="Files, folders or globs; - for standard input."),
+    ] = None,
+    out: Annotated[Path | None, option("--out", "CSV", "A new file (standard output).")] = None,
+    label: Label = None,
+    benign: Benign = None,
+) -> None:
+    """Label new flows with an exported model: a row for each, and metrics if they have labels."""
+    import pyarrow.csv
+
+    from gpu_ids import api
+    from gpu_ids.export.model import STANDARD_INPUT, check_new
+    from gpu_ids.report.model_words import describe_figures
+    from gpu_ids.report.terminal import console, definitions
+
+    if not data and sys.stdin.isatty():
+        raise InputError("no flows were given. Name files, or pipe them in.")
+    if out:
+        check_new(out)
+    scorer = api.load_model(model).scorer(data or STANDARD_INPUT, label)
+    with _output(out) as file:
+        pyarrow.csv.write_csv(_as_text(scorer.schema.empty_table()), file)
+        for table in scorer.tables():
+            pyarrow.csv.write_csv(
+                _as_text(table), file, pyarrow.csv.WriteOptions(include_header=False)
+            )
+            file.flush()
+
+    # Where the rows take standard output, the rest keeps out of their way.
+    said, errors, counts = console(stderr=not out), console(stderr=True), scorer.counts
+    lines = [("Scored", f"{counted(counts['flows'], 'flow')}; {counts['attacks']:,} flagged")]
+    notes = list(scorer.notes())
+    try:
+        lines += describe_figures(*found) if (found := scorer.tally.figures(benign or ())) else []
+    except InputError as doubt:
+        notes.append(f"no metrics: {str(doubt).rstrip('.')}")
+    said.print(definitions(lines + [("Saved in", str(out))] * bool(out)))
+    for note in notes:
+        errors.print(f"Note: {printable(note)}.", soft_wrap=True)
+
+
+def _as_text(table: Any) -> Any:
+    """Nothing that a spreadsheet would run, or a terminal obey."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    from gpu_ids.threads import in_parallel
+
+    def guarded(cells: Any) -> Any:
+        if not pa.types.is_string(cells.type):
+            return cells
+        if not pc.any(pc.match_substring_regex(cells, f"{_FORMULA}|{_CONTROL}")).as_py():
+            return cells
+        cells = pc.replace_substring_regex(cells, _FORMULA, r"\1'\2")
+        return pc.replace_substring_regex(cells, _CONTROL, "\ufffd")
+
+    names = guarded(pa.array(table.column_names)).to_pylist()
+    return pa.table(in_parallel(guarded, table.columns), names)
+
+
+@contextmanager
+def _output(path: Path | None) -> Iterator[Any]:
+    """A file appears only once it is whole."""
+    draft = path and path.with_name(f".{path.name}.part")
+    try:
+        if not (path and draft):
+            yield sys.stdout.buffer
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("wb") as file:
+            yield file
+        draft.replace(path)
+    except BrokenPipeError:  # as into head
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise typer.Exit from None
+    except OSError as error:
+        raise InputError(
+            f"{path or 'standard output'}: {error.strerror or error}. Choose another --out."
+        ) from error
+    finally:
+        if draft and draft.exists():
+            draft.unlink()

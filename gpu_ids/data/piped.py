@@ -1,0 +1,59 @@
+"""Standard input as a source. Flows that trickle in are handed on without waiting for more."""
+
+import os
+import queue
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from gpu_ids.data.sources import Source
+
+PATIENCE = 0.5
+"""Seconds to wait for a batch to fill."""
+
+
+class Piped(Source):
+    """It can be opened twice: once to tell the layout, and once to be read."""
+
+    def __init__(self) -> None:
+        super().__init__(Path("standard input"))
+        self._chunks: queue.Queue[bytes] = queue.Queue(256)
+        self._head: bytes | None = None
+        self._ended = False
+        threading.Thread(target=self._fetch, args=[sys.stdin.fileno()], daemon=True).start()
+
+    @contextmanager
+    def open(self) -> Iterator[Any]:
+        yield SimpleNamespace(read=self._read_head if self._head is None else self._read_on)
+
+    def _fetch(self, descriptor: int) -> None:
+        with suppress(OSError):
+            while chunk := os.read(descriptor, 1 << 16):
+                self._chunks.put(chunk)
+        self._chunks.put(b"")
+
+    def _read_head(self, size: int) -> bytes:
+        self._head = self._gather(size, lines=2)
+        return self._head[:size]
+
+    def _read_on(self, size: int) -> bytes:
+        head, self._head = self._head, b""
+        return head or self._gather(size, lines=1)
+
+    def _gather(self, size: int, lines: int) -> bytes:
+        found, deadline = bytearray(), None
+        while len(found) < size and not self._ended:
+            try:
+                chunk = self._chunks.get(timeout=deadline and max(deadline - time.monotonic(), 0))
+            except queue.Empty:
+                break
+            found += chunk
+            self._ended = not chunk
+            if deadline is None and found.count(b"\n") >= lines:
+                deadline = time.monotonic() + PATIENCE
+        return bytes(found)

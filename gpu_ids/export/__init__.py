@@ -1,0 +1,1 @@
+"""The lite model: train one configuration, save it, and score new flows with it."""

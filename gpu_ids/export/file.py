@@ -1,0 +1,99 @@
+"""The model file: a zip of JSON and plain arrays."""
+
+import json
+import zipfile
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from gpu_ids import archive
+from gpu_ids.backends import BACKENDS, parse_models
+from gpu_ids.errors import InputError
+from gpu_ids.export.checks import check_lite
+from gpu_ids.export.lite import Feature, Lite
+from gpu_ids.harness.units import describe
+from gpu_ids.kernels.cpu.bayes import Fit
+from gpu_ids.kernels.cpu.branches import Branches
+from gpu_ids.kernels.cpu.tree import Tree
+from gpu_ids.models import MODELS, Model
+
+FORMAT = "gpu-ids model"
+FORMAT_VERSION = 1
+
+
+def to_bytes(lite: Lite) -> bytes:
+    return archive.pack(
+        {
+            "format": FORMAT,
+            "format_version": FORMAT_VERSION,
+            "about": lite.about,
+            "classes": lite.classes,
+            "threshold": lite.threshold,
+            "scaling": lite.scaling,
+            "features": [asdict(feature) for feature in lite.features],
+            "model": lite.model,
+        },
+        _describe,
+    )
+
+
+def read_model(file: Any, where: str | Path) -> Lite:
+    """From a path or an open file. Whatever trained it, the model comes back on the CPU."""
+    try:
+        with zipfile.ZipFile(file) as stored:
+            head = json.loads(stored.read(archive.CONTENTS))
+            if head["format"] != FORMAT:
+                raise ValueError("it is of another format")
+            if (version := head["format_version"]) > FORMAT_VERSION:
+                raise InputError(
+                    f"{where}: its format version is {version}, and this release reads up to "
+                    f"{FORMAT_VERSION}. Upgrade gpu-ids."
+                )
+            kinds: dict[str, Any] = {
+                "Model": _model,
+                "Tree": Tree,
+                "Branches": Branches,
+                "Fit": Fit,
+            }
+            found = archive.unpack(stored, kinds)
+        features = [Feature(**feature) for feature in found["features"]]
+        rest = (found[key] for key in ("scaling", "classes", "threshold", "about"))
+        return check_lite(Lite(found["model"], features, *rest))
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise InputError(
+            f"{where}: {error.strerror}. Name a file that gpu-ids export wrote."
+        ) from error
+    except ImportError as error:
+        raise InputError(
+            f"{where}: it needs {error.name}. Run pip install {error.name}."
+        ) from error
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{where}: it is damaged, or not a gpu-ids model ({describe(error)[:120]}). "
+            "Export it again."
+        ) from error
+
+
+def _describe(value: Any) -> tuple[str, Mapping[str, Any]]:
+    if not isinstance(value, Model):
+        return archive.by_fields(value)
+    name = next(name for name, kind in MODELS.items() if isinstance(value, kind))
+    options = (f"{key}={own}" for key in value.options if (own := getattr(value, key)) is not None)
+    state = {
+        key: value.device().to_host(getattr(value, key))
+        for key in ("present_", "nominal_", *value.stored)
+    }
+    return "Model", {"spec": f"{name}:{','.join(options)}".rstrip(":"), "state": state}
+
+
+def _model(spec: str, state: dict[str, Any]) -> Model:
+    try:
+        model = BACKENDS["cpu"].model(parse_models([spec])[0], 0)
+    except InputError as error:
+        raise ValueError(error) from None
+    for key in ("present_", "nominal_", *model.stored):
+        setattr(model, key, state[key])
+    return model

@@ -1,0 +1,88 @@
+"""A fitted model with all that stands between a file's cells and its answer."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gpu_ids.device import HOST
+from gpu_ids.models.base import Model, settle
+from gpu_ids.prepare.cleaning import Column, Profile
+from gpu_ids.prepare.encoding import Encoding, encode_with_arrays
+
+_ENCODED_VALUES = 1 << 23  # at once, however many levels are one-hot encoded
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    low: float
+    high: float
+    median: float
+    levels: list[str] | None
+    """For a nominal feature, the values seen in training; an empty one stands for missing."""
+
+    def codes(self, names: Sequence[str]) -> np.ndarray:
+        """Each name's place among the levels; after the last, if training never saw it."""
+        known = {_level_key(level): code for code, level in enumerate(self.levels or ())}
+        return np.array(
+            [known.get(_level_key(name), len(self.levels or ())) for name in names], float
+        )
+
+    def is_far(self, values: np.ndarray) -> np.ndarray:
+        """Further outside the training range than that range is wide, or a value never seen."""
+        if self.levels is not None:
+            return values == len(self.levels)
+        width = self.high - self.low
+        return (values < self.low - width) | (values > self.high + width)
+
+
+@dataclass(frozen=True, eq=False)
+class Lite:
+    model: Model
+    features: list[Feature]
+    scaling: str
+    classes: list[str]
+    """The first is benign."""
+    threshold: float | None
+    """A flow is an attack if its score is above this. None: if its likeliest class is one."""
+    about: dict[str, Any]
+
+    @cached_property
+    def encoding(self) -> Encoding:
+        columns = [
+            Column(
+                Profile(own.low, own.high, own.median, 0),
+                None if own.levels is None else np.arange(len(own.levels)),
+            )
+            for own in self.features
+        ]
+        return self.model.encoding(columns, self.scaling)
+
+    def shares(self, values: np.ndarray) -> np.ndarray:
+        """(m, classes), from (m, features) numbers and codes."""
+        shares = np.concatenate([np.empty((0, len(self.classes))), *self._by_parts(values)])
+        settle(shares)
+        return shares
+
+    def called(self, shares: np.ndarray) -> np.ndarray:
+        """Each row's class number."""
+        if self.threshold is None:
+            return shares.argmax(axis=1)
+        return (1 - shares[:, 0] > self.threshold) * (1 + shares[:, 1:].argmax(axis=1))
+
+    def _by_parts(self, values: np.ndarray) -> Iterator[np.ndarray]:
+        step = max(1, _ENCODED_VALUES // int(self.encoding.places()[-1]))
+        for first in range(0, len(values), step):
+            X = encode_with_arrays(values[first : first + step], self.encoding, HOST)
+            yield self.model.predict_prepared(X)
+
+
+def _level_key(name: str) -> str:
+    """So that TCP is tcp, and 6.0 is 6."""
+    with suppress(ValueError):
+        return repr(float(name.replace(",", ".")))
+    return name.casefold()

@@ -1,0 +1,107 @@
+"""An exported model, as Python users meet it."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from gpu_ids.data.batches import FrameStream, Stream, open_source
+from gpu_ids.data.dataset import Dataset
+from gpu_ids.data.dialects import DIALECTS
+from gpu_ids.data.piped import Piped
+from gpu_ids.data.sources import PathLike, find_sources
+from gpu_ids.errors import InputError
+from gpu_ids.export.file import to_bytes
+from gpu_ids.export.lite import Lite
+from gpu_ids.export.scoring import Scorer
+from gpu_ids.harness.folder import replace_file
+
+NewFlows: TypeAlias = PathLike | Sequence[PathLike] | pd.DataFrame | Dataset
+STANDARD_INPUT = "-"
+
+
+class LiteModel:
+    """Takes files, folders, globs, a DataFrame or a ``Dataset``, with or without labels."""
+
+    def __init__(self, lite: Lite) -> None:
+        self._lite = lite
+        self.features = [feature.name for feature in lite.features]
+        self.classes = lite.classes
+        self.threshold = lite.threshold
+        self.about = lite.about
+        """What it was trained on, and the figures that were measured for it."""
+
+    def score(self, data: NewFlows, *, label: str | None = None) -> pd.DataFrame:
+        """The table that ``gpu-ids score`` writes."""
+        scorer = self.scorer(data, label)
+        return pa.concat_tables([scorer.schema.empty_table(), *scorer.tables()]).to_pandas()
+
+    def predict(self, data: NewFlows) -> np.ndarray:
+        """1 for each flow that is an attack, else 0."""
+        return (self._readable(data).verdict == "attack").to_numpy(np.int64)
+
+    def predict_proba(self, data: NewFlows) -> np.ndarray:
+        """(m, 2): the shares of benign, and of attack, which is the score."""
+        scores = self._readable(data).score.to_numpy()
+        return np.column_stack([1 - scores, scores])
+
+    def evaluate(
+        self, data: NewFlows, *, label: str | None = None, benign: str | Sequence[str] = ()
+    ) -> dict[str, float]:
+        """The detection figures of ``results.csv`` on labelled flows, attack against benign."""
+        scorer = self.scorer(data, label)
+        for _ in scorer.tables():
+            pass
+        if not (figures := scorer.tally.figures([benign] if isinstance(benign, str) else benign)):
+            raise InputError("no flow has a label. Name the column with label=.")
+        return figures[0]
+
+    def scorer(self, data: NewFlows, label: str | None = None) -> Scorer:
+        """Its ``tables()`` gives the scores batch by batch, in constant memory."""
+        return Scorer(self._lite, _streams(data, label), label)
+
+    def save(self, path: PathLike) -> Path:
+        file = Path(path).expanduser()
+        check_new(file)
+        replace_file(file, to_bytes(self._lite))
+        return file
+
+    def _readable(self, data: NewFlows) -> pd.DataFrame:
+        scored = self.score(data)
+        if scored.score.isna().any():
+            row = scored.row[scored.score.isna()].iloc[0]
+            raise InputError(f"row {row} has the wrong number of cells. Mend it, or use score().")
+        return scored
+
+    def __repr__(self) -> str:
+        return f"<LiteModel: {self.about['model']} on {len(self.features)} features>"
+
+
+def check_new(file: Path) -> None:
+    if file.exists():
+        raise InputError(f"{file}: it exists, and is kept. Choose another --out.")
+
+
+def _streams(data: NewFlows, label: str | None) -> list[Stream]:
+    if isinstance(data, pd.DataFrame):
+        return [FrameStream("DataFrame", data)]
+    if isinstance(data, Dataset):
+        stream = FrameStream(
+            data.name, data.X.assign(**{data.label_column: data.labels.to_numpy()})
+        )
+        read_as = {origin.dialect for origin in data.origins}
+        stream.dialect = next((own for own in DIALECTS if own.name in read_as), stream.dialect)
+        return [stream]
+    if isinstance(data, np.ndarray):
+        raise InputError(
+            "an array has no column names. Give a DataFrame with the model's features."
+        )
+    paths: list[Any] = [data] if isinstance(data, str | os.PathLike) else list(data)
+    if STANDARD_INPUT in paths and paths[1:]:
+        raise InputError("standard input cannot be mixed with files. Score them one at a time.")
+    sources = [Piped()] if STANDARD_INPUT in paths else find_sources(paths)
+    return [open_source(source, label) for source in sources]

@@ -1,0 +1,78 @@
+"""Detection figures for labelled flows that are scored in batches, in constant memory."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from gpu_ids.data.columns import MAX_NAMES
+from gpu_ids.data.labels import benign_rows, label_key
+from gpu_ids.errors import InputError
+from gpu_ids.evaluation.metrics import from_counts
+from gpu_ids.export.lite import Lite
+
+STEPS = 10_000
+"""For the areas under curves, scores are rounded to this many."""
+
+
+class Tally:
+    """Counts by label, so that which labels are benign can be decided once all are known."""
+
+    def __init__(self, lite: Lite) -> None:
+        self._lite = lite
+        self._names: dict[str, str] = {}
+        self._counts: dict[str, np.ndarray] = {}
+        """By rounded score, and last the rows that were flagged."""
+
+    def add(self, labels: pd.Categorical, scores: np.ndarray, called: np.ndarray) -> None:
+        steps = np.rint(scores.clip(0, 1) * STEPS).astype(np.int64)
+        for code, name in enumerate(labels.categories):
+            key = label_key(name)
+            if len(self._names) > MAX_NAMES:
+                return
+            own = labels.codes == code
+            counts = np.bincount(steps[own], minlength=STEPS + 2)
+            counts[-1] = np.count_nonzero(called[own])
+            self._names.setdefault(key, name)
+            self._counts[key] = self._counts.get(key, 0) + counts
+
+    def figures(self, benign: Sequence[str] = ()) -> tuple[dict[str, float], pd.DataFrame] | None:
+        """The metrics, attack against benign, and each label's share flagged; or None."""
+        counts = {key: own for key, own in self._counts.items() if own.any()}
+        if not counts:
+            return None
+        if len(self._names) > MAX_NAMES:
+            raise InputError(f"the label has over {MAX_NAMES:,} values. Name another with --label.")
+        names, table = [self._names[key] for key in counts], np.array(list(counts.values()))
+        is_benign, rows, flagged = (
+            self._benign(names, benign),
+            table[:, :-1].sum(axis=1),
+            table[:, -1],
+        )
+        sides = is_benign, ~is_benign
+        confusion = np.array(
+            [[(rows - flagged)[side].sum(), flagged[side].sum()] for side in sides]
+        )
+        used = table[:, :-1].any(axis=0)
+        benign_above, attacks_above = (
+            table[side, :-1].sum(axis=0)[used][::-1].cumsum().astype(float) for side in sides
+        )
+        by_label = {"label": names, "benign": is_benign, "rows": rows, "flagged": flagged / rows}
+        return from_counts(confusion, attacks_above, benign_above, False), pd.DataFrame(by_label)
+
+    def _benign(self, names: list[str], named: Sequence[str]) -> np.ndarray:
+        about, labels = self._lite.about, pd.Categorical(names)
+        was_benign, was_attack = (
+            np.isin(list(map(label_key, names)), list(map(label_key, about[side])))
+            for side in ("benign", "attacks")
+        )
+        try:
+            found = benign_rows("the flows", "label", labels, named)
+        except InputError:
+            if named or not (was_benign.any() or was_attack.all() or names in (["1"], ["0"])):
+                raise InputError(
+                    f"the benign label cannot be told among: {', '.join(names[:20])}. "
+                    "Name it with --benign VALUE."
+                ) from None
+            found = np.array(names) == "0"
+        return found if named else (found & ~was_attack) | was_benign

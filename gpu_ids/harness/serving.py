@@ -1,0 +1,49 @@
+"""How a fitted model would serve: its latency by the size of a batch, and its size."""
+
+import pickle
+from collections.abc import Callable
+from functools import partial
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+
+from gpu_ids.harness.stopwatch import repeated
+from gpu_ids.models import Model
+
+BATCHES = (1, 256, 65_536)
+SECONDS = 0.05
+"""Spent on each size, in at most ``MOST_CALLS`` calls."""
+MOST_CALLS = 200
+SLOWEST = 10.0
+"""A batch that would take more seconds than this is not tried."""
+
+
+def serving(
+    model: Model,
+    score: Callable[[np.ndarray], object],
+    rows: np.ndarray,
+    nominal: np.ndarray,
+    seconds_a_row: float,
+) -> dict[str, Any]:
+    """``score`` encodes and scores raw ``rows``, which are some of the test's."""
+    batches = []
+    for size in (size for size in BATCHES if size * seconds_a_row < SLOWEST):
+        pool = _enough(rows, size, nominal)
+        starts = range(0, min(len(pool) - size + 1, size * MOST_CALLS), size)
+        calls = cycle([partial(score, np.asfortranarray(pool[at : at + size])) for at in starts])
+        fewest = 3 if size * seconds_a_row < 2 * SECONDS else 1
+        times = repeated(calls, model.device(), SECONDS, fewest, MOST_CALLS)
+        median, slow = np.median(times), np.quantile(times, 0.99, method="higher")
+        batches.append({"rows": size, "calls": len(times), "median_s": median, "p99_s": slow})
+    arrays: list[pickle.PickleBuffer] = []
+    rest = pickle.dumps(model, 5, buffer_callback=arrays.append)
+    return {"batches": batches, "bytes": len(rest) + sum(array.raw().nbytes for array in arrays)}
+
+
+def _enough(rows: np.ndarray, size: int, nominal: np.ndarray) -> np.ndarray:
+    """Too few rows are repeated, each time a little larger: our kernels score copies only once."""
+    if len(rows) >= size:
+        return rows
+    rounds = (np.arange(size) // len(rows))[:, None]
+    return rows[np.arange(size) % len(rows)] * (1 + 1e-4 * rounds * ~nominal)

@@ -1,0 +1,54 @@
+"""An exported model, and what it found, in plain sentences."""
+
+from typing import Any
+
+import pandas as pd
+
+from gpu_ids.errors import counted, some
+from gpu_ids.export.model import LiteModel
+from gpu_ids.report.words import percent
+
+
+def describe_model(model: LiteModel) -> list[tuple[str, str]]:
+    about, study = model.about, model.about["study"]
+    data = some((file["name"] for file in about["data"]), 3)
+    verdict = f"; {study['verdict']} against all features" * (study["verdict"] != "baseline")
+    if study["lost_attacks"]:
+        verdict += f"; loses {some(study['lost_attacks'].split(';'))}"
+    lines = [
+        ("Model", f"{about['model']} on {about['selection']}, trained by {about['trained_by']}"),
+        ("Features", some(model.features, 40)),
+        (
+            "Trained on",
+            f"{counted(about['rows'], 'row')} of {data}" + " (synthetic)" * about["synthetic"],
+        ),
+        ("In the study", _rates(study["attack_recall"], study["fpr"]) + verdict),
+    ]
+    rule = (
+        "the likeliest class" if model.threshold is None else f"a score above {model.threshold:.6g}"
+    )
+    if held := about.get("held_out"):
+        rule += f": {_rates(held['recall'], held['fpr'])} on {held['rows']:,} rows held out"
+    return [*lines, ("Threshold", rule)]
+
+
+def describe_figures(figures: dict[str, Any], by_label: pd.DataFrame) -> list[tuple[str, str]]:
+    rates = ("recall", "fpr", "precision", "accuracy", "f1")
+    counts = ", ".join(f"{name} {figures[name]:,}" for name in ("tp", "fp", "tn", "fn"))
+    area = "-" if pd.isna(figures["roc_auc"]) else f"{figures['roc_auc']:.4f}"
+    worst = by_label[~by_label.benign].sort_values("flagged")
+    each = (f"{row.label} {row.flagged:.1%} of {row.rows:,}" for row in worst.itertuples())
+    lines = [
+        (
+            "Metrics",
+            ", ".join(f"{name} {percent(figures[name])}" for name in rates) + f", roc_auc {area}",
+        ),
+        ("Counts", counts),
+        ("Benign", some(by_label.label[by_label.benign])),
+        ("Recall by class", some(each, 40)),
+    ]
+    return [(heading, line) for heading, line in lines if line]
+
+
+def _rates(recall: float | None, fpr: float | None) -> str:
+    return f"recall {percent(recall)} at {percent(fpr)} false positives"

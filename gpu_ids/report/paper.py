@@ -1,0 +1,70 @@
+"""A table as Markdown and as LaTeX. Whatever its cells hold stays text."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from gpu_ids.errors import printable
+from gpu_ids.report.tables import Table
+
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+    "Δ": r"$\Delta$",
+    "×": r"$\times$",
+    "µ": r"$\mu$",
+    **{special: "\\" + special for special in "&%$#_{}"},
+}
+
+
+def markdown(tables: Sequence[Table], preface: Sequence[str]) -> str:
+    blocks = list(map(_markdown_text, preface))
+    for table in tables:
+        head, *rows = _rows(table, _markdown_text)
+        rule = ["--:" if table.is_numeric(j) else "---" for j in range(len(head))]
+        lines = (f"| {' | '.join(row)} |" for row in (head, rule, *rows))
+        blocks += [f"**{_markdown_text(table.caption)}**", "\n".join(lines)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def latex(tables: Sequence[Table], note: str) -> str:
+    blocks = ["% Needs \\usepackage{booktabs,graphicx}."]
+    for table in tables:
+        head, *rows = (" & ".join(row) + r" \\" for row in _rows(table, _latex_text))
+        sides = "".join("r" if table.is_numeric(j) else "l" for j in range(len(table.columns)))
+        lines = [
+            r"\begin{table*}",
+            r"\centering",
+            rf"\caption{{{_latex_text(f'{table.caption}. {note}')}}}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{{sides}}}",
+            r"\toprule",
+            head,
+            r"\midrule",
+            *rows,
+            r"\bottomrule",
+            r"\end{tabular}}",
+            r"\end{table*}",
+        ]
+        blocks.append("\n".join(lines))
+    return "\n\n".join(blocks) + "\n"
+
+
+def _rows(table: Table, text: Callable[[str], str]) -> list[list[str]]:
+    body = [[own.text + f" ({own.aside})" * bool(own.aside) for own in row] for row in table.rows]
+    return [list(map(text, row)) for row in (table.columns, *body)]
+
+
+def _markdown_text(text: str) -> str:
+    escaped = re.sub(r"[\\`*_\[\]|$~]|^[#+=]", r"\\\g<0>", printable(text))
+    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def _latex_text(text: str) -> str:
+    """pdfLaTeX stops at a letter that it has no font for, so those beyond Latin-1 become ?."""
+    return "".join(_LATEX.get(own, own if own <= "ÿ" else "?") for own in printable(text))

@@ -1,0 +1,141 @@
+"""What the page shows, section by section."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from gpu_ids.harness.folder import Results
+from gpu_ids.report import model_charts, tables, time_charts
+from gpu_ids.report.answer import Answer
+from gpu_ids.report.canvas import Chart
+from gpu_ids.report.sides import Side, gains
+from gpu_ids.report.tables import Table
+
+MOST_SIDES = 4
+_NOT_STORED = "This run's folder has no details.json, so {} were not stored. Run it again for them."
+
+
+@dataclass
+class Section:
+    name: str
+    title: str
+    text: str
+    charts: list[Chart] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    folded: list[Table] = field(default_factory=list)
+    """Tables that open on a click."""
+
+
+def paper_section(run: Results) -> Section:
+    assert run.as_published
+    side = Side("as published", run.as_published, run.info["study"]["backends"][0])
+    items = {
+        name: side.models.get((model, selection), {})
+        for name, (selection, model) in run.info["recipe"]["items"].items()
+    }
+    section = Section(
+        "paper", "Beside the paper", "As published: " + " ".join(run.info["recipe"]["departures"])
+    )
+    if (
+        0
+        < len(lines := {name: own for name, own in items.items() if "roc" in own})
+        <= model_charts.MOST_LINES
+    ):
+        section.charts += model_charts.curve_pair(
+            "-as-published", "each item, as published", lines, side
+        )
+    if "correlations" in run.tables:
+        section.charts.append(model_charts.correlation_matrix(run.tables["correlations"]))
+    section.tables = [tables.comparison(run.tables["comparison"])]
+    others = {name: own for name, own in run.tables.items() if name not in ("comparison", "claims")}
+    section.folded = [tables.as_it_is(name, own) for name, own in others.items()]
+    return section
+
+
+def study_sections(sides: Sequence[Side], answer: Answer | None) -> Iterator[Section]:
+    side, several = answer.side if answer else sides[0], bool(sides[1:])
+    measured = [own for own in sides if own.done.skill.notna().any()][:MOST_SIDES]
+    yield Section(
+        "trade-off",
+        "Detection against time",
+        "Higher and further left is better. Bars are 95% intervals of a subset's difference from "
+        "all features; the upright one adds those of recall and of false positives. Changes (Δ) "
+        "are in points, with their intervals below them.",
+        [
+            time_charts.pareto(own, "pareto" + f"-{i + 1}" * several)
+            for i, own in enumerate(measured)
+        ],
+        [
+            tables.side_by_side(sides) if several else tables.summary(side),
+            *map(tables.stopped, sides),
+        ],
+        list(map(tables.summary, sides)) if several else [],
+    )
+    if not answer:
+        return
+    on = f" Shown for {side.name}." * several
+    if charts := list(time_charts.sweeps(side)):
+        hint = (
+            "A line is a model and a selector. For more points, try --select forest:k=5/10/20/40."
+        )
+        yield Section("features", "How many features", hint + on, charts)
+    yield _time(sides, side, on)
+
+    stored = "Curves are means over the fits." if side.run.details else _NOT_STORED.format("curves")
+    yield Section("curves", "Curves", stored + on, list(model_charts.curves(side)))
+    yield Section(
+        "errors",
+        "Errors, full against reduced",
+        f"Counts are for one pass over the test rows; shades are shares of the true class.{on}",
+        [*model_charts.confusions(answer), *model_charts.class_recall(answer)],
+        folded=[tables.counts(side), *tables.class_recall(side)],
+    )
+    yield Section(
+        "selection",
+        "Which features",
+        f"Stability is 1 if every fit keeps the same features, and about 0 at random.{on}",
+        [
+            *model_charts.choices(side),
+            *model_charts.importances(side),
+            *model_charts.shap_summaries(side),
+        ],
+        [tables.selectors(side)],
+        [tables.kept(model_charts.kept_shares(side))],
+    )
+    yield Section(
+        "map",
+        "The self-organising map",
+        f"From the first fit. Where a unit holds both kinds of flow, it errs on one of them.{on}",
+        list(model_charts.som_maps(side)),
+    )
+    yield Section(
+        "serving",
+        "Throughput, latency and size",
+        "The first fit's median time to encode and score a batch, and its 99th percentile, which "
+        "with under 100 calls is the slowest. Flows a second are at the largest batch, and size "
+        "is in memory."
+        if side.run.details
+        else _NOT_STORED.format("latencies and sizes"),
+        tables=[tables.serving(own) for own in sides if not own.simulated],
+    )
+
+
+def _time(sides: Sequence[Side], side: Side, on: str) -> Section:
+    text = f"Selection is paid once; the other stages are paid at every fit.{on}"
+    section = Section(
+        "time",
+        "Where the time goes",
+        text,
+        [time_charts.stages(side)],
+        folded=[tables.stages(side)],
+    )
+    reference, found = gains(sides)
+    if reference and len(found):
+        section.text += (
+            " The gain from fewer features is measured on the reference, and the backend's on the "
+            "same subset, so the two multiply."
+        )
+        section.charts.append(time_charts.speed_ups(found, reference.name))
+        section.tables.append(tables.speed_ups(found, reference.name))
+    elif not sides[1:]:
+        section.text += " For the speed-up over scikit-learn, add --backend sklearn --backend auto."
+    return section

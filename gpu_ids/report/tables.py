@@ -1,0 +1,264 @@
+"""The report's tables, as text with a key to sort by."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from gpu_ids.harness.serving import BATCHES
+from gpu_ids.report import words
+from gpu_ids.report.sides import Side
+from gpu_ids.report.time_charts import pareto_front
+
+MOST_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    key: float | None = None
+    """A number's value. NaN sorts last."""
+    style: str = ""
+    aside: str = ""
+    """A second, smaller line."""
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+    def is_numeric(self, column: int) -> bool:
+        return any(row[column].key is not None for row in self.rows)
+
+
+def _table(caption: str, columns: Sequence[str], rows: Iterable[Iterable[Any]]) -> Table:
+    cells = [[own if isinstance(own, Cell) else Cell(str(own)) for own in row] for row in rows]
+    if len(cells) > MOST_ROWS:
+        caption += f" (the first {MOST_ROWS} of {len(cells):,} rows)"
+    return Table(caption, columns, cells[:MOST_ROWS])
+
+
+def _number(value: Any, form: str, unit: str = "", **rest: str) -> Cell:
+    missing = pd.isna(value)
+    return Cell(
+        "-" if missing else format(value, form) + unit, float("nan" if missing else value), **rest
+    )
+
+
+def _seconds(value: float, aside: str = "") -> Cell:
+    text = f"{value * 1e6:.0f} µs" if value < 0.001 else words.seconds(value)
+    return Cell(text, value, aside=aside)
+
+
+def _interval(row: Any, name: str, form: str) -> Cell:
+    value, low, high = (100 * getattr(row, name + end) for end in ("", "_low", "_high"))
+    if row.verdict == "baseline":
+        return Cell("", float("nan"))
+    aside = "" if pd.isna(low) else f"{max(low, -999):{form}} to {high:{form}}"
+    return _number(value, form, "%" * (name == "time_saved"), aside=aside)
+
+
+def summary(side: Side) -> Table:
+    front = pareto_front(side.done.total_s, side.done.skill)
+    rows = (
+        (
+            row.model,
+            Cell(row.selection, aside="Pareto front" * (row.Index in front)),
+            Cell(words.feature_count(row.n_features), row.n_features),
+            _number(row.attack_recall, ".2%"),
+            _number(row.fpr, ".2%"),
+            _number(row.f1, ".3f"),
+            _interval(row, "delta_recall", "+z.2f"),
+            _interval(row, "delta_fpr", "+z.2f"),
+            _seconds(row.total_s),
+            _interval(row, "time_saved", "z.0f"),
+            Cell(
+                row.verdict if row.folds_ok else "no result",
+                style=f"verdict {row.verdict}",
+                aside=_losses(row.lost_attacks),
+            ),
+        )
+        for row in side.summary.itertuples()
+    )
+    columns = "Model,Selection,Features,Recall,FPR,F1,Δ recall,Δ FPR,Time,Time saved,Verdict"
+    return _table(f"Every configuration, on {side.name}", columns.split(","), rows)
+
+
+def _losses(names: Any) -> str:
+    count = 0 if pd.isna(names) else len(names.split(";"))
+    return f"loses {count} class{'es' * (count > 1)}" * bool(count)
+
+
+def side_by_side(sides: Sequence[Side]) -> Table:
+    keys = dict.fromkeys(
+        key for s in sides for key in zip(s.summary.model, s.summary.selection, strict=True)
+    )
+    found = [{(row.model, row.selection): row for row in side.done.itertuples()} for side in sides]
+
+    def cells(row: Any) -> tuple[Cell, Cell]:
+        if row is None:
+            return _number(None, ""), _number(None, "")
+        recall = _number(row.attack_recall, ".2%", aside=f"FPR {words.percent(row.fpr)}")
+        return recall, _seconds(row.total_s, row.verdict)
+
+    rows = ((*key, *(cell for own in found for cell in cells(own.get(key)))) for key in keys)
+    columns = (f"{measure}, {side.name}" for side in sides for measure in ("Recall", "Time"))
+    return _table("Side by side", ["Model", "Selection", *columns], rows)
+
+
+def speed_ups(gains: pd.DataFrame, reference: str) -> Table:
+    rows = (
+        (*row[:3], *(_number(gain, ",.1f", "×") for gain in row[3:])) for row in gains.to_numpy()
+    )
+    columns = ["On", "Model", "Selection", "Fewer features", "× backend", "= both"]
+    return _table(f"Times faster than {reference} on all features", columns, rows)
+
+
+def stages(side: Side) -> Table:
+    names = ["select_s", "prepare_s", "fit_s", "predict_s"]
+    rows = (
+        (*row[:2], *map(_seconds, row[2:]))
+        for row in side.done[["model", "selection", *names]].to_numpy()
+    )
+    return _table(
+        "Seconds in each stage", "Model Selection Select Prepare Fit Predict".split(), rows
+    )
+
+
+def counts(side: Side) -> Table:
+    repeats, names = side.run.info["study"]["repeats"], ["tp", "fp", "tn", "fn"]
+    fits = side.results[side.results.status == "ok"].groupby(["model", "selection"], sort=False)
+    rows = (
+        (
+            *key,
+            *(_number(n, ",.0f") for n in own[names].sum() / min(repeats, len(own))),
+            *(_number(own[name].mean(), ".4f") for name in ("roc_auc", "pr_auc")),
+            _number(own["recall_at_1pct_fpr"].mean(), ".2%"),
+        )
+        for key, own in fits
+    )
+    columns = "Model,Selection,Caught,False alarms,Passed,Missed,ROC AUC,PR AUC,Recall at 1% FPR"
+    return _table("Confusion counts and areas, for every configuration", columns.split(","), rows)
+
+
+def class_recall(side: Side) -> list[Table]:
+    tables = []
+    for model, own in side.per_class.groupby("model", sort=False):
+        selections = list(own.selection.unique())
+        rows = [
+            [
+                Cell(
+                    name,
+                    aside="family"
+                    if level == "family"
+                    else ""
+                    if kind.in_training.any()
+                    else "not in training",
+                ),
+                _number(kind.rows.max(), ","),
+                *(
+                    _number(
+                        row.recall,
+                        ".1%",
+                        style="lost" * (row.lost is True),
+                        aside="lost" * (row.lost is True),
+                    )
+                    for row in kind.set_index("selection").reindex(selections).itertuples()
+                ),
+            ]
+            for (level, name), kind in own.sort_values(
+                "rows", ascending=False, kind="stable"
+            ).groupby(["level", "class"], sort=False)
+        ]
+        tables.append(_table(f"Recall by class: {model}", ["Class", "Rows", *selections], rows))
+    return tables
+
+
+def selectors(side: Side) -> Table:
+    subsets = side.done[side.done.selection != "all"].groupby("selection", sort=False)
+    rows = (
+        (
+            name,
+            Cell(words.feature_count(own.n_features.mean()), own.n_features.mean()),
+            _number(own.stability.mean(), "z.2f"),
+            _seconds(own.select_s.mean()),
+            ", ".join(own.model[own.beats_random == "yes"]) or "-",
+        )
+        for name, own in subsets
+    )
+    columns = ["Selection", "Features", "Stability", "Time", "Beats random subsets under"]
+    return _table("The selectors", columns, rows)
+
+
+def kept(shares: pd.DataFrame) -> Table:
+    rows = ((name, *(_number(share, ".0%") for share in own)) for name, own in shares.iterrows())
+    return _table("Every feature that was chosen", ["Feature", *shares], rows)
+
+
+def serving(side: Side) -> Table:
+    def latency(batch: dict[str, Any] | None) -> Cell:
+        if not batch:
+            return _number(None, "")
+        slow, calls = _seconds(batch["p99_s"]).text, batch["calls"]
+        aside = f"p99 {slow}" if calls >= 100 else f"p99 {slow} ({calls} calls)"
+        return _seconds(batch["median_s"], aside if calls > 1 else "one call")
+
+    rows = []
+    for row in side.done.itertuples():
+        stored = side.models.get((row.model, row.selection), {})
+        batches = {batch["rows"]: batch for batch in stored.get("batches", ())}
+        largest = batches.get(BATCHES[-1])
+        tested = row.tp + row.fp + row.tn + row.fn
+        rate = BATCHES[-1] / largest["median_s"] if largest else tested / row.predict_s
+        size = stored.get("bytes", float("nan"))
+        rows.append(
+            (
+                row.model,
+                row.selection,
+                _number(float(f"{rate:.3g}"), ",.0f", aside="" if largest else "predicting only"),
+                *(latency(batches.get(size)) for size in BATCHES),
+                Cell(words.size(size), size),
+            )
+        )
+    latencies = (f"Batch of {size:,}" for size in BATCHES)
+    return _table(
+        f"Serving, on {side.name}",
+        ["Model", "Selection", "Flows a second", *latencies, "Model size"],
+        rows,
+    )
+
+
+def stopped(side: Side) -> Table:
+    cells = side.results[side.results.status != "ok"]
+    grouped = cells.groupby(["model", "selection", "status", "reason"], sort=False).size()
+    rows = (
+        (*key[:3], _number(count, ","), Cell(key[3], style="prose"))
+        for key, count in grouped.items()
+    )
+    return _table(
+        "Cells without a result", ["Model", "Selection", "Status", "Cells", "Reason"], rows
+    )
+
+
+def comparison(frame: pd.DataFrame) -> Table:
+    rows = (
+        (item, metric, *(Cell(words.figure(metric, value), value) for value in figures))
+        for item, metric, *figures in frame.to_numpy()
+    )
+    columns = ["Item", "Metric", "Published", "As published", "Leak-free"]
+    return _table("The paper's figures, and ours", columns, rows)
+
+
+def as_it_is(name: str, frame: pd.DataFrame) -> Table:
+    numeric = [pd.api.types.is_numeric_dtype(kind) for kind in frame.dtypes]
+    rows = (
+        (
+            _number(value, ".4g") if number else value
+            for value, number in zip(row, numeric, strict=True)
+        )
+        for row in frame.to_numpy(object)
+    )
+    return _table(f"{name}.csv", list(frame), rows)

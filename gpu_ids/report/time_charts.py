@@ -1,0 +1,249 @@
+"""Charts of detection against its cost."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from gpu_ids.report import words
+from gpu_ids.report.canvas import (
+    CARD,
+    DASHES,
+    INK,
+    MARKERS,
+    MUTED,
+    Chart,
+    colour,
+    duration,
+    legend,
+    log_axis,
+    percent_axis,
+    short,
+)
+from gpu_ids.report.sides import Side
+
+SKILL = "Recall − false-positive rate"
+TIME = "Time to prepare, fit and predict"
+MOST_BARS = 40
+_STAGES = {"prepare_s": "prepare", "fit_s": "fit", "predict_s": "predict", "select_s": "select"}
+
+
+def pareto_front(seconds: pd.Series, skill: pd.Series) -> pd.Index:
+    """The rows that no other beats in both, fastest first."""
+    ordered = pd.DataFrame({"seconds": seconds, "skill": skill}).dropna()
+    ordered = ordered.sort_values(["seconds", "skill"], ascending=[True, False]).skill
+    return ordered.index[ordered > ordered.cummax().shift(fill_value=-np.inf)]
+
+
+def pareto(side: Side, name: str) -> Chart:
+    done = side.done.dropna(subset="skill")
+    models, selections = list(done.model.unique()), list(done.selection.unique())
+
+    def draw(axes: Axes) -> None:
+        front = done.loc[pareto_front(done.total_s, done.skill)]
+        axes.plot(front.total_s, front.skill, drawstyle="steps-post", color=MUTED, lw=1, ls="--")
+        for row in done.itertuples():
+            own = colour(models.index(row.model))
+            marker = MARKERS[selections.index(row.selection) % len(MARKERS)]
+            fill = CARD if row.selection == "all" else own
+            axes.plot(row.total_s, row.skill, marker=marker, color=own, mfc=fill, mew=1.4, zorder=3)
+        axes.set(xlabel=TIME, ylabel=SKILL)
+        axes.margins(0.1, 0.12)
+        log_axis(axes, "x", duration)
+        percent_axis(axes.yaxis)
+        axes.set(xlim=axes.get_xlim(), ylim=_capped(axes))  # a wide interval must not squeeze them
+        for row in done[done.selection != "all"].itertuples():
+            style: dict[str, Any] = {
+                "color": colour(models.index(row.model)),
+                "lw": 0.9,
+                "alpha": 0.65,
+            }
+            down = row.delta_recall - row.delta_recall_low + row.delta_fpr_high - row.delta_fpr
+            up = row.delta_recall_high - row.delta_recall + row.delta_fpr - row.delta_fpr_low
+            ends = (1 - np.array([row.time_saved_high, row.time_saved_low])) / (1 - row.time_saved)
+            axes.plot([row.total_s] * 2, [row.skill - down, row.skill + up], **style)
+            axes.plot(row.total_s * ends, [row.skill] * 2, **style)
+        shapes = [
+            (
+                text,
+                {
+                    "marker": MARKERS[i % len(MARKERS)],
+                    "ls": "",
+                    "color": INK,
+                    "mfc": INK if i else CARD,
+                },
+            )
+            for i, text in enumerate(selections)
+        ]
+        colours = [(model, {"color": colour(i), "lw": 5}) for i, model in enumerate(models)]
+        legend(axes, [*colours, *shapes, ("Pareto front", {"color": MUTED, "lw": 1, "ls": "--"})])
+
+    return Chart(name, f"Detection against time, on {side.name}", draw, (4.3, 3.0))
+
+
+def sweeps(side: Side) -> Iterator[Chart]:
+    """A line for each model and selector, over its sizes and on to all features."""
+    done = side.done.assign(
+        family=side.done.selection.str.replace(
+            r"\b(k|votes|min)=[^,+]*,?", "", regex=True
+        ).str.replace(r"[:,]+(\+|$)", r"\1", regex=True)
+    )
+    subsets = done[done.selection != "all"]
+    models, families = list(done.model.unique()), list(subsets.family.unique())
+
+    def draw(measure: str, axes: Axes) -> None:
+        for (model, family), own in subsets.groupby(["model", "family"], sort=False):
+            full = done[(done.model == model) & (done.selection == "all")]
+            line, i = pd.concat([own, full]).sort_values("n_features"), families.index(family)
+            style: dict[str, Any] = {
+                "ls": DASHES[i % len(DASHES)],
+                "marker": MARKERS[(i + 1) % len(MARKERS)],
+            }
+            axes.plot(
+                line.n_features,
+                line[measure],
+                color=colour(models.index(model)),
+                ms=4,
+                lw=1.3,
+                markevery=list(np.flatnonzero(line.selection != "all")),
+                **style,
+            )
+        for row in done[done.selection == "all"].itertuples():
+            axes.plot(
+                row.n_features,
+                getattr(row, measure),
+                "o",
+                color=colour(models.index(row.model)),
+                mfc=CARD,
+                mew=1.4,
+            )
+        axes.set(xlabel="Features", ylabel=SKILL if measure == "skill" else TIME, xlim=0)
+        if measure == "skill":
+            percent_axis(axes.yaxis)
+            axes.set_ylim(_capped(axes))
+        else:
+            log_axis(axes, "y", duration)
+        shapes = [
+            (
+                family,
+                {
+                    "ls": DASHES[i % len(DASHES)],
+                    "marker": MARKERS[(i + 1) % len(MARKERS)],
+                    "ms": 4,
+                    "lw": 1.2,
+                    "color": INK,
+                },
+            )
+            for i, family in enumerate(families)
+        ]
+        colours = [(model, {"color": colour(i), "lw": 5}) for i, model in enumerate(models)]
+        legend(
+            axes, [*colours, *shapes, ("all", {"marker": "o", "ls": "", "color": INK, "mfc": CARD})]
+        )
+
+    if families:
+        yield Chart("features-detection", "Detection against features", partial(draw, "skill"))
+        yield Chart("features-time", "Time against features", partial(draw, "total_s"))
+
+
+def stages(side: Side) -> Chart:
+    done = side.done[:MOST_BARS]
+    places, ticks = _grouped(done.model, done.selection)
+
+    def draw(axes: Axes) -> None:
+        seconds = done[list(_STAGES)].fillna(0)
+        shares, start = seconds.div(seconds.sum(axis=1), axis=0), np.zeros(len(done))
+        for i, stage in enumerate(_STAGES):
+            hatch: dict[str, Any] = (
+                {"hatch": "///", "fc": CARD, "ec": MUTED}
+                if i == 3
+                else {"fc": colour(i), "ec": CARD}
+            )
+            axes.barh(places, shares[stage], 0.78, start, lw=0.5, label=_STAGES[stage], **hatch)
+            start += shares[stage].to_numpy()
+        for place, total in zip(places, seconds.sum(axis=1), strict=True):
+            axes.text(1.02, place, words.seconds(total), va="center", size=8)
+        axes.set(xlim=(0, 1))
+        percent_axis(axes.xaxis)
+        _label_rows(axes, ticks)
+        axes.legend(
+            loc="lower center", bbox_to_anchor=(0.4, 1), ncols=4, columnspacing=1, handlelength=1.2
+        )
+
+    return Chart(
+        "stages",
+        "Each stage's share of the time, selection included",
+        draw,
+        (2.9, 0.18 * len(ticks)),
+    )
+
+
+def speed_ups(gains: pd.DataFrame, reference: str) -> Chart:
+    gains = gains[:MOST_BARS]
+    several = gains.side.nunique() > 1
+    places, ticks = _grouped(
+        gains.model + (" on " + gains.side if several else ""), gains.selection
+    )
+
+    def draw(axes: Axes) -> None:
+        axes.barh(places, gains.backend - 1, 0.7, 1, color=colour(0), label="the backend")
+        axes.barh(
+            places,
+            gains.both - gains.backend,
+            0.42,
+            gains.backend,
+            color=colour(1),
+            label="then fewer features",
+        )
+        for place, row in zip(places, gains.itertuples(), strict=True):
+            axes.annotate(
+                f"{row.both:,.1f}×",
+                (max(row.both, row.backend, 1), place),
+                (4, 0),
+                textcoords="offset points",
+                va="center",
+                size=8,
+            )
+        axes.axvline(1, color=MUTED, lw=0.8)
+        axes.set_xlabel(f"Times faster than {short(reference)} on all features")
+        log_axis(axes, "x", lambda value: f"{value:,g}×")
+        _label_rows(axes, ticks)
+        axes.legend(loc="lower center", bbox_to_anchor=(0.4, 1), ncols=2, handlelength=1.2)
+
+    return Chart("speed-up", "How the two gains combine", draw, (2.9, 0.18 * len(ticks)))
+
+
+def _capped(axes: Axes) -> tuple[float, float]:
+    low, high = axes.get_ylim()
+    spare = max(0, 0.02 - (high - low))
+    return low - spare / 2, min(high + spare / 2, 1 + (high - low + spare) / 30)
+
+
+def _grouped(groups: pd.Series, names: pd.Series) -> tuple[list[int], list[tuple[str, bool]]]:
+    """Each bar's place, and the rows' labels, with a heading above each group."""
+    places, ticks, last = [], list[tuple[str, bool]](), None
+    for group, name in zip(groups, names, strict=True):
+        ticks += [(group, True)] * (group != last) + [(name, False)]
+        places.append(len(ticks) - 1)
+        last = group
+    return places, ticks
+
+
+def _label_rows(axes: Axes, ticks: list[tuple[str, bool]]) -> None:
+    axes.set(yticks=[], ylim=(len(ticks) - 0.4, -0.6))
+    where = axes.get_yaxis_transform()
+    for place, (text, heading) in enumerate(ticks):
+        weight = "bold" if heading else "normal"
+        axes.text(
+            -0.02,
+            place,
+            short(text, 38),
+            ha="right",
+            va="center",
+            size=8,
+            weight=weight,
+            transform=where,
+        )
