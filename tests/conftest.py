@@ -45,7 +45,7 @@ def nsl_kdd(shared):
 @pytest.fixture
 def time_once(monkeypatch):
     monkeypatch.setattr(stopwatch, "SHORT", 0)
-    monkeypatch.setattr(serving, "BATCHES", ())
+    monkeypatch.setattr(serving, "SLOWEST", 0)
 
 
 @pytest.fixture

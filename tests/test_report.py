@@ -182,7 +182,7 @@ def test_the_answer_passes_over_subsets_that_lose_an_attack_or_suit_a_poor_model
     assert answer.headline.startswith(f"Use random-forest:trees=20 on {select[1]}: 3 of 5")
     answer = decide(sides_of([gpu_ids.bench(flows, select=select[::2], **options)])[0])
     assert "keep all 5 features" in answer.headline
-    assert "Lost: =worm (100% → 0%" in dict(answer.lines)["Which attacks suffer"]
+    assert "Lost: =worm (100% → 0%" in dict(answer.lines)["Attacks that suffer"][0]
 
 
 def test_the_command_repeats_the_run(cli):

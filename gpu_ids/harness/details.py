@@ -46,8 +46,9 @@ def _models(cells: list[Cell], repeats: int) -> list[dict[str, Any]]:
 
 def _selections(plan: Plan) -> list[dict[str, Any]]:
     grouped = defaultdict(list)
-    for key, outcome in sorted(plan.outcomes.items()):
-        if key.selection and not key.model and outcome.value:
+    order = ["", *plan.study.select].index
+    for key in sorted(plan.selection_keys(), key=lambda key: (key[:2], order(key.selection))):
+        if key.selection and (outcome := plan.outcomes.get(key)) and outcome.value:
             grouped[key.backend, key.selection].append(outcome.value)
     return [
         {

@@ -27,6 +27,7 @@ RESULT_COLUMNS = (
 )  # fmt: skip
 AS_PUBLISHED = "as-published"
 _FRAMES = ("results", "summary", "per_class")
+_NEEDED = "backend selection model attack_recall fpr total_s verdict folds_ok".split()
 _TEXT = "reason features class feature lost_attacks selection model worker".split()
 # Names come from the user's file. A spreadsheet would run one that starts like a formula, also
 # after a semicolon where that is its separator; an apostrophe keeps it text.
@@ -124,6 +125,8 @@ def read_run(path: Path) -> Results:
     names, details = info.get("recipe", {}).get("tables", ()), path / "details.json"
     try:
         results, summary, per_class = (_read_csv(path / f"{name}.csv") for name in _FRAMES)
+        if lacking := set(_NEEDED) - set(summary) or set(RESULT_COLUMNS[:24]) - set(results):
+            raise ValueError(f"no column {min(lacking)}")
         return Results(
             results.reindex(columns=RESULT_COLUMNS),
             summary,

@@ -71,9 +71,9 @@ def check_fits(study: Study, shape: Shape, workers: int, room: int, where: str) 
     if (need := needed(study, shape, workers)) <= room:
         return
     fixed = needed(study, replace(shape, rows=0), workers)
-    rows = shape.rows * (room - fixed) / max(need - fixed, 1)
-    while rows >= 1000 and needed(study, replace(shape, rows=int(rows)), workers) > 0.9 * room:
-        rows *= 0.95
+    target, rows = room - 0.15 * (room - fixed), float(shape.rows)  # with some to spare
+    while rows >= 1000 and needed(study, replace(shape, rows=int(rows)), workers) > target:
+        rows *= 0.97
     step = 10 ** (int(math.log10(max(rows, 1000))) - 1)
     remedy = (
         f"--sample {int(rows // step * step)} would fit"

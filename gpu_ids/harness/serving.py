@@ -32,7 +32,7 @@ def serving(
         pool = _enough(rows, size, nominal)
         starts = range(0, min(len(pool) - size + 1, size * MOST_CALLS), size)
         calls = cycle([partial(score, np.asfortranarray(pool[at : at + size])) for at in starts])
-        fewest = 3 if size * seconds_a_row < 2 * SECONDS else 1
+        fewest = 3 if size * seconds_a_row < SLOWEST / 20 else 1
         times = repeated(calls, model.device(), SECONDS, fewest, MOST_CALLS)
         median, slow = np.median(times), np.quantile(times, 0.99, method="higher")
         batches.append({"rows": size, "calls": len(times), "median_s": median, "p99_s": slow})

@@ -1,5 +1,6 @@
 """Which subset and model to use, in plain words."""
 
+import textwrap
 from dataclasses import dataclass
 
 import pandas as pd
@@ -33,29 +34,36 @@ class Answer:
         return f"Use {row.model}, and keep all {features} features."
 
     @property
-    def lines(self) -> list[tuple[str, str]]:
+    def lines(self) -> list[tuple[str, list[str]]]:
         full, subset = self.full, self.subset
-        lines = [("Detection", f"On all features it {_rates(full)}.")]
+        lines = {"Why this model": self._why()}
         if subset is None:
-            return [*lines, ("Subsets", "None was tried with this model."), *self._audit()]
-        if self.use_subset:
-            lines = [("Detection", f"It {_rates(subset)}. On all features it {_rates(full)}.")]
+            lines["Subsets"] = ["None was tried with it."]
         else:
-            verdict = "is worse" if subset.verdict == "worse" else "is in doubt"
-            closest = f"The closest, {subset.selection}, {verdict}: {subset.reason}."
-            lines.append(("Why not fewer", f"No subset is shown to be as good. {closest}"))
-        it = "it" if self.use_subset else subset.selection
-        lines += [
-            (f"What {it} loses", _changes(subset)),
-            (f"What {it} saves", _savings(subset, full) + self._simulated()),
-            ("Which attacks suffer", self._suffering(subset)),
-        ]
-        return lines + self._audit()
+            if not self.use_subset:
+                verdict = "is worse" if subset.verdict == "worse" else "is in doubt"
+                closest = f"The closest, {subset.selection}, {verdict}: {subset.reason}."
+                lines["Why not fewer"] = [f"No subset is shown to be as good. {closest}"]
+            it = "it" if self.use_subset else "that"
+            lines[f"What {it} loses"] = [_changes(subset)]
+            lines[f"What {it} saves"] = [_savings(subset, full) + self._simulated()]
+            lines["Attacks that suffer"] = self._suffering(subset)
+        return [*lines.items(), ("What weakens this", self._audit())]
+
+    def _why(self) -> list[str]:
+        done = self.side.done
+        others = done[(done.verdict == "baseline") & (done.model != self.full.model)]
+        said = [f"On all features it {_rates(self.full)}."]
+        for _, row in others.nlargest(1, "skill").iterrows():
+            said.append(
+                f"The runner-up by recall less false positives, {row.model}, {_rates(row)}."
+            )
+        return said
 
     def _simulated(self) -> str:
         return " These times are a simulator's, not a GPU's." * self.side.simulated
 
-    def _suffering(self, subset: pd.Series) -> str:
+    def _suffering(self, subset: pd.Series) -> list[str]:
         every = self.side.per_class
         own = every[(every.model == subset.model) & (every.selection == subset.selection)]
         own = own[own.level == "class"].sort_values(
@@ -64,29 +72,25 @@ class Answer:
 
         def named(rows: pd.DataFrame) -> str:
             figures = rows[["class", "recall_full", "recall", "rows"]].to_numpy()
-            return some((f"{name} ({a:.0%} → {b:.0%} of {n:,})" for name, a, b, n in figures), 4)
+            return some((f"{name} ({a:.0%} → {b:.0%} of {n:,})" for name, a, b, n in figures), 3)
 
         lost = own[own.lost.astype(bool)]
         lower = own[~own.lost.astype(bool) & (own.delta_recall <= -0.05)]
         missed = own[own.recall_full < 0.5].sort_values("rows", ascending=False)["class"]
-        return " ".join(
-            filter(
-                None,
-                (
-                    f"Lost: {named(lost)}." if len(lost) else "No attack class is surely lost.",
-                    f"Lower, though not surely lost: {named(lower)}." * bool(len(lower)),
-                    f"Mostly missed even with all features: {some(missed, 5)}." * bool(len(missed)),
-                ),
-            )
-        )
+        said = [f"Lost: {named(lost)}." if len(lost) else "No attack class is surely lost."]
+        said += [f"Lower, but not surely lost: {named(lower)}."] if len(lower) else []
+        said += [f"Mostly missed even with all features: {some(missed, 4)}."] if len(missed) else []
+        return said
 
-    def _audit(self) -> list[tuple[str, str]]:
-        findings = self.side.run.info["audit"]["findings"]
+    def _audit(self) -> list[str]:
         said = []
-        for found in (found for found in findings if found["severity"] != "note"):
-            first = found["message"].split(". ")[0].rstrip(".")
-            said.append(f"{found['check'].capitalize()} ({found['severity']}): {first}.")
-        return [("What weakens this", " ".join(said) or "The audit found nothing that does.")]
+        for found in self.side.run.info["audit"]["findings"]:
+            first = textwrap.shorten(
+                found["message"].split(". ")[0].rstrip(".") + ".", 125, placeholder=" …"
+            )
+            if found["severity"] != "note":
+                said.append(f"{'Serious: ' * (found['severity'] == 'serious')}{first}")
+        return said or ["The audit found nothing that does."]
 
 
 def decide(side: Side) -> Answer | None:

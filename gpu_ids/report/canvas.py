@@ -16,6 +16,8 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patheffects import Normal
+from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from gpu_ids.errors import printable
@@ -33,7 +35,6 @@ _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a $ in a user's name is a dollar
     "svg.fonttype": "none",
     "svg.hashsalt": "gpu-ids",
-    "pdf.fonttype": 42,
     "savefig.transparent": True,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -68,12 +69,20 @@ def render(chart: Chart, folder: Path) -> Markup:
         bounds = figure.get_tightbbox(canvas.get_renderer()).padded(0.08)
         saved = {}
         for kind, dated in (("svg", "Date"), ("pdf", "CreationDate")):
+            if kind == "pdf":
+                _outline_text(figure)
             figure.savefig(
                 drawn := io.BytesIO(), format=kind, bbox_inches=bounds, metadata={dated: None}
             )
             saved[kind] = drawn.getvalue()
             replace_file(folder / f"{chart.name}.{kind}", saved[kind])
     return _inline(saved["svg"].decode(), chart, bounds.width)
+
+
+def _outline_text(figure: Figure) -> None:
+    """Publishers refuse Type 3 fonts, and embedding TrueType would double the report's time."""
+    for text in figure.findobj(Text):
+        text.set_path_effects([Normal()])
 
 
 @contextmanager
@@ -133,7 +142,7 @@ def legend(axes: Axes, entries: Sequence[tuple[str, dict[str, Any]]]) -> None:
 
 
 def percent_axis(axis: Any) -> None:
-    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(value * 100, 6):g}%"))
 
 

@@ -4,12 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
+from matplotlib.colors import LinearSegmentedColormap, Normalize
 
 from gpu_ids.report.answer import Answer
 from gpu_ids.report.canvas import (
@@ -30,12 +29,13 @@ from gpu_ids.report.sides import Side
 MOST_MODELS = 6
 MOST_LINES = 10
 MOST_ROWS = 40
-SHADES = matplotlib.colormaps["cividis"]
-"""Its lightness alone carries the value, for every kind of colour vision and in grey."""
+SHADES = LinearSegmentedColormap.from_list("shares", ["#9ccdf0", "#e8a33d", "#a33a00"])
+"""From light blue to dark orange, so that lightness alone carries the value too."""
+_TINTS = LinearSegmentedColormap.from_list("tints", [(colour(0), 0.07), (colour(0), 0.55)])
 Lines = Mapping[str, dict[str, Any]]
 
 
-def curves(side: Side) -> Iterator[Chart]:
+def curves(side: Side, first: str) -> Iterator[Chart]:
     """For each model, its selections. Where there are no subsets, all models share one pair."""
     drawn = {key: own for key, own in side.models.items() if "roc" in own}
     if {selection for _, selection in drawn} == {"all"}:
@@ -43,7 +43,9 @@ def curves(side: Side) -> Iterator[Chart]:
             "", "each model", {model: own for (model, _), own in drawn.items()}, side
         )
         return
-    for i, model in enumerate(list(dict.fromkeys(model for model, _ in drawn))[:MOST_MODELS], 1):
+    for i, model in enumerate(
+        sorted(dict.fromkeys(model for model, _ in drawn), key=first.__ne__)[:MOST_MODELS], 1
+    ):
         lines = {selection: own for (name, selection), own in drawn.items() if name == model}
         yield from curve_pair(f"-{i}-{model.partition(':')[0]}", model, lines, side)
 
@@ -98,7 +100,7 @@ def confusions(answer: Answer) -> Iterator[Chart]:
             np.ix_(largest, largest)
         ]
         names, shown = [classes[c] for c in largest], counts[np.ix_(largest, largest)]
-        texts = [[f"{n:,.0f}" * (n >= 0.5 or len(names) < 4) for n in own] for own in shown]
+        texts = [[f"{n:,.0f}" if n >= 0.5 or len(names) < 4 else "" for n in own] for own in shown]
 
         def draw(axes: Axes, cells: tuple[Any, ...] = (shares, names, names, texts)) -> None:
             heat(axes, *cells)
@@ -155,7 +157,7 @@ def kept_shares(side: Side) -> pd.DataFrame:
 def choices(side: Side) -> Iterator[Chart]:
     shares = kept_shares(side).iloc[:MOST_ROWS, :16]
     if shares.size:
-        texts = shares.map(lambda share: f"{share:.0%}" * (share > 0)).to_numpy()
+        texts = shares.map(lambda share: f"{share:.0%}" if share else "").to_numpy()
         draw = partial(
             heat,
             values=shares.where(shares > 0).to_numpy(),
@@ -191,7 +193,7 @@ def som_maps(side: Side) -> Iterator[Chart]:
             axes.spines[:].set(visible=True, color=LINE)
             shade_key(axes, "Attacks among the unit's rows", {0: "0%", 0.5: "50%", 1: "100%"})
 
-        caption = f"The map of {model} on {selection}; larger squares hold more training rows"
+        caption = f"The map of {model} on {selection}"
         yield Chart(f"som-map-{i}", caption, draw, (2.6, 2.6))
 
 
@@ -199,17 +201,15 @@ def heat(
     axes: Axes, values: np.ndarray, rows: Sequence[Any], columns: Sequence[Any], texts: Any
 ) -> None:
     """Values from 0 to 1; NaN is left blank."""
-    axes.pcolormesh(np.ma.masked_invalid(values), cmap=SHADES, vmin=0, vmax=1, ec=CARD, lw=0.6)
+    axes.pcolormesh(np.ma.masked_invalid(values), cmap=_TINTS, vmin=0, vmax=1, ec=CARD, lw=1.2)
     for (down, across), text in np.ndenumerate(np.asarray(texts, object)):
         if text:
-            ink = "#000001" if values[down, across] > 0.55 else "#ffffff"
             axes.text(
                 across + 0.5,
                 down + 0.5,
                 text,
                 ha="center",
                 va="center",
-                color=ink,
                 size=7.5 if values.size > 9 else 9,
             )
     slant: dict[str, Any] = (

@@ -54,7 +54,11 @@ def write_page(runs: Sequence[Results], folder: Path) -> Path:
         claims=runs[0].tables["claims"].to_dict("records") if recipe else [],
         answers=[(answer, _by_model(answer.side), _export(answer)) for answer in answers],
         sections=sections,
-        drawn={c.name: render(c, folder / "figures") for own in sections for c in own.charts},
+        drawn={
+            c.name: render(c, folder / "figures")
+            for own in sections
+            for c in own.charts + own.more_charts
+        },
         runs=[_about(name, run) for name, run in zip(run_names(runs), runs, strict=True)],
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -23,6 +23,7 @@ class Section:
     tables: list[Table] = field(default_factory=list)
     folded: list[Table] = field(default_factory=list)
     """Tables that open on a click."""
+    more_charts: list[Chart] = field(default_factory=list)
 
 
 def paper_section(run: Results) -> Section:
@@ -81,7 +82,8 @@ def study_sections(sides: Sequence[Side], answer: Answer | None) -> Iterator[Sec
     yield _time(sides, side, on)
 
     stored = "Curves are means over the fits." if side.run.details else _NOT_STORED.format("curves")
-    yield Section("curves", "Curves", stored + on, list(model_charts.curves(side)))
+    charts = list(model_charts.curves(side, answer.full.model))
+    yield Section("curves", "Curves", stored + on, charts[:2], more_charts=charts[2:])
     yield Section(
         "errors",
         "Errors, full against reduced",
@@ -104,9 +106,10 @@ def study_sections(sides: Sequence[Side], answer: Answer | None) -> Iterator[Sec
     yield Section(
         "map",
         "The self-organising map",
-        f"From the first fit. Where a unit holds both kinds of flow, it errs on one of them.{on}",
+        f"From the first fit. Larger squares hold more training rows.{on}",
         list(model_charts.som_maps(side)),
     )
+    serving = [tables.serving(own) for own in sides if not own.simulated]
     yield Section(
         "serving",
         "Throughput, latency and size",
@@ -115,7 +118,8 @@ def study_sections(sides: Sequence[Side], answer: Answer | None) -> Iterator[Sec
         "is in memory."
         if side.run.details
         else _NOT_STORED.format("latencies and sizes"),
-        tables=[tables.serving(own) for own in sides if not own.simulated],
+        tables=serving[:1],
+        folded=serving[1:],
     )
 
 
@@ -135,7 +139,7 @@ def _time(sides: Sequence[Side], side: Side, on: str) -> Section:
             "same subset, so the two multiply."
         )
         section.charts.append(time_charts.speed_ups(found, reference.name))
-        section.tables.append(tables.speed_ups(found, reference.name))
+        section.folded.append(tables.speed_ups(found, reference.name))
     elif not sides[1:]:
         section.text += " For the speed-up over scikit-learn, add --backend sklearn --backend auto."
     return section

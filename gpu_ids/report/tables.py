@@ -49,7 +49,7 @@ def _number(value: Any, form: str, unit: str = "", **rest: str) -> Cell:
 
 
 def _seconds(value: float, aside: str = "") -> Cell:
-    text = f"{value * 1e6:.0f} µs" if value < 0.001 else words.seconds(value)
+    text = f"{value * 1e6:.0f} µs" if value < 0.0009995 else words.seconds(value)
     return Cell(text, value, aside=aside)
 
 

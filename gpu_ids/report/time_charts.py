@@ -51,15 +51,17 @@ def pareto(side: Side, name: str) -> Chart:
             fill = CARD if row.selection == "all" else own
             axes.plot(row.total_s, row.skill, marker=marker, color=own, mfc=fill, mew=1.4, zorder=3)
         axes.set(xlabel=TIME, ylabel=SKILL)
-        axes.margins(0.1, 0.12)
+        axes.margins(0.12, 0.45)
         log_axis(axes, "x", duration)
         percent_axis(axes.yaxis)
-        axes.set(xlim=axes.get_xlim(), ylim=_capped(axes))  # a wide interval must not squeeze them
+        # The points set the limits, so that one wide interval cannot squeeze them together.
+        low, high = _capped(axes)
+        axes.set(xlim=axes.get_xlim(), ylim=(max(low, done.skill.min() - 0.06), high))
         for row in done[done.selection != "all"].itertuples():
             style: dict[str, Any] = {
                 "color": colour(models.index(row.model)),
                 "lw": 0.9,
-                "alpha": 0.65,
+                "alpha": 0.5,
             }
             down = row.delta_recall - row.delta_recall_low + row.delta_fpr_high - row.delta_fpr
             up = row.delta_recall_high - row.delta_recall + row.delta_fpr - row.delta_fpr_low
