@@ -1,6 +1,11 @@
 # From the source folder: docker build -f docker/cpu.Dockerfile -t gpu-ids:cpu .
 FROM python:3.12-slim
 
+# LightGBM's wheel uses the system's OpenMP.
+# hadolint ignore=DL3008
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 \
+    && rm -rf /var/lib/apt/lists/*
+
 COPY pyproject.toml README.md LICENSE /opt/gpu-ids/
 COPY gpu_ids /opt/gpu-ids/gpu_ids
 RUN pip install --no-cache-dir /opt/gpu-ids \

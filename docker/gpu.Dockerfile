@@ -2,6 +2,11 @@
 # The RAPIDS wheels bring the CUDA libraries; the NVIDIA Container Toolkit brings the driver.
 FROM python:3.12-slim
 
+# LightGBM's wheel uses the system's OpenMP.
+# hadolint ignore=DL3008
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 \
+    && rm -rf /var/lib/apt/lists/*
+
 # 12 for a driver older than 580.
 ARG CUDA=13
 COPY pyproject.toml README.md LICENSE /opt/gpu-ids/

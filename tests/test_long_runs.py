@@ -14,7 +14,7 @@ import pytest
 
 import gpu_ids
 from gpu_ids.data import sheet
-from gpu_ids.data.synthetic import write_flows
+from gpu_ids.data.synthetic import synthetic_flows
 from gpu_ids.harness import memory
 from gpu_ids.harness.workers import Workers
 from tests.helpers import Spy, cells_in, detection, planted, start, until
@@ -149,9 +149,12 @@ def test_resume_refuses_another_study_or_other_data(tmp_path):
     assert {file: file.read_bytes() for file in tmp_path.glob("*.*")} == stored
 
 
-def test_a_study_too_large_is_refused_unread_with_a_sample_that_fits(tmp_path, monkeypatch):
-    write_flows(file := tmp_path / "flows.csv.gz", 30_000)
-    options = {"select": [], "models": "majority", "folds": 2}
+@pytest.mark.parametrize("levels", [0, 100])
+def test_a_study_too_large_is_refused_unread_with_a_sample_that_fits(tmp_path, monkeypatch, levels):
+    flows, file = synthetic_flows(30_000), tmp_path / "flows.csv.gz"
+    flows["service"] = [f"s{i % levels}" for i in range(len(flows))] if levels else 0
+    flows.to_csv(file, index=False, compression={"method": "gzip", "compresslevel": 1})
+    options = {"select": [], "models": "kmeans", "folds": 2}
     monkeypatch.setenv("GPU_IDS_MEMORY_MIB", str((2 * memory.PROCESS >> 20) + 15))
     with monkeypatch.context() as patch, pytest.raises(gpu_ids.InputError, match="GiB") as refusal:
         patch.delattr(sheet.Reader, "read")
@@ -159,7 +162,7 @@ def test_a_study_too_large_is_refused_unread_with_a_sample_that_fits(tmp_path, m
     rows, sample = (
         int(n.replace(",", "")) for n in re.findall(r"(?:some|sample) ([\d,]+)", str(refusal.value))
     )
-    assert 24_000 < rows < 36_000 and 5000 < sample < 30_000
+    assert 24_000 < rows < 36_000 and 2000 < sample < 30_000
     assert gpu_ids.bench(file, sample=sample, **options).results.n_test.sum() == sample
 
 

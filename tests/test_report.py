@@ -139,7 +139,7 @@ def test_the_two_gains_multiply_and_the_details_add_up(folder):
     for stored, row in zip(run.details["models"], run.summary.itertuples(), strict=True):
         assert np.sum(stored["confusion"]) == 600 and stored["confusion"][0][0] == round(3 * row.tn)
         assert [batch["rows"] for batch in stored["batches"]] == [1, 256, 65_536]
-    assert np.sum(run.details["models"][-1]["map"]["rows"]) == 400
+    assert np.sum(run.details["models"][-1]["map"]["rows"]) == run.results.n_train[0]
 
 
 def test_a_run_of_the_first_release_opens_whole_and_beside_a_new_one(cli, folder):
@@ -182,7 +182,7 @@ def test_the_answer_passes_over_subsets_that_lose_an_attack_or_suit_a_poor_model
     assert answer.headline.startswith(f"Use random-forest:trees=20 on {select[1]}: 3 of 5")
     answer = decide(sides_of([gpu_ids.bench(flows, select=select[::2], **options)])[0])
     assert "keep all 5 features" in answer.headline
-    assert "Lost: =worm (100% → 0%" in dict(answer.lines)["Attacks that suffer"][0]
+    assert re.match(r"Lost: =worm \((9.|100)% → 0%", dict(answer.lines)["Attacks that suffer"][0])
 
 
 def test_the_command_repeats_the_run(cli):

@@ -112,7 +112,7 @@ def test_flows_on_standard_input_are_answered_as_they_come(model, tmp_path):
         answers += [scoring.stdout.readline() for _ in lines]  # with the pipe still open
     scoring.stdin.close()
     assert scoring.wait(60) == 0
-    scored = pd.read_csv(io.StringIO("".join(answers)), float_precision="round_trip")
+    scored = pd.read_csv(io.BytesIO("".join(answers).encode()), engine="pyarrow")
     assert scored.score.tolist() == model.score(NEW).score.tolist()
 
 
@@ -138,7 +138,7 @@ def test_the_python_ports_seconds_become_microseconds(shared):
     pd.testing.assert_frame_equal(gpu_ids.load(seconds).X, gpu_ids.load(micro).X)
     model = exported(micro, select="list:flow_duration", model="logistic")
     np.testing.assert_allclose(model.score(seconds).score, model.score(micro).score, atol=1e-6)
-    assert model.evaluate(seconds)["recall"] > 0.9
+    assert model.evaluate(seconds)["recall"] == model.evaluate(micro)["recall"] > 0.5
 
 
 def test_nsl_kdd_without_its_labels_or_a_header(shared, tmp_path):

@@ -206,10 +206,11 @@ class _Machine:
 
     def _check_files(self, study: Study, train: list[Reader], tests: list[Reader]) -> None:
         rows, test_rows = (sum(r.stream.likely_rows() for r in own) for own in (train, tests))
-        features = len(train[0].features)
-        shape = memory.Shape(
-            min(rows, study.sample or rows), test_rows, features, features, 4.5 * features
-        )
+        rows, features = min(rows, study.sample or rows), len(train[0].features)
+        roughly = memory.Shape(rows, test_rows, features, features, 8 * features)
+        if memory.needed(study, roughly, self.workers.here) < self.room / 4:
+            return  # not worth parsing a batch twice; the table is weighed once it is read
+        shape = memory.Shape.like(train[0].glimpse(), rows, test_rows)
         where = train[0].stream.where + f" and {len(train) - 1} more" * bool(train[1:])
         memory.check_fits(study, shape, self.workers.here, self.room, where)
 

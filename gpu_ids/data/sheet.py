@@ -76,6 +76,17 @@ class Reader:
         only = sorted({self._at, beside, *map(self._keys.index, self.second_labels)})
         return (labels for _, labels in self._batches(only))
 
+    def glimpse(self) -> list[Values]:
+        """The first batch's features, which tell what kinds of column to expect."""
+        columns, _ = next(self._batches([]))
+        self._exclude_by_type(columns)
+        meanings, codes, found = Meanings(self.stream, columns), self.stream.dialect.codes, []
+        for key in self.features:
+            column = Growing(0)
+            column.add(meanings.read(key).cells)
+            found.append(as_names(column.finish()) if key in codes.split() else column.finish())
+        return found
+
     def read(self, wanted: Callable[[Labels], np.ndarray] | None = None) -> Sheet:
         """All the rows, or of each batch those that are ``wanted``."""
         with ThreadPoolExecutor(1) as pool:

@@ -37,7 +37,7 @@ def effects(groups: Groups) -> pd.DataFrame:
         ("corrected total", between + within, len(every) - 1),
     ]
     columns = ["source", "sum_of_squares", "df", "mean_square", "f", "p", "eta_squared"]
-    return pd.DataFrame(rows, columns=columns)
+    return pd.DataFrame(dict(zip(columns, row, strict=False)) for row in rows)[columns]
 
 
 def descriptives(groups: Groups) -> pd.DataFrame:

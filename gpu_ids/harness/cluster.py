@@ -123,7 +123,7 @@ class Cluster(Workers):
         with warnings.catch_warnings(action="ignore"):  # of a large task: it holds a fold's mask
             task = client.submit(_run, self._hosts[name], unit, **there)
         while not task.done():
-            with suppress(TimeoutError):
+            with suppress(TimeoutError), client.as_current():
                 wait(task, timeout=0.5)
             # A task that is tied to a dead worker would wait for ever.
             if not task.done() and name not in self._live():

@@ -13,6 +13,7 @@ from typing import Any
 import filelock
 import numpy as np
 import pandas as pd
+import pyarrow.csv
 
 from gpu_ids.errors import InputError
 from gpu_ids.evaluation.metrics import COUNTS, OPERATING, RATES, UNCLASSIFIED
@@ -185,10 +186,16 @@ def as_json(info: dict[str, Any], indent: int | None = 2) -> str:
 
 
 def _read_csv(file: Path) -> pd.DataFrame:
-    text = dict.fromkeys(_TEXT, str)
-    frame = pd.read_csv(
-        file, dtype=text, keep_default_na=False, na_values="", float_precision="round_trip"
+    text = dict.fromkeys(_TEXT, pyarrow.string())
+    options = pyarrow.csv.ConvertOptions(
+        column_types=text, null_values=[""], strings_can_be_null=True
     )
+    # Unlike older pandas, PyArrow reads back every digit that was written.
+    table = pyarrow.csv.read_csv(
+        file, None, pyarrow.csv.ParseOptions(newlines_in_values=True), options
+    )
+    empty = (own.name for own in table.schema if own.type == pyarrow.null())
+    frame = table.to_pandas().astype(dict.fromkeys(empty, float)).fillna(np.nan)
     return _substituted(frame, _GUARDED, r"\1")
 
 

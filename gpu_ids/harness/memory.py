@@ -10,8 +10,13 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
+import numpy as np
+import pandas as pd
 import psutil
 
+from gpu_ids.data.cells import Values
+from gpu_ids.data.columns import MAX_NAMES
+from gpu_ids.data.load import COMPACT_ROWS
 from gpu_ids.device import Device
 from gpu_ids.errors import InputError
 from gpu_ids.harness.study import Study
@@ -47,6 +52,14 @@ class Shape:
             rows, len(table.labels) - rows, features, width, row_bytes, len(table.class_names)
         )
 
+    @classmethod
+    def like(cls, columns: Sequence[Values], rows: int, test_rows: int) -> Self:
+        """Of flows that are yet to be read, from their first rows."""
+        levels = [len(own.categories) for own in columns if isinstance(own, pd.Categorical)]
+        width = len(columns) + sum(count - 1 for count in levels if count <= MAX_NAMES)
+        row_bytes = sum(own.itemsize if isinstance(own, np.ndarray) else 4 for own in columns)
+        return cls(rows, test_rows, len(columns), width, row_bytes)
+
 
 def needed(study: Study, shape: Shape, workers: int) -> int:
     """Bytes at the peak, with that many workers on this machine."""
@@ -59,7 +72,7 @@ def needed(study: Study, shape: Shape, workers: int) -> int:
     fitting = max(k.bytes_a_value * (shape.width if k.geometric else shape.features) for k in kinds)
     scores = 24 * (shape.classes if study.multiclass else 2)
     work = max(train * max(selecting, fitting), (rows - train) * (fitting + scores))
-    flows = rows * shape.row_bytes
+    flows = rows * (shape.row_bytes if shape.rows > COMPACT_ROWS else 8 * shape.features)
     if not workers:
         return int(PROCESS + 2 * flows + rows * ROW)
     # The flows are held twice while they are handed over, before any work starts.

@@ -27,8 +27,13 @@ def serving(
     seconds_a_row: float,
 ) -> dict[str, Any]:
     """``score`` encodes and scores raw ``rows``, which are some of the test's."""
-    batches = []
-    for size in (size for size in BATCHES if size * seconds_a_row < SLOWEST):
+    batches: list[dict[str, Any]] = []
+    for size in BATCHES:
+        if len(batches) == 2:  # a small test set makes a call's fixed cost look like the rows'
+            one, many = batches
+            seconds_a_row = min(seconds_a_row, (many["median_s"] - one["median_s"]) / many["rows"])
+        if size * seconds_a_row >= SLOWEST:
+            break
         pool = _enough(rows, size, nominal)
         starts = range(0, min(len(pool) - size + 1, size * MOST_CALLS), size)
         calls = cycle([partial(score, np.asfortranarray(pool[at : at + size])) for at in starts])
