@@ -82,6 +82,15 @@ def test_the_metrics_are_scikit_learns(model, cli, monkeypatch):
     assert cli("score", "model", "new.csv", "--out", "new.csv")[0] == 2
 
 
+def test_a_second_label_names_the_classes_of_a_label_of_0_and_1(model, cli):
+    model.save("model")
+    NEW.assign(Attack=NEW.label, label=(NEW.label != "benign") * 1).to_csv("new.csv", index=False)
+    out, flagged = cli("score", "model", "new.csv", "--out", "a.csv")[1], model.predict(NEW)
+    for name in ("dos", "scan"):
+        own = flagged[NEW.label == name]
+        assert f"{name} {own.mean():.1%} of {len(own)}" in out
+
+
 def test_far_flows_are_scored_and_marked(model):
     flows = planted(4, gap=1.5).assign(
         bytes=[150, 1e30, 150, -1e9], proto=["tcp", "tcp", "gre", "gre"]

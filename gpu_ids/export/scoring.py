@@ -31,6 +31,8 @@ class _Source:
 
     stream: Stream
     label: str | None
+    finer: str | None
+    """A second label, which may name the classes where the first is 0 or 1."""
     identifiers: list[str]
     wanted: list[str]
     text: list[str]
@@ -110,12 +112,11 @@ class Scorer:
         extractors = {stream.dialect.extractor, *about["extractors"]} - {""}
         if PYTHON_PORT in extractors and extractors != {PYTHON_PORT}:
             raise self._other_meanings(stream, stream.dialect.extractor)
-        label: str | None
+        known = dict.fromkeys((column_key(about["label"]), *LABEL_KEYS))
+        label, finer, *_ = *(key for key in known if key in names.keys() - self._keys), None, None
         if self.label:
             label = list(names)[find_label(stream.where, stream.layout.names, self.label)]
-        else:
-            known = (column_key(about["label"]), *LABEL_KEYS)
-            label = next((key for key in known if key in names and key not in self._keys), None)
+            finer = None
         reasons = {key: why_not_a_feature(key) for key in names}
         identifiers = [
             key
@@ -126,8 +127,8 @@ class Scorer:
         ends = {next(iter(names)), next(reversed(names))}
         units = set(UNIT_COLUMNS) if extractors and set(UNIT_COLUMNS) <= names.keys() else set()
         numbers = {*self._keys, *units}
-        text = {*identifiers, *ends, *filter(None, [label])} - numbers
-        return _Source(stream, label, identifiers, list(numbers | text), list(text))
+        text = {*identifiers, *ends, *filter(None, [label, finer])} - numbers
+        return _Source(stream, label, finer, identifiers, list(numbers | text), list(text))
 
     def _other_meanings(self, stream: Stream, extractor: str) -> InputError:
         return InputError(
@@ -153,7 +154,10 @@ class Scorer:
         found |= {self._identifiers[key]: _as_text(columns[key]) for key in source.identifiers}
         if source.label:
             found["label"] = _as_text(columns[source.label])
-            self.tally.add(tidy_labels(names_of(columns[source.label])), scores, called)
+            labels = tidy_labels(names_of(columns[source.label]))
+            self.tally.add(labels, scores, called)
+            if source.finer and set(labels.categories) <= {"0", "1"}:
+                self.tally.add_classes(tidy_labels(names_of(columns[source.finer])), labels, called)
 
         table = pa.table(found)
         if any(not blank for _, blank in parsed.ragged):

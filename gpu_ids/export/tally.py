@@ -23,6 +23,8 @@ class Tally:
         self._names: dict[str, str] = {}
         self._counts: dict[str, np.ndarray] = {}
         """By rounded score, and last the rows that were flagged."""
+        self._classes: dict[str, np.ndarray] = {}
+        """The rows, and those flagged, of each class that a second label finds in label 1."""
 
     def add(self, labels: pd.Categorical, scores: np.ndarray, called: np.ndarray) -> None:
         steps = np.rint(scores.clip(0, 1) * STEPS).astype(np.int64)
@@ -35,6 +37,15 @@ class Tally:
             counts[-1] = np.count_nonzero(called[own])
             self._names.setdefault(key, name)
             self._counts[key] = self._counts.get(key, 0) + counts
+
+    def add_classes(
+        self, classes: pd.Categorical, labels: pd.Categorical, called: np.ndarray
+    ) -> None:
+        attacks = np.asarray(labels == "1")
+        found = pd.Series(called[attacks] > 0).groupby(classes[attacks], observed=True)
+        for name, *counts in found.agg(["size", "sum"]).itertuples():
+            if len(self._classes) <= MAX_NAMES:
+                self._classes[name] = self._classes.get(name, 0) + np.array(counts)
 
     def figures(self, benign: Sequence[str] = ()) -> tuple[dict[str, float], pd.DataFrame] | None:
         """The metrics, attack against benign, and each label's share flagged; or None."""
@@ -57,8 +68,12 @@ class Tally:
         benign_above, attacks_above = (
             table[side, :-1].sum(axis=0)[used][::-1].cumsum().astype(float) for side in sides
         )
-        by_label = {"label": names, "benign": is_benign, "rows": rows, "flagged": flagged / rows}
-        return from_counts(confusion, attacks_above, benign_above, False), pd.DataFrame(by_label)
+        by_label = list(zip(names, is_benign, rows, flagged / rows, strict=True))
+        finer = [(name, False, size, hit / size) for name, (size, hit) in self._classes.items()]
+        whole = ("1", False, sum(own[2] for own in finer))
+        by_label = [own for row in by_label for own in (finer if row[:3] == whole else [row])]
+        frame = pd.DataFrame(by_label, columns=["label", "benign", "rows", "flagged"])
+        return from_counts(confusion, attacks_above, benign_above, False), frame
 
     def _benign(self, names: list[str], named: Sequence[str]) -> np.ndarray:
         about, labels = self._lite.about, pd.Categorical(names)

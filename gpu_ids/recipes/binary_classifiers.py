@@ -101,7 +101,8 @@ def _is_most_correlated(measured: Measured) -> tuple[bool | None, str]:
 def _areas(measured: Measured) -> tuple[list[float], str]:
     """On the paper's own feature where there is one, since its Gaussians fit no other."""
     areas = measured.figures.roc_auc[-3:]
-    return areas.tolist(), "AUC: " + ", ".join(f"{name} {area:.3f}" for name, area in areas.items())
+    said = ", ".join(f"{name} {area:.3f}" for name, area in zip(_MODELS, areas, strict=True))
+    return areas.tolist(), said + f", on {FEATURE}" * (FEATURE in areas.index[0])
 
 
 def _the_bayesians_agree(measured: Measured) -> tuple[bool | None, str]:

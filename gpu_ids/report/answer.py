@@ -25,11 +25,11 @@ class Answer:
 
     @property
     def headline(self) -> str:
-        row, features = self.chosen, words.feature_count(self.full.n_features)
+        row, features = self.chosen, f"{self.full.n_features:.0f}"
         if not row.skill > 0.02:
             return "No model here tells attacks from benign flows."
         if self.use_subset:
-            kept = words.feature_count(row.n_features)
+            kept = f"{'about ' * bool(row.n_features % 1)}{row.n_features:.0f}"
             return f"Use {row.model} on {row.selection}: {kept} of {features} features are enough."
         return f"Use {row.model}, and keep all {features} features."
 
@@ -55,9 +55,11 @@ class Answer:
         others = done[(done.verdict == "baseline") & (done.model != self.full.model)]
         said = [f"On all features it {_rates(self.full)}."]
         for _, row in others.nlargest(1, "skill").iterrows():
-            said.append(
-                f"The runner-up by recall less false positives, {row.model}, {_rates(row)}."
-            )
+            said.append(f"The best other model on all features, {row.model}, {_rates(row)}.")
+            if self.chosen.skill > row.skill > self.full.skill:
+                said.append("This subset puts it ahead, by recall less false positives.")
+            elif row.skill > self.full.skill:
+                said.append("That is within the margins, and this is the fastest choice that is.")
         return said
 
     def _simulated(self) -> str:

@@ -64,7 +64,7 @@ def write_page(runs: Sequence[Results], folder: Path) -> Path:
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         words=words,
     )
-    shown = [tables.comparison(runs[0].tables["comparison"])] if recipe else []
+    shown = list(tables.comparison_by_item(runs[0].tables["comparison"])) if recipe else []
     shown += map(tables.summary, sides)
     note = " ".join(
         [f"Data: {_data_name(runs[0])}. Changes are in points, with 95% intervals.", *warnings]

@@ -46,9 +46,11 @@ def paper_section(run: Results) -> Section:
         )
     if "correlations" in run.tables:
         section.charts.append(model_charts.correlation_matrix(run.tables["correlations"]))
-    section.tables = [tables.comparison(run.tables["comparison"])]
+    section.text += " The sections after this one describe the leak-free run."
+    section.tables = list(tables.comparison_by_item(run.tables["comparison"]))
     others = {name: own for name, own in run.tables.items() if name not in ("comparison", "claims")}
-    section.folded = [tables.as_it_is(name, own) for name, own in others.items()]
+    section.folded = [tables.comparison(run.tables["comparison"])]
+    section.folded += [tables.as_it_is(name, own) for name, own in others.items()]
     return section
 
 

@@ -1,6 +1,6 @@
 """The report's tables, as text with a key to sort by."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -250,6 +250,30 @@ def comparison(frame: pd.DataFrame) -> Table:
     )
     columns = ["Item", "Metric", "Published", "As published", "Leak-free"]
     return _table("The paper's figures, and ours", columns, rows)
+
+
+def comparison_by_item(frame: pd.DataFrame) -> Iterator[Table]:
+    """A row for each item, with its first three metrics; a table for each kind of item."""
+    sides = {"published": "published", "as_published": "as published", "leak_free": "leak-free"}
+    kinds = frame.groupby("item").metric.transform(",".join)
+    for _, own in frame.groupby(kinds, sort=False):
+        figures, metrics = own.set_index(["item", "metric"]), own.metric.unique()[:3]
+        shown = [
+            (metric, side)
+            for metric in metrics
+            for side in sides
+            if own[side][own.metric == metric].notna().any()
+        ]
+        rows = (
+            [item]
+            + [
+                Cell(words.figure(metric, value := figures.at[(item, metric), side]), value)
+                for metric, side in shown
+            ]
+            for item in own.item.unique()
+        )
+        columns = ["Item", *(f"{metric}, {sides[side]}" for metric, side in shown)]
+        yield _table(f"Each item's {', '.join(metrics)}", columns, rows)
 
 
 def as_it_is(name: str, frame: pd.DataFrame) -> Table:
