@@ -62,7 +62,9 @@ def class_shares(forest: list[Tree], X: np.ndarray) -> np.ndarray:
         for tree in forest:
             _vote(tree, columns, part.start, rows, spare, stack, votes)
 
-    in_parallel(add_votes, spans(len(X), min(8192, max(512, len(X) // thread_count())), 1 << 20))
+    # A large tree does not stay in the cache, so more rows should share each visit to a node.
+    block = min(max(len(forest[0].column) // 2, 8192), 32_768)
+    in_parallel(add_votes, spans(len(X), min(block, max(512, len(X) // thread_count())), 1 << 20))
     return votes / len(forest)
 
 
