@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -27,8 +28,6 @@ def score(
     benign: Benign = None,
 ) -> None:
     """Label new flows with an exported model: a row for each, and metrics if they have labels."""
-    import pyarrow.csv
-
     from gpu_ids import api
     from gpu_ids.export.model import STANDARD_INPUT, check_new
     from gpu_ids.report.model_words import describe_figures
@@ -39,13 +38,12 @@ def score(
     if out:
         check_new(out)
     scorer = api.load_model(model).scorer(data or STANDARD_INPUT, label)
-    with _output(out) as file:
-        pyarrow.csv.write_csv(_as_text(scorer.schema.empty_table()), file)
-        for table in scorer.tables():
-            pyarrow.csv.write_csv(
-                _as_text(table), file, pyarrow.csv.WriteOptions(include_header=False)
-            )
-            file.flush()
+    with _output(out) as file, ThreadPoolExecutor(1) as writer:
+        written = writer.submit(_write, scorer.schema.empty_table(), file, header=True)
+        for table in scorer.tables():  # a batch is written while the next is read
+            written.result()
+            written = writer.submit(_write, table, file, header=False)
+        written.result()
 
     # Where the rows take standard output, the rest keeps out of their way.
     said, errors, counts = console(stderr=not out), console(stderr=True), scorer.counts
@@ -60,12 +58,17 @@ def score(
         errors.print(f"Note: {printable(note)}.", soft_wrap=True)
 
 
+def _write(table: Any, file: Any, header: bool) -> None:
+    import pyarrow.csv
+
+    pyarrow.csv.write_csv(_as_text(table), file, pyarrow.csv.WriteOptions(include_header=header))
+    file.flush()
+
+
 def _as_text(table: Any) -> Any:
     """Nothing that a spreadsheet would run, or a terminal obey."""
     import pyarrow as pa
     import pyarrow.compute as pc
-
-    from gpu_ids.threads import in_parallel
 
     def guarded(cells: Any) -> Any:
         if not pa.types.is_string(cells.type):
@@ -76,7 +79,7 @@ def _as_text(table: Any) -> Any:
         return pc.replace_substring_regex(cells, _CONTROL, "\ufffd")
 
     names = guarded(pa.array(table.column_names)).to_pylist()
-    return pa.table(in_parallel(guarded, table.columns), names)
+    return pa.table(list(map(guarded, table.columns)), names)
 
 
 @contextmanager
