@@ -113,7 +113,8 @@ def test_figures_and_tables_are_saved_for_papers(folder):
     drawings = sorted((folder / "figures").glob("*.svg"))
     assert len(drawings) == (folder / "report.html").read_text().count("<figure>") > 12
     for drawing in drawings:
-        assert ElementTree.parse(drawing).getroot().tag.endswith("svg")
+        backdrop = ElementTree.parse(drawing).find(".//{*}g[@id='patch_1']/{*}path")
+        assert backdrop.get("style") == "fill: #ffffff"  # legible in a dark viewer too
         assert drawing.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
     latex, markdown = ((folder / f"summary.{kind}").read_text() for kind in ("tex", "md"))
     assert r"\$\textbackslash{}input\{x\}\_\%\&\textbar{}" in latex and r"\input" not in latex
