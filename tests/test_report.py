@@ -16,6 +16,7 @@ from sklearn import metrics
 import gpu_ids
 from gpu_ids.evaluation.curves import FPR_POINTS, RECALL_POINTS, curves
 from gpu_ids.report.answer import decide
+from gpu_ids.report.canvas import CARD
 from gpu_ids.report.command import command
 from gpu_ids.report.sides import gains, sides_of
 from gpu_ids.report.time_charts import pareto_front
@@ -104,6 +105,7 @@ def test_it_fits_a_phone_and_follows_the_theme_but_prints_on_white(opened):
         page.eval_on_selector_all("details", "found => found.forEach(own => own.open = true)")
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         paper = lightness(page, "section", "backgroundColor")
+        assert lightness(page, "svg path", "fill") == paper
         assert sign * (paper - lightness(page, "svg text", "fill")) > 150
     page.emulate_media(media="print")
     assert lightness(page, "svg text", "fill") < 60 and page.pdf().startswith(b"%PDF")
@@ -114,7 +116,7 @@ def test_figures_and_tables_are_saved_for_papers(folder):
     assert len(drawings) == (folder / "report.html").read_text().count("<figure>") > 12
     for drawing in drawings:
         backdrop = ElementTree.parse(drawing).find(".//{*}g[@id='patch_1']/{*}path")
-        assert backdrop.get("style") == "fill: #ffffff"  # legible in a dark viewer too
+        assert backdrop.get("style") == f"fill: {CARD}"  # legible in a dark viewer too
         assert drawing.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
     latex, markdown = ((folder / f"summary.{kind}").read_text() for kind in ("tex", "md"))
     assert r"\$\textbackslash{}input\{x\}\_\%\&\textbar{}" in latex and r"\input" not in latex

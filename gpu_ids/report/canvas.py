@@ -35,6 +35,7 @@ _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a $ in a user's name is a dollar
     "svg.fonttype": "none",
     "svg.hashsalt": "gpu-ids",
+    "figure.facecolor": CARD,
     "axes.facecolor": "none",
     "axes.spines.top": False,
     "axes.spines.right": False,
