@@ -156,6 +156,7 @@ def test_a_run_of_the_first_release_opens_whole_and_beside_a_new_one(cli, folder
     assert "synthetic" in page and "has no details.json" in page and "Fwd Pkt Len Mean" in page
     assert cli("report", old, folder)[0] == 0
     page = Path("comparison/report.html").read_text()
+    assert "run-0.1.0: These flows are synthetic" in page
     assert (
         "Time, run-0.1.0: cpu" in page and "Time, run: sklearn" in page and "like for like" in page
     )

@@ -82,13 +82,14 @@ def _data_name(run: Results) -> str:
 
 
 def _warnings(runs: Sequence[Results], sides: Sequence[Side]) -> Iterator[str]:
-    for info in (run.info for run in runs):
+    for name, run in zip(run_names(runs), runs, strict=True):
+        info, which = run.info, f"{name}: " * bool(runs[1:])
         if "recipe" in info and not info["recipe"]["papers_data"]:
-            yield info["recipe"]["data"]
+            yield which + info["recipe"]["data"]
         elif info["synthetic"]:
-            yield "These flows are synthetic: the figures say nothing of a real network."
+            yield f"{which}These flows are synthetic: the figures say nothing of a real network."
         if info["state"] != "finished":
-            yield "A run was interrupted, so some of its cells are missing."
+            yield f"{which}The run was interrupted, so some of its cells are missing."
     if any(side.simulated for side in sides):
         yield "Some cells ran under a simulator, whose times are not a GPU's."
     if not all(side.did_the_work_of(sides[0]) for side in sides):
