@@ -3,17 +3,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 RAPIDS_VENV ?= .venv-rapids
 
-.PHONY: demo test test-rapids lint wheel-check bench bench-peers gpu-check clean
+.PHONY: demo test test-rapids lint wheel-check bench bench-peers gpu-emulate gpu-check clean
 
 demo: $(VENV)/.installed  ## The default study, on built-in synthetic flows
 	$(BIN)/gpu-ids bench
 
-test: $(VENV)/.dev  ## All tests that need no RAPIDS; then the CUDA tests under the simulator
+test: $(VENV)/.dev  ## All tests that need no RAPIDS; the CUDA kernels run on a card, or emulated
 	$(BIN)/pytest -n 2 -m "not rapids_wheels"
-	NUMBA_ENABLE_CUDASIM=1 $(BIN)/pytest -n 2 -m gpu
 
 test-rapids: $(RAPIDS_VENV)/.installed  ## The rapids backend against the real wheels (2.4 GiB)
-	$(RAPIDS_VENV)/bin/pytest tests/gpu -m "rapids_wheels or gpu"
+	$(RAPIDS_VENV)/bin/pytest tests/gpu -m rapids_wheels
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -29,6 +28,9 @@ bench: $(VENV)/.dev  ## Stage × backend × full or reduced features
 
 bench-peers: $(VENV)/.peers  ## The cpu backend beside its peers; rewrites docs/performance.md
 	$(BIN)/python -m benchmarks.peers $(ARGS)
+
+gpu-emulate: $(VENV)/.dev  ## The default study on the compiled CUDA kernels, without a card
+	$(BIN)/python -m tests.emulator.study $(ARGS)
 
 gpu-check:  ## Parity and timings on a real card; installs nothing, and uses the active Python
 	$(PYTHON) -m benchmarks.gpu_check $(ARGS)

@@ -8,7 +8,6 @@ channels:
 dependencies:
   - python=3.12
   - cuda-version=13.*  # 12.* for a driver older than 580
-  - cudf>=26.10
   - cuml>=26.10
   - dask-cuda>=26.10
   - cupy>=14

@@ -10,8 +10,7 @@ import pandas as pd
 
 import gpu_ids
 from gpu_ids.data.synthetic import write_flows
-from gpu_ids.device import HOST
-from gpu_ids.prepare.cleaning import clean, profile_by_sorting
+from gpu_ids.prepare.cleaning import clean
 from gpu_ids.prepare.table import build_table
 
 
@@ -21,8 +20,6 @@ def read_and_clean(path: Path) -> None:
     clean(
         table.take(np.arange(table.given_rows), range(len(table.names))),
         table.nominal.tolist(),
-        profile_by_sorting,
-        HOST,
     )
 
 

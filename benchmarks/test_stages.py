@@ -17,7 +17,10 @@ ROWS = int(os.environ.get("GPU_IDS_BENCH_ROWS", "50000"))
 def test_stage(benchmark, stage, name, features):
     if obstacle := BACKENDS[name].obstacle():
         pytest.skip(obstacle)
-    call, device = workload(ROWS).call(stage, BACKENDS[name], features)
+    work = workload(ROWS)
+    call, device = work.call(
+        stage, BACKENDS[name], work.reduced() if features == "reduced" else None
+    )
     if device.simulated:
         pytest.skip("the simulator's time says nothing about a GPU")
 

@@ -1,4 +1,4 @@
-"""The stages that are benchmarked, each as a call on synthetic flows that can be repeated."""
+"""The stages that are benchmarked, each as a call that can be repeated, and flows for them."""
 
 from collections.abc import Callable
 from functools import cache
@@ -6,61 +6,73 @@ from functools import cache
 import numpy as np
 
 import gpu_ids
-from gpu_ids.backends import BACKENDS, Backend, parse_models, parse_selections
+from gpu_ids.backends import Backend, parse_models, parse_selections
 from gpu_ids.data.synthetic import INFORMATIVE, REDUNDANT, synthetic_flows
-from gpu_ids.device import HOST, Device
-from gpu_ids.models import MODELS
+from gpu_ids.device import Device
 from gpu_ids.prepare.cleaning import clean
 from gpu_ids.prepare.encoding import Encoding
-from gpu_ids.prepare.table import build_table
+from gpu_ids.prepare.resident import table_on
+from gpu_ids.prepare.table import Table, build_table
 from gpu_ids.selection.base import Training
 
-STAGES = ("clean", "encode", "info-gain", "forest", "random-forest", "knn", "kmeans", "som")
+MODELS = {"forest": "random-forest", "knn": "knn", "kmeans": "kmeans", "som": "som"}
+STAGES = ("clean", "encode", "mdl", *MODELS)
+COPIES = 13
+"""Of each distinct row among repetitive flows, on average; as in NF-BoT-IoT-v2."""
+
+
+def flows(rows: int, repetitive: bool = False) -> gpu_ids.Dataset:
+    """Synthetic flows with 78 features: all distinct, or a few of them very common."""
+    data = gpu_ids.load(synthetic_flows(rows // COPIES if repetitive else rows), keep="Dst Port")
+    if not repetitive:
+        return data
+    rng, distinct = np.random.default_rng(0), len(data.y)
+    repeated = (distinct * rng.random(rows - distinct) ** 4).astype(int)
+    return data.rows(rng.permutation(np.append(np.arange(distinct), repeated)))
 
 
 class Workload:
-    """Synthetic flows, four fifths of them for training."""
+    """A table's training and test rows. Without a test file, the last fifth is tested."""
 
-    def __init__(self, rows: int) -> None:
-        self.table = table = build_table(gpu_ids.load(synthetic_flows(rows)), None)
-        self.train, self.test = np.split(np.arange(rows), [rows * 4 // 5])
+    def __init__(self, table: Table) -> None:
+        rows, every = len(table.labels), range(len(table.names))
+        given = table.given_rows if table.given_rows < rows else rows * 4 // 5
+        self.table, (self.train, self.test) = table, np.split(np.arange(rows), [given])
         self.y = table.targets(multiclass=False)[0][self.train]
-        self.filled = table.take(self.train, range(len(table.names)))
-        profile = BACKENDS["sklearn"].stage("clean").run
-        self.cleaning = clean(self.filled, table.nominal.tolist(), profile, HOST)
-        self.columns = {
-            "full": self.cleaning.useful(range(len(table.names))),
-            "reduced": sorted(table.names.index(name) for name in (INFORMATIVE + REDUNDANT)[:10]),
-        }
+        self.cleaning = clean(table.take(self.train, every), table.nominal.tolist())
+        self.useful = self.cleaning.useful(every)
+
+    def reduced(self) -> list[int]:
+        """Ten of the synthetic flows' features."""
+        return sorted(self.table.names.index(name) for name in (INFORMATIVE + REDUNDANT)[:10])
 
     def call(
-        self, stage: str, backend: Backend, features: str
+        self, stage: str, backend: Backend, kept: list[int] | None = None
     ) -> tuple[Callable[[], object], Device]:
-        """One stage on ``full`` or ``reduced`` features; a model's call fits and predicts."""
-        kept = self.columns[features]
-        nominal, raw = self.table.nominal[kept], self.table.take(self.train, kept)
-        columns = [self.cleaning.columns[j] for j in kept]
-        if stage in MODELS:
-            model = backend.model(parse_models([stage])[0], seed=0)
-            encoding, device = model.encoding(columns, "log"), model.device()
-            X, new = (
-                backend.encoder(model).run(rows, encoding, device)
-                for rows in (raw, self.table.take(self.test, kept))
-            )
-            return lambda: model.fit_prepared(X, self.y, 2, nominal).predict_prepared(new), device
-        own = backend.stage("encode" if stage == "encode" else "clean")
-        device = own.device()
-        if stage == "encode":
-            return lambda: own.run(raw, Encoding(columns, "log", one_hot=True), device), device
+        """One stage as a study calls it, with the table in place. A model fits and predicts."""
+        device, kept = backend.stage("clean").device(), kept or self.useful
+        table, nominal = table_on(device, self.table), self.table.nominal[kept]
+        columns, encode = [self.cleaning.columns[j] for j in kept], backend.stage("encode").run
         if stage == "clean":
-            flags = nominal.tolist()
-            return lambda: clean(device.to_device(raw.copy("F")), flags, own.run, device), device
-        selector = backend.selector(parse_selections([f"{stage}:k=5"])[0], seed=0)
-        names = [self.table.names[j] for j in kept]
-        training = Training(
-            device.to_device(self.filled.T[kept].T), self.y, 2, nominal, names, device
+            every, flags = range(len(self.table.names)), self.table.nominal.tolist()
+            learn = backend.stage(stage).run
+            return lambda: learn(device.place(table.take(self.train, every)), flags), device
+        if stage == "encode":
+            encoding = Encoding(columns, "log", one_hot=True)
+            return lambda: encode(table.to_encode(self.train, kept), encoding), device
+        if stage == "mdl":
+            selector = backend.selector(parse_selections(["info-gain:k=5"])[0], seed=0)
+            X, names = table.filled(self.train, kept, columns), [self.table.names[j] for j in kept]
+            training = Training(X, self.y, 2, nominal, names, device)
+            return lambda: selector.fit_prepared(training).scores_, device
+        model = backend.model(parse_models([MODELS[stage]])[0], seed=0)
+        X, new = (
+            encode(table.to_encode(rows, kept), model.encoding(columns, "log"))
+            for rows in (self.train, self.test)
         )
-        return lambda: selector.fit_prepared(training), device
+        return lambda: model.fit_prepared(X, self.y, 2, nominal).predict_prepared(new), device
 
 
-workload = cache(Workload)
+@cache
+def workload(rows: int, repetitive: bool = False) -> Workload:
+    return Workload(build_table(flows(rows, repetitive), None))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from gpu_ids.threads import Item, Result, in_parallel, limit_blas
 
 Array = Any
 """A NumPy array, or a CuPy array on a card."""
+
+MOST_PINNED = 1 << 26
+"""CuPy uploads through a pinned copy, which it keeps. Larger arrays are uploaded without one."""
 
 
 class DeviceMemoryError(MemoryError):
@@ -23,8 +26,6 @@ class Device:
     """The host. Also stands in for a card under the simulator, whose arrays are NumPy's."""
 
     name: str = "cpu"
-    order: Literal["C", "F"] = "C"
-    """How models here want a matrix: CPU threads read along rows, GPU threads down columns."""
     batch_values: int = 1 << 17
     """How many values to work on at once: on the host, as many as stay in the cache."""
     compiles_unseen: bool = False
@@ -32,9 +33,10 @@ class Device:
     memory: int = 1 << 62
     """The bytes that may be used. A matrix over a quarter of this stays on the host, and is
     streamed in parts; the rest is left for copies and temporaries."""
-    threads: int = 128
-    """In a block, for the kernels that take any number."""
-    most_blocks: int = 1 << 16
+    most_blocks: int = (1 << 16) - 1
+    """Along each axis of a grid, for the kernels that stride."""
+    staging: int = 0
+    """Bytes of the host's memory that stay pinned for uploads."""
 
     @property
     def simulated(self) -> bool:
@@ -57,6 +59,14 @@ class Device:
     def memory_used(self) -> int:
         """Bytes in use on a card, by any process."""
         return 0
+
+    def release_cached(self) -> int:
+        """Give a card back the blocks that were freed. Returns the bytes that our arrays hold."""
+        return 0
+
+    def column_parts(self, columns: int, size: int) -> list[slice]:
+        """The columns to work on at once, at ``size`` bytes each: here one, for the cache."""
+        return [slice(j, j + 1) for j in range(columns)]
 
     def each(self, task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Array work on each item, by as many threads as help here."""
@@ -87,9 +97,9 @@ class Device:
         with limit_blas():
             return np.concatenate(self.each(answer, range(0, len(X), step)))
 
-    def take(self, array: Array, index: np.ndarray) -> Array:
-        """``array[index]``, wherever the array is."""
-        return array[self.to_device(index) if self.has(array) else index]
+    def take(self, array: Array, index: Array) -> Array:
+        """``array[index]``, wherever the two are."""
+        return array[self.to_device(index) if self.has(array) else self.to_host(index)]
 
     @contextmanager
     def explaining_memory(self) -> Iterator[None]:
@@ -109,9 +119,9 @@ class Device:
 class CudaDevice(Device):
     """The current CUDA card, through CuPy."""
 
-    order: Literal["C", "F"] = "F"
     batch_values: int = 1 << 25
     compiles_unseen: bool = True
+    staging: int = 4 * MOST_PINNED  # a buffer of each power of two, and as many again in flight
 
     @property
     def xp(self) -> Any:
@@ -120,7 +130,14 @@ class CudaDevice(Device):
         return cupy
 
     def to_device(self, array: Array) -> Array:
-        return array if self.has(array) else self.xp.asarray(array)
+        if self.has(array):
+            return array
+        if array.nbytes <= MOST_PINNED:
+            return self.xp.asarray(array)
+        order = "F" if array.strides[0] < array.strides[-1] else "C"
+        uploaded = self.xp.empty(array.shape, array.dtype, order)
+        uploaded.set(array)
+        return uploaded
 
     def to_host(self, array: Array) -> np.ndarray:
         return self.xp.asnumpy(array, order="A") if self.has(array) else array
@@ -134,10 +151,18 @@ class CudaDevice(Device):
             return total - free
         return 0
 
+    def release_cached(self) -> int:
+        pool = self.xp.get_default_memory_pool()
+        with suppress(Exception):  # likewise
+            pool.free_all_blocks()
+        return pool.used_bytes()
+
+    def column_parts(self, columns: int, size: int) -> list[slice]:
+        return self.parts(columns, size)
+
     def each(self, task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         return [task(item) for item in items]
 
 
 HOST = Device()
-# Each simulated thread is a Python thread. Odd numbers also catch kernels that assume even ones.
-SIMULATOR = Device("simulator", "F", threads=5, most_blocks=3)
+SIMULATOR = Device("simulator", most_blocks=1)  # each of its threads is a Python thread

@@ -1,5 +1,7 @@
 import os
+import shutil
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -33,6 +35,13 @@ def shared():
     if not folder or not Path(folder, "data").is_dir():
         lacking("GPU_IDS_SHARED, the folder of public flows and WEKA's outputs")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def compilers():
+    """What the GPU emulator needs."""
+    if not (find_spec("numba_cuda") and shutil.which("g++")):
+        lacking("g++, and numba-cuda from the dev extra")
 
 
 @pytest.fixture(scope="session")

@@ -13,6 +13,8 @@ import pytest
 
 import gpu_ids
 from gpu_ids.harness import cluster
+from gpu_ids.threads import thread_count
+from tests.emulator import emulated
 from tests.helpers import ROOT, planted, start, until
 from tests.test_long_runs import agree
 
@@ -137,6 +139,24 @@ def test_a_local_cluster_listens_on_loopback_alone_and_keeps_time_limits(tmp_pat
     _, error = command.communicate(timeout=200)
     assert command.returncode == 1 and "Traceback" not in error
     assert gpu_ids.load_run(tmp_path / "run").results.status.tolist() == ["ok", "timeout"] * 2
+
+
+@pytest.mark.usefixtures("compilers")
+def test_a_gpu_workers_host_work_gets_its_share_of_the_cores(dask):
+    dask.add_workers(1, source=f"{ROOT}:{ROOT / 'tests/emulator/site'}")  # with one Dask thread
+    options = {"select": (), "models": "knn", "folds": 2, "scheduler": dask.address}
+    run = gpu_ids.bench(planted(), **options)
+    assert set(run.results.device) == {"Emulated GPU"} and run.info["threads"] == thread_count()
+    assert gpu_ids.bench(planted(), backends="cpu", **options).info["threads"] == 1
+
+
+@pytest.mark.usefixtures("compilers")
+def test_on_a_gpu_machine_only_a_gpu_backend_needs_dask_cuda():
+    options = {"select": (), "models": "majority", "folds": 2, "scheduler": "local", "threads": 64}
+    with emulated():
+        assert set(gpu_ids.bench(planted(), backends="cpu", **options).results.status) == {"ok"}
+        with pytest.raises(gpu_ids.InputError, match="needs dask-cuda"):
+            gpu_ids.bench(planted(), **options)
 
 
 def test_the_default_needs_no_dask(cli, monkeypatch):

@@ -6,19 +6,18 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 
 from gpu_ids.backends import get_backend
-from gpu_ids.device import HOST
-from gpu_ids.prepare.cleaning import clean, profile_by_sorting
+from gpu_ids.prepare.cleaning import clean
 from gpu_ids.prepare.encoding import Encoding
 
 
 def learn(X, nominal):
-    return clean(np.array(X, float, order="F"), nominal, profile_by_sorting, HOST)
+    return clean(np.array(X, float, order="F"), nominal)
 
 
 def encode(backend, X, cleaning, scaling):
     stage = get_backend(backend).stage("encode")
     return stage.run(
-        np.asfortranarray(X, float), Encoding(cleaning.columns, scaling, bool(scaling)), HOST
+        np.asfortranarray(X, float), Encoding(cleaning.columns, scaling, bool(scaling))
     )
 
 

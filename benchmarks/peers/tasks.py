@@ -7,10 +7,9 @@ import numpy as np
 
 import gpu_ids
 from gpu_ids.data.synthetic import synthetic_flows
-from gpu_ids.device import HOST
 from gpu_ids.evaluation.splits import assign_parts
-from gpu_ids.prepare.cleaning import clean, profile_by_sorting
-from gpu_ids.prepare.encoding import Encoding, encode_with_arrays
+from gpu_ids.prepare.cleaning import clean
+from gpu_ids.prepare.encoding import Encoding, encode_with_numpy
 from gpu_ids.prepare.table import build_table
 
 FILES = {
@@ -50,7 +49,7 @@ def flow_task(name: str, shared: Path, keep: int | None = None, rows: int = SYNT
         held = assign_parts(table.groups, table.labels, [0.8, 0.2], seed=0) == 1
     train, tested, kept = np.flatnonzero(~held), np.flatnonzero(held), np.arange(len(table.names))
     y, filled = table.targets(multiclass=False)[0], table.take(train, kept)
-    learned = clean(filled, table.nominal.tolist(), profile_by_sorting, HOST).columns
+    learned = clean(filled, table.nominal.tolist()).columns
     if keep:
         best = gpu_ids.make_selector(
             f"info-gain:k={keep}", backend="cpu", categorical_features=table.nominal
@@ -59,7 +58,7 @@ def flow_task(name: str, shared: Path, keep: int | None = None, rows: int = SYNT
 
     def encoded(rows: np.ndarray, one_hot: bool) -> np.ndarray:
         encoding = Encoding([learned[j] for j in kept], "log", one_hot)
-        return np.ascontiguousarray(encode_with_arrays(table.take(rows, kept), encoding, HOST))
+        return np.ascontiguousarray(encode_with_numpy(table.take(rows, kept), encoding))
 
     sizes = np.bincount(table.labels[train], minlength=len(table.class_names))
     rare = ((sizes > 0) & (sizes < RARE * sizes[1:].sum()))[table.labels[tested]] & (y[tested] > 0)

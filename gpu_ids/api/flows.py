@@ -8,7 +8,6 @@ import pandas as pd
 
 from gpu_ids.audit import Audit, run_audit
 from gpu_ids.audit.base import Subject
-from gpu_ids.backends import get_backend
 from gpu_ids.data.batches import FrameStream
 from gpu_ids.data.dataset import Choices, Dataset
 from gpu_ids.data.load import check_named_columns, open_files, read_all
@@ -31,7 +30,6 @@ def load(
     benign: Names = (),
     keep: Names = (),
     drop: Names = (),
-    backend: str = "cpu",
     sample: int | None = None,
     seed: int = 0,
 ) -> Dataset:
@@ -43,7 +41,7 @@ def load(
     """
     Study(sample=sample, seed=seed)  # refuses a wrong one
     choices = as_choices(label, benign, keep, drop)
-    readers = open_flows([*_paths(data), *more] if more else data, choices, backend)
+    readers = open_flows([*_paths(data), *more] if more else data, choices)
     dataset = read_all(readers, sample, seed)
     check_named_columns(dataset, choices)
     return dataset
@@ -63,13 +61,13 @@ def as_choices(label: str | None, *lists: Any) -> Choices:
     return Choices(label, benign, keep, drop)
 
 
-def open_flows(data: Flows | None, choices: Choices, backend: str = "cpu") -> list[Reader]:
+def open_flows(data: Flows | None, choices: Choices) -> list[Reader]:
     """With no data, the built-in synthetic flows."""
     if data is None:
         return [Reader(FrameStream(DEMO_NAME, synthetic_flows(DEMO_ROWS)), choices)]
     if isinstance(data, pd.DataFrame):
         return [Reader(FrameStream("DataFrame", data), choices)]
-    return open_files(_paths(data), choices, get_backend(backend).stage("read").run)
+    return open_files(_paths(data), choices)
 
 
 def _paths(data: Flows) -> list[PathLike]:

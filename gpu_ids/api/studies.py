@@ -1,7 +1,7 @@
 """Run a study of your own, or a paper's."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
@@ -9,7 +9,6 @@ from pathlib import Path
 
 from gpu_ids.api.flows import DEMO_ROWS, Flows, Names, as_choices, open_flows
 from gpu_ids.api.runs import Run, as_run, write_report
-from gpu_ids.backends import BACKENDS
 from gpu_ids.data.dataset import Choices, Dataset
 from gpu_ids.data.load import check_named_columns, read_all, read_frame
 from gpu_ids.data.sheet import Reader
@@ -162,6 +161,8 @@ class _Machine:
     workers: Workers
     room: int
     """Bytes of memory."""
+    named_backends: Sequence[str]
+    """As the user gave them, before ``auto`` was decided."""
 
     def read(
         self,
@@ -177,15 +178,8 @@ class _Machine:
         if data is None and test is not None:
             raise InputError("--test was given without training data. Name the training file too.")
         choices = data.choices if isinstance(data, Dataset) else choices
-        parser = (
-            next(name for name in BACKENDS if name in study.backends)
-            if self.workers.here
-            else "cpu"
-        )
-        train = [] if isinstance(data, Dataset) else open_flows(data, choices, parser)
-        tests = (
-            [] if test is None or isinstance(test, Dataset) else open_flows(test, choices, parser)
-        )
+        train = [] if isinstance(data, Dataset) else open_flows(data, choices)
+        tests = [] if test is None or isinstance(test, Dataset) else open_flows(test, choices)
         if train:
             self._check_files(study, train, tests)
         with limit_threads(study.threads or 1):
@@ -202,7 +196,7 @@ class _Machine:
                 study, memory.Shape.of(table), self.workers.here, self.room, data.name
             )
 
-        return prepare(study, data, test, check)
+        return prepare(study, data, test, check, self.named_backends)
 
     def _check_files(self, study: Study, train: list[Reader], tests: list[Reader]) -> None:
         rows, test_rows = (sum(r.stream.likely_rows() for r in own) for own in (train, tests))
@@ -225,12 +219,12 @@ def _machine(
         raise InputError("--time-limit needs Linux or macOS. On Windows, use WSL.")
     room = memory.available()
     if scheduler:
-        workers: Workers = Cluster(scheduler, study.threads)
+        workers: Workers = Cluster(scheduler, study)
     else:
         isolated = (isolate or study.time_limit) and os.name == "posix"
         workers = Isolated() if isolated else Workers(executor)
     with closing(workers):
-        yield _Machine(workers, room)
+        yield _Machine(workers, room, study.backends)
 
 
 def _folder(out: PathLike | None, resume: bool) -> Path | None:

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gpu_ids.data.dataset import Dataset, Origin
-from gpu_ids.device import HOST
-from gpu_ids.prepare.cleaning import Cleaning, clean, profile_by_sorting
+from gpu_ids.prepare.cleaning import Cleaning, clean
 from gpu_ids.prepare.table import Table
 
 SEVERITIES = ("serious", "warning", "note")
@@ -104,4 +103,4 @@ class Subject:
         sides = (self.some_of(first[self.attack[first] == side]) for side in (False, True))
         rows = np.sort(np.concatenate(list(sides)))
         X = self.table.take(rows, range(len(self.table.names)))
-        return rows, X, clean(X, self.table.nominal.tolist(), profile_by_sorting, HOST)
+        return rows, X, clean(X, self.table.nominal.tolist())

@@ -18,16 +18,18 @@ def check(subject: Subject) -> Finding | None:
     if np.bincount(y, minlength=2).min() < FEWEST:
         raise CannotRun(f"it needs {FEWEST} distinct benign flows and as many attacks")
     held = assign_parts(table.groups[rows], y, [0.5, 0.5], seed=0) == 1
-    numeric = iter(
-        mdl_intervals([X[~held, j] for j in np.flatnonzero(~table.nominal)], y[~held], 2)
-    )
+    intervals = mdl_intervals(X.T[:, ~held].T, table.nominal, y[~held], 2)
     # A column that the identifier check has named needs no second finding.
     named = {
         name for found in subject.findings if found.check == "identifier" for name in found.columns
     }
     scores = {}
-    for name, column, nominal in zip(table.names, X.T, table.nominal, strict=True):
-        codes = column.astype(np.int64) if nominal else np.searchsorted(next(numeric)[0], column)
+    for j, (name, column) in enumerate(zip(table.names, X.T, strict=True)):
+        codes = (
+            column.astype(np.int64)
+            if table.nominal[j]
+            else np.searchsorted(intervals[j][0], column)
+        )
         scores[name] = _balanced_accuracy(codes, y, held)
     suspects = sorted((n for n in scores if scores[n] >= WARNING), key=lambda name: -scores[name])
     if not (suspects := [name for name in suspects if name not in named]):

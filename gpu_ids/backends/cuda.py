@@ -1,10 +1,14 @@
 """Stages on our CUDA kernels. The kernels are imported only once a card is in use."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from gpu_ids.backends.probe import card
-from gpu_ids.device import Array, Device
+from gpu_ids.device import HOST, Array, Device
+from gpu_ids.kernels.cpu.forest import importances
 from gpu_ids.kernels.cpu.intervals import Intervals
+from gpu_ids.kernels.cpu.tree import Tree
 from gpu_ids.models.cluster_vote import ClusterVote
 from gpu_ids.models.clustering import Points
 from gpu_ids.models.forest import HistogramForest
@@ -12,6 +16,9 @@ from gpu_ids.models.kmeans import KernelKMeans
 from gpu_ids.models.knn import BoxTreeKNN
 from gpu_ids.models.som import KernelSOM
 from gpu_ids.models.xgboost import XGBoost
+from gpu_ids.prepare.cleaning import Cleaning, clean
+from gpu_ids.prepare.encoding import Encoding
+from gpu_ids.prepare.resident import encode_on_card
 
 
 class OnCard:
@@ -46,27 +53,39 @@ class CudaClusterVote(OnCard, ClusterVote):
 
 
 class CudaXGBoost(XGBoost):
-    """XGBoost uploads the rows itself, and falls back to the CPU with no more than a warning."""
+    """Given arrays on the card, XGBoost also finds its quantiles and predicts there."""
 
-    def _wanted_device(self) -> str:
-        return "cpu" if card().simulated else "cuda"
+    @classmethod
+    def device(cls) -> Device:
+        import xgboost
 
-    def ran_on(self) -> str:
-        return "cpu" if self._used_device() == "cpu" else card().name
+        return card() if xgboost.build_info()["USE_CUDA"] and not card().simulated else HOST
 
 
 class CudaForest(OnCard, HistogramForest):
+    """Its ``batches_`` of trees stay on the card."""
+
     label = "Numba CUDA histogram forest"
+
+    @property
+    def forest_(self) -> list[Tree]:
+        from gpu_ids.kernels.cuda.forest import on_the_host
+
+        return on_the_host(self.batches_, card())
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        return importances(np.concatenate([card().to_host(own.gains) for own in self.batches_]))
 
     def _fit(self, X: Array, y: np.ndarray, classes: int) -> None:
         from gpu_ids.kernels.cuda.forest import grow_forest
 
-        self.forest_ = grow_forest(X, y, classes, self.trees, self.depth, self._seed(), card())
+        self.batches_ = grow_forest(X, y, classes, self.trees, self.depth, self._seed(), card())
 
     def _shares(self, X: Array) -> np.ndarray:
         from gpu_ids.kernels.cuda.forest import class_shares
 
-        return class_shares(self.forest_, X, card())
+        return class_shares(self.batches_, X, card())
 
 
 class CudaKNN(OnCard, BoxTreeKNN):
@@ -76,15 +95,27 @@ class CudaKNN(OnCard, BoxTreeKNN):
         from gpu_ids.kernels.cuda.knn import NeighbourIndex
 
         self.index_, self.rows_, self.labels_ = NeighbourIndex(X, self.k_, card()), X, y
+        self.labels_on_card_ = card().to_device(y.astype(np.min_scalar_type(len(self.present_))))
+
+    def _shares(self, X: Array) -> np.ndarray:
+        return self.index_.votes(X, self.labels_on_card_, int(self.present_.sum())) / self.k_
 
 
-def mdl_intervals(columns: list[Array], y: np.ndarray, classes: int) -> Intervals:
+def clean_on_card(X: Array, nominal: Sequence[bool]) -> Cleaning:
+    return clean(X, nominal, card())
+
+
+def encode(X: Array, encoding: Encoding) -> Array:
+    return encode_on_card(X, encoding, card())
+
+
+def mdl_intervals(X: Array, nominal: np.ndarray, y: np.ndarray, classes: int) -> Intervals:
     from gpu_ids.kernels.cuda import intervals
 
-    return intervals.mdl_intervals(columns, y, classes, card())
+    return intervals.mdl_intervals(X, nominal, y, classes, card())
 
 
-def even_intervals(columns: list[Array], y: np.ndarray, classes: int) -> Intervals:
+def even_intervals(X: Array, nominal: np.ndarray, y: np.ndarray, classes: int) -> Intervals:
     from gpu_ids.kernels.cuda import intervals
 
-    return intervals.even_intervals(columns, y, classes, card())
+    return intervals.even_intervals(X, nominal, y, classes, card())

@@ -24,6 +24,7 @@ def card() -> Device:
         return replace(SIMULATOR, memory=_allowed_memory() or SIMULATOR.memory)
     import cupy
 
+    _restore_pool()
     runtime = cupy.cuda.runtime
     name = runtime.getDeviceProperties(runtime.getDevice())["name"]
     return CudaDevice(name.decode(), memory=_allowed_memory() or runtime.memGetInfo()[0] * 9 // 10)
@@ -43,7 +44,12 @@ def cuda_obstacle() -> str | None:
     _allowed_memory()
     if simulated():
         return None
-    return _cannot_import("cupy", "cuda") or _no_answer() or _cannot_import("numba_cuda", "cuda")
+    return (
+        _cannot_import("cupy", "cuda")
+        or _no_answer()
+        or _cannot_import("numba_cuda", "cuda")
+        or _no_kernel()
+    )
 
 
 @cache
@@ -51,12 +57,23 @@ def rapids_obstacle() -> str | None:
     if simulated():
         return "RAPIDS needs a real GPU, not the simulator. Unset NUMBA_ENABLE_CUDASIM."
     # The wheels import without a GPU, and slowly, so the card is asked first.
-    return (
-        _cannot_import("cupy", "rapids")
-        or cuda_obstacle()
-        or _cannot_import("cudf", "rapids")
-        or _cannot_import("cuml", "rapids")
-    )
+    obstacle = _cannot_import("cupy", "rapids") or cuda_obstacle()
+    if not obstacle:
+        obstacle = _cannot_import("cuml", "rapids")
+        _restore_pool()
+    return obstacle
+
+
+def _restore_pool() -> None:
+    """Importing cuDF or cuML makes CuPy allocate through RMM, which by default has no pool: each
+    array would then cost a cudaMalloc, and a wait to free it. A user's own set-up of RMM stands."""
+    import cupy
+
+    if getattr(cupy.cuda.get_allocator(), "__name__", "") == "rmm_cupy_allocator":
+        import rmm
+
+        if isinstance(rmm.mr.get_current_device_resource(), rmm.mr.CudaMemoryResource):
+            cupy.cuda.set_allocator(cupy.get_default_memory_pool().malloc)
 
 
 def _cannot_import(module: str, extra: str) -> str | None:
@@ -79,6 +96,22 @@ def _no_answer() -> str | None:
         device.to_host(device.xp.arange(2) + 1)
     except Exception as error:
         return f"no GPU answers ({_first_line(error)}). Check the card and driver with nvidia-smi."
+    return None
+
+
+def _no_kernel() -> str | None:
+    """CuPy can answer where Numba cannot compile, as when NVVM is missing."""
+    try:
+        from gpu_ids.kernels.cuda.probe import try_a_kernel
+
+        try_a_kernel(card())
+    except InputError:
+        raise
+    except Exception as error:
+        return (
+            f"Numba cannot run a kernel ({_first_line(error)}). Run pip install '.[cuda13]' in "
+            "the source folder ('.[cuda12]' for CUDA 12)."
+        )
     return None
 
 

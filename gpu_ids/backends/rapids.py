@@ -1,52 +1,53 @@
-"""Adapters for cuDF and cuML. Matrices are CuPy arrays, which both take without a copy."""
+"""Adapters for cuML. Matrices are CuPy arrays, which it takes without a copy."""
 
-import io
 from typing import Any
 
 import numpy as np
+from scipy.stats import binom
 
 from gpu_ids.backends.cuda import OnCard
-from gpu_ids.data.layout import Layout
-from gpu_ids.data.parsers import Parsed, parse_with_arrow
 from gpu_ids.device import Array, Device
+from gpu_ids.errors import counted, some
 from gpu_ids.kernels.cpu.branches import Branches, from_cart
 from gpu_ids.kernels.edges import BINS
 from gpu_ids.models.forest import RandomForest
 from gpu_ids.models.knn import KNN
 from gpu_ids.models.logistic import Logistic
 from gpu_ids.models.svm import MOST_ITERATIONS, SVM
-from gpu_ids.prepare.cleaning import Profile
+from gpu_ids.prepare.table import Table
+from gpu_ids.threads import in_parallel
+
+ROWS_A_BIN = 4
+"""cuML's bin edges are every fourth value, the largest included, of 4 × ``n_bins`` sampled rows."""
+TOLERATED = 0.01
+"""The chance, in one fit, that a feature gets no edge and so is never split on."""
 
 
-def parse_with_cudf(block: bytes, layout: Layout) -> Parsed:
-    import cudf
+def forest_risk(table: Table) -> str:
+    """Names the features that cuML's forest may be unable to split on, if there are any."""
+    sampled = ROWS_A_BIN * BINS
 
-    # cuDF has no encoding option and assumes LF, so it is given clean UTF-8.
-    text = io.TextIOWrapper(io.BytesIO(block), "utf-8-sig", errors="replace").read()
-    text = text.removesuffix("\n") + "\n"
-    # It also pads short lines and cuts long ones without a word; Arrow counts them.
-    if text.count(layout.separator) != text.count("\n") * (len(layout.names) - 1):
-        return parse_with_arrow(block, layout)
-    frame = cudf.read_csv(
-        io.StringIO(text),
-        sep=layout.separator,
-        decimal=layout.decimal,
-        quotechar=layout.quote,
-        header=None,
-        names=[str(i) for i in range(len(layout.names))],
-        keep_default_na=False,
-        na_values=["", "NaN", "nan"],
+    def chance_of_no_edge(column: np.ndarray) -> float:
+        values = column[: table.given_rows]
+        present = values[~np.isnan(values)]
+        if not len(present):
+            return 0.0
+        # Only a value that nearly all rows share can fill the sample, and it is then the median.
+        usual = np.median(present[:: 1 + len(present) // sampled])
+        above, below = np.count_nonzero(present > usual), np.count_nonzero(present < usual)
+        if not above + below or len(values) <= sampled:  # constant, or every row is sampled
+            return 0.0
+        too_few_below = binom.cdf(ROWS_A_BIN - 1, sampled, below / len(values))
+        return (1 - above / len(values)) ** sampled * too_few_below
+
+    chances = in_parallel(chance_of_no_edge, table.columns)
+    names = [name for name, chance in zip(table.names, chances, strict=True) if chance > TOLERATED]
+    if not names:
+        return ""
+    return (
+        f"cuML's forest takes its bin edges from {sampled:,} rows, and so may never split on "
+        f"{counted(len(names), 'feature')} whose value rarely differs ({some(names, 40)})"
     )
-    return Parsed(frame.to_arrow(preserve_index=False), "cuDF")
-
-
-def profile_with_cudf(X: Array, device: Device) -> list[Profile]:
-    import cudf
-
-    frame = cudf.DataFrame(X, nan_as_null=True)
-    figures = (frame.min(), frame.max(), frame.median(), len(frame) - frame.count())
-    columns = zip(*(figure.fillna(0).to_numpy().tolist() for figure in figures), strict=True)
-    return [Profile(*column) for column in columns]
 
 
 class CumlForest(OnCard, RandomForest):

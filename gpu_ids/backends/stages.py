@@ -1,12 +1,13 @@
 """A backend: a table from stage to implementation, with a fallback for the stages it lacks."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from gpu_ids.backends.specs import Spec, Step, parse_models, parse_selections
 from gpu_ids.device import HOST, Device
 from gpu_ids.models import MODELS, Model
+from gpu_ids.prepare.table import Table
 from gpu_ids.selection import SELECTORS, Selector
 from gpu_ids.selection.chain import Chain
 
@@ -19,6 +20,8 @@ class Stage:
     device: Callable[[], Device] = lambda: HOST
     fallback: str = ""
     """Says so, if another backend lent the stage."""
+    risk: Callable[[Table], str] = lambda table: ""
+    """What it may get wrong on these flows, if anything."""
 
     @classmethod
     def of(cls, model: type[Model]) -> Self:
@@ -33,13 +36,25 @@ class Backend:
     falls_back_to: "Backend | None" = None
     obstacle: Callable[[], str | None] = lambda: None
     """Why it cannot run here and how to get it, or None if it can."""
+    avoided: Mapping[str, str] = field(default_factory=dict)
+    """Stages of its own that are left to the fallback, and why."""
 
     def stage(self, name: str) -> Stage:
+        if name in self.avoided and self.falls_back_to:
+            why = f"{self.falls_back_to.name} ran {name}, because {self.avoided[name]}"
+            return replace(self.falls_back_to.stage(name), fallback=why)
         owner = self
         while name not in owner.stages and owner.falls_back_to:
             owner = owner.falls_back_to
         lent = "" if owner is self else f"{self.name} has no {name} of its own; {owner.name} ran it"
         return replace(owner.stages[name], fallback=lent)
+
+    def risks(self, table: Table, selections: list[Spec], models: list[Spec]) -> dict[str, str]:
+        """By stage, what those that a study uses may get wrong on its flows."""
+        used = {stage.label for spec in selections for stage in self.selection_stages(spec)}
+        used |= {self.stage(spec.steps[0].name).label for spec in models}
+        found = {name: own.risk(table) for name, own in self.stages.items() if own.label in used}
+        return {name: risk for name, risk in found.items() if risk}
 
     def encoder(self, model: Model) -> Stage:
         """The stage that encodes rows where ``model`` runs, so that they travel at most once."""

@@ -1,9 +1,10 @@
 """The four backends."""
 
+from dataclasses import replace
+
 from gpu_ids.backends import cuda, rapids
 from gpu_ids.backends.probe import card, cuda_obstacle, rapids_obstacle, simulated
 from gpu_ids.backends.stages import Backend, Stage
-from gpu_ids.data.parsers import parse_with_arrow
 from gpu_ids.errors import InputError, nearest_name
 from gpu_ids.kernels import reference
 from gpu_ids.kernels.cpu import intervals
@@ -15,16 +16,15 @@ from gpu_ids.models.knn import BoxTreeKNN
 from gpu_ids.models.naive_bayes import KernelNaiveBayes
 from gpu_ids.models.som import KernelSOM
 from gpu_ids.models.stacking import KernelStacking
-from gpu_ids.prepare.cleaning import profile_by_sorting
-from gpu_ids.prepare.encoding import encode_with_arrays
+from gpu_ids.prepare.cleaning import clean
+from gpu_ids.prepare.encoding import encode_with_numpy
 
 SKLEARN = Backend(
     "sklearn",
     "scikit-learn, or NumPy where it has no such method: the reference",
     {
-        "read": Stage("PyArrow", parse_with_arrow),
-        "clean": Stage("NumPy", profile_by_sorting),
-        "encode": Stage("NumPy", encode_with_arrays),
+        "clean": Stage("NumPy", clean),
+        "encode": Stage("NumPy", encode_with_numpy),
         "mdl": Stage("NumPy MDL", reference.mdl_intervals),
         "bins": Stage("NumPy bins", reference.even_intervals),
         **{name: Stage.of(model) for name, model in MODELS.items()},
@@ -50,8 +50,8 @@ CUDA = Backend(
     "cuda",
     "CuPy and our Numba CUDA kernels",
     {
-        "clean": Stage("CuPy", profile_by_sorting, card),
-        "encode": Stage("CuPy", encode_with_arrays, card),
+        "clean": Stage("CuPy", cuda.clean_on_card, card),
+        "encode": Stage("Numba CUDA", cuda.encode, card),
         "mdl": Stage("Numba CUDA MDL", cuda.mdl_intervals, card),
         "bins": Stage("Numba CUDA bins", cuda.even_intervals, card),
         "random-forest": Stage.of(cuda.CudaForest),
@@ -66,11 +66,9 @@ CUDA = Backend(
 )
 RAPIDS = Backend(
     "rapids",
-    "cuDF and cuML, with our CUDA kernels for the rest",
+    "cuML, with our CUDA kernels for the rest",
     {
-        "read": Stage("cuDF", rapids.parse_with_cudf, card),
-        "clean": Stage("cuDF", rapids.profile_with_cudf, card),
-        "random-forest": Stage.of(rapids.CumlForest),
+        "random-forest": replace(Stage.of(rapids.CumlForest), risk=rapids.forest_risk),
         "knn": Stage.of(rapids.CumlKNN),
         "logistic": Stage.of(rapids.CumlLogistic),
         "svm": Stage.of(rapids.CumlSVM),

@@ -15,7 +15,7 @@ import pyarrow.parquet
 from gpu_ids.data.dialects import dialect_of
 from gpu_ids.data.layout import MAX_LINE, Layout, sniff
 from gpu_ids.data.names import column_key
-from gpu_ids.data.parsers import Parsed, Parser, parse_with_arrow
+from gpu_ids.data.parsers import Parsed, parse_with_arrow
 from gpu_ids.data.sources import Source
 from gpu_ids.errors import InputError
 
@@ -44,9 +44,9 @@ class Stream:
         raise NotImplementedError
 
 
-def open_source(source: Source, label: str | None, parser: Parser = parse_with_arrow) -> Stream:
+def open_source(source: Source, label: str | None) -> Stream:
     with _reading(source):
-        return ParquetStream(source) if source.is_parquet else TextStream(source, label, parser)
+        return ParquetStream(source) if source.is_parquet else TextStream(source, label)
 
 
 class _FileStream(Stream):
@@ -60,19 +60,15 @@ class _FileStream(Stream):
 
 
 class TextStream(_FileStream):
-    def __init__(self, source: Source, label: str | None, parser: Parser) -> None:
+    def __init__(self, source: Source, label: str | None) -> None:
         super().__init__(source, sniff(source, label))
-        self._parser = parser
 
     def batches(self, only: Sequence[int] = (), as_text: Sequence[int] = ()) -> Iterator[Parsed]:
         before = self.layout.skip
         with _reading(self._source):
             for block in self._blocks():
-                if only:
-                    text = block.decode(errors="replace").encode() if as_text else block
-                    parsed = parse_with_arrow(text, self.layout, only, as_text)
-                else:
-                    parsed = self._parser(block, self.layout)
+                text = block.decode(errors="replace").encode() if as_text else block
+                parsed = parse_with_arrow(text, self.layout, only, as_text)
                 yield parsed._replace(lines_before=before)
                 before += len(parsed.table) + len(parsed.ragged)
 

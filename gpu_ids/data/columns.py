@@ -52,7 +52,7 @@ class Growing:
         kind = next(
             kind
             for kind in _WIDENING[_WIDENING.index(held.dtype.type) :]
-            if _holds(kind, values) and (kind == held.dtype or _holds(kind, held))
+            if holds_exactly(kind, values) and (kind == held.dtype or holds_exactly(kind, held))
         )
         needed = self._rows + len(values)
         if kind != held.dtype or needed > room:
@@ -60,7 +60,7 @@ class Growing:
             self._numbers[: self._rows] = held
 
 
-def _holds(kind: type, values: np.ndarray) -> bool:
+def holds_exactly(kind: type, values: np.ndarray) -> bool:
     if kind is np.float64:
         return True
     with np.errstate(all="ignore"):

@@ -15,7 +15,6 @@ from gpu_ids.data.dataset import Choices, Dataset, Origin
 from gpu_ids.data.dialects import PYTHON_PORT, extractor_of
 from gpu_ids.data.labels import is_benign_name, tidy_labels
 from gpu_ids.data.names import LOOKS_LIKE, column_key, looks_like
-from gpu_ids.data.parsers import Parser
 from gpu_ids.data.sheet import Reader, Sheet, join_labels
 from gpu_ids.data.sources import PathLike, find_sources
 from gpu_ids.errors import InputError, nearest_name, some
@@ -24,9 +23,9 @@ COMPACT_ROWS = 500_000
 """Up to this many rows, every numeric column is float64."""
 
 
-def open_files(paths: Iterable[PathLike], choices: Choices, parser: Parser) -> list[Reader]:
+def open_files(paths: Iterable[PathLike], choices: Choices) -> list[Reader]:
     """Reads no further than the headers."""
-    return [Reader(open_source(s, choices.label, parser), choices) for s in find_sources(paths)]
+    return [Reader(open_source(s, choices.label), choices) for s in find_sources(paths)]
 
 
 def read_all(readers: list[Reader], sample: int | None = None, seed: int = 0) -> Dataset:
@@ -35,10 +34,6 @@ def read_all(readers: list[Reader], sample: int | None = None, seed: int = 0) ->
     wanted = sampler(where, readers, sample, seed) if sample else None
     data = _join(where, [reader.read(wanted) for reader in readers], readers[0].choices)
     return replace(data, read_s=time.perf_counter() - started)
-
-
-def read_files(paths: Iterable[PathLike], choices: Choices, parser: Parser) -> Dataset:
-    return read_all(open_files(paths, choices, parser))
 
 
 def read_frame(name: str, frame: pd.DataFrame, choices: Choices) -> Dataset:

@@ -1,4 +1,4 @@
-"""A block of lines to an Arrow table. A backend may bring a parser of its own."""
+"""A block of lines to an Arrow table."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -17,9 +17,6 @@ class Parsed(NamedTuple):
     """Lines with the wrong number of cells: each one's place from 1, and whether it was blank."""
     lines_before: int = 0
     """In the file."""
-
-
-Parser = Callable[[bytes, Layout], Parsed]
 
 
 def parse_with_arrow(

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from gpu_ids.device import HOST
 from gpu_ids.models.base import Model, settle
 from gpu_ids.prepare.cleaning import Column, Profile
-from gpu_ids.prepare.encoding import Encoding, encode_with_arrays
+from gpu_ids.prepare.encoding import Encoding, encode_with_numpy
 
 _ENCODED_VALUES = 1 << 23  # at once, however many levels are one-hot encoded
 
@@ -77,7 +76,7 @@ class Lite:
     def _by_parts(self, values: np.ndarray) -> Iterator[np.ndarray]:
         step = max(1, _ENCODED_VALUES // int(self.encoding.places()[-1]))
         for first in range(0, len(values), step):
-            X = encode_with_arrays(values[first : first + step], self.encoding, HOST)
+            X = encode_with_numpy(values[first : first + step], self.encoding)
             yield self.model.predict_prepared(X)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
-from gpu_ids.backends import Spec, get_backend, parse_models, parse_selections
+from gpu_ids.backends import Backend, Spec, get_backend, parse_models, parse_selections
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.dialects import extractor_of
 from gpu_ids.errors import InputError, nearest_name
@@ -20,6 +20,7 @@ from gpu_ids.harness.folder import Results
 from gpu_ids.harness.folds import Fold
 from gpu_ids.harness.study import Study
 from gpu_ids.harness.units import CleanUnit, SelectUnit
+from gpu_ids.prepare.resident import table_on
 from gpu_ids.prepare.table import Table, build_table
 from gpu_ids.threads import limit_threads, thread_count
 
@@ -68,6 +69,7 @@ def train(run: Results, data: Dataset, row: pd.Series, backend: str, max_fpr: fl
         "attacks": table.class_names[1:],
         "extractors": sorted(extractors),
         "trained_by": backend,
+        "refitted": _other_implementations(run, row, get_backend(backend), *specs),
         "versions": record.versions(),
         "study": {
             key: None if pd.isna(row[key]) else row[key]
@@ -83,6 +85,24 @@ def train(run: Results, data: Dataset, row: pd.Series, backend: str, max_fpr: fl
         threshold, figures = calibrated
         return replace(lite, threshold=threshold, about=lite.about | {"held_out": figures})
     return lite
+
+
+def _other_implementations(
+    run: Results, row: pd.Series, backend: Backend, selection: Spec, model: Spec
+) -> list[dict[str, str]]:
+    """For the model and the selection, where the refit is not by what the run measured."""
+    keys = ["backend", "selection", "model"]
+    cell = run.results[(run.results[keys] == row[keys]).all(axis=1)].iloc[0]
+    selecting = " + ".join(stage.label for stage in backend.selection_stages(selection))
+    parts = (
+        ("model", cell.implementation, backend.stage(model.steps[0].name).label),
+        ("selection", cell.select_implementation, selecting),
+    )
+    return [
+        {"part": part, "measured": measured, "exported": exported}
+        for part, measured, exported in parts
+        if measured != exported
+    ]
 
 
 class _Trainer:
@@ -113,7 +133,7 @@ class _Trainer:
             )
         model, columns = backend.model(self._model, self._seed), [cleaning.columns[j] for j in kept]
         encode, encoding = backend.encoder(model).run, model.encoding(columns, study.scaling)
-        X = encode(table.to_encode(fold.train, kept), encoding, model.device())
+        X = encode(table_on(model.device(), table).to_encode(fold.train, kept), encoding)
         model.fit_prepared(X, y[is_train], classes, table.nominal[kept])
 
         features = []

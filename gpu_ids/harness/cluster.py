@@ -2,11 +2,14 @@
 
 import hashlib
 import logging
+import os
+import socket
 import threading
 import time
 import uuid
 import warnings
 import weakref
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
@@ -15,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from gpu_ids.backends import BACKENDS, get_backend
+from gpu_ids.device import CudaDevice
 from gpu_ids.errors import InputError, some
 from gpu_ids.harness import record
 from gpu_ids.harness.isolated import Isolated
@@ -37,7 +41,7 @@ _hosts: weakref.WeakValueDictionary[str, Isolated] = weakref.WeakValueDictionary
 
 
 class Cluster(Workers):
-    def __init__(self, address: str, threads: int | None) -> None:
+    def __init__(self, address: str, study: Study) -> None:
         if not find_spec("distributed"):
             raise InputError(
                 "--scheduler needs Dask. Run pip install '.[dask]' in the source folder."
@@ -48,7 +52,7 @@ class Cluster(Workers):
         self._facts: dict[str, dict[str, Any]] = {}
         self._hosts: dict[str, Any] = {}
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
-        local = self._stack.enter_context(_local_cluster(threads)) if address == "local" else None
+        local = self._stack.enter_context(_local_cluster(study)) if address == "local" else None
         self.here = len(local.workers) if local else 0
         try:
             with warnings.catch_warnings(action="ignore"):  # versions are checked below
@@ -68,6 +72,12 @@ class Cluster(Workers):
         found = (facts["backends"] for facts in self._facts.values())
         # Where workers differ, auto is the backend that they all have.
         backends = [max(each, key=list(BACKENDS).index) for each in zip(*found, strict=True)]
+        # dask-cuda gives a worker one thread, but the host's part of its work can use more.
+        sharing = Counter(facts["cores"] for facts in self._facts.values())
+        for name in threads:
+            if self._facts[name]["has_card"]:
+                cores = self._facts[name]["cores"]
+                threads[name] = max(threads[name], cores[-1] // sharing[cores])
         self._study = study.spelt_out(backends, study.threads or min(threads.values()))
         return self._study
 
@@ -170,11 +180,12 @@ class Cluster(Workers):
             raise InputError(f"worker {name}: {error}") from error
 
 
-def _local_cluster(threads: int | None) -> Any:
-    """On loopback alone, and with no dashboard."""
+def _local_cluster(study: Study) -> Any:
+    """On loopback alone, and with no dashboard. If a backend needs a GPU, a worker for each."""
     quiet: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": 0}
     quiet |= {"scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
-    if get_backend("auto").stage("clean").device().name != "cpu":
+    devices = (get_backend(name).stage("clean").device() for name in study.backends)
+    if any(isinstance(device, CudaDevice) for device in devices):
         if not find_spec("dask_cuda"):
             raise InputError("a worker for each GPU needs dask-cuda. Run pip install dask-cuda.")
         from dask_cuda import LocalCUDACluster
@@ -182,7 +193,7 @@ def _local_cluster(threads: int | None) -> Any:
         return LocalCUDACluster(**quiet)
     from distributed import LocalCluster
 
-    threads = threads or max(1, thread_count() // MOST_LOCAL)
+    threads = study.threads or max(1, thread_count() // MOST_LOCAL)
     workers = min(MOST_LOCAL, max(1, thread_count() // threads))
     return LocalCluster(
         n_workers=workers, threads_per_worker=threads, silence_logs=logging.CRITICAL, **quiet
@@ -200,7 +211,18 @@ def _versions() -> dict[str, str]:
 def _facts(study: Study) -> dict[str, Any]:
     study.check_libraries()
     backends: Sequence[str] = [get_backend(name).name for name in study.backends]
-    return {"backends": backends, "hardware": record.hardware(backends)}
+    devices = (BACKENDS[name].stage("clean").device() for name in backends)
+    return {
+        "backends": backends,
+        "hardware": record.hardware(backends),
+        "has_card": any(isinstance(device, CudaDevice) for device in devices),
+        "cores": (socket.gethostname(), str(_affinity()), thread_count()),
+    }
+
+
+def _affinity() -> list[int]:
+    """dask-cuda ties each worker to the cores that are near its card."""
+    return sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
 
 
 def _host(table: Table, token: str) -> Isolated:

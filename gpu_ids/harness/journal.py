@@ -69,6 +69,7 @@ def earlier_info(path: Path, study: Study) -> dict[str, Any] | None:
     info, now = folder.read_info(path), json.loads(folder.as_json(asdict(study)))
     if "fingerprint" not in info or info["versions"]["gpu-ids"] != __version__:
         raise InputError(f"{path}: another release of gpu-ids began it. Choose another --out.")
+    del now["avoided"]  # it is not known until the flows are read, and is checked with them
     if changed := [
         f"{key} was {info['study'].get(key)}, and is {value}"
         for key, value in now.items()
@@ -91,4 +92,9 @@ def check_same_data(path: Path, earlier: dict[str, Any], info: dict[str, Any]) -
         raise InputError(
             f"{path}: the data has changed since that run began. Give the same files and the same "
             "--label, --benign, --keep and --drop, or choose another --out."
+        )
+    if earlier["study"].get("avoided") != info["study"]["avoided"]:
+        raise InputError(
+            f"{path}: on these flows, auto and a backend that is named run different models. "
+            "Give the same --backend, or choose another --out."
         )

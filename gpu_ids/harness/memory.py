@@ -14,10 +14,11 @@ import numpy as np
 import pandas as pd
 import psutil
 
+from gpu_ids.backends import get_backend
 from gpu_ids.data.cells import Values
 from gpu_ids.data.columns import MAX_NAMES
 from gpu_ids.data.load import COMPACT_ROWS
-from gpu_ids.device import Device
+from gpu_ids.device import HOST, Device
 from gpu_ids.errors import InputError
 from gpu_ids.harness.study import Study
 from gpu_ids.models import MODELS
@@ -76,7 +77,8 @@ def needed(study: Study, shape: Shape, workers: int) -> int:
     if not workers:
         return int(PROCESS + 2 * flows + rows * ROW)
     # The flows are held twice while they are handed over, before any work starts.
-    each = PROCESS + max(work, flows) + (flows if workers > 1 else 0)
+    pinned = max(get_backend(name).stage("clean").device().staging for name in study.backends)
+    each = PROCESS + pinned + max(work, flows) + (flows if workers > 1 else 0)
     return int(PROCESS + flows + rows * ROW + workers * each)
 
 
@@ -134,14 +136,20 @@ def _container_room() -> list[int]:
 
 
 class Peak:
-    """The most that this process, and a card, held during a block; sampled every 10 ms."""
+    """The most that this process held during a block, on the host and on a card.
 
-    def __init__(self, devices: Sequence[Device] = ()) -> None:
-        self._devices, self._process, self._ended = devices, psutil.Process(), threading.Event()
+    It is sampled every 10 ms. On a card, blocks that earlier work left cached are freed first, and
+    those of this work then stay cached, so no peak is missed. What others held is left out.
+    """
+
+    def __init__(self, device: Device = HOST) -> None:
+        self._device, self._process, self._ended = device, psutil.Process(), threading.Event()
         self._sampler = threading.Thread(target=self._watch, daemon=True)
         self.host_mib, self.device_mib = 0.0, math.nan
 
     def __enter__(self) -> Self:
+        ours = self._device.release_cached()
+        self._of_others = self._device.memory_used() - ours
         self._sample()
         self._sampler.start()
         return self
@@ -159,5 +167,5 @@ class Peak:
 
     def _sample(self) -> None:
         self.host_mib = max(self.host_mib, round(self._process.memory_info().rss / 2**20, 1))
-        for used in filter(None, (device.memory_used() for device in self._devices)):
-            self.device_mib = max(round(used / 2**20, 1), self.device_mib)
+        if used := self._device.memory_used():
+            self.device_mib = max(round(max(used - self._of_others, 0) / 2**20, 1), self.device_mib)

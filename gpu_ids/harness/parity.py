@@ -1,23 +1,21 @@
 """Check each of a backend's own stages against the reference, on synthetic flows."""
 
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 from sklearn.metrics import pairwise_distances_argmin_min
 
 from gpu_ids.backends import BACKENDS, Backend, parse_models, parse_selections
-from gpu_ids.data.dataset import Choices, Dataset
-from gpu_ids.data.load import read_files
-from gpu_ids.data.synthetic import write_flows
+from gpu_ids.data.dataset import Choices
+from gpu_ids.data.load import read_frame
+from gpu_ids.data.synthetic import synthetic_flows
 from gpu_ids.harness.units import describe
 from gpu_ids.models import MODELS
 from gpu_ids.models.clustering import Clustering
-from gpu_ids.prepare.cleaning import Cleaning, clean
+from gpu_ids.prepare.cleaning import Cleaning
 from gpu_ids.prepare.encoding import Encoding
 from gpu_ids.prepare.table import build_table
 from gpu_ids.selection.base import Training
@@ -41,19 +39,18 @@ class Check:
 
 def check_backend(backend: Backend, rows: int = 4000) -> Iterator[Check]:
     """A check for each stage whose libraries are installed. One that raises has failed."""
-    with tempfile.TemporaryDirectory() as folder:
-        # The simulator runs each GPU thread as a Python thread, so it gets very little to do.
-        bench = _Bench(Path(folder) / "flows.csv", rows, backend.stage("clean").device().simulated)
-        for name, stage in backend.stages.items():
-            if name in MODELS and not all(map(find_spec, MODELS[name].requires)):
-                continue
-            check = partial(bench.model, name) if name in MODELS else getattr(bench, name)
-            try:
-                what, gap, most = check(backend)
-                passed, detail = gap <= most, f"{what} {gap:.3g} (at most {most:g})"
-            except Exception as error:
-                passed, detail = False, describe(error)
-            yield Check(name, stage.label, bool(passed), detail)
+    # The simulator runs kernels as Python, so it gets very little to do.
+    bench = _Bench(rows, backend.stage("clean").device().simulated)
+    for name, stage in backend.stages.items():
+        if name in MODELS and not all(map(find_spec, MODELS[name].requires)):
+            continue
+        check = partial(bench.model, name) if name in MODELS else getattr(bench, name)
+        try:
+            what, gap, most = check(backend)
+            passed, detail = gap <= most, f"{what} {gap:.3g} (at most {most:g})"
+        except Exception as error:
+            passed, detail = False, describe(error)
+        yield Check(name, stage.label, bool(passed), detail)
 
 
 _Gap = tuple[str, float, float]
@@ -61,19 +58,15 @@ _Gap = tuple[str, float, float]
 
 
 class _Bench:
-    def __init__(self, path: Path, rows: int, tiny: bool) -> None:
-        self.path, self.tiny = path, tiny
-        write_flows(path, 120 if tiny else rows)
-        self.table = build_table(self._read(_REFERENCE), None)
+    def __init__(self, rows: int, tiny: bool) -> None:
+        self.tiny, flows = tiny, synthetic_flows(120 if tiny else rows)
+        self.table = build_table(read_frame("synthetic flows", flows, Choices()), None)
         self.raw = self.table.take(
             np.arange(self.table.given_rows), range(12 if tiny else len(self.table.names))
         )
+        self.raw[::7, 1] = -np.nan  # as 0/0 gives it, with the sign bit set
         self.nominal = np.arange(self.raw.shape[1]) == 0  # the protocol, so that codes are tried
         self.y = self.table.targets(False)[0]
-
-    def read(self, backend: Backend) -> _Gap:
-        ours, theirs = (self._read(b).X.to_numpy() for b in (backend, _REFERENCE))
-        return "values that differ:", (~np.isclose(ours, theirs, 1e-12, 0, True)).sum(), 0
 
     def clean(self, backend: Backend) -> _Gap:
         ours, theirs = self._clean(backend)[0], self._learned[0]
@@ -123,17 +116,14 @@ class _Bench:
     def _learned(self) -> tuple[Cleaning, np.ndarray]:
         return self._clean(_REFERENCE)
 
-    def _read(self, backend: Backend) -> Dataset:
-        return read_files([self.path], Choices(), backend.stage("read").run)
-
     def _clean(self, backend: Backend) -> tuple[Cleaning, np.ndarray]:
         stage = backend.stage("clean")
         X = stage.device().place(self.raw.copy(order="F"))
-        return clean(X, self.nominal.tolist(), stage.run, stage.device()), stage.device().to_host(X)
+        return stage.run(X, self.nominal.tolist()), stage.device().to_host(X)
 
     def _encode(self, backend: Backend, raw: np.ndarray, scaling: str | None) -> np.ndarray:
         stage, encoding = (
             backend.stage("encode"),
             Encoding(self._learned[0].columns, scaling, bool(scaling)),
         )
-        return stage.device().to_host(stage.run(raw, encoding, stage.device()))
+        return stage.device().to_host(stage.run(raw, encoding))

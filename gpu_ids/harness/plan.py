@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpu_ids.backends import BACKENDS, Spec
+from gpu_ids.backends import Spec
 from gpu_ids.harness.folds import Fold
 from gpu_ids.harness.study import Study
 from gpu_ids.harness.summary import Cell, skill
@@ -85,7 +85,11 @@ class Plan:
         return [self.cell(key) for key in self.cell_keys() if key in self.outcomes]
 
     def cell(self, key: Key) -> Cell:
-        fold, backend, outcome = self.folds[key.fold], BACKENDS[key.backend], self.outcomes[key]
+        fold, backend, outcome = (
+            self.folds[key.fold],
+            self.study.backend(key.backend),
+            self.outcomes[key],
+        )
         subset = self._chosen(fold, key.backend, key.selection).value or Subset()
         stage = backend.stage(self._models[self.study.models.index(key.model)].steps[0].name)
         selecting = backend.selection_stages(
@@ -146,7 +150,7 @@ class Plan:
     def _obtain(self, key: Key, worker: str, work: Unit | Outcome) -> Steps:
         if key not in self.outcomes:
             self.starting(key, worker)
-            outcome = work if isinstance(work, Outcome) else (yield work)
+            outcome = replace(work, upload_s=0) if isinstance(work, Outcome) else (yield work)
             self.outcomes[key] = replace(outcome, worker=worker)
             self.ended(key)
 

@@ -70,6 +70,7 @@ def start(
         "versions": versions(),
         "read_s": sum(part.read_s for part in parts),
         "compile_s": 0.0,
+        "upload_s": 0.0,
     }
 
 

@@ -1,8 +1,8 @@
 """Hand a study's units to its workers, and keep each outcome as it arrives."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +44,11 @@ class Prepared:
 
 
 def prepare(
-    study: Study, data: Dataset, test: Dataset | None, check: Callable[[Table], None]
+    study: Study,
+    data: Dataset,
+    test: Dataset | None,
+    check: Callable[[Table], None],
+    named_backends: Sequence[str],
 ) -> Prepared:
     """``study`` is settled. ``check`` may refuse the table before more is spent on it."""
     with limit_threads(study.threads or 1):
@@ -52,6 +56,7 @@ def prepare(
         check_classes(data, test)
         _check_listed(study, table, data)
         check(table)
+        study = _avoiding_risks(study, table, named_backends, notes)
         folds = make_folds(table, study, data, notes)
         info = record.start(study, data, test, table, folds)
         fixed = (folds[0].train, folds[0].test) if study.split == "time" else None
@@ -62,6 +67,18 @@ def prepare(
     if lacking := [name for name in map(str, data.X.columns) if name not in table.names]:
         notes.append(f"left out, because the test file lacks them: {some(lacking, 40)}")
     return Prepared(study, table, folds, info)
+
+
+def _avoiding_risks(study: Study, table: Table, named: Sequence[str], notes: list[str]) -> Study:
+    """A stage that is unsafe on these flows runs only if the user named its backend."""
+    for name in study.backends:
+        risks = BACKENDS[name].risks(table, study.selection_specs(), study.model_specs())
+        if name in named:
+            notes += [f"{risk}; --backend auto avoids that" for risk in risks.values()]
+        elif risks:
+            study = replace(study, avoided={name: risks})
+            notes += [study.backend(name).stage(stage).fallback for stage in risks]
+    return study
 
 
 def run_study(
@@ -138,6 +155,7 @@ def _summarised(plan: Plan, info: dict[str, Any], out: Path | None) -> Results:
         ],
         "notes": list(dict.fromkeys([*info["notes"], *(n for cell in cells for n in cell.notes)])),
         "compile_s": sum(value.compile_s for value in done.values()),
+        "upload_s": sum(outcome.upload_s for outcome in plan.outcomes.values()),
     }
     results = folder.results_frame([cell.row for cell in cells], synthetic)
     tables = summarise(cells, plan.study, plan.table, plan.folds)

@@ -1,5 +1,6 @@
 """How a fitted model would serve: its latency by the size of a batch, and its size."""
 
+import io
 import pickle
 from collections.abc import Callable
 from functools import partial
@@ -41,9 +42,21 @@ def serving(
         times = repeated(calls, model.device(), SECONDS, fewest, MOST_CALLS)
         median, slow = np.median(times), np.quantile(times, 0.99, method="higher")
         batches.append({"rows": size, "calls": len(times), "median_s": median, "p99_s": slow})
-    arrays: list[pickle.PickleBuffer] = []
-    rest = pickle.dumps(model, 5, buffer_callback=arrays.append)
-    return {"batches": batches, "bytes": len(rest) + sum(array.raw().nbytes for array in arrays)}
+    return {"batches": batches, "bytes": _size(model)}
+
+
+def _size(model: Model) -> int:
+    """Of its pickle. Arrays are only weighed, so those on a card are not fetched."""
+    device, arrays, rest = model.device(), dict[int, Any](), io.BytesIO()
+
+    class Weighing(pickle.Pickler):
+        def persistent_id(self, value: Any) -> int | None:
+            if (isinstance(value, np.ndarray) or device.has(value)) and value.dtype != object:
+                return arrays.setdefault(id(value), value).nbytes
+            return None
+
+    Weighing(rest, 5).dump(model)
+    return rest.tell() + sum(array.nbytes for array in arrays.values())
 
 
 def _enough(rows: np.ndarray, size: int, nominal: np.ndarray) -> np.ndarray:

@@ -16,38 +16,43 @@ SHORT = 0.05
 """A call under this many seconds is timed five times, and the median is kept."""
 
 LONG = 5.0
-"""On a card, a first call under this many seconds is thrown away, in case CuPy compiled in it."""
+"""On a card, the first call of a kind, if under this, is thrown away: CuPy may have compiled."""
 
 Value = TypeVar("Value")
 _warm: set[Hashable] = set()
 
 
 class Stopwatch:
-    def __init__(self) -> None:
+    def __init__(self, work: Hashable = None) -> None:
+        """``work`` names what is timed, such as a model on a backend, whatever the fold."""
+        self._work = work
         self.compile_s = 0.0
         """Time kept out of the figures: compiling, loading cached kernels, first-call set-up."""
 
-    def warm_up(self, key: Hashable, rehearsal: Callable[[], object]) -> None:
-        """Run a tiny version of some work, once in each process."""
-        if key not in _warm:
+    def warm_up(self, rehearsal: Callable[[], object]) -> None:
+        """Run a tiny version of the work, once in each process."""
+        if self._work not in _warm:
             started = time.perf_counter()
             with off_the_clock(), warnings.catch_warnings(action="ignore"):
                 rehearsal()
             self.compile_s += time.perf_counter() - started
-            _warm.add(key)
+            _warm.add(self._work)
 
     def time(self, call: Callable[[], Value], device: Device) -> tuple[Value, float]:
         """The result of a call that can be repeated, and its seconds with the device idle again."""
         # A path that the rehearsal missed may still compile. Numba says so; CuPy does not.
         with event.install_recorder("numba:compiler_lock") as compiling:
-            value, seconds = _once(call, device)
-        if compiling.buffer or (device.compiles_unseen and SHORT <= seconds < LONG):
+            value, seconds = once(call, device)
+        kind = self._work, getattr(call, "__code__", None)
+        is_new = device.compiles_unseen and kind not in _warm
+        _warm.add(kind)
+        if compiling.buffer or (is_new and SHORT <= seconds < LONG):
             first = seconds
             del value
-            value, seconds = _once(call, device)
+            value, seconds = once(call, device)
             self.compile_s += max(0, first - seconds)
         if seconds < SHORT:
-            seconds = statistics.median([seconds, *(_once(call, device)[1] for _ in range(4))])
+            seconds = statistics.median([seconds, *(once(call, device)[1] for _ in range(4))])
         return value, seconds
 
 
@@ -58,7 +63,7 @@ def repeated(
     times: list[float] = []
     while len(times) < fewest or (sum(times) < seconds and len(times) < most):
         with event.install_recorder("numba:compiler_lock") as compiling:
-            taken = _once(next(calls), device)[1]
+            taken = once(next(calls), device)[1]
         times += [] if compiling.buffer else [taken]
     return times
 
@@ -100,7 +105,7 @@ def off_the_clock() -> Iterator[None]:
         _pauses.on_end()
 
 
-def _once(call: Callable[[], Value], device: Device) -> tuple[Value, float]:
+def once(call: Callable[[], Value], device: Device) -> tuple[Value, float]:
     device.synchronize()
     started = time.perf_counter()
     value = call()

@@ -1,13 +1,13 @@
 """What to compare, and how."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from numbers import Integral, Real
 from typing import Self
 
-from gpu_ids.backends import Spec, get_backend, parse_models, parse_selections
+from gpu_ids.backends import BACKENDS, Backend, Spec, get_backend, parse_models, parse_selections
 from gpu_ids.errors import InputError, nearest_name
 from gpu_ids.harness.hard_splits import SPLITS
 from gpu_ids.prepare.encoding import SCALINGS
@@ -52,6 +52,8 @@ class Study:
     """For a recipe: the pairs of selection and model to run, beside each model's baseline."""
     as_published: bool = False
     """For a recipe: cleaning and selection see every row, and copies of rows and columns stay."""
+    avoided: Mapping[str, Mapping[str, str]] | None = None
+    """Once the flows are known: the stages that auto's backend leaves to the next, and why."""
 
     def __post_init__(self) -> None:
         for name in ("select", "models", "backends"):
@@ -96,6 +98,10 @@ class Study:
     def single_split(self) -> bool:
         """Whether every fit has the same test rows."""
         return self.holdout is not None or self.has_test or self.split == "time"
+
+    def backend(self, name: str) -> Backend:
+        """As this study uses it. Whether it can run here is not checked."""
+        return replace(BACKENDS[name], avoided=(self.avoided or {}).get(name, {}))
 
     def selection_specs(self) -> list[Spec]:
         return parse_selections([BASELINE, *self.select])

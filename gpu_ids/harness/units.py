@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from gpu_ids.backends import Spec, get_backend
+from gpu_ids.backends import Spec
 from gpu_ids.errors import AdjustedWarning
 from gpu_ids.evaluation.curves import curves
 from gpu_ids.evaluation.metrics import measure
@@ -18,7 +18,8 @@ from gpu_ids.harness.serving import serving
 from gpu_ids.harness.stopwatch import Stopwatch, off_the_clock
 from gpu_ids.harness.study import Study
 from gpu_ids.models.base import class_counts, settle
-from gpu_ids.prepare.cleaning import Cleaning, Column, clean, fill
+from gpu_ids.prepare.cleaning import Cleaning, Column
+from gpu_ids.prepare.resident import table_on
 from gpu_ids.prepare.table import Table
 from gpu_ids.selection.base import Training
 from gpu_ids.threads import limit_threads
@@ -78,16 +79,16 @@ class CleanUnit:
     fold: Fold
 
     def run(self, table: Table) -> Cleaned:
-        watch, rows = Stopwatch(), self.fold.train
-        stage = get_backend(self.backend).stage("clean")
+        watch, rows = Stopwatch((self.backend, "clean")), self.fold.train
+        stage = self.study.backend(self.backend).stage("clean")
         device = stage.device()
 
         def learn(rows: np.ndarray) -> Cleaning:
-            X = device.place(table.take(rows, range(len(table.names))))
-            return clean(X, table.nominal.tolist(), stage.run, device)
+            X = device.place(table_on(device, table).take(rows, range(len(table.names))))
+            return stage.run(X, table.nominal.tolist())
 
         with limit_threads(self.study.threads or 1), device.explaining_memory():
-            watch.warm_up((self.backend, "clean"), lambda: learn(_few(table, rows)))
+            watch.warm_up(lambda: learn(_few(table, rows)))
             cleaning, seconds = watch.time(lambda: learn(rows), device)
         if self.study.as_published:
             cleaning = Cleaning(cleaning.columns, list(range(len(table.names))))
@@ -106,7 +107,7 @@ class SelectUnit:
     serves: list[Fold]
 
     def run(self, table: Table) -> Subset:
-        device = get_backend(self.backend).stage("clean").device()
+        device = self.study.backend(self.backend).stage("clean").device()
         with limit_threads(self.study.threads or 1), device.explaining_memory():
             subset = self._select(table)
             if subset.kept:
@@ -119,7 +120,8 @@ class SelectUnit:
         return subset
 
     def _select(self, table: Table) -> Subset:
-        watch, backend, rows = Stopwatch(), get_backend(self.backend), self.fold.train
+        watch = Stopwatch((self.backend, self.selection.text))
+        backend, rows = self.study.backend(self.backend), self.fold.train
         selector = backend.selector(self.selection, self.fold.seed)
         every = list(range(len(table.names)))
         offered = every if selector.by_name else self.cleaning.useful(every)
@@ -131,7 +133,7 @@ class SelectUnit:
             brief = backend.selector(self.selection.brief(), self.fold.seed)
             brief.fit_prepared(self._training(table, _few(table, rows), columns))
 
-        watch.warm_up((self.backend, self.selection.text), rehearse)
+        watch.warm_up(rehearse)
         training = self._training(table, rows[:1] if selector.blind else rows, offered)
         with _noting() as notes:
             _, seconds = watch.time(lambda: selector.fit_prepared(training), training.device)
@@ -144,8 +146,10 @@ class SelectUnit:
         return Subset(kept, seconds, selector.seeded, notes, {}, scores, details, watch.compile_s)
 
     def _training(self, table: Table, rows: np.ndarray, columns: list[int]) -> Training:
-        study, device = self.study, get_backend(self.backend).stage("clean").device()
-        X = fill(table.take(rows, columns), [self.cleaning.columns[j] for j in columns])
+        study, device = self.study, self.study.backend(self.backend).stage("clean").device()
+        X = table_on(device, table).filled(
+            rows, columns, [self.cleaning.columns[j] for j in columns]
+        )
         y, classes = table.targets(study.multiclass)
         return Training(
             device.place(X),
@@ -174,7 +178,8 @@ class CellUnit:
     """Whether to measure its latency and size too."""
 
     def run(self, table: Table) -> Fitted:
-        watch, backend = Stopwatch(), get_backend(self.backend)
+        watch = Stopwatch((self.backend, self.model.text))
+        backend = self.study.backend(self.backend)
         model = backend.model(self.model, self.fold.seed)
         device, encode = model.device(), backend.encoder(model).run
         encoding = model.encoding(self.columns, self.study.scaling)
@@ -183,15 +188,15 @@ class CellUnit:
 
         def rehearse() -> None:
             few, brief = _few(table, train), backend.model(self.model.brief(), self.fold.seed)
-            X = encode(table.take(few, self.kept), encoding, device)
+            X = encode(table_on(device, table).to_encode(few, self.kept), encoding)
             brief.fit_prepared(X, y[few], classes, nominal).predict_prepared(X)
 
         def prepared(rows: np.ndarray) -> tuple[Any, float]:
-            raw = table.to_encode(rows, self.kept)
-            return watch.time(lambda: encode(raw, encoding, device), device)
+            raw = table_on(device, table).to_encode(rows, self.kept)
+            return watch.time(lambda: encode(raw, encoding), device)
 
         with limit_threads(self.study.threads or 1), device.explaining_memory(), _noting() as notes:
-            watch.warm_up((self.backend, self.model.text), rehearse)
+            watch.warm_up(rehearse)
             (X, train_s), y_train = prepared(train), y[train]
             _, fit_s = watch.time(lambda: model.fit_prepared(X, y_train, classes, nominal), device)
             X = None  # so that the training and test rows are never encoded at once
@@ -215,7 +220,7 @@ class CellUnit:
                 some = test[:: max(1, len(test) // (1 << 16))]
                 details |= serving(
                     model,
-                    lambda rows: model.predict_prepared(encode(rows, encoding, device)),
+                    lambda rows: model.predict_prepared(encode(rows, encoding)),
                     table.take(some, self.kept),
                     nominal,
                     seconds,

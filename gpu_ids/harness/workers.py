@@ -11,9 +11,12 @@ from gpu_ids.backends import get_backend
 from gpu_ids.errors import InputError
 from gpu_ids.harness import record
 from gpu_ids.harness.memory import Peak
+from gpu_ids.harness.stopwatch import off_the_clock, once
 from gpu_ids.harness.study import Study
 from gpu_ids.harness.units import Unit, describe
+from gpu_ids.prepare.resident import is_uploaded, table_on
 from gpu_ids.prepare.table import Table
+from gpu_ids.threads import limit_threads
 
 LOCAL = "local"
 MOST_LOSSES = 5
@@ -32,15 +35,23 @@ class Outcome:
     peak_host_mib: float = math.nan
     peak_device_mib: float = math.nan
     seconds: float = 0.0
+    upload_s: float = 0.0
+    """Spent first on putting the table on the card, which each worker does once."""
 
 
 def attempt(unit: Unit, table: Table) -> Outcome:
     started, device = time.monotonic(), get_backend(unit.backend).stage("clean").device()
-    with Peak([device]) as peak:
+    upload_s = 0.0
+    with Peak(device) as peak:
         try:
+            if not is_uploaded(device, table):
+                threads = limit_threads(unit.study.threads or 1)
+                with threads, device.explaining_memory(), off_the_clock():
+                    upload_s = once(lambda: table_on(device, table), device)[1]
             outcome = Outcome("ok", unit.run(table))
         except Exception as error:
             outcome = Outcome("failed", reason=describe(error))
+    outcome.upload_s = upload_s
     outcome.hardware, outcome.seconds = record.machine(device.name), time.monotonic() - started
     outcome.peak_host_mib, outcome.peak_device_mib = peak.host_mib, peak.device_mib
     return outcome

@@ -1,8 +1,10 @@
 """The arithmetic that decides a result, as plain functions that both CPU and CUDA kernels compile.
 
-That is how the two grow the same forest and find the same neighbours. None calls another, and none
-has a multiply-add for a compiler to fuse.
+That is how the two grow the same forest, find the same neighbours and make the same cuts. None
+calls another, and none that must agree to the bit has a multiply-add that fusing would change.
 """
+
+import math
 
 import numpy as np
 
@@ -31,6 +33,35 @@ def impurity(rows: int, squares: int) -> np.float32:
     The subtraction is done in integers, so a nearly pure node keeps its precision.
     """
     return np.float32(rows * rows - squares) / np.float32(rows)
+
+
+def midpoint(low: np.float32, high: np.float32) -> np.float32:
+    """A threshold that ``low`` does not pass, and ``high`` does."""
+    middle = np.float32(0.5 * np.float64(low) + 0.5 * np.float64(high))
+    return middle if middle < high else low
+
+
+Entropy = tuple[float, int, int]
+"""Of an interval: its rows × its class entropy in nats, its rows, and the classes present."""
+
+
+def entropy(low: np.ndarray, high: np.ndarray, n_log_n: np.ndarray) -> Entropy:
+    """Between two edges, given each class's count of the rows below them."""
+    total, rows, present = 0.0, 0, 0
+    for c in range(len(low)):
+        count = high[c] - low[c]
+        total -= n_log_n[count]
+        rows += count
+        present += count > 0
+    return total + n_log_n[rows], rows, present
+
+
+def cut_pays(whole: Entropy, left: Entropy, right: Entropy, candidates: int) -> bool:
+    """Fayyad and Irani's rule: a cut must remove more entropy than it takes to describe it."""
+    k = whole[2]
+    cost = math.log(float(candidates)) + k * math.log(3.0) + math.log1p(-2 * 3.0 ** -float(k))
+    cost += left[2] * left[0] / left[1] + right[2] * right[0] / right[1] - k * whole[0] / whole[1]
+    return whole[0] - (left[0] + right[0]) > cost
 
 
 def comes_before(distance: float, row: int, other_distance: float, other_row: int) -> bool:

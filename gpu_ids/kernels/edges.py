@@ -1,13 +1,14 @@
-"""Where a column's bins end, on any device. In integers, so that every device agrees."""
+"""Where a column's bins end. In integers, so that every device agrees."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from gpu_ids.device import Array, Device
+from gpu_ids.device import Array
 
 BINS = 256
+MASS_OF_ONE, CAPPINGS = 256, 4
 
 
 class Bins(NamedTuple):
@@ -26,21 +27,14 @@ def empty_bins(codes: Array) -> Bins:
     return Bins(codes, low, high, np.empty(len(codes), np.int64))
 
 
-def set_edges(bins: Bins, j: int, column: Array, device: Device) -> None:
-    values, counts = distinct_values(column, device.xp)
-    ends = bin_ends(counts, BINS, device.xp)
-    used = bins.used[j] = len(ends)
-    bins.low[j, :used] = device.to_host(values[device.xp.roll(ends + 1, 1) % len(values)])
-    bins.high[j, :used] = device.to_host(values[ends])
-
-
-def distinct_values(column: Array, xp: Any) -> tuple[Array, Array]:
-    """A column's distinct values, ascending, and how often each occurs."""
-    ordered = xp.sort(column)
-    is_edge = xp.ones(len(ordered) + 1, bool)
+def set_edges(bins: Bins, j: int, column: np.ndarray) -> None:
+    ordered = np.sort(column)
+    is_edge = np.ones(len(ordered) + 1, bool)
     is_edge[1:-1] = ordered[1:] != ordered[:-1]
-    edges = xp.flatnonzero(is_edge)
-    return ordered[edges[:-1]], edges[1:] - edges[:-1]
+    rows_below = np.flatnonzero(is_edge)
+    edges = rows_below[np.append(0, bin_ends(np.diff(rows_below), BINS) + 1)]
+    used = bins.used[j] = len(edges) - 1
+    bins.low[j, :used], bins.high[j, :used] = ordered[edges[:-1]], ordered[edges[1:] - 1]
 
 
 def bins_for(rows: int) -> int:
@@ -48,15 +42,15 @@ def bins_for(rows: int) -> int:
     return min(BINS, max(2, math.isqrt(rows)))
 
 
-def bin_ends(counts: Array, bins: int, xp: Any = np) -> Array:
-    """The index of the last distinct value in each bin."""
+def bin_ends(counts: np.ndarray, bins: int) -> np.ndarray:
+    """The index of the last distinct value in each bin, given how often each value occurs."""
     if len(counts) <= bins:
-        return xp.arange(len(counts))
+        return np.arange(len(counts))
     # Quantiles of the rows would spend most bins on a mostly-zero column's zero and lump its rare
     # values together. Square roots of the counts, capped at one bin's share, spread them out.
-    mass = (xp.sqrt(counts) * 256).astype(np.int64)
-    for _ in range(4):
-        mass = xp.minimum(mass, mass.sum() // bins)
-    total = xp.cumsum(mass)
-    ends = xp.searchsorted(total - mass // 2, total[-1] * xp.arange(1, bins + 1) // bins) - 1
-    return xp.unique(ends[ends >= 0])
+    mass = (np.sqrt(counts) * MASS_OF_ONE).astype(np.int64)
+    for _ in range(CAPPINGS):
+        mass = np.minimum(mass, mass.sum() // bins)
+    total = np.cumsum(mass)
+    ends = np.searchsorted(total - mass // 2, total[-1] * np.arange(1, bins + 1) // bins) - 1
+    return np.unique(ends[ends >= 0])

@@ -24,6 +24,9 @@ class Points:
         labels, distances = pairwise_distances_argmin_min(self._rows, centres.astype(np.float32))
         return labels, distances**2
 
+    def labels(self, centres: np.ndarray) -> np.ndarray:
+        return self.nearest(centres)[0]
+
     def sums(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         centres = centres.astype(np.float32 if self._scaled else np.float64)
         k, half_norms = len(centres), (centres**2).sum(axis=1) / 2
@@ -41,7 +44,7 @@ class Points:
         return np.array(sums, np.float64).sum(axis=0), np.sum(counts, axis=0)
 
 
-def mdl_intervals(columns: list[np.ndarray], y: np.ndarray, classes: int) -> Intervals:
+def mdl_intervals(X: np.ndarray, nominal: np.ndarray, y: np.ndarray, classes: int) -> Intervals:
     def cuts(counts: np.ndarray) -> np.ndarray:
         found, pending = [], [(0, len(counts))]
         while pending:
@@ -51,23 +54,31 @@ def mdl_intervals(columns: list[np.ndarray], y: np.ndarray, classes: int) -> Int
                 pending += [(low, low + at), (low + at, high)]
         return np.sort(np.array(found, int))
 
-    return in_parallel(lambda column: _intervals(column, y, classes, cuts), columns)
+    return _intervals(X, nominal, y, classes, cuts)
 
 
-def even_intervals(columns: list[np.ndarray], y: np.ndarray, classes: int) -> Intervals:
+def even_intervals(X: np.ndarray, nominal: np.ndarray, y: np.ndarray, classes: int) -> Intervals:
     def cuts(counts: np.ndarray) -> np.ndarray:
         return bin_ends(counts.sum(axis=1), bins_for(len(y)))[:-1] + 1
 
-    return in_parallel(lambda column: _intervals(column, y, classes, cuts), columns)
+    return _intervals(X, nominal, y, classes, cuts)
 
 
 def _intervals(
-    column: np.ndarray, y: np.ndarray, classes: int, choose: Callable[[np.ndarray], np.ndarray]
-) -> tuple[np.ndarray, np.ndarray]:
-    values, codes = np.unique(column.astype(np.float64), return_inverse=True)
-    counts = np.bincount(codes * classes + y, minlength=len(values) * classes).reshape(-1, classes)
-    cuts = choose(counts)
-    return values[cuts - 1] / 2 + values[cuts] / 2, np.add.reduceat(counts, [0, *cuts])
+    X: np.ndarray,
+    nominal: np.ndarray,
+    y: np.ndarray,
+    classes: int,
+    choose: Callable[[np.ndarray], np.ndarray],
+) -> Intervals:
+    def cut(j: int) -> tuple[np.ndarray, np.ndarray]:
+        values, codes = np.unique(X[:, j].astype(np.float64), return_inverse=True)
+        counts = np.bincount(codes * classes + y, minlength=len(values) * classes)
+        counts = counts.reshape(-1, classes)
+        cuts = np.arange(1, len(values)) if nominal[j] else choose(counts)
+        return values[cuts - 1] / 2 + values[cuts] / 2, np.add.reduceat(counts, [0, *cuts])
+
+    return in_parallel(cut, range(len(nominal)))
 
 
 def total_entropy(counts: np.ndarray) -> np.ndarray:
@@ -84,10 +95,10 @@ def _best_cut(counts: np.ndarray) -> int:
     left = counts[:-1].cumsum(axis=0)
     split = total_entropy(left) + total_entropy(whole - left)
     best = int(np.argmax(split <= split.min() + TIE * whole.sum()))
-    return best + 1 if cut_pays(left[best], whole, len(left)) else 0
+    return best + 1 if _cut_pays(left[best], whole, len(left)) else 0
 
 
-def cut_pays(left: np.ndarray, whole: np.ndarray, candidates: int) -> bool:
+def _cut_pays(left: np.ndarray, whole: np.ndarray, candidates: int) -> bool:
     """Whether a cut removes more entropy than it takes to describe it, given class counts."""
     counts = np.array([whole, left, whole - left])
     entropy, present = total_entropy(counts), np.count_nonzero(counts, axis=1)

@@ -68,7 +68,8 @@ class Model(ClassifierMixin, Estimator):
         """Fit to an encoded matrix on ``device()``, and class numbers below ``classes``."""
         self.present_ = np.bincount(y, minlength=classes) > 0
         self.nominal_ = nominal
-        self._fit(X, (np.cumsum(self.present_) - 1)[y], int(self.present_.sum()))
+        numbered = y if self.present_.all() else (np.cumsum(self.present_) - 1)[y]
+        self._fit(X, numbered, int(self.present_.sum()))
         return self
 
     def predict_prepared(self, X: Array) -> np.ndarray:
@@ -128,7 +129,7 @@ def recoded(X: np.ndarray, seen: dict[int, np.ndarray]) -> np.ndarray:
     return X
 
 
-def class_counts(codes: np.ndarray, y: np.ndarray, kinds: int, classes: int) -> np.ndarray:
+def class_counts(codes: Array, y: Array, kinds: int, classes: int, xp: Any = np) -> Array:
     """(kinds, classes) how many rows have each code and class."""
     cells = codes.astype(np.int64) * classes + y
-    return np.bincount(cells, minlength=kinds * classes).reshape(kinds, classes)
+    return xp.bincount(cells, minlength=kinds * classes).reshape(kinds, classes)

@@ -11,11 +11,13 @@ from gpu_ids.models.base import Model, class_counts
 
 
 class Points(Protocol):
-    """Rows that can be assigned to centres. Each backend has its own."""
+    """Rows that can be assigned to centres. Answers are on the backend's device."""
 
-    def nearest(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+    def nearest(self, centres: Array) -> tuple[Array, Array]: ...
 
-    def sums(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+    def labels(self, centres: Array) -> Array: ...
+
+    def sums(self, centres: Array) -> tuple[Array, Array]: ...
 
 
 class Clustering(Model):
@@ -28,18 +30,20 @@ class Clustering(Model):
     def _points(self, X: Array) -> Points:
         return reference.Points(X)
 
-    def _cluster(self, X: Array) -> tuple[np.ndarray, np.ndarray]:
-        """The centres, and each row's cluster."""
+    def _cluster(self, X: Array) -> tuple[Array, Array]:
+        """The centres, and each row's cluster, on ``device()``."""
         raise NotImplementedError
 
-    def _rows(self, X: Array, rows: np.ndarray) -> np.ndarray:
+    def _rows(self, X: Array, rows: Array) -> np.ndarray:
         """A few rows, on the host."""
         device = self.device()
         return np.ascontiguousarray(device.to_host(device.take(X, rows)))
 
     def _fit(self, X: Array, y: np.ndarray, classes: int) -> None:
-        centres, clusters = self._cluster(X)
-        counts = class_counts(clusters, y, len(centres), classes)
+        device, (centres, clusters) = self.device(), self._cluster(X)
+        labels = device.to_device(y.astype(np.min_scalar_type(classes)))
+        counts = class_counts(clusters, labels, len(centres), classes, device.xp)
+        centres, counts = device.to_host(centres), device.to_host(counts)
         self.cluster_counts_ = counts.copy()
         # A cluster without training rows speaks for the nearest one that has some.
         empty = ~counts.any(axis=1)
@@ -49,4 +53,5 @@ class Clustering(Model):
         self.cluster_shares_ = counts / counts.sum(axis=1, keepdims=True)
 
     def _shares(self, X: Array) -> np.ndarray:
-        return self.cluster_shares_[self._points(X).nearest(self.cluster_centers_)[0]]
+        clusters = self._points(X).labels(self.cluster_centers_)
+        return self.cluster_shares_[self.device().to_host(clusters)]

@@ -58,7 +58,7 @@ class HistogramForest(RandomForest):
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        return forest.importances(self.forest_)
+        return forest.importances(np.array([tree.gains for tree in self.forest_]))
 
     def branches(self) -> list[Branches]:
         return [forest.as_branches(tree) for tree in self.forest_]

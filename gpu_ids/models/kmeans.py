@@ -57,22 +57,26 @@ class KernelKMeans(KMeans):
     def _points(self, X: Array) -> Points:
         return nearest.Points(X)
 
-    def _lloyd(self, X: Array, k: int) -> tuple[np.ndarray, np.ndarray]:
+    def _lloyd(self, X: Array, k: int) -> tuple[Array, Array]:
+        device, xp = self.device(), self.device().xp
         rng, points = np.random.default_rng(self._seed()), self._points(X)
         few = self._rows(
             X, np.sort(rng.choice(len(X), min(len(X), max(1024, 2 * k)), replace=False))
         )
-        centres = self._start(X, points, few, k, rng).astype(np.float64)
-        settled = self.tol * few.var(axis=0, dtype=np.float64).mean()
+        centres = device.to_device(self._start(X, points, few, k, rng).astype(np.float64))
+        small_shift = self.tol * few.var(axis=0, dtype=np.float64).mean()
         for iteration in range(self.iterations):
             sums, counts = points.sums(centres)
-            moved = np.divide(sums, counts[:, None], out=centres.copy(), where=counts[:, None] > 0)
-            if not counts.all():
-                self._reseat(X, points.nearest(centres)[1], moved, np.flatnonzero(counts == 0))
-            shift, centres, self.n_iter_ = ((moved - centres) ** 2).sum(), moved, iteration + 1
-            if shift <= settled:
+            moved = xp.where(counts[:, None] > 0, sums / xp.maximum(counts, 1)[:, None], centres)
+            # The one wait for the device in an iteration.
+            shift, fewest = device.to_host(xp.stack([((moved - centres) ** 2).sum(), counts.min()]))
+            if not fewest:
+                self._reseat(X, points.nearest(centres)[1], moved, xp.flatnonzero(counts == 0))
+                shift = float(((moved - centres) ** 2).sum())
+            centres, self.n_iter_ = moved, iteration + 1
+            if shift <= small_shift:
                 break
-        return centres, points.nearest(centres)[0]
+        return centres, points.labels(centres)
 
     def _start(
         self, X: Array, points: Points, few: np.ndarray, k: int, rng: np.random.Generator
@@ -82,22 +86,24 @@ class KernelKMeans(KMeans):
         A plain sample would miss the rare, distant flows that hold much of the inertia. So, given
         rough centres from ``few``, a row is likelier to be drawn if its centre is far or small.
         """
+        device, xp = self.device(), self.device().xp
         n, size = len(X), max(SEEDING_ROWS, 8 * k)
         if n <= size:
             return kmeans_plus_plus(self._rows(X, np.arange(n)), np.ones(n), k, rng)
         rough = kmeans_plus_plus(few, np.ones(len(few)), k, rng)
         sizes = points.sums(rough)[1]
         labels, distances = points.nearest(rough)
-        by_cluster = 1 / n + 1 / (k * np.maximum(sizes, 1))
-        chance = by_cluster[labels] + distances / (distances.sum(dtype=np.float64) or 1)
-        mass = chance.cumsum()
-        drawn = np.searchsorted(mass, (np.arange(size) + rng.random(size)) / size * mass[-1])
-        return kmeans_plus_plus(self._rows(X, drawn), chance.max() / chance[drawn], k, rng)
+        by_cluster = 1 / n + 1 / (k * xp.maximum(sizes, 1))
+        total = distances.sum(dtype=np.float64)
+        chance = by_cluster[labels] + distances.astype(np.float64) / xp.where(total > 0, total, 1)
+        mass, steps = chance.cumsum(), (np.arange(size) + rng.random(size)) / size
+        drawn = xp.searchsorted(mass, device.to_device(steps) * mass[-1])
+        weights = device.to_host(chance.max() / chance[drawn])
+        return kmeans_plus_plus(self._rows(X, drawn), weights, k, rng)
 
-    def _reseat(
-        self, X: Array, distances: np.ndarray, centres: np.ndarray, empty: np.ndarray
-    ) -> None:
+    def _reseat(self, X: Array, distances: Array, centres: Array, empty: Array) -> None:
         """Move the centres that no row chose onto the farthest rows, one to each distance."""
-        far, rows = np.unique(distances, return_index=True)
+        device = self.device()
+        far, rows = device.xp.unique(distances, return_index=True)
         rows = rows[far > 0][::-1][: len(empty)]
-        centres[empty[: len(rows)]] = self._rows(X, rows)
+        centres[empty[: len(rows)]] = device.to_device(device.take(X, rows)).astype(np.float64)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_ids.device import Array
+from gpu_ids.device import Array, Device
 from gpu_ids.kernels.cpu import nearest
 from gpu_ids.models.clustering import Clustering, Points
 from gpu_ids.options import GRID, grid_shape, whole
@@ -41,15 +41,16 @@ class SOM(Clustering):
         attacks = counts[..., int(self.present_[0]) :].sum(axis=-1)
         return {"map": {"rows": counts.sum(axis=-1).tolist(), "attacks": attacks.tolist()}}
 
-    def _cluster(self, X: Array) -> tuple[np.ndarray, np.ndarray]:
-        shape, points = grid_shape(self.grid), self._points(X)
-        rng, units = np.random.default_rng(self._seed()), shape[0] * shape[1]
+    def _cluster(self, X: Array) -> tuple[Array, Array]:
+        shape, points, device = grid_shape(self.grid), self._points(X), self.device()
+        rng, units, xp = np.random.default_rng(self._seed()), shape[0] * shape[1], device.xp
         start = rng.choice(len(X), units, replace=units > len(X))
-        centres = self._rows(X, start).astype(np.float64)
+        centres = device.to_device(device.take(X, start)).astype(np.float64, order="C")
         for width in np.geomspace(LAST_WIDTH, max(shape) / 3, self.epochs)[::-1]:
-            totals = _smooth(np.column_stack(points.sums(centres)), shape, width)
-            np.divide(totals[:, :-1], totals[:, -1:], out=centres, where=totals[:, -1:] > 1e-30)
-        return centres, points.nearest(centres)[0]
+            totals = _smooth(xp.column_stack(points.sums(centres)), shape, width, device)
+            sums, weights = totals[:, :-1], totals[:, -1:]
+            centres = xp.where(weights > 1e-30, sums / xp.maximum(weights, 1e-30), centres)
+        return centres, points.labels(centres)
 
 
 class KernelSOM(SOM):
@@ -61,12 +62,10 @@ class KernelSOM(SOM):
         return nearest.Points(X)
 
 
-def _smooth(values: np.ndarray, shape: tuple[int, int], width: float) -> np.ndarray:
+def _smooth(values: Array, shape: tuple[int, int], width: float, device: Device) -> Array:
     """Spread (units, d) values over the grid. A Gaussian can be applied one axis at a time."""
-    down, across = (
-        np.exp(-0.5 * (np.subtract.outer(np.arange(side), np.arange(side)) / width) ** 2)
-        for side in shape
-    )
+    gaps = (np.subtract.outer(np.arange(side), np.arange(side)) for side in shape)
+    down, across = (device.to_device(np.exp(-0.5 * (own / width) ** 2)) for own in gaps)
     # einsum, because BLAS would leave its threads spinning on the cores that the kernels need.
-    spread = np.einsum("ab,bcd->acd", down, values.reshape(*shape, -1))
-    return np.einsum("ec,acd->aed", across, spread).reshape(values.shape)
+    spread = device.xp.einsum("ab,bcd->acd", down, values.reshape(*shape, -1))
+    return device.xp.einsum("ec,acd->aed", across, spread).reshape(values.shape)

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from gpu_ids.device import HOST
 from gpu_ids.evaluation.splits import inner_folds, row_groups
 from gpu_ids.models.base import Model, recoded, seen_values
 from gpu_ids.models.boosting import AdaBoost, LogitBoost
@@ -13,7 +12,7 @@ from gpu_ids.models.svm import SVM
 from gpu_ids.models.trees import C45, RandomTree
 from gpu_ids.options import FOLDS, one_of
 from gpu_ids.prepare.cleaning import Column, Profile
-from gpu_ids.prepare.encoding import Encoding, encode_with_arrays
+from gpu_ids.prepare.encoding import Encoding, encode_with_numpy
 from gpu_ids.threads import in_parallel
 
 
@@ -70,7 +69,7 @@ class Stacking(Model):
             Column(Profile(low, high, 0, 0), levels.get(j))
             for j, (low, high) in enumerate(self.ranges_.T)
         ]
-        return encode_with_arrays(recoded(X, self.seen_), Encoding(columns, "minmax", True), HOST)
+        return encode_with_numpy(recoded(X, self.seen_), Encoding(columns, "minmax", True))
 
     def _opinions(self, X: np.ndarray) -> np.ndarray:
         return np.hstack([m.predict_prepared(self.view(m, X)) for m in self.members_])

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gpu_ids.device import HOST, Array
 from gpu_ids.models.base import Model
 from gpu_ids.options import POSITIVE, whole
 from gpu_ids.threads import boosting_threads
@@ -37,28 +38,27 @@ class XGBoost(Model):
 
         self.booster_ = xgboost.Booster(model_file=bytearray(text.encode()))
 
-    def _wanted_device(self) -> str:
-        return "cpu"
+    def ran_on(self) -> str:
+        """XGBoost falls back to the CPU with no more than a warning, so it is asked."""
+        used = json.loads(self.booster_.save_config())["learner"]["generic_param"]["device"]
+        return HOST.name if used == "cpu" else self.device().name
 
-    def _used_device(self) -> str:
-        return json.loads(self.booster_.save_config())["learner"]["generic_param"]["device"]
-
-    def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
+    def _fit(self, X: Array, y: np.ndarray, classes: int) -> None:
         import xgboost
 
         settings: dict[str, Any] = {
             "max_depth": self.depth,
             "eta": self.rate,
             "nthread": boosting_threads(len(y)),
-            "device": self._wanted_device(),
+            "device": "cpu" if self.device() is HOST else "cuda",
         }
         many = {"objective": "multi:softprob", "num_class": classes}
         settings |= many if classes > 2 else {"objective": "binary:logistic"}
         rows = xgboost.QuantileDMatrix(X, y, nthread=boosting_threads(len(y)))
         self.booster_ = xgboost.train(settings, rows, self.trees)
 
-    def _shares(self, X: np.ndarray) -> np.ndarray:
-        shares = self.booster_.inplace_predict(X).astype(np.float64)
+    def _shares(self, X: Array) -> np.ndarray:
+        shares = self.device().to_host(self.booster_.inplace_predict(X)).astype(np.float64)
         if shares.ndim == 1:
             shares = np.column_stack([1 - shares, shares])[:, : self.present_.sum()]
         return shares / shares.sum(axis=1, keepdims=True)

@@ -1,14 +1,17 @@
 """What is learned from a fold's training rows before any feature is selected."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from gpu_ids.device import Array, Device
+from gpu_ids.device import HOST, Array, Device
 from gpu_ids.threads import in_parallel
+
+SORTING_BYTES = 48
+"""The most that a card needs for each value, to sort it with its column."""
 
 
 class Profile(NamedTuple):
@@ -18,10 +21,6 @@ class Profile(NamedTuple):
     high: float
     median: float
     missing: int
-
-
-Profiler = Callable[[Array, Device], list[Profile]]
-"""Profiles each column of an (n, d) float64 matrix on a device."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,41 +50,29 @@ class Cleaning:
         return list(first.values())
 
 
-def profile_by_sorting(X: Array, device: Device) -> list[Profile]:
-    xp = device.xp
-
-    def profile(j: int) -> Profile:
-        ordered = xp.sort(X[:, j])  # NaN sorts last
-        n = len(ordered) - int(xp.isnan(ordered).sum())
-        if not n:
-            return Profile(0.0, 0.0, 0.0, len(ordered))
-        ranks = device.to_device(np.array([0, n - 1, (n - 1) // 2, n // 2]))
-        low, high, below, above = device.to_host(ordered[ranks]).tolist()
-        return Profile(low, high, below / 2 + above / 2, len(ordered) - n)
-
-    return device.each(profile, range(X.shape[1]))
-
-
-def clean(X: Array, nominal: Sequence[bool], profiler: Profiler, device: Device) -> Cleaning:
+def clean(X: Array, nominal: Sequence[bool], device: Device = HOST) -> Cleaning:
     """Learn from (n, d) float64 training rows, and fill and recode them in place.
 
-    Rows that are not on the device visit it a few columns at a time.
+    The host takes a column to a thread. A card takes all the columns together, or as many as fit.
     """
-    settled: list[tuple[Column, int]] = []
-    for part in device.parts(X.shape[1], 8 * len(X)):
-        slab = device.to_device(X[:, part])
-        jobs = zip(range(slab.shape[1]), profiler(slab, device), nominal[part], strict=True)
-        settled += device.each(partial(_settle, slab, device), jobs)
+    xp, is_nominal = device.xp, np.array(nominal, bool)
+    row_weights = xp.arange(1, 2 * len(X), 2, dtype=np.int32)
+
+    def learn(part: slice) -> list[tuple[Column, int]]:
+        columns = device.to_device(X[:, part]).T
+        profiles = _profile_and_fill(columns, device)
+        levels = _recode(columns, np.flatnonzero(is_nominal[part]), profiles, device)
         if not device.has(X):
-            X[:, part] = device.to_host(slab)
-    alike: dict[tuple[bool, int], list[int]] = {}
-    twin = []
-    for j, (_, checksum) in enumerate(settled):
-        earlier = alike.setdefault((nominal[j], checksum), [])
-        twin.append(next((i for i in earlier if bool((X[:, i] == X[:, j]).all())), j))
-        if twin[j] == j:
-            earlier.append(j)
-    return Cleaning([column for column, _ in settled], twin)
+            X[:, part] = device.to_host(columns).T
+        # Integer sums are exact in any order, so equal columns always get the same checksum.
+        high_bits = xp.ascontiguousarray(columns).view(np.int32)[:, 1::2]
+        checksums = device.to_host((high_bits * row_weights).sum(axis=1, dtype=np.int32)).tolist()
+        return [(Column(own, levels.get(j)), checksums[j]) for j, own in enumerate(profiles)]
+
+    parts = device.each(learn, device.column_parts(X.shape[1], SORTING_BYTES * len(X)))
+    columns, checksums = zip(*(column for part in parts for column in part), strict=True)
+    keys = list(zip(nominal, checksums, strict=True))
+    return Cleaning(list(columns), _twins(X, keys, device))
 
 
 def fill(X: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
@@ -102,16 +89,44 @@ def fill(X: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
     return X
 
 
-def _settle(X: Array, device: Device, job: tuple[int, Profile, bool]) -> tuple[Column, int]:
-    """Fill or recode one column. Returns what was learned of it, and a checksum."""
-    (j, profile, nominal), xp = job, device.xp
-    values, levels = X[:, j], None
-    if nominal:
-        codes = values.astype(np.int64)
-        seen = xp.bincount(codes) > 0
-        values[:] = (xp.cumsum(seen) - 1)[codes]
-        levels = np.flatnonzero(device.to_host(seen))
-    elif profile.missing:
-        values[:] = xp.where(xp.isnan(values), profile.median, values)
-    # Integer sums are exact in any order, so equal columns always get the same checksum.
-    return Column(profile, levels), int(xp.ascontiguousarray(values).view(np.int64).sum())
+def _profile_and_fill(columns: Array, device: Device) -> list[Profile]:
+    xp, n = device.xp, columns.shape[1]
+    is_missing = xp.isnan(columns)
+    # NaN is sorted as infinity: on a card, a NaN whose sign bit is set can come first.
+    ordered = xp.fmin(columns, np.inf)
+    ordered.sort(axis=1)
+    present = n - xp.count_nonzero(is_missing, axis=1)
+    ranks = xp.maximum(xp.stack([present * 0, present - 1, (present - 1) // 2, present // 2], 1), 0)
+    found = xp.where(present[:, None] > 0, xp.take_along_axis(ordered, ranks, axis=1), 0.0)
+    medians = found[:, 2] / 2 + found[:, 3] / 2
+    xp.copyto(columns, medians[:, None], where=is_missing)
+    figures = device.to_host(xp.stack([found[:, 0], found[:, 1], medians, n - present], axis=1))
+    return [Profile(low, high, median, int(lost)) for low, high, median, lost in figures.tolist()]
+
+
+def _recode(
+    columns: Array, nominal: np.ndarray, profiles: list[Profile], device: Device
+) -> dict[int, np.ndarray]:
+    """Number each nominal column's codes from 0. Returns the codes that each has."""
+    if not len(nominal):
+        return {}
+    xp, own = device.xp, device.to_device(nominal)
+    cells = xp.arange(len(own))[:, None], columns[own].astype(np.int64)
+    seen = xp.zeros((len(own), int(max(profiles[j].high for j in nominal)) + 1), bool)
+    seen[cells] = True
+    columns[own] = (xp.cumsum(seen, axis=1, dtype=np.float64) - 1)[cells]
+    return dict(zip(nominal.tolist(), map(np.flatnonzero, device.to_host(seen)), strict=True))
+
+
+def _twins(X: Array, keys: Sequence[Hashable], device: Device) -> list[int]:
+    """Each column is compared with the first that has its key; those that differ, with the next."""
+    twin, waiting = list(range(len(keys))), list(range(len(keys)))
+    while waiting:
+        first: dict[Hashable, int] = {}
+        pairs = [(i, j) for j in waiting if (i := first.setdefault(keys[j], j)) != j]
+        for part in device.column_parts(len(pairs), SORTING_BYTES * len(X)):
+            earlier, later = (device.take(X.T, side) for side in np.transpose(pairs[part]))
+            for i, j in compress(pairs[part], device.to_host((earlier == later).all(axis=1))):
+                twin[j] = i
+        waiting = [j for _, j in pairs if twin[j] == j]
+    return twin

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from gpu_ids.device import Array, Device
+from gpu_ids.device import HOST
 from gpu_ids.prepare.cleaning import Column
-from gpu_ids.threads import spans
+from gpu_ids.threads import in_parallel, spans
 
 SCALINGS = ("log", "minmax", "none")
 FLOAT32_MAX = float(np.finfo(np.float32).max)
@@ -36,7 +35,7 @@ class Encoding:
     def ranges(self) -> np.ndarray:
         """(3, numeric columns): the fill value, then what to subtract and what to divide by."""
         profiles = np.array([self.columns[j].profile[:3] for j in self.numeric()]).reshape(-1, 3)
-        low, high = signed_log(np, profiles.T[:2]) if self.scaling == "log" else profiles.T[:2]
+        low, high = signed_log(profiles.T[:2]) if self.scaling == "log" else profiles.T[:2]
         if self.scaling in (None, "none"):
             low, high = np.zeros_like(low), np.ones_like(low)
         return np.array([profiles[:, 2], low, np.where(high > low, high - low, 1)])
@@ -59,40 +58,31 @@ class Encoding:
         return lookups
 
 
-def signed_log(xp: Any, values: Array) -> Array:
-    return xp.copysign(xp.log1p(xp.abs(values)), values)
+def signed_log(values: np.ndarray) -> np.ndarray:
+    return np.copysign(np.log1p(np.abs(values)), values)
 
 
-def encode_with_arrays(X: np.ndarray, encoding: Encoding, device: Device) -> Array:
-    """Upload, fill, encode and scale an (n, d) float64 matrix, with NumPy or CuPy.
-
-    A result that is too large for the device is made there part by part, and kept on the host.
-    """
-    xp, places, numeric = device.xp, encoding.places(), encoding.numeric()
-    order = device.order if encoding.one_hot else "F"
-    width = int(places[-1])
-    stays = device.holds(4 * len(X) * width)
-    result = (xp if stays else np).zeros((len(X), width), np.float32, order=order)
-    fill, low, span = device.to_device(encoding.ranges())
-    sources, targets = device.to_device(np.array([numeric, places[numeric]], np.int64))
-    lookups = {j: device.to_device(lookup) for j, lookup in encoding.lookups().items()}
+def encode_with_numpy(X: np.ndarray, encoding: Encoding) -> np.ndarray:
+    """Fill, encode and scale an (n, d) float64 matrix."""
+    places, numeric, lookups = encoding.places(), encoding.numeric(), encoding.lookups()
+    # Distance models read along rows, and trees down columns.
+    result = np.zeros((len(X), places[-1]), np.float32, order="C" if encoding.one_hot else "F")
+    fill, low, span = encoding.ranges()
+    sources, targets = np.array([numeric, places[numeric]], np.int64)
 
     def encode(part: slice) -> None:
-        raw, out = device.to_device(X[part]), device.to_device(result[part])
+        raw, out = X[part], result[part]
         values = raw[:, sources]
-        values = xp.where(xp.isnan(values), fill, values)
+        values = np.where(np.isnan(values), fill, values)
         if encoding.scaling == "log":
-            values = signed_log(xp, values)
-        out[:, targets] = xp.clip((values - low) / span, -encoding.limit, encoding.limit)
+            values = signed_log(values)
+        out[:, targets] = np.clip((values - low) / span, -encoding.limit, encoding.limit)
         for j, lookup in lookups.items():
-            level = lookup[xp.minimum(raw[:, j], len(lookup) - 1).astype(np.int64)]
+            level = lookup[np.minimum(raw[:, j], len(lookup) - 1).astype(np.int64)]
             if encoding.one_hot:
-                out[xp.arange(len(raw)), xp.maximum(level, 0) + int(places[j])] = (level >= 0) * HOT
+                out[np.arange(len(raw)), np.maximum(level, 0) + places[j]] = (level >= 0) * HOT
             else:
                 out[:, j] = level
-        if not stays:
-            result[part] = device.to_host(out)
 
-    batch = min(device.batch_values // X.shape[1], device.memory // (256 * width))
-    device.each(encode, spans(len(X), max(1, batch), 1 << 20))
+    in_parallel(encode, spans(len(X), max(1, HOST.batch_values // X.shape[1]), 1 << 20))
     return result

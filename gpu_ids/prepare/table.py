@@ -15,6 +15,7 @@ from gpu_ids.data.load import check_related, check_same_meaning
 from gpu_ids.data.names import column_key
 from gpu_ids.errors import InputError
 from gpu_ids.evaluation.splits import column_groups
+from gpu_ids.prepare.cleaning import Column, fill
 from gpu_ids.threads import in_parallel
 
 LARGE = 50_000_000
@@ -51,6 +52,12 @@ class Table:
             range(len(columns)),
         )
         return taken
+
+    def filled(
+        self, rows: np.ndarray, columns: Sequence[int], learned: Sequence[Column]
+    ) -> np.ndarray:
+        """Training rows as selectors see them: filled, and with nominal codes from 0."""
+        return fill(self.take(rows, columns), learned)
 
     def to_encode(self, rows: np.ndarray, columns: Sequence[int]) -> Any:
         """As ``take``; but a large table is copied only part by part, as it is encoded."""

@@ -17,7 +17,8 @@ def command(info: dict[str, Any]) -> str:
     if not recipe:
         options += [("select", spec) for spec in study["select"][1:] or ["all"]]
         options += [("model", spec) for spec in study["models"]]
-    options += [("backend", name) for name in study["backends"]]
+    by_auto = study.get("avoided") or ()  # named, it would run the stages that auto avoided
+    options += [("backend", "auto" if name in by_auto else name) for name in study["backends"]]
     keys = _OF_BOTH if recipe else f"{_OF_BENCH} {_OF_BOTH}"
     options += [
         (key, study.get(key)) for key in keys.split() if study.get(key) != _DEFAULTS.get(key)

@@ -24,6 +24,14 @@ def describe_model(model: LiteModel) -> list[tuple[str, str]]:
         ),
         ("In the study", _rates(study["attack_recall"], study["fpr"]) + verdict),
     ]
+    if refitted := about.get("refitted"):
+        parts = (
+            f"the {own['part']} by {own['exported']}, while the study measured {own['measured']}"
+            for own in refitted
+        )
+        alike = study["backend"] in ("cpu", "cuda")
+        effect = "Both give the same answers" if alike else "The study's figures may not hold for it"
+        lines.append(("Refitted", f"{'; '.join(parts)}. {effect}"))
     rule = (
         "the likeliest class" if model.threshold is None else f"a score above {model.threshold:.6g}"
     )

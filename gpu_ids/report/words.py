@@ -49,6 +49,10 @@ def describe_run(info: dict[str, Any]) -> list[tuple[str, str]]:
         ("Cleaning", _cleaning(info, files)),
         ("Study", _study(info)),
     ]
+    if upload := info.get("upload_s"):
+        lines.append(
+            ("Upload", f"{seconds(upload)} to put the flows on the GPU; no cell's time includes it")
+        )
     return [(heading, line) for heading, line in lines if line]
 
 

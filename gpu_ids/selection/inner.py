@@ -8,8 +8,8 @@ from sklearn.base import clone
 from gpu_ids.device import HOST
 from gpu_ids.evaluation.splits import inner_folds, row_groups
 from gpu_ids.models.base import Model, SubsetScorer
-from gpu_ids.prepare.cleaning import clean, profile_by_sorting
-from gpu_ids.prepare.encoding import encode_with_arrays
+from gpu_ids.prepare.cleaning import clean
+from gpu_ids.prepare.encoding import encode_with_numpy
 from gpu_ids.selection.base import Training
 
 
@@ -30,11 +30,9 @@ class InnerFolds:
         # The model sees what it would see in a study. Scaling is learned from all these rows,
         # which are training rows: it cannot leak into the study's test.
         if model.geometric or (model.scaled and training.scaling != "none"):
-            cleaned = clean(
-                np.array(raw, np.float64, order="F"), nominal.tolist(), profile_by_sorting, HOST
-            )
+            cleaned = clean(np.array(raw, np.float64, order="F"), nominal.tolist())
             encoding = model.encoding(cleaned.columns, training.scaling)
-            self._X, self._places = encode_with_arrays(raw, encoding, HOST), encoding.places()
+            self._X, self._places = encode_with_numpy(raw, encoding), encoding.places()
         else:
             self._X, self._places = model.castable(raw), np.arange(len(nominal) + 1)
 

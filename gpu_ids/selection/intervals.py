@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpu_ids.selection.base import Filter, Training
-from gpu_ids.selection.tables import chi_squared, information_gain, nominal_table
+from gpu_ids.selection.tables import chi_squared, information_gain
 
 
 class IntervalFilter(Filter):
@@ -12,15 +12,11 @@ class IntervalFilter(Filter):
     stage = "mdl"
 
     def _tables(self, training: Training) -> list[np.ndarray]:
-        X, y, classes, to_host = training.X, training.y, training.classes, training.device.to_host
-        numeric = iter(
-            self.engine([X[:, j] for j in np.flatnonzero(~training.nominal)], y, classes)
-        )
-        found = [
-            (np.empty(0), nominal_table(to_host(X[:, j]), y, classes)) if nominal else next(numeric)
-            for j, nominal in enumerate(training.nominal)
+        found = self.engine(training.X, training.nominal, training.y, training.classes)
+        self.cut_points_ = [
+            cuts[:0] if nominal else cuts
+            for (cuts, _), nominal in zip(found, training.nominal, strict=True)
         ]
-        self.cut_points_ = [cuts for cuts, _ in found]
         return [table for _, table in found]
 
 

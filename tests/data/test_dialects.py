@@ -194,12 +194,9 @@ def test_times_in_minutes_apart(load, cic, times, gaps):
         assert (np.diff(clock.seconds()) / 60).tolist() == gaps
 
 
-def test_every_labelled_public_file_runs_with_no_option(shared):
-    files = [
-        f
-        for f in (shared / "data").glob("*/*")
-        if f.parent.name not in ("cicflowmeter", "cicids2017-improved")
-    ]
+def test_every_labelled_public_file_of_a_known_layout_runs_with_no_option(shared):
+    known = "cic-ddos2019 cicids2017 cse-cic-ids2018 netflow nsl-kdd".split()
+    files = [file for folder in known for file in (shared / "data" / folder).iterdir()]
     for path in (
         *(f for f in files if "benign-head" not in f.name),
         shared / "data/cicids2017-improved",

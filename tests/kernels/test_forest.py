@@ -62,7 +62,11 @@ def test_accuracy_and_importances_are_scikit_learns(classes):
     ours = grow_forest(X[:3000], y[:3000], classes, 60, None, 0)
     accuracy = np.mean(class_shares(ours, X[3000:]).argmax(axis=1) == y[3000:])
     assert accuracy == pytest.approx(theirs.score(X[3000:], y[3000:]), abs=0.015)
-    np.testing.assert_allclose(importances(ours), theirs.feature_importances_, atol=0.025)
+    np.testing.assert_allclose(
+        importances(np.array([tree.gains for tree in ours])),
+        theirs.feature_importances_,
+        atol=0.025,
+    )
 
 
 @given(n=st.integers(1, 5000), spread=st.floats(0.1, 5), zeros=st.floats(0, 0.95))

@@ -19,7 +19,9 @@ def test_the_kernel_cuts_where_numpy_does(n, classes, values):
     y = np.where(rng.random(n) < 0.2, rng.integers(classes, size=n), column // 7 % classes).astype(
         int
     )
-    (ours,), (theirs,) = (m.mdl_intervals([column], y, classes) for m in (intervals, reference))
+    (ours,), (theirs,) = (
+        m.mdl_intervals(column[:, None], [False], y, classes) for m in (intervals, reference)
+    )
     np.testing.assert_array_equal(ours[0], theirs[0])
     np.testing.assert_array_equal(ours[1], theirs[1])
 

@@ -36,6 +36,18 @@ def test_assignment_and_sums(kind, n, d, k, seed):
     check_points(points, X, centres[::-1] + 1)
 
 
+@given(d=st.integers(2, 30), k=st.integers(2, 60), seed=st.integers(0, 99))
+def test_training_and_scoring_give_a_row_the_same_centre(d, k, seed):
+    """Tenths tie often, and which of two ties wins in float32 depends on the order of the sum."""
+    rng = np.random.default_rng(seed)
+    X = (rng.integers(4, size=(2000, d)) / 10).astype(np.float32)
+    centres, training = X[rng.integers(2000, size=k)], nearest.Points(X)
+    training.sums(centres)
+    labels, distances = nearest.Points(X).nearest(centres)
+    np.testing.assert_array_equal(training.labels(centres), labels)
+    np.testing.assert_equal(training.nearest(centres), (labels, distances))
+
+
 def test_near_duplicates_far_from_zero_find_their_own_centre():
     X = (4096 + np.arange(40)[:, None] / 256 * np.ones(30)).astype(np.float32)
     np.testing.assert_array_equal(nearest.Points(X).nearest(X)[0], np.arange(40))

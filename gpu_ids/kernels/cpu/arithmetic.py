@@ -5,5 +5,8 @@ from gpu_ids.kernels.cpu.jit import inline
 
 below = inline(arithmetic.below)
 comes_before = inline(arithmetic.comes_before)
+cut_pays = inline(arithmetic.cut_pays)
+entropy = inline(arithmetic.entropy)
 impurity = inline(arithmetic.impurity)
+midpoint = inline(arithmetic.midpoint)
 mix = inline(arithmetic.mix)

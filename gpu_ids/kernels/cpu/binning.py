@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from gpu_ids.device import HOST
 from gpu_ids.kernels.cpu.jit import kernel
 from gpu_ids.kernels.edges import Bins, empty_bins, set_edges
 from gpu_ids.threads import in_parallel, thread_count, transposed
@@ -14,7 +13,7 @@ def bin_columns(X: np.ndarray) -> Bins:
 
     def bin_column(job: tuple[int, np.ndarray]) -> None:
         j, column = job
-        set_edges(bins, j, column, HOST)
+        set_edges(bins, j, column)
         _encode(column, bins.high[j], int(bins.used[j] - 1).bit_length(), bins.codes[j])
 
     step = max(32, 2 * thread_count())  # columns transposed at once, to spare a copy of it all

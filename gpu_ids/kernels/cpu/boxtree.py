@@ -39,7 +39,7 @@ class BoxTree(NamedTuple):
 
 def build(X: np.ndarray, rows: np.ndarray, leaf_rows: int) -> BoxTree:
     """Index the given rows of a C-ordered float32 matrix."""
-    order, depth = spatial_order(X, rows, leaf_rows)
+    order, depth, _ = spatial_order(X, rows, leaf_rows)
     cuts = np.flatnonzero(depth != _UNCUT)
     starts = np.concatenate([[0], cuts, [len(order)]])
     leaves, d = len(cuts) + 1, X.shape[1]
@@ -60,26 +60,38 @@ def build(X: np.ndarray, rows: np.ndarray, leaf_rows: int) -> BoxTree:
     )
 
 
-def spatial_order(X: np.ndarray, rows: np.ndarray, leaf_rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """``rows`` arranged so that close ones are adjacent, and the depth of the cut before each.
+def cutting_planes(X: np.ndarray, leaf_rows: int) -> tuple[int, np.ndarray, np.ndarray]:
+    """The tree without its boxes: its root, its ``children``, and their planes."""
+    _, depth, planes = spatial_order(X, np.arange(len(X)), leaf_rows)
+    cuts = np.flatnonzero(depth != _UNCUT)
+    children = np.zeros((len(cuts) + 1, 2), np.int64)
+    no_boxes = np.empty((2 * len(cuts) + 1, 2, 0), np.float32)
+    root = _link(depth[cuts], children, no_boxes, np.empty(MAX_DEPTH, np.int64))
+    return root, children, np.pad(planes[cuts], ((0, 1), (0, 0)))
+
+
+def spatial_order(
+    X: np.ndarray, rows: np.ndarray, leaf_rows: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """``rows`` arranged so that close ones are adjacent; the depth of the cut before each; and
+    that cut's plane: its column, and the value up to which rows went left.
 
     The cuts alone define the tree, so threads can split separate ranges with nothing shared.
     """
     order, spare = rows.astype(np.uint32), np.empty(len(rows), np.uint32)
-    depth = np.full(len(rows), _UNCUT, np.int16)
+    depth, planes = np.full(len(rows), _UNCUT, np.int16), np.empty((len(rows), 2), np.float32)
 
     def split(levels: int, node: np.ndarray) -> np.ndarray:
         stack, left = np.empty((2, MAX_DEPTH + 1, 3), np.int64)
         stack[0], moments = node, np.empty((2, X.shape[1]), np.float32)
-        return left[
-            : _split(X, order, spare, depth, node[2] + levels, leaf_rows, stack, left, moments)
-        ]
+        last = node[2] + levels
+        return left[: _split(X, order, spare, depth, planes, last, leaf_rows, stack, left, moments)]
 
     nodes = np.array([[0, len(rows), 0]])
     for levels in (1, 4, MAX_DEPTH) if len(rows) > 4096 else (MAX_DEPTH,):
         largest_first = nodes[np.argsort(nodes[:, 0] - nodes[:, 1])]
         nodes = np.concatenate([nodes[:0], *in_parallel(partial(split, levels), largest_first)])
-    return order, depth
+    return order, depth, planes
 
 
 @inline
@@ -110,6 +122,7 @@ def _split(
     order: np.ndarray,
     spare: np.ndarray,
     depth: np.ndarray,
+    planes: np.ndarray,
     last_level: int,
     leaf_rows: int,
     stack: np.ndarray,
@@ -142,7 +155,7 @@ def _split(
         # Any cut is correct; halving bounds the depth where values cannot separate the rows.
         halve = low == 0 or high == 0 or level >= MAX_DEPTH - 34
         cut = (start + stop) // 2 if halve else start + np.int64(low)
-        depth[cut] = level
+        depth[cut], planes[cut, 0], planes[cut, 1] = level, column, mean
         stack[top, 0], stack[top, 1], stack[top, 2] = cut, stop, level + 1
         stack[top + 1, 0], stack[top + 1, 1], stack[top + 1, 2] = start, cut, level + 1
         top += 2

@@ -68,10 +68,10 @@ def class_shares(forest: list[Tree], X: np.ndarray) -> np.ndarray:
     return votes / len(forest)
 
 
-def importances(forest: list[Tree]) -> np.ndarray:
-    """(d,) each column's share of the impurity removed, averaged over the trees that split."""
-    shares = [tree.gains / total for tree in forest if (total := tree.gains.sum()) > 0]
-    return np.mean(shares, axis=0) if shares else np.zeros_like(forest[0].gains)
+def importances(gains: np.ndarray) -> np.ndarray:
+    """Each column's share of the (trees, d) impurity removed, over the trees that split."""
+    shares = [own / total for own in gains if (total := own.sum()) > 0]
+    return np.mean(shares, axis=0) if shares else np.zeros_like(gains[0])
 
 
 def as_branches(tree: Tree) -> Branches:

@@ -61,7 +61,7 @@ class NeighbourIndex:
         X = np.ascontiguousarray(X)
         first, group, _ = distinct_rows(X)
         # Close queries visit the same leaves, which are then still in the cache.
-        order, _ = boxtree.spatial_order(X.astype(np.float32, copy=False), first, _LEAF_ROWS)
+        order = boxtree.spatial_order(X.astype(np.float32, copy=False), first, _LEAF_ROWS)[0]
         exact = take_rows(X, order)
         probes = np.ascontiguousarray(exact[:: max(1, len(exact) // _PROBES)])
         values = len(probes) * len(self._tree.order) * X.shape[1]

@@ -2,6 +2,10 @@
 
 For each leaf, most centres are ruled out at once from its bounding box, and the columns that are
 constant in it are measured once instead of once a row. Sums are only corrected for rows that move.
+
+That adds up a distance in another order than column by column, as scoring and the CUDA kernel do.
+Where rounding could then choose another centre, the rows are measured again in that order. So a row
+has one nearest centre, whatever its leaf and whatever the device.
 """
 
 from typing import NamedTuple
@@ -9,10 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_ids.kernels.cpu.boxtree import BLOCK, BoxTree
+from gpu_ids.kernels.cpu.distinct import distinct_rows
 from gpu_ids.kernels.cpu.jit import inline, kernel
 from gpu_ids.kernels.cpu.panels import keep_nearer
 from gpu_ids.kernels.cpu.simd import (
     LANES,
+    Lanes,
+    add_product,
     add_squared_gap,
     at_most,
     load,
@@ -43,22 +50,31 @@ class Work(NamedTuple):
     to_middle: np.ndarray
     rivals: np.ndarray
     best: np.ndarray
+    second: np.ndarray
     winner: np.ndarray
 
 
 def work_for(k: int, d: int) -> Work:
     shared, to_middle = np.empty((2, k + BLOCK), np.float32)
-    best, winner = np.empty((2, BLOCK), np.float32)
+    best, second, winner = np.empty((3, BLOCK), np.float32)
     rivals = np.empty(k + 1, np.uint32)
-    return Work(np.zeros((k, d)), np.zeros(k), np.zeros(k), shared, to_middle, rivals, best, winner)
+    sums, (counts, moved) = np.zeros((k, d)), np.zeros((2, k))
+    return Work(sums, counts, moved, shared, to_middle, rivals, best, second, winner)
 
 
 def by_column(centres: np.ndarray) -> np.ndarray:
-    """(d, k rounded up to whole blocks) float32. The spare centres lie infinitely far away."""
-    k, d = centres.shape
+    """(d, k rounded up to whole blocks) float32. Spare centres lie infinitely far away, as do
+    copies of an earlier one, which could only ever tie with it."""
+    (k, d), first = centres.shape, distinct_rows(centres).first
     columns = np.full((d, -(-k // BLOCK) * BLOCK), np.inf, np.float32)
-    columns[:, :k] = centres.T
+    columns[:, first] = centres[first].T
     return columns
+
+
+@inline
+def _rounding(d: int) -> np.float32:
+    """More than the relative gap between two float32 sums of the same d squares."""
+    return np.float32((d + 16) * 2.0**-22)
 
 
 @inline
@@ -92,8 +108,12 @@ def _rivals(box: np.ndarray, varying: np.ndarray, centres: np.ndarray, work: Wor
     for c in range(k):
         if work.to_middle[c] < work.to_middle[leader]:
             leader = c
+    farthest = work.shared[leader]
+    for j in varying:
+        farthest += max(centres[j, leader] - box[0, j], box[1, j] - centres[j, leader]) ** 2
+    handicap = work.shared[leader] + np.float32(2) * _rounding(len(centres)) * farthest
     for first in range(0, k, LANES):
-        theirs, leaders = load(work.shared, first), splat(work.shared[leader])
+        theirs, leaders = load(work.shared, first), splat(handicap)
         for j in varying:
             others, own = load(centres[j], first), splat(centres[j, leader])
             corner = where_less(own, others, splat(box[1, j]), splat(box[0, j]))
@@ -109,16 +129,25 @@ def _rivals(box: np.ndarray, varying: np.ndarray, centres: np.ndarray, work: Wor
 
 
 @inline
+def _keep_two(found: Lanes, centre: int, at: int, work: Work) -> None:
+    best, second = load(work.best, at), load(work.second, at)
+    loser = where_less(found, best, best, found)
+    store(work.second, at, where_less(loser, second, loser, second))
+    keep_nearer(found, splat(centre), at, work.best, work.winner)
+
+
+@inline
 def _nearest_rival(
     block: np.ndarray, varying: np.ndarray, centres: np.ndarray, count: int, work: Work
-) -> None:
+) -> bool:
+    """Returns whether each row's winner is nearer than rounding could explain."""
     for i in range(BLOCK):
-        work.best[i] = np.inf
+        work.best[i] = work.second[i] = np.inf
     for pair in range(0, count, 2):
         a, b = work.rivals[pair], work.rivals[pair + 1]
         centre_a, centre_b = centres[a], centres[b]
         lower_a = upper_a = splat(work.shared[a])
-        lower_b = upper_b = splat(work.shared[b])
+        lower_b = upper_b = splat(work.shared[b] if a != b else np.float32(np.inf))
         j = 0
         while j < len(varying):
             lower, upper = load(block, j * BLOCK), load(block, j * BLOCK + LANES)
@@ -130,10 +159,41 @@ def _nearest_rival(
             lower_b = add_squared_gap(lower_b, value, lower)
             upper_b = add_squared_gap(upper_b, value, upper)
             j = opaque(j + 1)  # unrolled, this loop runs out of registers
-        keep_nearer(lower_a, splat(a), 0, work.best, work.winner)
-        keep_nearer(upper_a, splat(a), LANES, work.best, work.winner)
-        keep_nearer(lower_b, splat(b), 0, work.best, work.winner)
-        keep_nearer(upper_b, splat(b), LANES, work.best, work.winner)
+        _keep_two(lower_a, a, 0, work)
+        _keep_two(upper_a, a, LANES, work)
+        _keep_two(lower_b, b, 0, work)
+        _keep_two(upper_b, b, LANES, work)
+    close, rounding = 0, splat(_rounding(centres.shape[1]))
+    for at in (0, LANES):
+        best = load(work.best, at)
+        close |= at_most(load(work.second, at), add_product(best, best, rounding))
+    return close == 0
+
+
+@inline
+def _nearest_in_order(
+    block: np.ndarray,
+    box: np.ndarray,
+    varying: np.ndarray,
+    centres: np.ndarray,
+    count: int,
+    work: Work,
+) -> None:
+    for i in range(BLOCK):
+        work.best[i] = np.inf
+    for rival in work.rivals[:count]:
+        lower = upper = splat(0.0)
+        stored = 0
+        for j in range(centres.shape[1]):
+            lower_values = upper_values = splat(box[0, j])
+            if stored < len(varying) and varying[stored] == j:
+                lower_values = load(block, stored * BLOCK)
+                upper_values = load(block, stored * BLOCK + LANES)
+                stored += 1
+            lower = add_squared_gap(lower, splat(centres[rival, j]), lower_values)
+            upper = add_squared_gap(upper, splat(centres[rival, j]), upper_values)
+        keep_nearer(lower, splat(rival), 0, work.best, work.winner)
+        keep_nearer(upper, splat(rival), LANES, work.best, work.winner)
 
 
 @inline
@@ -151,10 +211,14 @@ def assign(
     stop: int,
     centres: np.ndarray,
     columns: np.ndarray,
+    in_order: bool,
     state: State,
     work: Work,
 ) -> None:
-    """Relabel the rows of some leaves, given the centres both by row and ``by_column``."""
+    """Relabel the rows of some leaves, given the centres both by row and ``by_column``.
+
+    With ``in_order``, every distance is added up column by column.
+    """
     for leaf in range(first, stop):
         box, width = tree.boxes[leaf], tree.widths[leaf]
         varying, constant = tree.varying[leaf, :width], tree.varying[leaf, width:]
@@ -163,7 +227,8 @@ def assign(
         start, end = tree.starts[leaf], tree.starts[leaf + 1]
         for at in range(start, end, BLOCK):
             block = tree.values[tree.offsets[leaf] + (at - start) * width :]
-            _nearest_rival(block, varying, centres, count, work)
+            if in_order or not _nearest_rival(block, varying, centres, count, work):
+                _nearest_in_order(block, box, varying, centres, count, work)
             labels, distances = state.labels[at:end], state.distances[at:end]
             changed = 0
             for i in range(min(BLOCK, len(labels))):

@@ -34,6 +34,9 @@ class Points:
         in_parallel(assign, spans(n, 1024, max(4 * thread_count(), n >> 12)))
         return labels[group], distances[group]
 
+    def labels(self, centres: np.ndarray) -> np.ndarray:
+        return self._arranged.labels(centres) if self._arranged else self.nearest(centres)[0]
+
     def sums(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The (k, d) sums and (k,) counts of the rows nearest to each of the same k centres."""
         self._arranged = self._arranged or _Arranged(self._rows, len(centres))
@@ -64,15 +67,20 @@ class _Arranged:
         return np.where(counts[:, None], sums, 0), counts
 
     def nearest(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        self._assign(centres)
+        self._assign(centres, in_order=True)
         return self._state.labels[self._position], self._state.distances[self._position]
 
-    def _assign(self, centres: np.ndarray) -> None:
-        rows, columns = np.ascontiguousarray(centres, np.float32), lloyd.by_column(centres)
+    def labels(self, centres: np.ndarray) -> np.ndarray:
+        self._assign(centres)
+        return self._state.labels[self._position]
+
+    def _assign(self, centres: np.ndarray, in_order: bool = False) -> None:
+        rows = np.ascontiguousarray(centres, np.float32)
+        columns, state = lloyd.by_column(rows), self._state
 
         def assign(job: tuple[slice, lloyd.Work]) -> None:
             part, work = job
-            lloyd.assign(self._tree, part.start, part.stop, rows, columns, self._state, work)
+            lloyd.assign(self._tree, part.start, part.stop, rows, columns, in_order, state, work)
 
         in_parallel(assign, self._parts)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_ids.kernels.arithmetic import CLASS_BITS, MAX_CLASSES, MAX_ROWS, ROW_BITS, WEIGHT_SHIFT
-from gpu_ids.kernels.cpu.arithmetic import below, impurity, mix
+from gpu_ids.kernels.cpu.arithmetic import below, impurity, midpoint, mix
 from gpu_ids.kernels.cpu.jit import inline, kernel
 from gpu_ids.kernels.cpu.simd import lowest_bit, nonzero_bits
 from gpu_ids.kernels.edges import BINS, Bins
@@ -233,12 +233,6 @@ def _partition(codes: np.ndarray, last_left: int, items: np.ndarray, spare: np.n
     return int(left)
 
 
-@inline
-def _midpoint(low: np.float32, high: np.float32) -> np.float32:
-    middle = np.float32(0.5 * low + 0.5 * high)
-    return middle if middle < high else low
-
-
 @kernel
 def _grow(
     bins: Bins, count: int, key: np.uint64, tries: int, max_depth: int, work: Workspace
@@ -269,7 +263,7 @@ def _grow(
             top -= 1
             continue
 
-        tree.threshold[node] = _midpoint(bins.high[column, before], bins.low[column, after])
+        tree.threshold[node] = midpoint(bins.high[column, before], bins.low[column, after])
         tree.target[node] = nodes
         tree.gains[column] += max(0.0, impurity(weight, squares) - score)
         cut = start + _partition(bins.codes[column], before, items, work.spare)

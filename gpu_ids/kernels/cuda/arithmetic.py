@@ -2,14 +2,16 @@
 
 import warnings
 
-from numba import cuda
-
 from gpu_ids.kernels import arithmetic
+from gpu_ids.kernels.cuda.jit import inline
 
 # Hashing wraps around on purpose. Compiled code is silent about that; the simulator is not.
 warnings.filterwarnings("ignore", "overflow encountered in scalar", module=arithmetic.__name__)
 
-below = cuda.jit(device=True)(arithmetic.below)
-comes_before = cuda.jit(device=True)(arithmetic.comes_before)
-impurity = cuda.jit(device=True)(arithmetic.impurity)
-mix = cuda.jit(device=True)(arithmetic.mix)
+below = inline(arithmetic.below)
+comes_before = inline(arithmetic.comes_before)
+cut_pays = inline(arithmetic.cut_pays)
+entropy = inline(arithmetic.entropy)
+impurity = inline(arithmetic.impurity)
+midpoint = inline(arithmetic.midpoint)
+mix = inline(arithmetic.mix)

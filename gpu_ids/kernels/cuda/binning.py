@@ -1,42 +1,70 @@
 """Columns to at most 256 ordered bins, for the histogram forest."""
 
+from itertools import pairwise
+from typing import NamedTuple
+
 import numpy as np
 from numba import cuda
 
 from gpu_ids.device import Array, Device
-from gpu_ids.kernels.cuda.launch import thread_each
-from gpu_ids.kernels.edges import Bins, empty_bins, set_edges
+from gpu_ids.kernels.cuda.distinct import distinct_rows
+from gpu_ids.kernels.cuda.jit import kernel
+from gpu_ids.kernels.cuda.launch import columns_of, thread_each
+from gpu_ids.kernels.cuda.values import BYTES_A_VALUE, distinct_values, even_edges, place_among
+from gpu_ids.kernels.edges import BINS
 
 
-@cuda.jit(device=True)
-def place_among(ascending: Array, value: int) -> int:
-    """The first place whose value is not below ``value``, or else the last place."""
-    low, high = 0, len(ascending) - 1
-    while low < high:
-        middle = (low + high) >> 1
-        if ascending[middle] < value:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+class BinnedRows(NamedTuple):
+    """Each distinct pair of a binned row and a class, once."""
+
+    slabs: list[tuple[Array, int]]
+    """(rows, some columns) uint8 codes, and the first of those columns. A row's codes lie together,
+    as a node's rows are scattered. One slab on the card has all, or several wait on the host."""
+    labels: Array
+    group: Array
+    """For each training row, which of these stands for it."""
+    ends: Array
+    """(2, d, 256) the least and the greatest training value in each bin."""
+    used: Array
+    """(d,) how many bins each column has."""
 
 
-@cuda.jit
-def encode(column: Array, high: Array, codes: Array) -> None:
-    for row in range(cuda.grid(1), len(column), cuda.gridsize(1)):
-        codes[row] = place_among(high, column[row])
+@kernel
+def find_bins(columns: Array, high: Array, used: Array, first_column: int, codes: Array) -> None:
+    for row in range(cuda.grid(1), len(codes), cuda.gridsize(1)):
+        for j in range(len(columns)):
+            codes[row, first_column + j] = place_among(high[j, : used[j]], columns[j, row])
 
 
-def bin_columns(X: Array, device: Device) -> Bins:
-    """Bin an (n, d) float32 matrix, a column at a time. Codes that do not fit go to the host."""
+def bin_rows(X: Array, y: np.ndarray, device: Device) -> BinnedRows:
+    """Bin an (n, d) float32 matrix. Codes that are too many for the card are not searched for
+    copies, and go to the host."""
     (n, d), xp = X.shape, device.xp
-    stays = device.holds(n * d)
-    bins = empty_bins((xp if stays else np).empty((d, n), np.uint8))
-    for j in range(d):
-        column, codes = xp.ascontiguousarray(device.to_device(X[:, j])), xp.empty(n, np.uint8)
-        set_edges(bins, j, column, device)
-        encode[thread_each(n, device)](
-            column, device.to_device(bins.high[j, : bins.used[j]]), codes
-        )
-        bins.codes[j] = codes if stays else device.to_host(codes)
-    return bins
+    width = (d + 5) // 4 * 4  # whole words, with room for the class
+    stays = device.holds(n * width)
+    codes = xp.zeros((n, width), np.uint8) if stays else np.empty((n, d), np.uint8)
+    ends, used = np.full((2, d, BINS), np.inf, np.float32), np.empty(d, np.int64)
+    for part in device.parts(d, n * BYTES_A_VALUE):
+        columns = columns_of(X[:, part], device)
+        _find_ends(columns, ends[:, part], used[part], device)
+        own = codes if stays else xp.empty((n, len(columns)), np.uint8)
+        high, bins = device.to_device(ends[1, part]), device.to_device(used[part])
+        find_bins[thread_each(n, device)](columns, high, bins, part.start if stays else 0, own)
+        if not stays:
+            codes[:, part] = device.to_host(own)
+
+    labels, rest = device.to_device(y.astype(np.uint16)), map(device.to_device, (ends, used))
+    if not stays:
+        slabs = [(codes[:, part].copy(), part.start) for part in device.parts(d, n)]
+        return BinnedRows(slabs, labels, xp.arange(n, dtype=np.int32), *rest)
+    codes.view(np.uint16)[:, -1] = labels
+    first, group, _ = distinct_rows(codes.view(np.uint32).T, device)
+    return BinnedRows([(codes[first], 0)], labels[first], group, *rest)
+
+
+def _find_ends(columns: Array, ends: np.ndarray, used: np.ndarray, device: Device) -> None:
+    found = distinct_values(columns, device)
+    _, firsts, found_ends = found.edges(even_edges(found, BINS, device), device)
+    used[:] = np.diff(firsts)
+    for j, (first, stop) in enumerate(pairwise(firsts)):
+        ends[:, j, : stop - first] = found_ends[:, first:stop]

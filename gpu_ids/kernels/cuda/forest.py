@@ -1,76 +1,94 @@
-"""A random forest on the card: the same trees as the CPU's, in the same form."""
+"""A random forest that is grown and kept on the card: the same trees as the CPU's."""
+
+from collections.abc import Iterator
 
 import numpy as np
-from numba import cuda
+from numba import cuda, float32, int32, int64
 
 from gpu_ids.device import Array, Device
 from gpu_ids.kernels.cpu.forest import tree_keys
 from gpu_ids.kernels.cpu.tree import Tree
-from gpu_ids.kernels.cuda.binning import bin_columns
-from gpu_ids.kernels.cuda.growing import Grower
-from gpu_ids.kernels.cuda.launch import Streamed, thread_each
+from gpu_ids.kernels.cuda.binning import bin_rows
+from gpu_ids.kernels.cuda.growing import BYTES_AN_ITEM, Grower, Trees
+from gpu_ids.kernels.cuda.jit import kernel
+from gpu_ids.kernels.cuda.launch import columns_of, thread_each_in_groups
+from gpu_ids.kernels.cuda.levels import COLUMN, TARGET, THRESHOLD
 
 ONE = 1 << 46
 """Votes are added in fixed point. This keeps every bit of a float32 share down to 2⁻²³, and leaves
 room for 100,000 trees."""
+FULL_CARD = 1 << 18
+"""Threads. Fewer rows than this share out the trees too."""
+MOST_ITEMS = 1 << 29
+"""In a batch, so that its nodes can be numbered in an int32."""
 
 
-@cuda.jit
-def vote(
-    columns: Array,
-    roots: Array,
-    column: Array,
-    threshold: Array,
-    target: Array,
-    shares: Array,
-    votes: Array,
-) -> None:
-    """A thread walks its row down every tree. ``roots`` has each one's first node and share."""
+@kernel
+def vote(columns: Array, trees: int, nodes: Array, shares: Array, votes: Array) -> None:
+    """A thread walks its row down some of the trees. The grid is rows × groups of trees."""
     classes, n = votes.shape
     for row in range(cuda.grid(1), n, cuda.gridsize(1)):
-        for tree in range(len(roots)):
-            node = root = roots[tree, 0]
-            while column[node] >= 0:
-                right = 1 if columns[column[node], row] > threshold[node] else 0
-                node = root + target[node] + right
-            if target[node] < classes:
-                votes[target[node], row] += ONE
+        for tree in range(cuda.blockIdx.y, trees, cuda.gridDim.y):
+            node = np.uint32(tree)
+            while nodes[node, COLUMN] >= 0:
+                value = columns[np.uint32(nodes[node, COLUMN]), row]
+                right = 1 if value > int32(nodes[node, THRESHOLD]).view(np.float32) else 0
+                node = np.uint32(nodes[node, TARGET] + right)
+            target = nodes[node, TARGET]
+            if target < classes:
+                cuda.atomic.add(votes, (target, row), ONE)
             else:
                 for c in range(classes):
-                    votes[c, row] += shares[roots[tree, 1] + target[node] - classes, c]
+                    share = int64(shares[target - classes, c] * float32(ONE))
+                    cuda.atomic.add(votes, (c, row), share)
 
 
 def grow_forest(
     X: Array, y: np.ndarray, classes: int, trees: int, depth: int | None, seed: int, device: Device
-) -> list[Tree]:
-    """As many trees at a time as fit, at 16 bytes a row each."""
-    keys = tree_keys(len(y), classes, trees, seed)
-    grower = Grower(bin_columns(X, device), y, classes, device)
-    batches = device.parts(trees, 16 * len(y))
-    return [tree for batch in batches for tree in grower.grow(keys[batch], depth or len(y))]
+) -> list[Trees]:
+    """As many trees at a time as fit. Those past what the card can keep go to the host."""
+    keys, rows = tree_keys(len(y), classes, trees, seed), bin_rows(X, y, device)
+    grower, size = Grower(rows, classes, depth or len(y), device), len(rows.labels)
+    step = min(device.parts(trees, BYTES_AN_ITEM * size)[0].stop, MOST_ITEMS // size)
+    batches, held = [], 0
+    for first in range(0, trees, step):
+        batch = grower.grow(keys[first : first + step])
+        held += sum(array.nbytes for array in batch)
+        batches.append(batch if device.holds(held) else Trees(*map(device.to_host, batch)))
+    return batches
 
 
-def class_shares(forest: list[Tree], X: Array, device: Device) -> np.ndarray:
+def class_shares(forest: list[Trees], X: Array, device: Device) -> np.ndarray:
     """(m, classes) the mean over the trees of the class shares in each row's leaf."""
-    classes = forest[0].shares.shape[1]
-    rows, total = (
-        Streamed(X, device, extra_bytes=8 * classes),
-        np.zeros((classes, len(X)), np.int64),
-    )
-    largest = max(12 * len(tree.column) + 2 * tree.shares.nbytes for tree in forest)
-    for batch in device.parts(len(forest), largest):
-        trees = [device.to_device(array) for array in _joined(forest[batch])]
-        for first, columns in rows:
-            votes = device.xp.zeros((classes, columns.shape[1]), np.int64)
-            vote[thread_each(columns.shape[1], device)](columns, *trees, votes)
-            total[:, first : first + columns.shape[1]] += device.to_host(votes)
-    return total.T / ONE / len(forest)
+    classes, found = forest[0].shares.shape[1], []
+    for part in device.parts(len(X), 4 * X.shape[1] + 8 * classes):
+        columns = columns_of(X[part], device)
+        rows = columns.shape[1]
+        votes = device.xp.zeros((classes, rows), np.int64)
+        for nodes, shares, gains in forest:
+            shape = thread_each_in_groups(rows, min(len(gains), FULL_CARD // rows), device)
+            vote[shape](columns, len(gains), *map(device.to_device, (nodes, shares)), votes)
+        found.append(device.to_host(votes).T)
+    return np.concatenate(found) / ONE / sum(len(batch.gains) for batch in forest)
 
 
-def _joined(trees: list[Tree]) -> tuple[np.ndarray, ...]:
-    sizes = np.array([(len(tree.column), len(tree.shares)) for tree in trees])
-    column, threshold, target, shares = (
-        np.concatenate([tree[i] for tree in trees]) for i in range(4)
-    )
-    padded = np.pad(shares.astype(float) * ONE, ((0, 1), (0, 0)))  # a kernel takes no empty array
-    return sizes.cumsum(axis=0) - sizes, column, threshold, target, padded.astype(np.int64)
+def on_the_host(forest: list[Trees], device: Device) -> list[Tree]:
+    """In the CPU's form, for a model file or for SHAP values."""
+    return [tree for batch in forest for tree in _separated(*map(device.to_host, batch))]
+
+
+def _separated(nodes: np.ndarray, shares: np.ndarray, gains: np.ndarray) -> Iterator[Tree]:
+    """Nodes are numbered anew, in level order: on the card, their order is that of the atomics."""
+    classes, levels = shares.shape[1], [np.tile(np.arange(len(gains)), (2, 1))]
+    while (splits := levels[-1][:, nodes[levels[-1][0], COLUMN] >= 0]).size:
+        children = nodes[splits[0], TARGET, None] + np.arange(2)
+        levels.append(np.array([children.ravel(), splits[1].repeat(2)]))
+    numbers, trees = np.concatenate(levels, axis=1)
+    by_tree = np.split(numbers[np.argsort(trees, kind="stable")], np.bincount(trees).cumsum()[:-1])
+    for own, own_gains in zip(by_tree, gains, strict=True):
+        column, threshold, target = nodes[own].T.copy()
+        split, mixed = column >= 0, (column < 0) & (target >= classes)
+        own_shares = shares[target[mixed] - classes]
+        target[split] = 2 * np.arange(split.sum()) + 1
+        target[mixed] = classes + np.arange(mixed.sum())
+        yield Tree(column, threshold.view(np.float32), target, own_shares, own_gains)

@@ -1,141 +1,182 @@
-"""Cut columns into intervals, and count each class in each. Columns are uploaded one at a time.
-
-Entropies are looked up in a table of n ln n in fixed point. Float32 could not rank the cuts of a
-large column, and integer minima do not depend on the order of the threads.
-"""
+"""Cut all columns into intervals together, and count each class in each interval."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
-from numba import cuda
-from scipy.special import xlogy
+from numba import cuda, float64, int64
 
 from gpu_ids.device import Array, Device
 from gpu_ids.kernels.cpu.intervals import TIE, Intervals
-from gpu_ids.kernels.cuda.binning import place_among
-from gpu_ids.kernels.cuda.launch import thread_each
-from gpu_ids.kernels.edges import bin_ends, bins_for, distinct_values
-from gpu_ids.kernels.reference import cut_pays
+from gpu_ids.kernels.cuda.arithmetic import cut_pays, entropy
+from gpu_ids.kernels.cuda.jit import inline, kernel
+from gpu_ids.kernels.cuda.launch import block_each, columns_of, thread_each, thread_each_in_groups
+from gpu_ids.kernels.cuda.sizes import COLUMN_THREADS, COLUMN_WARPS
+from gpu_ids.kernels.cuda.values import (
+    BYTES_A_VALUE,
+    Values,
+    distinct_values,
+    even_edges,
+    place_among,
+)
+from gpu_ids.kernels.cuda.warp import NONE, block_min, count_one, own_lane
+from gpu_ids.kernels.edges import bins_for
 
-NONE = np.iinfo(np.int64).max
-
-
-@cuda.jit
-def count_classes(column: Array, values: Array, y: Array, counts: Array) -> None:
-    """Count each row in (classes, values + 1) ``counts``, one place after its value's.
-
-    Values come as int64 keys of the same order.
-    """
-    for row in range(cuda.grid(1), len(column), cuda.gridsize(1)):
-        cuda.atomic.add(counts, (y[row], place_among(values, column[row]) + 1), 1)
-
-
-@cuda.jit(device=True)
-def _split_entropy(below: Array, n_log_n: Array, low: int, at: int, high: int) -> int:
-    total = left = right = 0
-    for c in range(len(below)):
-        before, after = below[c, at] - below[c, low], below[c, high] - below[c, at]
-        total -= n_log_n[before] + n_log_n[after]
-        left += before
-        right += after
-    return total + n_log_n[left] + n_log_n[right]
+NARROW = 128
+"""Distinct values in an interval that one thread cuts to the end."""
 
 
-@cuda.jit
-def least_entropy(below: Array, n_log_n: Array, ends: Array, least: Array) -> None:
-    """The grid is intervals × shares of an interval's candidate cuts."""
-    interval, best = cuda.blockIdx.x, NONE
-    low, high = ends[interval, 0], ends[interval, 1]
-    first = low + 1 + cuda.blockIdx.y * cuda.blockDim.x + cuda.threadIdx.x
-    for at in range(first, high, cuda.gridDim.y * cuda.blockDim.x):
-        best = min(best, _split_entropy(below, n_log_n, low, at, high))
-    if best < NONE:
-        cuda.atomic.min(least, interval, best)
+@kernel
+def count_classes(columns: Array, values: Array, starts: Array, y: Array, counts: Array) -> None:
+    """Count each row in the flat (classes, values + 1) ``counts``, one place after its value's."""
+    (d, n), lane = columns.shape, own_lane()
+    for j in range(cuda.blockIdx.y, d, cuda.gridDim.y):
+        own = values[starts[j] : starts[j + 1]]
+        for first in range(cuda.grid(1) - lane, n, cuda.gridsize(1)):
+            row, cell = first + lane, -1
+            if row < n:
+                place = starts[j] + place_among(own, columns[j, row])
+                cell = int64(y[row]) * (len(values) + 1) + place + 1
+            count_one(counts, cell)
 
 
-@cuda.jit
-def lowest_cut(below: Array, n_log_n: Array, ends: Array, good: Array, cuts: Array) -> None:
-    """Each interval's first cut whose entropy is at most ``good``."""
-    interval = cuda.blockIdx.x
-    low, high = ends[interval, 0], ends[interval, 1]
-    first = low + 1 + cuda.blockIdx.y * cuda.blockDim.x + cuda.threadIdx.x
-    for at in range(first, high, cuda.gridDim.y * cuda.blockDim.x):
-        if _split_entropy(below, n_log_n, low, at, high) <= good[interval]:
-            cuda.atomic.min(cuts, interval, at)
-            break
+@inline
+def _best_cut(
+    below: Array, n_log_n: Array, low: int, high: int, skip: int, step: int
+) -> tuple[int, float, float]:
+    """Among every ``step``-th cut: the lowest that leaves the least entropy, or NONE; that entropy;
+    and how much more would still tie with it."""
+    least, rows, present = entropy(below[:, low], below[:, high], n_log_n)
+    best = NONE
+    for at in range(low + 1 + skip, high if present > 1 else 0, step):
+        split = entropy(below[:, low], below[:, at], n_log_n)[0]
+        split += entropy(below[:, at], below[:, high], n_log_n)[0]
+        if split < least - TIE * rows:
+            best, least = at, split
+    return best, least, TIE * rows
 
 
-def mdl_intervals(columns: list[Array], y: np.ndarray, classes: int, device: Device) -> Intervals:
-    """Fayyad and Irani's intervals. All open intervals of a column are searched at once."""
-    whole = np.arange(len(y) + 1.0)
-    scale = 2.0**61 / (xlogy(len(y), len(y)) + 1)
-    n_log_n = device.to_device((xlogy(whole, whole) * scale).astype(np.int64))
-
-    def edges(below: Array) -> np.ndarray:
-        found, ends = [0, below.shape[1] - 1], np.array([[0, below.shape[1] - 1]])
-        while len(ends := ends[ends[:, 1] - ends[:, 0] > 1]):
-            start, stop = _counts_at(below, ends.T, device)
-            tie = (TIE * scale * (stop - start).sum(axis=1)).astype(np.int64)
-            cuts = _best_cuts(below, n_log_n, ends, tie, device)
-            left, candidates = _counts_at(below, cuts, device) - start, ends[:, 1] - ends[:, 0] - 1
-            pays = np.array(list(map(cut_pays, left, stop - start, candidates)))
-            found += cuts[pays].tolist()
-            halves = np.column_stack([ends[:, 0], cuts, cuts, ends[:, 1]])
-            ends = halves[pays].reshape(-1, 2)
-        return np.sort(found)
-
-    return _intervals(columns, y, classes, edges, device)
+@inline
+def _makes_cut(
+    below: Array, n_log_n: Array, low: int, cut: int, high: int, ends: Array, is_edge: Array
+) -> bool:
+    """Only if it pays. The right part then waits, with its end in ``ends``."""
+    if cut != NONE and cut_pays(
+        entropy(below[:, low], below[:, high], n_log_n),
+        entropy(below[:, low], below[:, cut], n_log_n),
+        entropy(below[:, cut], below[:, high], n_log_n),
+        high - low - 1,
+    ):
+        is_edge[cut], ends[cut] = True, high
+        return True
+    return False
 
 
-def even_intervals(columns: list[Array], y: np.ndarray, classes: int, device: Device) -> Intervals:
+@kernel
+def mark_wide_cuts(
+    below: Array,
+    n_log_n: Array,
+    starts: Array,
+    nominal: Array,
+    ends: Array,
+    narrow_ends: Array,
+    is_edge: Array,
+) -> None:
+    """A block to a column cuts its leftmost open interval, until no cut pays. ``below`` has each
+    class's running count. Narrow intervals are left for the next kernel, in ``narrow_ends``."""
+    entropies = cuda.shared.array(COLUMN_WARPS, float64)
+    places = cuda.shared.array(COLUMN_WARPS, int64)
+    interval = cuda.shared.array(2, int64)
+    for column in range(cuda.blockIdx.x, len(nominal), cuda.gridDim.x):
+        low, high, stop = starts[column], starts[column + 1], starts[column + 1]
+        while low < stop and not nominal[column]:
+            cut, least, tie = _best_cut(below, n_log_n, low, high, cuda.threadIdx.x, COLUMN_THREADS)
+            is_tied = least <= block_min(least, entropies) + tie
+            cut = block_min(cut if is_tied else NONE, places)
+            if cuda.threadIdx.x == 0:
+                if _makes_cut(below, n_log_n, low, cut, high, ends, is_edge):
+                    high = cut
+                else:
+                    low, high = high, ends[high] if high < stop else stop
+                while low < stop and high - low <= NARROW:
+                    narrow_ends[low] = high
+                    low, high = high, ends[high] if high < stop else stop
+                interval[0], interval[1] = low, high
+            cuda.syncthreads()
+            low, high = interval[0], interval[1]
+
+
+@kernel
+def mark_narrow_cuts(
+    below: Array, n_log_n: Array, ends: Array, narrow_ends: Array, is_edge: Array
+) -> None:
+    """The same, with a thread to each narrow interval. Repetitive flows have thousands."""
+    for start in range(cuda.grid(1), len(narrow_ends), cuda.gridsize(1)):
+        low, high, stop = start, int64(narrow_ends[start]), int64(narrow_ends[start])
+        while low < stop:
+            cut = _best_cut(below, n_log_n, low, high, 0, 1)[0]
+            if _makes_cut(below, n_log_n, low, cut, high, ends, is_edge):
+                high = cut
+            else:
+                low, high = high, ends[high] if high < stop else stop
+
+
+def mdl_intervals(
+    X: Array, nominal: np.ndarray, y: np.ndarray, classes: int, device: Device
+) -> Intervals:
+    """Fayyad and Irani's intervals."""
+    xp = device.xp
+    whole = xp.arange(len(y) + 1.0)
+    n_log_n = whole * xp.log(xp.maximum(whole, 1))
+
+    def mark(found: Values, below: Array, is_nominal: Array) -> Array:
+        ends, narrow_ends = xp.zeros((2, below.shape[1]), np.int32)
+        is_edge = xp.zeros(len(ends), bool)
+        mark_wide_cuts[block_each(len(is_nominal), device, COLUMN_THREADS)](
+            below, n_log_n, found.starts, is_nominal, ends, narrow_ends, is_edge
+        )
+        mark_narrow_cuts[thread_each(len(ends), device)](below, n_log_n, ends, narrow_ends, is_edge)
+        return is_edge
+
+    return _intervals(X, nominal, y, classes, mark, device)
+
+
+def even_intervals(
+    X: Array, nominal: np.ndarray, y: np.ndarray, classes: int, device: Device
+) -> Intervals:
     """Intervals cut as the forest cuts its bins, without a look at the class."""
 
-    def edges(below: Array) -> np.ndarray:
-        rows = below.sum(axis=0)
-        ends = bin_ends(rows[1:] - rows[:-1], bins_for(len(y)), device.xp)
-        return np.append(0, device.to_host(ends) + 1)
+    def mark(found: Values, below: Array, is_nominal: Array) -> Array:
+        return even_edges(found, bins_for(len(y)), device)
 
-    return _intervals(columns, y, classes, edges, device)
+    return _intervals(X, nominal, y, classes, mark, device)
 
 
 def _intervals(
-    columns: list[Array],
+    X: Array,
+    nominal: np.ndarray,
     y: np.ndarray,
     classes: int,
-    choose_edges: Callable[[Array], np.ndarray],
+    mark_edges: Callable[[Values, Array, Array], Array],
     device: Device,
 ) -> Intervals:
-    xp, labels, found = device.xp, device.to_device(y.astype(np.int32)), []
-    for given in columns:
-        column = device.to_device(given).astype(np.float64) + 0.0  # -0.0 becomes 0.0
-        values, _ = distinct_values(column, xp)
-        counts = xp.zeros((classes, len(values) + 1), np.int32)
-        count_classes[thread_each(len(y), device)](_keys(column), _keys(values), labels, counts)
-        below = xp.cumsum(counts, axis=1, dtype=np.int64)
-        edges = choose_edges(below)
-        before, after = device.to_host(
-            device.take(values, np.array([edges[1:-1] - 1, edges[1:-1]]))
+    xp, labels, intervals = device.xp, device.to_device(y.astype(np.int32)), []
+    for part in device.parts(len(nominal), len(y) * (BYTES_A_VALUE + 8 * classes)):
+        columns = columns_of(X[:, part], device).astype(np.float64, copy=False)
+        found, is_nominal = distinct_values(columns, device), device.to_device(nominal[part])
+        counts = xp.zeros(classes * (len(found.values) + 1), np.int64)
+        count_classes[thread_each_in_groups(len(y), len(columns), device)](
+            columns, found.values, found.starts, labels, counts
         )
-        found.append((before / 2 + after / 2, np.diff(_counts_at(below, edges, device), axis=0)))
-    return found
-
-
-def _keys(values: Array) -> Array:
-    """Integers in the order of these float64 values: their bits, reversed below zero."""
-    bits = values.view(np.int64)
-    return bits ^ ((bits >> 63) & NONE)
-
-
-def _counts_at(below: Array, edges: np.ndarray, device: Device) -> np.ndarray:
-    return device.to_host(device.take(below.T, edges))
-
-
-def _best_cuts(
-    below: Array, n_log_n: Array, ends: np.ndarray, tie: np.ndarray, device: Device
-) -> np.ndarray:
-    shares = min(64, thread_each(int(np.diff(ends).max()), device)[0])
-    shape, on_card = ((len(ends), shares), device.threads), device.to_device(ends)
-    least, cuts = (device.xp.full(len(ends), NONE, np.int64) for _ in range(2))
-    least_entropy[shape](below, n_log_n, on_card, least)
-    lowest_cut[shape](below, n_log_n, on_card, least + device.to_device(tie), cuts)
-    return device.to_host(cuts)
+        # Only differences within a class and a column are used, so one running sum serves all.
+        below = xp.cumsum(counts, out=counts).reshape(classes, -1)
+        is_edge = mark_edges(found, below, is_nominal)
+        if nominal[part].any():
+            is_edge[:-1] |= is_nominal[found.rows_below[:-1] // len(y)]
+        edges, firsts, (low, high) = found.edges(is_edge, device)
+        tables = np.diff(device.to_host(below[:, edges])).T
+        intervals += [
+            (high[first : stop - 1] / 2 + low[first + 1 : stop] / 2, tables[first:stop].copy())
+            for first, stop in pairwise(firsts)
+        ]
+    return intervals

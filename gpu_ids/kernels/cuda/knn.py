@@ -1,143 +1,194 @@
-"""Exact k nearest neighbours, tiled, with the top k fused in. No distance matrix is ever stored.
+"""Exact k nearest neighbours.
 
-As on the CPU, float32 distances only nominate. The few rows that could be among the k nearest are
-measured again in float64, and ranked by the same rule, so both find the same neighbours.
+As on the CPU, float32 distances only nominate. Once the search has ended, the few rows still in
+reach are measured in float64 and ranked by the same rule, so both find the same neighbours.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 from numba import cuda, float32, float64
 
 from gpu_ids.device import Array, Device
 from gpu_ids.kernels.cuda.arithmetic import comes_before
-from gpu_ids.kernels.cuda.launch import Streamed, thread_each
+from gpu_ids.kernels.cuda.distinct import distinct_rows
+from gpu_ids.kernels.cuda.jit import inline, kernel
+from gpu_ids.kernels.cuda.launch import columns_of, thread_each, warp_each
+from gpu_ids.kernels.cuda.search import QUERIES, bits_of, search
+from gpu_ids.kernels.cuda.sizes import WARP
+from gpu_ids.kernels.cuda.tiles import COPIES, FIRST, TILE, Tiles, build_tiles, filled_up, leaves_of
+from gpu_ids.kernels.cuda.warp import (
+    NONE,
+    all_warps,
+    first_lane,
+    from_lane,
+    lanes_where,
+    own_lane,
+    own_warp,
+)
 
-ROWS = 16  # training rows in a tile; a thread keeps their distances to two queries in registers
-COLUMNS = 128  # columns of those rows in shared memory
+SPARE = 11
+"""Places in a list of nominees beyond the k, for rows that float32 cannot rank."""
+FULL_CARD = 4096
+"""Warps. Fewer packets than this share out the training rows too, in up to 32 segments."""
+INFINITY = int(np.float32(np.inf).view(np.int32))
 
 
-@cuda.jit(device=True)
-def _insert(distance: float, row: int, distances: Array, neighbours: Array, q: int) -> None:
-    place = len(distances)
-    while place > 0 and comes_before(
-        distance, row, distances[place - 1, q], neighbours[place - 1, q]
-    ):
-        if place < len(distances):
-            distances[place, q], neighbours[place, q] = (
-                distances[place - 1, q],
-                neighbours[place - 1, q],
-            )
-        place -= 1
-    if place < len(distances):
-        distances[place, q], neighbours[place, q] = distance, row
+@inline
+def _exact_distance(rows: Array, row: int, query: Array) -> float:
+    distance = float64(0)
+    for j in range(len(query)):
+        gap = float64(rows[j, row]) - float64(query[j])
+        distance = cuda.fma(gap, gap, distance)
+    return distance
 
 
-@cuda.jit(device=True)
+@inline
+def _enter(distance: float, copies: Array, members: Array, distances: Array, found: Array) -> None:
+    """Enter a distinct row's copies among a query's nearest, for as long as they rank."""
+    k = len(found)
+    for member in range(copies[FIRST], copies[FIRST] + copies[COPIES]):
+        row, place = members[member], k
+        while place > 0 and comes_before(distance, row, distances[place - 1], found[place - 1]):
+            if place < k:
+                distances[place], found[place] = distances[place - 1], found[place - 1]
+            place -= 1
+        if place == k:
+            return
+        distances[place], found[place] = distance, row
+
+
+@inline
+def _is_crowded(nominees: Array, reach: int) -> bool:
+    """Whether a segment's list is full of rows in reach, and so may have lost some."""
+    crowded = False
+    for segment in range(len(nominees)):
+        crowded |= nominees[segment, nominees.shape[1] - 1] >> 32 <= reach
+    return crowded
+
+
+@kernel
 def settle(
-    train: Array,
-    first_row: int,
-    first: int,
-    nominated: int,
+    rows: Array,
+    copies: Array,
+    members: Array,
     queries: Array,
-    q: int,
+    reaches: Array,
+    nominees: Array,
     distances: Array,
-    neighbours: Array,
-) -> float:
-    """Enter the rows of a tile whose bits are set. Returns the float32 distance still in reach."""
-    for r in range(min(ROWS, train.shape[1] - first)):
-        if nominated >> r & 1:
-            distance = float64(0)
-            for j in range(len(train)):
-                gap = float64(train[j, first + r]) - float64(queries[j, q])
-                distance += gap * gap
-            _insert(distance, first_row + first + r, distances, neighbours, q)
-    farthest = distances[len(distances) - 1, q]
-    if farthest == 0:  # rows come in ascending order, so later copies would lose the tie
-        return float32(-1)
-    return float32(farthest * (1 + (len(train) + 16) * 2.0**-23) + 1e-36)
-
-
-@cuda.jit
-def search(
-    train: Array, first_row: int, queries: Array, distances: Array, neighbours: Array
+    found: Array,
 ) -> None:
-    """Update (segments, k, m) lists. The grid is pairs of queries × segments of the (d, n) rows."""
-    tile = cuda.shared.array((COLUMNS, ROWS), float32)
-    sums = cuda.local.array((2, ROWS), float32)
-    (d, n), m, segment = train.shape, queries.shape[1], cuda.blockIdx.y
-    a = cuda.blockIdx.x * 2 * cuda.blockDim.x + cuda.threadIdx.x
-    b = a + cuda.blockDim.x
-    reach_a = float32(np.inf) if a < m else float32(-1)
-    reach_b = float32(np.inf) if b < m else float32(-1)
-    for first in range(segment * ROWS, n, cuda.gridDim.y * ROWS):
-        for r in range(ROWS):
-            sums[0, r] = sums[1, r] = 0
-        for start in range(0, d, COLUMNS):
-            width = min(COLUMNS, d - start)
-            cuda.syncthreads()
-            for at in range(cuda.threadIdx.x, width * ROWS, cuda.blockDim.x):
-                tile[at // ROWS, at % ROWS] = train[
-                    start + at // ROWS, min(first + at % ROWS, n - 1)
-                ]
-            cuda.syncthreads()
-            for j in range(width):
-                value_a, value_b = (
-                    queries[start + j, min(a, m - 1)],
-                    queries[start + j, min(b, m - 1)],
-                )
-                for r in range(ROWS):
-                    gap_a, gap_b = value_a - tile[j, r], value_b - tile[j, r]
-                    sums[0, r] += gap_a * gap_a
-                    sums[1, r] += gap_b * gap_b
-        near_a = near_b = 0
-        for r in range(ROWS):
-            near_a |= (1 if sums[0, r] <= reach_a else 0) << r
-            near_b |= (1 if sums[1, r] <= reach_b else 0) << r
-        if near_a:
-            reach_a = settle(
-                train, first_row, first, near_a, queries, a, distances[segment], neighbours[segment]
-            )
-        if near_b:
-            reach_b = settle(
-                train, first_row, first, near_b, queries, b, distances[segment], neighbours[segment]
-            )
+    """A thread to a query ranks its nominees."""
+    for q in range(cuda.grid(1), len(found), cuda.gridsize(1)):
+        if _is_crowded(nominees[:, q], reaches[q]):
+            continue
+        for segment in range(len(nominees)):
+            for place in range(nominees.shape[2]):
+                if nominees[segment, q, place] >> 32 > reaches[q]:
+                    break
+                row = nominees[segment, q, place] & 0xFFFFFFFF
+                distance = _exact_distance(rows, row, queries[:, q])
+                _enter(distance, copies[row], members, distances[q], found[q])
 
 
-@cuda.jit
-def merge(distances: Array, neighbours: Array) -> None:
-    """Join each query's lists into the first segment's."""
-    segments, k, m = distances.shape
-    for q in range(cuda.grid(1), m, cuda.gridsize(1)):
-        for segment in range(1, segments):
-            for i in range(k):
-                _insert(
-                    distances[segment, i, q],
-                    neighbours[segment, i, q],
-                    distances[0],
-                    neighbours[0],
-                    q,
-                )
+@inline
+def _is_in_reach(low: Array, high: Array, query: Array, reach: int) -> bool:
+    """Of a box; a row is a box whose sides meet."""
+    distance = float32(0)
+    for j in range(len(query)):
+        gap = query[j] - min(max(query[j], low[j]), high[j])
+        distance = cuda.fma(gap, gap, distance)
+    return bits_of(distance) <= reach
+
+
+@kernel
+def settle_crowded(
+    tile_boxes: Array,
+    rows: Array,
+    copies: Array,
+    members: Array,
+    queries: Array,
+    reaches: Array,
+    nominees: Array,
+    distances: Array,
+    found: Array,
+) -> None:
+    """A warp to a query with more ties than its lists could hold ranks every row in its reach."""
+    lane, count = own_lane(), tile_boxes.shape[2]
+    for q in range(own_warp(), len(found), all_warps()):
+        query, reach = queries[:, q], reaches[q]
+        for first_tile in range(0, count if _is_crowded(nominees[:, q], reach) else 0, WARP):
+            box = tile_boxes[:, :, min(first_tile + lane, count - 1)]
+            tiles = lanes_where(
+                first_tile + lane < count and _is_in_reach(box[0], box[1], query, reach)
+            )
+            while tiles:
+                start, tiles = (first_tile + first_lane(tiles)) * TILE, tiles & (tiles - 1)
+                for first in range(start, start + TILE, WARP):
+                    own = rows[:, first + lane]
+                    is_near = first + lane < len(copies) and _is_in_reach(own, own, query, reach)
+                    exact = _exact_distance(rows, first + lane, query) if is_near else 0.0
+                    near = lanes_where(is_near)
+                    while near:
+                        source, near = first_lane(near), near & (near - 1)
+                        distance = from_lane(exact, source)
+                        if lane == 0:
+                            _enter(
+                                distance, copies[first + source], members, distances[q], found[q]
+                            )
 
 
 class NeighbourIndex:
-    """(n, d) float32 rows, for ``k <= n`` neighbours."""
+    """(n, d) float32 rows, for ``k <= n`` neighbours. Rows that do not fit on the card are indexed
+    in parts, which wait on the host."""
 
     def __init__(self, X: Array, k: int, device: Device) -> None:
-        self._rows, self._n, self._k, self._device = Streamed(X, device), len(X), k, device
+        self._k, self._device, self._parts = k, device, []
+        parts = device.parts(len(X), 4 * X.shape[1] + 32)
+        for part in parts:
+            tiles, planes = build_tiles(columns_of(X[part], device), part.start, device)
+            self._parts.append((Tiles(*map(device.to_host, tiles)) if parts[1:] else tiles, planes))
 
     def query(self, X: Array) -> np.ndarray:
         """(m, k) training rows, nearest first."""
-        device, k = self._device, self._k
-        # Few queries cannot fill a card, so the training rows are shared out too.
-        blocks = -(-len(X) // (2 * device.threads))
-        segments = max(1, min(device.most_blocks // blocks, 2048 // blocks, 32, self._n // (4 * k)))
-        found = []
-        for _, queries in Streamed(X, device, extra_bytes=16 * k * segments):
-            m = queries.shape[1]
-            distances = device.xp.full((segments, k, m), np.inf, np.float64)
-            neighbours = device.xp.full((segments, k, m), self._n, np.int64)
-            shape = (-(-m // (2 * device.threads)), segments), device.threads
-            for first_row, train in self._rows:
-                search[shape](train, first_row, queries, distances, neighbours)
-            merge[thread_each(m, device)](distances, neighbours)
-            found.append(device.to_host(neighbours[0]).T)
-        return np.concatenate(found)
+        to_host = self._device.to_host
+        return np.concatenate([to_host(found[places]) for found, places in self._answers(X)])
+
+    def votes(self, X: Array, labels: Array, classes: int) -> np.ndarray:
+        """(m, classes) how many neighbours have each class. ``labels`` are on the card."""
+        xp, counted = self._device.xp, []
+        for found, places in self._answers(X, self._k * classes):
+            votes = (labels[found][:, :, None] == xp.arange(classes)).sum(axis=1, dtype=np.int32)
+            counted.append(self._device.to_host(votes[places]))
+        return np.concatenate(counted)
+
+    def _answers(self, X: Array, more_bytes: int = 0) -> Iterator[tuple[Array, Array]]:
+        """Part by part: the distinct queries' neighbours, and each query's place among those."""
+        device, xp = self._device, self._device.xp
+        for part in device.parts(len(X), 8 * X.shape[1] + 32 * (self._k + SPARE) + more_bytes):
+            columns = columns_of(X[part], device)
+            first, group, _ = distinct_rows(columns, device)
+            # Queries that share a leaf are close, and so can skip the same boxes.
+            leaves = leaves_of(columns, first, self._parts[0][1], device)
+            order, places = xp.argsort(leaves, kind="stable"), xp.empty_like(first)
+            places[order] = xp.arange(len(order))
+            queries = xp.take(columns, filled_up(first[order], QUERIES, device), axis=1)
+            yield self._search(queries, len(order)), places[group]
+
+    def _search(self, queries: Array, count: int) -> Array:
+        device, xp, k, padded = self._device, self._device.xp, self._k, queries.shape[1]
+        reaches = xp.full(padded, INFINITY, np.int32)
+        distances, found = xp.full((count, k), np.inf), xp.full((count, k), NONE, np.int64)
+        for waiting, planes in self._parts:
+            tiles, packets = Tiles(*map(device.to_device, waiting)), padded // QUERIES
+            homes = tiles.leaf_starts[leaves_of(queries, xp.arange(padded), planes, device)]
+            room = device.memory // (32 * padded * (k + SPARE))
+            segments = max(1, min(FULL_CARD // packets, 32, tiles.group_boxes.shape[2], room))
+            nominees = xp.full((segments, padded, k + SPARE), NONE, np.int64)
+            search[(packets, segments), WARP](*tiles[:4], queries, homes, k, reaches, nominees)
+            index, lists = (tiles.rows, tiles.copies, tiles.members), (reaches, nominees)
+            settle[thread_each(count, device)](*index, queries, *lists, distances, found)
+            settle_crowded[warp_each(count, device)](
+                tiles.tile_boxes, *index, queries, *lists, distances, found
+            )
+        return found

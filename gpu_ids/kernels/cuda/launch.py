@@ -1,38 +1,34 @@
-"""Launch shapes, and matrices that may be too large for the card."""
+"""Launch shapes."""
 
 import warnings
-from collections.abc import Iterator
 
 from gpu_ids.device import Array, Device
+from gpu_ids.kernels.cuda.sizes import THREADS, WARPS
+
+Shape = tuple[int | tuple[int, int], int]
 
 # Small grids are normal here: the top of a tree, or the rehearsal before a timing.
 warnings.filterwarnings("ignore", "Grid size .* will likely result in GPU under-utilization")
 
 
-def thread_each(items: int, device: Device) -> tuple[int, int]:
-    """For a kernel whose threads stride over the items."""
-    return block_each(-(-items // device.threads), device)
-
-
-def block_each(items: int, device: Device) -> tuple[int, int]:
+def block_each(items: int, device: Device, threads: int = THREADS) -> tuple[int, int]:
     """For a kernel whose blocks stride over the items."""
-    return max(1, min(items, device.most_blocks)), device.threads
+    return max(1, min(items, device.most_blocks)), threads
 
 
-class Streamed:
-    """An (n, d) matrix as (first row, (d, rows) columns on the card), pass after pass.
+def warp_each(items: int, device: Device) -> tuple[int, int]:
+    return block_each(-(-items // WARPS), device)
 
-    One that fits is uploaded once, or not at all if it is there already.
-    """
 
-    def __init__(self, X: Array, device: Device, extra_bytes: int = 0) -> None:
-        self._X, self._device = X, device
-        self._parts = device.parts(len(X), X.shape[1] * X.itemsize + extra_bytes)
-        self._resident = self._upload(self._parts[0]) if len(self._parts) == 1 else None
+def thread_each(items: int, device: Device) -> tuple[int, int]:
+    return block_each(-(-items // THREADS), device)
 
-    def __iter__(self) -> Iterator[tuple[int, Array]]:
-        for part in self._parts:
-            yield part.start, self._upload(part) if self._resident is None else self._resident
 
-    def _upload(self, part: slice) -> Array:
-        return self._device.xp.ascontiguousarray(self._device.to_device(self._X[part]).T)
+def thread_each_in_groups(items: int, groups: int, device: Device) -> Shape:
+    """The grid's second axis strides over the groups."""
+    return (thread_each(items, device)[0], block_each(groups, device)[0]), THREADS
+
+
+def columns_of(X: Array, device: Device) -> Array:
+    """An (n, d) matrix as (d, n) on the card. One that is there, column-major, is not copied."""
+    return device.xp.ascontiguousarray(device.to_device(X).T)

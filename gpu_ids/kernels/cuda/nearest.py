@@ -1,173 +1,170 @@
 """The step that k-means and the SOM share: find each row's nearest centre, sum rows per centre.
 
-The kernels work in tiles, so any number of columns and centres fits. None uses atomics: every sum
-is taken in a fixed order, so a seed gives the same centres each time. Rows are counted by summing
-one more column, of ones.
+As on the CPU, each distinct row is measured once, and sums are only corrected for rows that move.
+They are kept in fixed point, in two int64 each, so they do not depend on the order of the atomics,
+and taking a row out undoes putting it in exactly.
 """
 
+import math
+from functools import cache
+from typing import Any
+
 import numpy as np
-from numba import cuda, float32, int32
+from numba import cuda, float32, int32, int64
 
 from gpu_ids.device import Array, Device
-from gpu_ids.kernels.cuda.launch import Streamed
+from gpu_ids.kernels.cuda.distances import COLUMNS, add_squared_gaps
+from gpu_ids.kernels.cuda.distinct import distinct_rows
+from gpu_ids.kernels.cuda.jit import inline, kernel
+from gpu_ids.kernels.cuda.launch import block_each, columns_of, thread_each
+from gpu_ids.kernels.cuda.sizes import SIZES, THREADS, WARP
+from gpu_ids.kernels.cuda.warp import first_lane, lanes_where, own_lane
 
-WARP = 32
-WARPS = 4
-THREADS = WARP * WARPS
-PADDED = THREADS + 1  # so that no two lanes of a warp share a memory bank
-CENTRES = 8  # distances that a thread keeps in registers
-COLUMNS = 128  # columns of those centres in shared memory
-SUMMED = 128  # centres whose sums a block of sum_by_centre keeps in shared memory
-FUSED = 1536  # sums that a warp of assign_and_sum keeps there
-BLOCKS = 1024  # enough to fill a card
-BLOCK_ROWS = 4096  # few enough that a block's float32 sums stay accurate
+FEW_CENTRES = 8  # up to this many, the kernel waits for memory, and so takes a narrower tile
+SPREAD = 1 << 17  # sums, in copies that different blocks add to, so that their atomics seldom meet
 
 
-@cuda.jit(device=True)
-def _nearest(columns: Array, centres: Array, row: int, tile: Array) -> tuple[int, float]:
-    """Called by a whole block; a thread with no row passes -1. Ties go to the lower centre."""
-    sums = cuda.local.array(CENTRES, float32)
-    k, d = centres.shape
-    best, label = float32(np.inf), 0
-    for first in range(0, k, CENTRES):
-        for c in range(CENTRES):
-            sums[c] = 0
-        for start in range(0, d, COLUMNS):
-            width = min(COLUMNS, d - start)
-            cuda.syncthreads()
-            for at in range(cuda.threadIdx.x, width * CENTRES, THREADS):
-                # Past the last centre it is repeated, and then loses the tie.
-                centre = min(first + at % CENTRES, k - 1)
-                tile[at // CENTRES, at % CENTRES] = centres[centre, start + at // CENTRES]
-            cuda.syncthreads()
-            if row >= 0:
-                for j in range(width):
-                    value = columns[start + j, row]
-                    for c in range(CENTRES):
-                        gap = value - tile[j, c]
-                        sums[c] += gap * gap
-        for c in range(CENTRES):
-            if sums[c] < best:
-                best, label = sums[c], first + c
-    return label, best
+@cache
+def nearest_centre(tile_rows: int, tile_centres: int) -> Any:
+    """The kernel in which a thread keeps that many rows × centres of distances in registers."""
+
+    def nearest_centre(columns: Array, centres: Array, labels: Array, distances: Array) -> None:
+        """Of at least a block of (d, n) rows, among (d, k) centres. The lower wins a tie."""
+        staged = cuda.shared.array((COLUMNS, tile_centres), float32)
+        sums = cuda.local.array((tile_rows, tile_centres), float32)
+        least = cuda.local.array(tile_rows, float32)
+        winner = cuda.local.array(tile_rows, int32)
+        (d, n), k, thread = columns.shape, centres.shape[1], int64(cuda.threadIdx.x)
+        step = THREADS * tile_rows
+        for block_row in range(cuda.blockIdx.x * step, n, cuda.gridDim.x * step):
+            # The last block steps back to end on the last row, so that no load needs a test.
+            own_row = min(block_row, n - step) + thread
+            for r in range(tile_rows):
+                least[r], winner[r] = np.inf, 0
+            for first in range(0, k, tile_centres):
+                for r in range(tile_rows):
+                    for c in range(tile_centres):
+                        sums[r, c] = 0
+                for start in range(0, d, COLUMNS):
+                    width = min(COLUMNS, d - start)
+                    cuda.syncthreads()
+                    for at in range(thread, width * tile_centres, THREADS):
+                        j, c = at // tile_centres, at % tile_centres
+                        # Past the last centre it is repeated, and then loses the tie.
+                        staged[j, c] = centres[start + j, min(first + c, k - 1)]
+                    cuda.syncthreads()
+                    add_squared_gaps(columns, start, width, own_row, THREADS, staged, sums)
+                for r in range(tile_rows):
+                    for c in range(tile_centres):
+                        if sums[r, c] < least[r]:
+                            least[r], winner[r] = sums[r, c], first + c
+            for r in range(tile_rows):
+                row = own_row + r * THREADS
+                if row >= block_row:
+                    labels[row], distances[row] = winner[r], least[r]
+
+    return kernel(nearest_centre)
 
 
-@cuda.jit(device=True)
-def _stage(columns: Array, column: int, row: int, staged: Array) -> None:
-    """Turn a tile on its side: a thread reads along its row, and will then sum down a column."""
-    d = columns.shape[0]
-    cuda.syncthreads()
-    if row >= 0:
-        for j in range(column, min(column + WARP, d + 1)):
-            staged[j - column, cuda.threadIdx.x] = columns[j, row] if j < d else float32(1)
-    cuda.syncthreads()
+@inline
+def _add(totals: Array, centre: int, j: int, whole: int, fraction: int) -> None:
+    cuda.atomic.add(totals, (0, centre, j), whole)
+    if fraction:
+        cuda.atomic.add(totals, (1, centre, j), fraction)
 
 
-@cuda.jit
-def nearest_centre(columns: Array, centres: Array, labels: Array, distances: Array) -> None:
-    """A thread to a row of the (d, n) ``columns``."""
-    tile = cuda.shared.array((COLUMNS, CENTRES), float32)
-    row = cuda.grid(1) if cuda.grid(1) < columns.shape[1] else -1
-    label, distance = _nearest(columns, centres, row, tile)
-    if row >= 0:
-        labels[row], distances[row] = label, distance
+@kernel
+def move_rows(
+    columns: Array, weights: Array, before: Array, after: Array, scales: Array, totals: Array
+) -> None:
+    """Move the rows whose label has changed, in (copies, 2, k, d + 1) ``totals``. A last column of
+    ones counts them. A warp takes them one at a time, a lane to a column."""
+    (d, n), lane = columns.shape, own_lane()
+    own = totals[cuda.blockIdx.x % len(totals)]
+    for first in range(cuda.grid(1) - lane, n, cuda.gridsize(1)):
+        changed = lanes_where(first + lane < n and before[first + lane] != after[first + lane])
+        while changed:
+            row, changed = first + first_lane(changed), changed & (changed - 1)
+            weight = int64(weights[row])
+            for j in range(lane, d + 1, WARP):
+                value = (columns[j, row] if j < d else float32(1)) * scales[0]
+                if value:
+                    whole = int64(value)
+                    fraction = int64((value - float32(whole)) * scales[1])
+                    _add(own, after[row], j, weight * whole, weight * fraction)
+                    if before[row] >= 0:
+                        _add(own, before[row], j, -weight * whole, -weight * fraction)
 
 
-@cuda.jit
-def sum_by_centre(columns: Array, labels: Array, block_rows: int, partial: Array) -> None:
-    """Fill (row blocks, k, d + 1) ``partial``. Each sum has one thread, which walks the rows.
-
-    The grid is row blocks × tiles of columns × tiles of centres.
-    """
-    staged = cuda.shared.array((WARP, PADDED), float32)
-    sums = cuda.shared.array((SUMMED, WARP), float32)
-    lane, warp = cuda.threadIdx.x % WARP, cuda.threadIdx.x // WARP
-    start = cuda.blockIdx.x * block_rows
-    stop = min(start + block_rows, columns.shape[1])
-    column, centre = cuda.blockIdx.y * WARP, cuda.blockIdx.z * SUMMED
-    owned, has_column = min(SUMMED, partial.shape[1] - centre), column + lane < partial.shape[2]
-    for c in range(warp, owned, WARPS):
-        sums[c, lane] = 0
-    for first in range(start, stop, THREADS):
-        row = first + cuda.threadIdx.x
-        _stage(columns, column, row if row < stop else -1, staged)
-        if has_column:
-            for i in range(min(THREADS, stop - first)):
-                c = labels[first + i] - centre
-                if 0 <= c < owned and c % WARPS == warp:
-                    sums[c, lane] += staged[lane, i]
-    if has_column:
-        for c in range(warp, owned, WARPS):
-            partial[cuda.blockIdx.x, centre + c, column + lane] = sums[c, lane]
-
-
-@cuda.jit
-def assign_and_sum(columns: Array, centres: Array, block_rows: int, partial: Array) -> None:
-    """Both steps at once, for up to ``FUSED`` sums: a row is summed while it is still cached."""
-    tile = cuda.shared.array((COLUMNS, CENTRES), float32)
-    staged = cuda.shared.array((WARP, PADDED), float32)
-    labels = cuda.shared.array(THREADS, int32)
-    sums = cuda.shared.array((WARPS, FUSED), float32)
-    lane, warp = cuda.threadIdx.x % WARP, cuda.threadIdx.x // WARP
-    _, k, width = partial.shape
-    start = cuda.blockIdx.x * block_rows
-    stop = min(start + block_rows, columns.shape[1])
-    for at in range(lane, k * width, WARP):
-        sums[warp, at] = 0
-    for first in range(start, stop, THREADS):
-        row = first + cuda.threadIdx.x if first + cuda.threadIdx.x < stop else -1
-        labels[cuda.threadIdx.x] = _nearest(columns, centres, row, tile)[0]
-        for column in range(0, width, WARP):
-            _stage(columns, column, row, staged)
-            if column + lane < width:
-                for i in range(warp * WARP, min((warp + 1) * WARP, stop - first)):
-                    sums[warp, labels[i] * width + column + lane] += staged[lane, i]
-    cuda.syncthreads()
-    for at in range(cuda.threadIdx.x, k * width, THREADS):
-        total = float32(0)
-        for other in range(WARPS):
-            total += sums[other, at]
-        partial[cuda.blockIdx.x, at // width, at % width] = total
+def _assign(columns: Array, centres: Array, device: Device) -> tuple[Array, Array]:
+    xp, n = device.xp, columns.shape[1]
+    tile_centres = FEW_CENTRES if len(centres) <= FEW_CENTRES else SIZES["centres"]
+    tile_rows = min(4, SIZES["distances"] // tile_centres)
+    step = THREADS * tile_rows
+    if n < step:
+        columns = xp.concatenate([columns, xp.zeros((len(columns), step - n), np.float32)], axis=1)
+        columns = xp.ascontiguousarray(columns)
+    labels, distances = xp.empty(max(n, step), np.int32), xp.empty(max(n, step), np.float32)
+    by_column = device.to_device(centres).T.astype(np.float32, order="C")
+    nearest_centre(tile_rows, tile_centres)[block_each(-(-n // step), device)](
+        columns, by_column, labels, distances
+    )
+    return labels[:n], distances[:n]
 
 
 class Points:
-    """(n, d) float32 rows. If they fit on the card, only centres and their sums travel."""
+    """(n, d) float32 rows. The first call of ``sums`` arranges them for many assignments.
+
+    Rows that do not fit on the card are uploaded in parts at each pass. Results stay on the card.
+    """
 
     def __init__(self, X: Array, device: Device) -> None:
-        self._device, self._rows = device, Streamed(X, device, extra_bytes=8)
+        self._device, self._group = device, None
+        self._parts = [X[part] for part in device.parts(len(X), 4 * X.shape[1] + 16)]
+        self._totals: Array = None
 
-    def nearest(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's nearest centre, and the squared distance to it."""
-        uploaded = self._upload(centres)
-        found = [list(map(self._device.to_host, self._assign(c, uploaded))) for _, c in self._rows]
-        labels, distances = map(np.concatenate, zip(*found, strict=True))
-        return labels, distances
+    def nearest(self, centres: Array) -> tuple[Array, Array]:
+        """Each row's nearest centre (the lowest on ties), and the squared distance to it."""
+        device = self._device
+        found = [_assign(columns_of(rows, device), centres, device) for rows in self._parts]
+        labels, distances = map(device.xp.concatenate, zip(*found, strict=True))
+        if self._group is None:
+            return labels, distances
+        return labels[self._group], distances[self._group]
 
-    def sums(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The (k, d) sums and (k,) counts of the rows nearest to each centre."""
-        xp, uploaded, (k, d) = self._device.xp, self._upload(centres), centres.shape
-        totals = xp.zeros((k, d + 1), np.float64)
-        room = max(1, min(self._device.memory // 8, 1 << 28) // (4 * k * (d + 1)))
-        for _, columns in self._rows:
-            n = columns.shape[1]
-            blocks = min(max(BLOCKS, -(-n // BLOCK_ROWS)), room)
-            block_rows = -(-n // (blocks * THREADS)) * THREADS
-            partial = xp.empty((-(-n // block_rows), k, d + 1), np.float32)
-            if k * (d + 1) <= FUSED:
-                assign_and_sum[len(partial), THREADS](columns, uploaded, block_rows, partial)
-            else:
-                labels, _ = self._assign(columns, uploaded)
-                grid = len(partial), d // WARP + 1, -(-k // SUMMED)
-                sum_by_centre[grid, THREADS](columns, labels, block_rows, partial)
-            totals += partial.sum(axis=0, dtype=np.float64)
-        found = self._device.to_host(totals)
-        return found[:, :-1], found[:, -1]
+    def labels(self, centres: Array) -> Array:
+        return self.nearest(centres)[0]
 
-    def _upload(self, centres: np.ndarray) -> Array:
-        return self._device.to_device(np.ascontiguousarray(centres, np.float32))
+    def sums(self, centres: Array) -> tuple[Array, Array]:
+        """The (k, d) sums and (k,) counts of the rows nearest to each of the same k centres."""
+        device = self._device
+        if self._totals is None:
+            self._arrange(*centres.shape)
+        for i, rows in enumerate(self._parts):
+            columns, before = columns_of(rows, device), self._labels[i]
+            self._labels[i] = _assign(columns, centres, device)[0]
+            move_rows[thread_each(len(rows), device)](
+                columns, self._weights[i], before, self._labels[i], self._scales, self._totals
+            )
+        totals = (self._totals.sum(axis=0) * self._units).sum(axis=0)
+        return totals[:, :-1], totals[:, -1]
 
-    def _assign(self, columns: Array, centres: Array) -> tuple[Array, Array]:
-        xp, n = self._device.xp, columns.shape[1]
-        labels, distances = xp.empty(n, np.int32), xp.empty(n, np.float32)
-        nearest_centre[-(-n // THREADS), THREADS](columns, centres, labels, distances)
-        return labels, distances
+    def _arrange(self, k: int, d: int) -> None:
+        device, xp, n = self._device, self._device.xp, sum(map(len, self._parts))
+        if len(self._parts) > 1:
+            self._weights = [xp.ones(len(rows), np.int32) for rows in self._parts]
+        else:
+            columns = columns_of(self._parts[0], device)
+            first, self._group, copies = distinct_rows(columns, device)
+            distinct = xp.take(columns, first, axis=1) if len(first) < n else columns
+            self._parts, self._weights = [distinct.T], [copies]
+        self._labels = [xp.full(len(rows), -1, np.int32) for rows in self._parts]
+        copies = max(1, min(16, min(SPREAD, device.memory >> 8) // (k * (d + 1))))
+        self._totals = xp.zeros((copies, 2, k, d + 1), np.int64)
+
+        # Powers of two, as large as let n of the largest value, or of any fraction, be added up.
+        largest = max(float(abs(rows).max()) for rows in self._parts)
+        room = 62 - n.bit_length()
+        scales = np.array([2.0 ** (room - math.frexp(max(largest, 1))[1]), 2.0**room])
+        self._scales = device.to_device(scales.astype(np.float32))
+        self._units = device.to_device(1 / scales.cumprod().reshape(2, 1, 1))

@@ -1,0 +1,275 @@
+"""Kernels that split a level's nodes. They make the choices that the CPU's trees make.
+
+``codes`` is a slab of the binned rows that starts at ``first_column``; work on another column is
+left for that column's slab.
+
+In flows, most rows of a node share a bin, and their atomics would queue. So rows in the bin of the
+node's first row, the *pivot*, are not counted: they are what the other bins leave of the total.
+"""
+
+import numpy as np
+from numba import cuda, float32, int32, int64
+
+from gpu_ids.device import Array
+from gpu_ids.kernels.arithmetic import MAX_CLASSES, MAX_ROWS, ROW_BITS, WEIGHT_SHIFT
+from gpu_ids.kernels.cuda.arithmetic import impurity
+from gpu_ids.kernels.cuda.jit import inline, kernel
+from gpu_ids.kernels.cuda.levels import (
+    BEST,
+    CHUNK,
+    HISTOGRAM,
+    LEFT_END,
+    RIGHT_START,
+    SPAN,
+    START,
+    STOP,
+    TOTALS,
+    VARYING,
+    drawn_column,
+    tried_column,
+)
+from gpu_ids.kernels.cuda.sizes import THREADS, WARP, WARPS
+from gpu_ids.kernels.cuda.warp import (
+    NONE,
+    STEPS,
+    all_warps,
+    count_lanes,
+    first_lane,
+    from_lane,
+    lanes_where,
+    own_lane,
+    own_warp,
+    rank_among,
+    sync_warp,
+    warp_min,
+    warp_running_sum,
+    warp_sum,
+)
+from gpu_ids.kernels.edges import BINS
+
+HISTOGRAMS = 32  # of a column and a class each, that a block counts in one pass
+CELLS = HISTOGRAMS * BINS
+LANE_BINS = BINS // WARP
+PADDED = BINS + BINS // 32
+GLANCE = 8  # items whose loads overlap, between two looks at whether a column has varied
+
+
+@inline
+def _row(item: int) -> int:
+    return item & (MAX_ROWS - 1)
+
+
+@inline
+def _class(item: int) -> int:
+    return item >> ROW_BITS & (MAX_CLASSES - 1)
+
+
+@inline
+def _banked(code: int) -> int:
+    """Where a bin's count is kept, so that lanes which read runs of bins use different banks."""
+    return code + (code >> 5)
+
+
+@kernel
+def find_varying(
+    codes: Array, first_column: int, d: int, tries: int, items: Array, chunks: Array, nodes: Array
+) -> None:
+    """A warp to a chunk, a lane to a draw: set ``VARYING``. Mostly a few items settle it."""
+    lane = own_lane()
+    for job in range(own_warp(), len(chunks), all_warps()):
+        node, start = nodes[chunks[job, 0]], chunks[job, 1]
+        stop, first, varied = min(start + CHUNK, node[STOP]), 0, 0
+        while first < d and not varied:
+            count = min(WARP, (tries if first < tries else d) - first)
+            column = drawn_column(node, first + lane, d) - first_column if lane < count else -1
+            enough, differs, at = -1 if first < tries else 1, False, start
+            while at < stop and not varied & enough:
+                if 0 <= column < codes.shape[1]:
+                    pivot = codes[_row(items[node[START]]), column]
+                    for i in range(GLANCE):
+                        differs |= codes[_row(items[min(at + i, stop - 1)]), column] != pivot
+                varied, at = lanes_where(differs), at + GLANCE
+            if varied and lane == 0:
+                cuda.atomic.min(node, VARYING, first + first_lane(varied))
+            first += count
+
+
+@kernel
+def count_large(
+    codes: Array,
+    first_column: int,
+    d: int,
+    items: Array,
+    spans: Array,
+    nodes: Array,
+    histograms: Array,
+) -> None:
+    """A block to a span adds to (large nodes, tries, classes, bins) ``histograms``.
+
+    A thread keeps to one column, so that neighbouring threads read the same row.
+    """
+    counts = cuda.shared.array(CELLS, int32)
+    thread, (_, tries, classes, _) = int64(cuda.threadIdx.x), histograms.shape
+    kinds = min(classes, HISTOGRAMS)
+    slots = min(HISTOGRAMS // kinds, tries, THREADS)
+    slot, rank, stride = thread % slots, thread // slots, THREADS // slots
+    for job in range(cuda.blockIdx.x, len(spans), cuda.gridDim.x):
+        node, start = nodes[spans[job, 0]], spans[job, 1]
+        for first_slot in range(0, tries, slots):
+            column = -1
+            if first_slot + slot < tries and rank < stride:
+                column = tried_column(node, first_slot + slot, tries, d) - first_column
+            for first_class in range(0, classes, kinds):
+                for at in range(thread, slots * kinds * BINS, THREADS):
+                    counts[at] = 0
+                cuda.syncthreads()
+                if 0 <= column < codes.shape[1]:
+                    pivot = codes[_row(items[node[START]]), column]
+                    for i in range(start + rank, min(start + SPAN, node[STOP]), stride):
+                        item = items[i]
+                        c, code = _class(item) - first_class, codes[_row(item), column]
+                        if code != pivot and 0 <= c < kinds:
+                            cell = (slot * kinds + c) * BINS + int64(code)
+                            cuda.atomic.add(counts, cell, int32(item >> WEIGHT_SHIFT))
+                cuda.syncthreads()
+                for at in range(thread, slots * kinds * BINS, THREADS):
+                    if counts[at]:
+                        own_slot, c = first_slot + at // BINS // kinds, at // BINS % kinds
+                        place = node[HISTOGRAM], own_slot, first_class + c, at % BINS
+                        cuda.atomic.add(histograms, place, counts[at])
+
+
+@inline
+def _count_class(
+    codes: Array, pivot: int, items: Array, node: Array, c: int, counted: Array, counts: Array
+) -> None:
+    """By a warp: one class's weight in each bin, from the items or, if large, as ``counted``."""
+    sync_warp()
+    for code in range(own_lane(), len(counted), WARP):
+        counts[_banked(code)] = counted[code] if node[HISTOGRAM] >= 0 else 0
+    sync_warp()
+    if node[HISTOGRAM] < 0:
+        for i in range(node[START] + own_lane(), node[STOP], WARP):
+            item = items[i]
+            code = int64(codes[_row(item)]) if _class(item) == c else pivot
+            if code != pivot:
+                cuda.atomic.add(counts, _banked(code), int32(item >> WEIGHT_SHIFT))
+        sync_warp()
+
+
+@kernel
+def find_cuts(
+    codes: Array,
+    first_column: int,
+    used: Array,
+    items: Array,
+    histograms: Array,
+    nodes: Array,
+) -> None:
+    """A warp to each column that a node tries offers that column's best cut to ``BEST``.
+
+    Each lane has a run of the bins, and keeps for each the weight up to it and both sides' sums
+    of squared class weights.
+    """
+    of_warps = cuda.shared.array((WARPS, PADDED), int32)
+    left = cuda.local.array(LANE_BINS, int32)
+    squares = cuda.local.array((2, LANE_BINS), int64)
+    counts, lane = of_warps[cuda.threadIdx.x >> STEPS], own_lane()
+    _, tries, classes, _ = histograms.shape
+    for job in range(own_warp(), len(nodes) * tries, all_warps()):
+        node, slot = nodes[job // tries], job % tries
+        column = tried_column(node, slot, tries, len(used))
+        if not 0 <= column - first_column < codes.shape[1] or used[column] == 1:
+            continue
+        own_codes, run = codes[:, column - first_column], (used[column] + WARP - 1) >> STEPS
+        pivot, weight = int64(own_codes[_row(items[node[START]])]), 0
+        for i in range(LANE_BINS):
+            left[i] = squares[0, i] = squares[1, i] = 0
+        for c in range(classes):
+            total = node[TOTALS + c]
+            if total == 0:
+                continue
+            counted = histograms[max(node[HISTOGRAM], 0), slot, c, : run * WARP]
+            _count_class(own_codes, pivot, items, node, c, counted, counts)
+            own = 0
+            for i in range(run):
+                own += counts[_banked(lane * run + i)]
+            running = warp_running_sum(own)
+            in_pivot, running = total - from_lane(int32(running), WARP - 1), running - own
+            for i in range(LANE_BINS):
+                if i < run:
+                    running += counts[_banked(lane * run + i)]
+                    upto = int32(running + (in_pivot if lane * run + i >= pivot else 0))
+                    left[i] += upto
+                    squares[0, i] += int64(upto) * int64(upto)
+                    squares[1, i] += int64(int32(total - upto)) * int64(int32(total - upto))
+            weight += total
+
+        best = NONE  # an impurity's bits, then the weight on the left: ties go to the lower cut
+        for i in range(LANE_BINS):
+            rows = int64(left[i])
+            if 0 < rows < weight:
+                score = impurity(rows, squares[0, i]) + impurity(weight - rows, squares[1, i])
+                best = min(best, int64(float32(score).view(np.int32)) << 32 | rows)
+        best = warp_min(best)
+        if best == NONE:
+            continue
+        sides = 0  # the occupied bins on either side are the counts of the bins below them
+        for i in range(LANE_BINS):
+            if i < run:
+                sides += 256 if left[i] < best & 0xFFFFFFFF else 0
+                sides += 1 if left[i] <= best & 0xFFFFFFFF else 0
+        sides = warp_sum(sides)
+        if lane == 0:
+            cuda.atomic.min(node, BEST, best >> 32 << 32 | slot << 16 | sides)
+
+
+@kernel
+def partition(
+    codes: Array,
+    first_column: int,
+    d: int,
+    tries: int,
+    items: Array,
+    chunks: Array,
+    nodes: Array,
+    moved: Array,
+) -> None:
+    """A warp to a chunk moves the left child's items to the front of the node's range in ``moved``,
+    and the right child's to the back. Their order changes no count."""
+    lane, classes = own_lane(), (nodes.shape[1] - TOTALS) // 2
+    for job in range(own_warp(), len(chunks), all_warps()):
+        node, start = nodes[chunks[job, 0]], chunks[job, 1]
+        if node[BEST] == NONE:
+            continue
+        column = tried_column(node, node[BEST] >> 16 & 0xFFFF, tries, d) - first_column
+        if not 0 <= column < codes.shape[1]:
+            continue
+        own = items[start : min(start + CHUNK, node[STOP])]
+        goes_left = 0  # a bit for each of this lane's items
+        for i in range(lane, len(own), WARP):
+            if int64(codes[_row(own[i]), column]) <= node[BEST] >> 8 & 255:
+                goes_left |= 1 << (i >> STEPS)
+
+        for c in range(classes):
+            if node[TOTALS + c]:
+                weight = 0
+                for i in range(lane, len(own), WARP):
+                    if goes_left >> (i >> STEPS) & 1 and _class(own[i]) == c:
+                        weight += own[i] >> WEIGHT_SHIFT
+                weight = warp_sum(weight)
+                if lane == 0 and weight:
+                    cuda.atomic.add(node, TOTALS + classes + c, weight)
+
+        lefts, left, right = warp_sum(count_lanes(goes_left)), 0, 0
+        if lane == 0:
+            left = cuda.atomic.add(node, LEFT_END, lefts)
+            right = cuda.atomic.add(node, RIGHT_START, lefts - len(own)) + lefts - len(own)
+        left, right = from_lane(left, 0), from_lane(right, 0)
+        for first in range(0, len(own), WARP):
+            is_left = goes_left >> (first >> STEPS) & 1 == 1
+            lanes = lanes_where(is_left)
+            if first + lane < len(own):
+                place = left + rank_among(lanes) if is_left else right + lane - rank_among(lanes)
+                moved[place] = own[first + lane]
+            left, right = left + count_lanes(lanes), right + WARP - count_lanes(lanes)
