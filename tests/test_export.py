@@ -110,6 +110,16 @@ def test_a_run_folder_of_the_first_release_can_be_exported(tmp_path):
     assert len(gpu_ids.export_model(tmp_path / "run", **options).features) == 5
 
 
+@pytest.mark.parametrize("backend", ["sklearn", "cpu"])
+def test_export_says_when_it_refits_with_another_implementation(cli, backend):
+    chosen = "--select", "forest:k=3,trees=3", "--model", "knn"
+    cli("bench", "flows.csv", *chosen, "--backend", backend, "--folds", 2, "--out", "run")
+    status, said, _ = cli("export", "run", *chosen, "--backend", "cpu", "--out", "lite.model")
+    parts = [own["part"] for own in gpu_ids.load_model("lite.model").about["refitted"]]
+    assert status == 0 and parts == (["model", "selection"] if backend == "sklearn" else [])
+    assert ("measured scikit-learn KNeighborsClassifier" in " ".join(said.split())) == bool(parts)
+
+
 def test_export_finds_the_data_and_refuses_it_once_changed(cli, monkeypatch):
     chosen = ["--select", "chi2:k=3", "--model", "knn:k=3"]
     cli("bench", "flows.csv", *chosen, "--sample", 400, "--drop", "rate", "--out", "run")

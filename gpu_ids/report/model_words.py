@@ -30,7 +30,9 @@ def describe_model(model: LiteModel) -> list[tuple[str, str]]:
             for own in refitted
         )
         alike = study["backend"] in ("cpu", "cuda")
-        effect = "Both give the same answers" if alike else "The study's figures may not hold for it"
+        effect = (
+            "Both give the same answers" if alike else "The study's figures may not hold for it"
+        )
         lines.append(("Refitted", f"{'; '.join(parts)}. {effect}"))
     rule = (
         "the likeliest class" if model.threshold is None else f"a score above {model.threshold:.6g}"
