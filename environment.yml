@@ -12,6 +12,7 @@ dependencies:
   - dask-cuda>=26.10
   - cupy>=14
   - numba-cuda>=0.30
+  - cloudpickle>=3.0
   - filelock>=3.13
   - jinja2>=3.1
   - joblib>=1.4

@@ -10,10 +10,11 @@ import numpy as np
 
 import gpu_ids
 from gpu_ids.evaluation.metrics import measure
-from gpu_ids.harness.folds import make_folds
-from gpu_ids.harness.study import Study
-from gpu_ids.harness.summary import Cell, summarise
-from gpu_ids.prepare.table import Table
+from gpu_ids.pipeline.table import Table
+from gpu_ids.results.cells import Cell
+from gpu_ids.results.summary import summarise
+from gpu_ids.study.folds import make_folds
+from gpu_ids.study_options import Study
 
 ROWS = 12_000
 
@@ -24,7 +25,7 @@ def verdict(split: str, loss: float, seed: int) -> str:
     views = rng.normal(3.6 * y[:, None], 1, (2, ROWS, 2)).round(1).astype(np.float32)
     names = ["benign", "attack"]
     table = Table(list(views[0].T), [], np.zeros(2, bool), y, names, names, np.arange(ROWS), ROWS)
-    study = Study(holdout=0.5 if split == "holdout" else None, seed=seed, backends="cpu").settled()
+    study = Study(holdout=0.5 if split == "holdout" else None, seed=seed).spelt_out(["cpu"], 1)
     folds = make_folds(table, study, gpu_ids.Dataset(None, y, None), [])
     blind, cells = (rng.random(ROWS) < loss) & (y == 1), []
     for fold in folds:
@@ -51,7 +52,7 @@ def verdict(split: str, loss: float, seed: int) -> str:
                     2,
                 )
             )
-    return summarise(cells, study, table, folds)[0].verdict[1]
+    return summarise(cells, study, {}, table, folds)[0].verdict[1]
 
 
 def verdicts(split: str, loss: float, runs: int) -> Counter[str]:

@@ -11,10 +11,10 @@ import pandas as pd
 
 from gpu_ids.device import Device
 from gpu_ids.kernels.cpu import forest, intervals, knn, nearest
-from gpu_ids.prepare.cleaning import clean
-from gpu_ids.prepare.encoding import Encoding, encode_with_numpy
-from gpu_ids.prepare.resident import encode_on_card, table_on
-from gpu_ids.prepare.table import Table
+from gpu_ids.pipeline.cleaning import clean
+from gpu_ids.pipeline.encoding import Encoding, encode_with_numpy
+from gpu_ids.pipeline.resident import encode_on_card, table_on
+from gpu_ids.pipeline.table import Table
 
 SHAPES = {
     "one row": (1, 1, 1),

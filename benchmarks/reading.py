@@ -10,8 +10,8 @@ import pandas as pd
 
 import gpu_ids
 from gpu_ids.data.synthetic import write_flows
-from gpu_ids.prepare.cleaning import clean
-from gpu_ids.prepare.table import build_table
+from gpu_ids.pipeline.cleaning import clean
+from gpu_ids.pipeline.table import build_table
 
 
 def read_and_clean(path: Path) -> None:

@@ -6,13 +6,13 @@ from functools import cache
 import numpy as np
 
 import gpu_ids
-from gpu_ids.backends import Backend, parse_models, parse_selections
+from gpu_ids.backends import Backend
 from gpu_ids.data.synthetic import INFORMATIVE, REDUNDANT, synthetic_flows
 from gpu_ids.device import Device
-from gpu_ids.prepare.cleaning import clean
-from gpu_ids.prepare.encoding import Encoding
-from gpu_ids.prepare.resident import table_on
-from gpu_ids.prepare.table import Table, build_table
+from gpu_ids.pipeline.cleaning import clean
+from gpu_ids.pipeline.encoding import Encoding
+from gpu_ids.pipeline.resident import table_on
+from gpu_ids.pipeline.table import Table, build_table
 from gpu_ids.selection.base import Training
 
 MODELS = {"forest": "random-forest", "knn": "knn", "kmeans": "kmeans", "som": "som"}
@@ -50,7 +50,7 @@ class Workload:
         self, stage: str, backend: Backend, kept: list[int] | None = None
     ) -> tuple[Callable[[], object], Device]:
         """One stage as a study calls it, with the table in place. A model fits and predicts."""
-        device, kept = backend.stage("clean").device(), kept or self.useful
+        device, kept = backend.device(), kept or self.useful
         table, nominal = table_on(device, self.table), self.table.nominal[kept]
         columns, encode = [self.cleaning.columns[j] for j in kept], backend.stage("encode").run
         if stage == "clean":
@@ -61,11 +61,11 @@ class Workload:
             encoding = Encoding(columns, "log", one_hot=True)
             return lambda: encode(table.to_encode(self.train, kept), encoding), device
         if stage == "mdl":
-            selector = backend.selector(parse_selections(["info-gain:k=5"])[0], seed=0)
+            selector = backend.selector("info-gain", k=5)
             X, names = table.filled(self.train, kept, columns), [self.table.names[j] for j in kept]
             training = Training(X, self.y, 2, nominal, names, device)
             return lambda: selector.fit_prepared(training).scores_, device
-        model = backend.model(parse_models([MODELS[stage]])[0], seed=0)
+        model = backend.model(MODELS[stage])
         X, new = (
             encode(table.to_encode(rows, kept), model.encoding(columns, "log"))
             for rows in (self.train, self.test)

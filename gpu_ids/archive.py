@@ -16,7 +16,7 @@ Describe = Callable[[Any], tuple[str, Mapping[str, Any]]]
 
 def by_fields(value: Any) -> tuple[str, Mapping[str, Any]]:
     """For a named tuple or a dataclass."""
-    names = getattr(value, "_fields", None) or [own.name for own in fields(value)]
+    names = getattr(value, "_fields", None) or [field.name for field in fields(value)]
     return type(value).__name__, {name: getattr(value, name) for name in names}
 
 

@@ -15,21 +15,30 @@ class AdjustedWarning(UserWarning):
 
 
 def nearest_name(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the closest known name, or lists them when none is close."""
-    names = {candidate.lower(): candidate for candidate in known}
-    if close := difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.5):
-        return f"Did you mean '{names[close[0]]}'?"
-    return f"Choose from: {some(names.values(), 12)}."
+    """A sentence that offers a known name if this is a slip of it, and otherwise lists them."""
+    names = list(known)
+
+    def slips(candidate: str) -> int:
+        """Letters that are wrong, missing or misplaced. Typing only part of a name is one slip."""
+        typed, meant = (re.sub(r"[-_ ]", "", text.casefold()) for text in (name, candidate))
+        matching = difflib.SequenceMatcher(None, typed, meant).get_matching_blocks()
+        wrong = max(len(typed), len(meant)) - sum(block.size for block in matching)
+        return min(wrong, 1) if len(typed) >= 4 and typed in meant else wrong
+
+    closest = min(names, key=lambda known: (slips(known), len(known)), default=None)
+    if closest and slips(closest) <= (len(name) > 2) + len(name) // 10:
+        return f"Did you mean '{closest}'?"
+    return f"Choose from: {join_truncated(names, 20)}."
 
 
-def some(names: Iterable[str], most: int = 6) -> str:
+def join_truncated(names: Iterable[str], most: int = 6) -> str:
     """The first few names, and how many more there are."""
     listed = list(names)
     rest = f" and {len(listed) - most:,} more" if len(listed) > most else ""
     return ", ".join(listed[:most]) + rest
 
 
-def counted(number: int, noun: str) -> str:
+def plural(number: int, noun: str) -> str:
     """``1 row``, ``1,200 rows``."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
@@ -39,11 +48,15 @@ def printable(text: object) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", "\ufffd", str(text))
 
 
+def describe(error: BaseException) -> str:
+    return " ".join(f"{type(error).__name__}: {error}".split())[:500]
+
+
 def clamp(option: str, value: int, limit: int, unit: str) -> int:
     """``value``, or ``limit`` with a warning when the data has only that many units."""
     if value > limit:
         message = (
-            f"{option}={value} is more than the {counted(limit, unit)} available; using {limit}"
+            f"{option}={value} is more than the {plural(limit, unit)} available; using {limit}"
         )
         warnings.warn(message, AdjustedWarning, stacklevel=2)
     return min(value, limit)

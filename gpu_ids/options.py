@@ -1,17 +1,23 @@
-"""The kinds of value that a model's or a selector's option may take."""
+"""The kinds of value that an option of a study, a model or a selector may take."""
 
 import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Integral, Real
 from typing import Any
+
+from gpu_ids.errors import InputError, nearest_name
+
+_STANDS_FOR: dict[type, type] = {int: Integral, float: Real, str: str, bool: object}
 
 
 @dataclass(frozen=True)
 class Option:
     expects: str
-    convert: Callable[[str], Any]
-    allows: Callable[[Any], bool]
+    convert: type
+    allows: Callable[[Any], bool] = lambda value: True
+    choices: tuple[str, ...] = ()
 
     def parse(self, key: str, text: str) -> Any:
         try:
@@ -19,15 +25,29 @@ class Option:
                 return value
         except ValueError:
             pass
-        raise ValueError(f"{key} must be {self.expects}, not '{text}'.")
+        raise InputError(self._refusal(key, text))
+
+    def check(self, key: str, value: Any) -> Any:
+        """A Python value, as the plain type. No text is a number, and only a bool is a switch."""
+        is_bool = type(value).__name__ == "bool"  # NumPy's too
+        fits = isinstance(value, _STANDS_FOR[self.convert]) and is_bool == (self.convert is bool)
+        if fits and self.allows(value):
+            return self.convert(value)
+        raise InputError(self._refusal(key, value))
+
+    def _refusal(self, key: str, value: Any) -> str:
+        offer = nearest_name(value, self.choices) if isinstance(value, str) else ""
+        offer = f" {offer}" if offer.endswith("?") else ""
+        return f"{key} must be {self.expects}, not {value!r}.{offer}"
 
 
-def whole(most: int = 1_000_000) -> Option:
-    return Option(f"a whole number from 1 to {most:,}", int, lambda value: 1 <= value <= most)
+def whole(most: int = 1_000_000, least: int = 1) -> Option:
+    expects = f"a whole number from {least} to {most:,}"
+    return Option(expects, int, lambda value: least <= value <= most)
 
 
 def one_of(*names: str) -> Option:
-    return Option(" or ".join(names), str, names.__contains__)
+    return Option(" or ".join(names), str, names.__contains__, names)
 
 
 def grid_shape(text: str) -> tuple[int, int]:
@@ -35,12 +55,13 @@ def grid_shape(text: str) -> tuple[int, int]:
     return rows, columns
 
 
-MODEL = Option("a model, such as naive-bayes or knn:k=3", str, bool)
+SWITCH = Option("true or false", bool)
+TEXT = Option("text", str)
 NOT_NEGATIVE = Option("a number that is not negative", float, lambda value: 0 <= value < math.inf)
 POSITIVE = Option("a number above 0", float, lambda value: 0 < value < math.inf)
 NUMBER = Option("a number", float, math.isfinite)
 FRACTION = Option("a fraction between 0 and 1", float, lambda value: 0 < value < 1)
-FOLDS = Option("a whole number from 2 to 100", int, lambda value: 2 <= value <= 100)
+FOLDS = whole(100, least=2)
 ROWS = Option("a whole number of rows, at least 10", int, lambda value: value >= 10)
 GRID = Option(
     "rows by columns, such as 10x10, with at most 10,000 units",

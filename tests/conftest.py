@@ -8,7 +8,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from gpu_ids.cli import main, running
-from gpu_ids.harness import serving, stopwatch
+from gpu_ids.execution import stopwatch
+from gpu_ids.study import latency
 from tests.helpers import planted
 
 settings.register_profile(
@@ -54,7 +55,7 @@ def nsl_kdd(shared):
 @pytest.fixture
 def time_once(monkeypatch):
     monkeypatch.setattr(stopwatch, "SHORT", 0)
-    monkeypatch.setattr(serving, "SLOWEST", 0)
+    monkeypatch.setattr(latency, "SLOWEST", 0)
 
 
 @pytest.fixture

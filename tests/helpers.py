@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from gpu_ids.harness.workers import done
+from gpu_ids.execution.workers import done
 
 ROOT = Path(__file__).parent.parent
 
@@ -76,6 +76,8 @@ def with_a_rare_attack():
 
 
 class Spy(Executor):
+    _max_workers = 1
+
     def __init__(self):
         self.units = []
 

@@ -17,8 +17,9 @@ from benchmarks.gpu_check.measuring import Settings
 from benchmarks.gpu_check.phases import CHECKS, PHASES, Check
 from gpu_ids.backends import BACKENDS
 from gpu_ids.backends.probe import card
-from gpu_ids.harness.folder import replace_file
-from gpu_ids.harness.record import hardware, now, versions
+from gpu_ids.execution.machine import hardware, versions
+from gpu_ids.results.files import replace_file
+from gpu_ids.study.record import now
 from gpu_ids.threads import thread_count
 
 MARKS = {True: "ok     ", False: "FAILED ", None: "NOT RUN"}
@@ -48,7 +49,7 @@ def start_report(file: Path, phases: list[str]) -> dict[str, Any]:
     earlier = json.loads(file.read_text()) if file.exists() else {}
     if earlier.get("device", card().name) != card().name:
         sys.exit(f"{file} has the figures of {earlier['device']}. Choose another --out.")
-    machine = hardware() | {"threads": thread_count(), "device_mib": card().memory >> 20}
+    machine = vars(hardware()) | {"threads": thread_count(), "device_mib": card().memory >> 20}
     figures = [own for own in earlier.get("figures", ()) if own["phase"] not in phases]
     report = {"date": now(), "device": card().name, **machine, "versions": versions()}
     return report | {"figures": figures}

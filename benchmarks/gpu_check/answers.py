@@ -9,9 +9,9 @@ import gpu_ids
 from benchmarks import gpu_same
 from benchmarks.gpu_check.measuring import Figures, Settings, timed
 from gpu_ids.backends import BACKENDS
+from gpu_ids.backends.parity import check_backend
 from gpu_ids.backends.probe import card
-from gpu_ids.harness.parity import check_backend
-from gpu_ids.harness.units import describe
+from gpu_ids.errors import describe
 
 CALLS = 200
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gpu_ids.device import Device
-from gpu_ids.harness.stopwatch import Stopwatch
+from gpu_ids.execution.stopwatch import Stopwatch
 
 Figures = Iterator[dict[str, Any]]
 """Each has ``passed``: whether it ran and its answer was right, or None if it could not run."""

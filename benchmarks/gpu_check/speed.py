@@ -13,7 +13,7 @@ from benchmarks.gpu_check.measuring import Figures, Settings, timed
 from benchmarks.workload import STAGES, Workload, flows, workload
 from gpu_ids.backends import BACKENDS
 from gpu_ids.backends.probe import card
-from gpu_ids.prepare.cleaning import Cleaning
+from gpu_ids.pipeline.cleaning import Cleaning
 from gpu_ids.threads import thread_count
 
 ROWS = (126_000, 1_000_000, 2_800_000)

@@ -11,7 +11,7 @@ from benchmarks.gpu_check.measuring import Figures, Settings, timed
 from benchmarks.workload import workload
 from gpu_ids.backends.probe import card
 from gpu_ids.device import HOST
-from gpu_ids.prepare.encoding import Encoding, encode_with_numpy
+from gpu_ids.pipeline.encoding import Encoding, encode_with_numpy
 
 
 def scaled(rows: int) -> tuple[np.ndarray, np.ndarray]:

@@ -13,7 +13,7 @@ from benchmarks.peers import page
 from benchmarks.peers.contenders import CONTENDERS, SELECTING
 from benchmarks.peers.measure import our_peak_bytes, our_seconds, race
 from benchmarks.peers.tasks import FILES, flow_task, uniform_task
-from gpu_ids.harness.record import hardware
+from gpu_ids.execution.machine import hardware
 from gpu_ids.threads import limit_threads, thread_count
 
 ROOT = Path(__file__).parents[2]
@@ -73,7 +73,7 @@ def main() -> None:
     installed = {d.name.lower(): d.version for d in metadata.distributions()}
     versions = {name: installed[name] for name in sorted(PACKAGES & installed.keys())}
     report = {
-        "cpu": hardware()["cpu"],
+        "cpu": hardware().cpu,
         "threads": thread_count(),
         "versions": versions,
         "records": [],

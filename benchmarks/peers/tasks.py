@@ -8,9 +8,9 @@ import numpy as np
 import gpu_ids
 from gpu_ids.data.synthetic import synthetic_flows
 from gpu_ids.evaluation.splits import assign_parts
-from gpu_ids.prepare.cleaning import clean
-from gpu_ids.prepare.encoding import Encoding, encode_with_numpy
-from gpu_ids.prepare.table import build_table
+from gpu_ids.pipeline.cleaning import clean
+from gpu_ids.pipeline.encoding import Encoding, encode_with_numpy
+from gpu_ids.pipeline.table import build_table
 
 FILES = {
     "NSL-KDD": ("nsl-kdd/KDDTrain+.txt", "nsl-kdd/KDDTest+.txt"),

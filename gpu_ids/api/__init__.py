@@ -3,15 +3,18 @@
 from gpu_ids.api.estimators import make_model, make_selector
 from gpu_ids.api.flows import audit_flows, load
 from gpu_ids.api.lite import export_model, load_model
-from gpu_ids.api.runs import Run, load_run, write_report
+from gpu_ids.api.runs import load_run, write_report
 from gpu_ids.api.studies import bench, reproduce
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.export.model import LiteModel
+from gpu_ids.models.foreign import WithCodes
+from gpu_ids.results.run import Run
 
 __all__ = [
     "Dataset",
     "LiteModel",
     "Run",
+    "WithCodes",
     "audit_flows",
     "bench",
     "export_model",

@@ -2,33 +2,90 @@
 
 from typing import Any
 
-from gpu_ids.backends import Spec, get_backend, parse_models, parse_selections
+from gpu_ids.backends import get_backend
+from gpu_ids.candidates import MODEL, SELECTOR, candidates_of
+from gpu_ids.candidates.specs import parse_one
 from gpu_ids.errors import InputError
 from gpu_ids.models import Model
+from gpu_ids.options import TEXT
 from gpu_ids.selection import Selector
+from gpu_ids.study_options import SEED
 
 
 def make_model(
     spec: str, *, backend: str = "auto", seed: int = 0, categorical_features: Any = None
 ) -> Model:
-    """A scikit-learn classifier, such as ``make_model("knn:k=3")``. It does no scaling.
+    """One of our models, as a scikit-learn classifier. It does no scaling.
 
-    ``categorical_features`` marks the nominal columns by position, name or mask; a DataFrame's
-    ``category`` columns need no mark.
+    Parameters
+    ----------
+    spec : str
+        Such as ``"knn:k=3"``. ``gpu-ids list`` shows them all.
+    backend : str
+        ``auto``, ``rapids``, ``cuda``, ``cpu`` or ``sklearn``.
+    seed : int
+        Its ``random_state``.
+    categorical_features : positions, names or a mask
+        The nominal columns. A DataFrame's ``category`` columns need no mark.
+
+    Returns
+    -------
+    classifier
+        It has ``fit``, ``predict`` and ``predict_proba``.
+
+    Examples
+    --------
+    >>> import gpu_ids
+    >>> model = gpu_ids.make_model("knn:k=1").fit([[0.0], [9.0]], ["benign", "attack"])
+    >>> model.predict([[8.0]]).tolist()
+    ['attack']
     """
-    model = get_backend(backend).model(_single(spec, parse_models([spec])), seed)
+    model = _built(parse_one(TEXT.check("spec", spec), MODEL), backend, seed)
     return model.set_params(categorical_features=categorical_features)
 
 
 def make_selector(
-    spec: str, *, backend: str = "auto", seed: int = 0, categorical_features: Any = None
+    spec: str,
+    *,
+    estimator: Any = None,
+    backend: str = "auto",
+    seed: int = 0,
+    categorical_features: Any = None,
 ) -> Selector:
-    """A scikit-learn selector with ``scores_``, such as ``make_selector("info-gain:k=10")``."""
-    selector = get_backend(backend).selector(_single(spec, parse_selections([spec])), seed)
+    """One of our selectors, as a scikit-learn selector.
+
+    Parameters
+    ----------
+    spec : str
+        Such as ``"info-gain:k=10"``, or a chain with ``+``.
+    estimator : spec or scikit-learn classifier
+        The model that ``wrapper`` or ``auto`` tries the subsets on.
+    backend, seed, categorical_features
+        As for ``make_model``.
+
+    Returns
+    -------
+    selector
+        It has ``fit``, ``transform``, ``get_support`` and, once fitted, ``scores_``.
+
+    Examples
+    --------
+    >>> import gpu_ids
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> X, y = [[i % 3, i] for i in range(40)], [i >= 20 for i in range(40)]
+    >>> selector = gpu_ids.make_selector("wrapper:k=1", estimator=DecisionTreeClassifier())
+    >>> selector.fit(X, y).get_support().tolist()
+    [False, True]
+    """
+    selector = _built(parse_one(TEXT.check("spec", spec), SELECTOR), backend, seed)
+    if estimator is not None:
+        if not (takers := [s for s in getattr(selector, "steps", [selector]) if s.default_model]):
+            raise InputError(f"'{spec}' runs no model. Give estimator= to wrapper or auto.")
+        (model,) = candidates_of({"estimator": estimator}, MODEL).values()
+        for step in takers:
+            step.estimator = _built(model, backend, seed) if model.spec else estimator
     return selector.set_params(categorical_features=categorical_features)
 
 
-def _single(text: str, specs: list[Spec]) -> Spec:
-    if specs[1:]:
-        raise InputError(f"'{text}' is a sweep of {len(specs)} specs. Give one value.")
-    return specs[0]
+def _built(candidate: Any, backend: str, seed: int) -> Any:
+    return candidate.build(get_backend(backend), SEED.check("seed", seed))

@@ -1,8 +1,11 @@
 """What is in some flows that could mislead. A check to a file."""
 
+import html
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
+
+import pandas as pd
 
 from gpu_ids.audit import (
     conflicts,
@@ -14,9 +17,9 @@ from gpu_ids.audit import (
     shift,
     shortcut,
 )
-from gpu_ids.audit.base import SEVERITIES, CannotRun, Finding, Subject
+from gpu_ids.audit.base import SEVERITIES, AuditInput, CannotRun, Finding
 
-CHECKS: dict[str, Callable[[Subject], Finding | None]] = {
+CHECKS: dict[str, Callable[[AuditInput], Finding | None]] = {
     "identifier": identifier.check,
     "shortcut": shortcut.check,
     "duplicates": duplicates.check,
@@ -28,8 +31,10 @@ CHECKS: dict[str, Callable[[Subject], Finding | None]] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Audit:
+    """What ``audit_flows`` returns."""
+
     rows: int
     distinct_rows: int
     attacks: int
@@ -46,27 +51,41 @@ class Audit:
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
+    def __repr__(self) -> str:
+        found = ", ".join(f"{each.check} ({each.severity})" for each in self.findings)
+        return f"<Audit of {self.rows:,} flows: {found or 'nothing found'}; see .findings>"
 
-def run_audit(subject: Subject) -> Audit:
+    def _repr_html_(self) -> str:
+        rows = [(each.check, each.severity, each.message) for each in self.findings]
+        rows += [(check, state, "") for check, state in self.checks.items() if state != "found"]
+        with pd.option_context("display.max_colwidth", None):
+            table = pd.DataFrame(rows, columns=["check", "result", "finding"]).to_html(index=False)
+        names = html.escape(", ".join(file["name"] for file in self.files))
+        return (
+            f"<p><b>{names}</b>: {self.rows:,} flows, {self.distinct_rows:,} distinct.</p>{table}"
+        )
+
+
+def run_audit(flows: AuditInput) -> Audit:
     checks = {}
     for name, check in CHECKS.items():
         try:
-            finding = check(subject)
+            finding = check(flows)
         except CannotRun as why:
             checks[name] = f"not run: {why}"
             continue
         checks[name] = "found" if finding else "passed"
-        subject.findings += [finding] if finding else []
-    data, table = subject.data, subject.table
+        flows.findings += [finding] if finding else []
+    data, table = flows.data, flows.table
     return Audit(
         rows=len(data.y),
-        distinct_rows=table.distinct(subject.given),
+        distinct_rows=table.distinct(flows.given),
         attacks=int(data.y.sum()),
         features=table.names,
-        excluded=subject.excluded,
+        excluded=flows.excluded,
         labels={str(name): int(rows) for name, rows in data.labels.value_counts().items() if rows},
-        files=[asdict(origin) for origin in subject.origins],
+        files=[asdict(origin) for origin in flows.origins],
         synthetic=data.synthetic,
-        findings=sorted(subject.findings, key=lambda found: SEVERITIES.index(found.severity)),
+        findings=sorted(flows.findings, key=lambda found: SEVERITIES.index(found.severity)),
         checks=checks,
     )

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from gpu_ids.data.dataset import Dataset, Origin
-from gpu_ids.prepare.cleaning import Cleaning, clean
-from gpu_ids.prepare.table import Table
+from gpu_ids.pipeline.cleaning import Cleaning, clean
+from gpu_ids.pipeline.table import Table
 
 SEVERITIES = ("serious", "warning", "note")
 SAMPLE = 20_000
@@ -57,7 +57,7 @@ def share(fraction: float) -> str:
 
 
 @dataclass
-class Subject:
+class AuditInput:
     data: Dataset
     test: Dataset | None
     table: Table

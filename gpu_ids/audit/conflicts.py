@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from gpu_ids.audit.base import CannotRun, Finding, Part, Subject, finding, share
-from gpu_ids.errors import counted
+from gpu_ids.audit.base import AuditInput, CannotRun, Finding, Part, finding, share
+from gpu_ids.errors import plural
 
 _REMEDY = "Check those labels, or add a feature that tells the flows apart."
 
 
-def check(subject: Subject) -> Finding | None:
-    groups, labels, attack = subject.table.groups, subject.table.labels, subject.attack
+def check(flows: AuditInput) -> Finding | None:
+    groups, labels, attack = flows.table.groups, flows.table.labels, flows.attack
     if labels.min() == labels.max():
         raise CannotRun("there is only one class")
     n, parts = len(groups), []
@@ -24,7 +24,7 @@ def check(subject: Subject) -> Finding | None:
             attacks[attacks <= benign].sum() / attacks.sum(),
         )
         text = (
-            f"{int(sizes[mixed].sum()):,} rows, in {counted(int(mixed.sum()), 'group')} of "
+            f"{int(sizes[mixed].sum()):,} rows, in {plural(int(mixed.sum()), 'group')} of "
             "identical ones, are labelled both benign and attack. Accuracy cannot pass "
             f"{1 - errors / n:.2%}; a detector that reaches that flags {share(lost[0])} of the "
             f"benign flows and misses {share(lost[1])} of the attacks."

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from gpu_ids.audit.base import SAMPLE, CannotRun, Finding, Part, Subject, finding
+from gpu_ids.audit.base import SAMPLE, AuditInput, CannotRun, Finding, Part, finding
 from gpu_ids.data.names import LOOKS_LIKE, looks_like
 from gpu_ids.threads import in_parallel
 
@@ -14,11 +14,11 @@ _YEARS = np.array([9.4e8, 2.2e9])  # 2000 to 2040, in seconds since 1970
 _PRIVATE = ((10 << 24, 1 << 24), (0xAC10 << 16, 1 << 20), (0xC0A8 << 16, 1 << 16))
 
 
-def check(subject: Subject) -> Finding | None:
-    table, X = subject.table, subject.data.X
+def check(flows: AuditInput) -> Finding | None:
+    table, X = flows.table, flows.data.X
     if table.given_rows < FEWEST:
         raise CannotRun(f"it needs {FEWEST} rows")
-    ends = np.cumsum([0, *(origin.rows for origin in subject.data.origins)])
+    ends = np.cumsum([0, *(origin.rows for origin in flows.data.origins)])
     files = [slice(*pair) for pair in pairwise(ends)] if ends[-1] == len(X) else [slice(len(X))]
 
     def role(j: int) -> str | None:
@@ -39,7 +39,7 @@ def check(subject: Subject) -> Finding | None:
             "",
             [name],
         )
-        for name, why in subject.excluded.items()
+        for name, why in flows.excluded.items()
         if why.startswith(LOOKS_LIKE)
     ]
     return finding("identifier", parts)

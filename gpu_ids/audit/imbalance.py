@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from gpu_ids.audit.base import Finding, Part, Subject, finding, share
-from gpu_ids.errors import some
+from gpu_ids.audit.base import AuditInput, Finding, Part, finding, share
+from gpu_ids.errors import join_truncated
 from gpu_ids.evaluation.verdict import FEWEST_ROWS
 
 SMALL = 30
 """With fewer distinct rows, even a perfect recall has an interval over ten points wide."""
 
 
-def check(subject: Subject) -> Finding | None:
-    table, parts = subject.table, []
-    attack = subject.attack[subject.given]
+def check(flows: AuditInput) -> Finding | None:
+    table, parts = flows.table, []
+    attack = flows.attack[flows.given]
     rarer, rare = ("attacks", attack) if attack.mean() < 0.5 else ("benign flows", ~attack)
-    distinct = table.distinct(subject.given[rare])
+    distinct = table.distinct(flows.given[rare])
     if not distinct:
         return finding(
             "imbalance", [Part("serious", f"There are no {rarer}.", "Add a file that has some.")]
@@ -28,10 +28,10 @@ def check(subject: Subject) -> Finding | None:
                 "Report recall and the false-positive rate, not accuracy or F1.",
             )
         )
-    sizes = table.distinct_by_class(subject.given)
+    sizes = table.distinct_by_class(flows.given)
     if small := [
         f"{table.class_names[c]} ({sizes[c]})" for c in np.argsort(sizes) if 0 < sizes[c] < SMALL
     ]:
-        text = f"These classes have too few distinct rows to judge: {some(small, 12)}."
+        text = f"These classes have too few distinct rows to judge: {join_truncated(small, 12)}."
         parts.append(Part("warning", text, "Make no claim about them, or add flows."))
     return finding("imbalance", parts)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gpu_ids.audit.base import Finding, Part, Subject, finding, grade
+from gpu_ids.audit.base import AuditInput, Finding, Part, finding, grade
 from gpu_ids.data.dialects import GENERIC
 from gpu_ids.data.names import column_key, is_timing
-from gpu_ids.errors import counted, some
+from gpu_ids.errors import join_truncated, plural
 from gpu_ids.threads import in_parallel
 
 HUGE = 1.8e19
@@ -16,13 +16,13 @@ HUGE = 1.8e19
 _FILLED = "gpu-ids fills missing values with training medians and drops no row for them."
 
 
-def check(subject: Subject) -> Finding | None:
-    return finding("invalid", [*_values(subject), *_rows(subject)])
+def check(flows: AuditInput) -> Finding | None:
+    return finding("invalid", [*_values(flows), *_rows(flows)])
 
 
-def _values(subject: Subject) -> Iterator[Part]:
-    table, n = subject.table, len(subject.table.labels)
-    amounts = all(origin.dialect != GENERIC.name for origin in subject.origins)
+def _values(flows: AuditInput) -> Iterator[Part]:
+    table, n = flows.table, len(flows.table.labels)
+    amounts = all(origin.dialect != GENERIC.name for origin in flows.origins)
 
     def count(j: int) -> tuple[int, int, int]:
         values = table.columns[j]
@@ -39,7 +39,7 @@ def _values(subject: Subject) -> Iterator[Part]:
         for counts in zip(*in_parallel(count, range(len(table.names))), strict=True)
     )
     infinite, stray, corrupt = (
-        sum((Counter(getattr(origin, kind)) for origin in subject.origins), Counter[str]())
+        sum((Counter(getattr(origin, kind)) for origin in flows.origins), Counter[str]())
         for kind in ("infinite", "stray", "corrupt")
     )
     for counts, what, remedy, serious in (
@@ -51,22 +51,24 @@ def _values(subject: Subject) -> Iterator[Part]:
         (+huge, "too large to square in float32", "Keep the default log scaling.", 2),
     ):
         if counts:
-            listed = some((f"{name} ({number:,})" for name, number in counts.most_common()), 4)
+            listed = join_truncated(
+                (f"{name} ({number:,})" for name, number in counts.most_common()), 4
+            )
             verb = "is" if counts.total() == 1 else "are"
-            text = f"{counted(counts.total(), 'value')} {verb} {what}: {listed}."
+            text = f"{plural(counts.total(), 'value')} {verb} {what}: {listed}."
             severity = grade(
                 max(counts.values()) / n, serious, 0 if counts in (corrupt, +huge) else 0.01
             )
             yield Part(severity, text, remedy, counts)
 
 
-def _rows(subject: Subject) -> Iterator[Part]:
-    for origin in subject.origins:
+def _rows(flows: AuditInput) -> Iterator[Part]:
+    for origin in flows.origins:
         for aside in origin.set_aside:
             harmless = aside.reason in ("empty", "repeated header")
             yield Part(
                 "note" if harmless else grade(aside.rows / (aside.rows + origin.rows), 0.05, 0),
-                f"{origin.name}: {counted(aside.rows, 'row')} set aside ({aside.reason}), the "
+                f"{origin.name}: {plural(aside.rows, 'row')} set aside ({aside.reason}), the "
                 f"first at line {aside.first_line}.",
                 "" if harmless else "Mend those lines if they are flows.",
             )

@@ -3,18 +3,18 @@
 import numpy as np
 from scipy.stats import rankdata
 
-from gpu_ids.audit.base import CannotRun, Finding, Part, Subject, finding
-from gpu_ids.errors import counted, some
+from gpu_ids.audit.base import AuditInput, CannotRun, Finding, Part, finding
+from gpu_ids.errors import join_truncated, plural
 from gpu_ids.threads import in_parallel
 
 ALIKE = 0.99
 _RANKED = 10_000
 
 
-def check(subject: Subject) -> Finding | None:
-    if not subject.thorough:
+def check(flows: AuditInput) -> Finding | None:
+    if not flows.thorough:
         raise CannotRun("gpu-ids audit runs it")
-    table, (_, X, sampled) = subject.table, subject.sample
+    table, (_, X, sampled) = flows.table, flows.sample
     names, whole, parts = table.names, [column[: table.given_rows] for column in table.columns], []
     # The sample only nominates; a rare value anywhere in the file clears a column.
     flat = [j for j in range(len(names)) if sampled.is_constant(j)]
@@ -27,7 +27,7 @@ def check(subject: Subject) -> Finding | None:
     }
 
     rest = [j for j in np.flatnonzero(~table.nominal) if j not in flat and j not in copies]
-    rows = subject.some_of(np.arange(len(X)), _RANKED)
+    rows = flows.some_of(np.arange(len(X)), _RANKED)
     rest = [j for j in rest if np.ptp(X[rows, j])]
     near = {}
     if len(rest) > 1 and len(rows) >= 30:
@@ -41,7 +41,7 @@ def check(subject: Subject) -> Finding | None:
         parts.append(
             Part(
                 "note",
-                f"{counted(len(listed), 'constant column')}: {some(listed, 4)}.",
+                f"{plural(len(listed), 'constant column')}: {join_truncated(listed, 4)}.",
                 dropped,
                 listed,
             )
@@ -56,7 +56,7 @@ def check(subject: Subject) -> Finding | None:
         ),
     ):
         if pairs:
-            shown = some((f"{names[j]} {sign} {names[i]}" for j, i in pairs.items()), 4)
+            shown = join_truncated((f"{names[j]} {sign} {names[i]}" for j, i in pairs.items()), 4)
             both = [names[j] for pair in pairs.items() for j in pair]
             label = what.replace("column", "columns", len(pairs) > 1)
             parts.append(Part("note", f"{len(pairs)} {label}: {shown}.", remedy, both))

@@ -4,51 +4,49 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gpu_ids.audit.base import CannotRun, Finding, Part, Subject, finding, grade, share
+from gpu_ids.audit.base import AuditInput, CannotRun, Finding, Part, finding, grade, share
 from gpu_ids.data.dialects import extractor_of
-from gpu_ids.errors import some
+from gpu_ids.errors import join_truncated
 from gpu_ids.threads import in_parallel
 
 _REMEDY = "Check that both sides were captured and extracted alike."
 
 
-def check(subject: Subject) -> Finding | None:
-    if not subject.split:
+def check(flows: AuditInput) -> Finding | None:
+    if not flows.split:
         raise CannotRun("there is no test set; give --test")
-    return finding(
-        "shift", [*_classes(subject, *subject.split), *_columns(subject, *subject.split)]
-    )
+    return finding("shift", [*_classes(flows, *flows.split), *_columns(flows, *flows.split)])
 
 
-def _classes(subject: Subject, train: np.ndarray, test: np.ndarray) -> Iterator[Part]:
-    table = subject.table
+def _classes(flows: AuditInput, train: np.ndarray, test: np.ndarray) -> Iterator[Part]:
+    table = flows.table
     before, after = (
         np.bincount(table.labels[r], minlength=len(table.class_names)) for r in (train, test)
     )
     new = [c for c in np.argsort(-after, kind="stable") if c and after[c] and not before[c]]
     if new:
-        names = some(f"{table.class_names[c]} ({after[c]:,})" for c in new)
+        names = join_truncated(f"{table.class_names[c]} ({after[c]:,})" for c in new)
         yield Part(
             "warning",
             f"{share(after[new].sum() / after[1:].sum())} of the test's attacks are of classes "
             f"seen only in the test: {names}.",
             "Expect less recall on those; per_class.csv has it.",
         )
-    shares = [subject.attack[rows].mean() for rows in (train, test)]
+    shares = [flows.attack[rows].mean() for rows in (train, test)]
     if abs(shares[0] - shares[1]) >= 0.2:
         text = f"Attacks are {share(shares[0])} of training and {share(shares[1])} of the test."
         yield Part("note", text, "Precision and accuracy will not carry over.")
-    extractors = sorted({extractor_of(origin.dialect) for origin in subject.origins} - {""})
+    extractors = sorted({extractor_of(origin.dialect) for origin in flows.origins} - {""})
     if extractors[1:]:
         text = f"The flows were measured by {' and by '.join(extractors)}, whose values differ."
         yield Part("serious", text, _REMEDY)
 
 
-def _columns(subject: Subject, train: np.ndarray, test: np.ndarray) -> Iterator[Part]:
+def _columns(flows: AuditInput, train: np.ndarray, test: np.ndarray) -> Iterator[Part]:
     # Benign flows are compared alone, so that another mix of attacks is not taken for drift.
-    table, sides = subject.table, [rows[~subject.attack[rows]] for rows in (train, test)]
+    table, sides = flows.table, [rows[~flows.attack[rows]] for rows in (train, test)]
     which = "benign flows" if min(map(len, sides)) >= 30 else "flows"
-    old, new = map(subject.some_of, sides if which != "flows" else (train, test))
+    old, new = map(flows.some_of, sides if which != "flows" else (train, test))
 
     def compare(j: int) -> tuple[float, float]:
         column = table.column(j)
@@ -85,6 +83,6 @@ def _columns(subject: Subject, train: np.ndarray, test: np.ndarray) -> Iterator[
         ),
     ):
         if moved := [j for j in np.argsort(-values, kind="stable") if values[j] >= least]:
-            listed = some((f"{table.names[j]} ({values[j]:.2f})" for j in moved), 5)
+            listed = join_truncated((f"{table.names[j]} ({values[j]:.2f})" for j in moved), 5)
             names = [table.names[j] for j in moved]
             yield Part(grade(values.max(), serious, least), text.format(listed), _REMEDY, names)

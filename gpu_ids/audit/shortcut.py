@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpu_ids.audit.base import CannotRun, Finding, Part, Subject, finding, grade, share
-from gpu_ids.errors import some
+from gpu_ids.audit.base import AuditInput, CannotRun, Finding, Part, finding, grade, share
+from gpu_ids.errors import join_truncated
 from gpu_ids.evaluation.splits import assign_parts
 from gpu_ids.kernels.cpu.intervals import mdl_intervals
 from gpu_ids.models.base import class_counts
@@ -12,16 +12,16 @@ FEWEST = 40
 SERIOUS, WARNING = 0.98, 0.95
 
 
-def check(subject: Subject) -> Finding | None:
-    rows, X, _ = subject.sample
-    y, table = subject.attack[rows].astype(np.int64), subject.table
+def check(flows: AuditInput) -> Finding | None:
+    rows, X, _ = flows.sample
+    y, table = flows.attack[rows].astype(np.int64), flows.table
     if np.bincount(y, minlength=2).min() < FEWEST:
         raise CannotRun(f"it needs {FEWEST} distinct benign flows and as many attacks")
     held = assign_parts(table.groups[rows], y, [0.5, 0.5], seed=0) == 1
     intervals = mdl_intervals(X.T[:, ~held].T, table.nominal, y[~held], 2)
     # A column that the identifier check has named needs no second finding.
     named = {
-        name for found in subject.findings if found.check == "identifier" for name in found.columns
+        name for found in flows.findings if found.check == "identifier" for name in found.columns
     }
     scores = {}
     for j, (name, column) in enumerate(zip(table.names, X.T, strict=True)):
@@ -34,7 +34,7 @@ def check(subject: Subject) -> Finding | None:
     suspects = sorted((n for n in scores if scores[n] >= WARNING), key=lambda name: -scores[name])
     if not (suspects := [name for name in suspects if name not in named]):
         return None
-    listed = some((f"{name} ({share(scores[name])})" for name in suspects), 5)
+    listed = join_truncated((f"{name} ({share(scores[name])})" for name in suspects), 5)
     text = f"One column alone gives this balanced accuracy on rows held out: {listed}."
     remedy = (
         "If that is an artefact of the capture, leave it out with --drop; "

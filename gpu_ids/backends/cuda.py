@@ -16,9 +16,9 @@ from gpu_ids.models.kmeans import KernelKMeans
 from gpu_ids.models.knn import BoxTreeKNN
 from gpu_ids.models.som import KernelSOM
 from gpu_ids.models.xgboost import XGBoost
-from gpu_ids.prepare.cleaning import Cleaning, clean
-from gpu_ids.prepare.encoding import Encoding
-from gpu_ids.prepare.resident import encode_on_card
+from gpu_ids.pipeline.cleaning import Cleaning, clean
+from gpu_ids.pipeline.encoding import Encoding
+from gpu_ids.pipeline.resident import encode_on_card
 
 
 class OnCard:
@@ -75,14 +75,14 @@ class CudaForest(OnCard, HistogramForest):
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        return importances(np.concatenate([card().to_host(own.gains) for own in self.batches_]))
+        return importances(np.concatenate([card().to_host(batch.gains) for batch in self.batches_]))
 
     def _fit(self, X: Array, y: np.ndarray, classes: int) -> None:
         from gpu_ids.kernels.cuda.forest import grow_forest
 
         self.batches_ = grow_forest(X, y, classes, self.trees, self.depth, self._seed(), card())
 
-    def _shares(self, X: Array) -> np.ndarray:
+    def _predict_proba(self, X: Array) -> np.ndarray:
         from gpu_ids.kernels.cuda.forest import class_shares
 
         return class_shares(self.batches_, X, card())
@@ -97,7 +97,7 @@ class CudaKNN(OnCard, BoxTreeKNN):
         self.index_, self.rows_, self.labels_ = NeighbourIndex(X, self.k_, card()), X, y
         self.labels_on_card_ = card().to_device(y.astype(np.min_scalar_type(len(self.present_))))
 
-    def _shares(self, X: Array) -> np.ndarray:
+    def _predict_proba(self, X: Array) -> np.ndarray:
         return self.index_.votes(X, self.labels_on_card_, int(self.present_.sum())) / self.k_
 
 

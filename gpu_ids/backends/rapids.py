@@ -7,14 +7,14 @@ from scipy.stats import binom
 
 from gpu_ids.backends.cuda import OnCard
 from gpu_ids.device import Array, Device
-from gpu_ids.errors import counted, some
+from gpu_ids.errors import join_truncated, plural
 from gpu_ids.kernels.cpu.branches import Branches, from_cart
 from gpu_ids.kernels.edges import BINS
 from gpu_ids.models.forest import RandomForest
 from gpu_ids.models.knn import KNN
 from gpu_ids.models.logistic import Logistic
 from gpu_ids.models.svm import MOST_ITERATIONS, SVM
-from gpu_ids.prepare.table import Table
+from gpu_ids.pipeline.table import Table
 from gpu_ids.threads import in_parallel
 
 ROWS_A_BIN = 4
@@ -46,7 +46,7 @@ def forest_risk(table: Table) -> str:
         return ""
     return (
         f"cuML's forest takes its bin edges from {sampled:,} rows, and so may never split on "
-        f"{counted(len(names), 'feature')} whose value rarely differs ({some(names, 40)})"
+        f"{plural(len(names), 'feature')} whose value rarely differs ({join_truncated(names, 40)})"
     )
 
 
@@ -74,7 +74,7 @@ class CumlForest(OnCard, RandomForest):
             output_type="cupy",
         ).fit(self.device().to_device(X), self.device().to_device(y.astype(np.int32)))
 
-    def _shares(self, X: Array) -> np.ndarray:
+    def _predict_proba(self, X: Array) -> np.ndarray:
         return _by_parts(self.forest_, X, self.device())
 
 
@@ -88,7 +88,7 @@ class CumlKNN(OnCard, KNN):
             n_neighbors=self.k_, algorithm="brute", output_type="cupy"
         ).fit(self.device().to_device(X), self.device().to_device(y.astype(np.int32)))
 
-    def _shares(self, X: Array) -> np.ndarray:
+    def _predict_proba(self, X: Array) -> np.ndarray:
         return _by_parts(self.index_, X, self.device())
 
 

@@ -4,12 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from gpu_ids.backends.specs import Spec, Step, parse_models, parse_selections
 from gpu_ids.device import HOST, Device
 from gpu_ids.models import MODELS, Model
-from gpu_ids.prepare.table import Table
+from gpu_ids.pipeline.table import Table
 from gpu_ids.selection import SELECTORS, Selector
-from gpu_ids.selection.chain import Chain
 
 
 @dataclass(frozen=True)
@@ -22,6 +20,7 @@ class Stage:
     """Says so, if another backend lent the stage."""
     risk: Callable[[Table], str] = lambda table: ""
     """What it may get wrong on these flows, if anything."""
+    name: str = ""
 
     @classmethod
     def of(cls, model: type[Model]) -> Self:
@@ -47,57 +46,30 @@ class Backend:
         while name not in owner.stages and owner.falls_back_to:
             owner = owner.falls_back_to
         lent = "" if owner is self else f"{self.name} has no {name} of its own; {owner.name} ran it"
-        return replace(owner.stages[name], fallback=lent)
+        return replace(owner.stages[name], fallback=lent, name=name)
 
-    def risks(self, table: Table, selections: list[Spec], models: list[Spec]) -> dict[str, str]:
-        """By stage, what those that a study uses may get wrong on its flows."""
-        used = {stage.label for spec in selections for stage in self.selection_stages(spec)}
-        used |= {self.stage(spec.steps[0].name).label for spec in models}
-        found = {name: own.risk(table) for name, own in self.stages.items() if own.label in used}
-        return {name: risk for name, risk in found.items() if risk}
+    def device(self) -> Device:
+        """Where it keeps a study's table."""
+        return self.stage("clean").device()
 
-    def encoder(self, model: Model) -> Stage:
-        """The stage that encodes rows where ``model`` runs, so that they travel at most once."""
-        stage = self.stage("encode")
-        if stage.device() == model.device() or not self.falls_back_to:
-            return stage
-        return self.falls_back_to.encoder(model)
+    def model(self, name: str, **options: Any) -> Model:
+        return self.stage(name).run(**options)
 
-    def model(self, spec: Spec, seed: int) -> Model:
-        (step,) = spec.steps
-        return _seeded(self.stage(step.name).run(**step.options), seed)
+    def selector(self, name: str, **options: Any) -> Selector:
+        kind = SELECTORS[name]
+        if not (engines := tuple(map(self._engine, kind.needs))):
+            return kind(**options)
+        return kind(**options, engine=engines if engines[1:] else engines[0])
 
-    def selector(self, spec: Spec, seed: int) -> Selector:
-        steps = [_seeded(self._selector(step), seed) for step in spec.steps]
-        return Chain(steps) if steps[1:] else steps[0]
-
-    def selection_stages(self, spec: Spec) -> list[Stage]:
-        """The stages that a selection's steps use."""
-        stages = []
-        for step in spec.steps:
-            kind = SELECTORS[step.name]
-            if not (needs := kind.needs(step.options)):
-                stages.append(Stage(kind.label, None))
-            for need in needs:
-                if need in SELECTORS:
-                    stages += self.selection_stages(parse_selections([need])[0])
-                else:
-                    stages.append(self.stage(need.partition(":")[0]))
-        return list({stage.label: stage for stage in stages}.values())
-
-    def _selector(self, step: Step) -> Selector:
-        kind = SELECTORS[step.name]
-        if not (engines := tuple(map(self._engine, kind.needs(step.options)))):
-            return kind(**step.options)
-        return kind(**step.options, engine=engines if engines[1:] else engines[0])
+    def selector_stages(self, name: str) -> list[Stage]:
+        stages = [
+            stage
+            for need in SELECTORS[name].needs
+            for stage in (self.selector_stages(need) if need in SELECTORS else [self.stage(need)])
+        ]
+        return stages or [Stage(SELECTORS[name].label, None)]
 
     def _engine(self, need: str) -> Any:
         if need in SELECTORS:
-            return self.selector(parse_selections([need])[0], 0)
-        if need.partition(":")[0] in MODELS:
-            return self.model(parse_models([need])[0], 0)
-        return self.stage(need).run
-
-
-def _seeded(estimator: Any, seed: int) -> Any:
-    return estimator.set_params(random_state=seed) if estimator.seeded else estimator
+            return self.selector(need)
+        return self.model(need) if need in MODELS else self.stage(need).run

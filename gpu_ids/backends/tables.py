@@ -16,8 +16,10 @@ from gpu_ids.models.knn import BoxTreeKNN
 from gpu_ids.models.naive_bayes import KernelNaiveBayes
 from gpu_ids.models.som import KernelSOM
 from gpu_ids.models.stacking import KernelStacking
-from gpu_ids.prepare.cleaning import clean
-from gpu_ids.prepare.encoding import encode_with_numpy
+from gpu_ids.options import TEXT
+from gpu_ids.pipeline.cleaning import clean
+from gpu_ids.pipeline.encoding import encode_with_numpy
+from gpu_ids.study_options import Study
 
 SKLEARN = Backend(
     "sklearn",
@@ -83,7 +85,7 @@ BACKENDS = {backend.name: backend for backend in (RAPIDS, CUDA, CPU, SKLEARN)}
 
 def get_backend(name: str) -> Backend:
     """The backend of that name, if it can run here; for ``auto``, the first that can."""
-    if name == "auto":
+    if TEXT.check("--backend", name) == "auto":
         return CPU if simulated() else next(b for b in BACKENDS.values() if not b.obstacle())
     if name not in BACKENDS:
         raise InputError(
@@ -92,6 +94,11 @@ def get_backend(name: str) -> Backend:
     if obstacle := BACKENDS[name].obstacle():
         raise InputError(f"the {name} backend cannot run here: {obstacle} Or use --backend auto.")
     return BACKENDS[name]
+
+
+def backend_for(study: Study, name: str) -> Backend:
+    """As that study uses it. Whether it can run here is not checked."""
+    return replace(BACKENDS[name], avoided=(study.avoided or {}).get(name, {}))
 
 
 def portable_backend(name: str) -> str:

@@ -1,13 +1,44 @@
 """Options that several commands share."""
 
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import Field
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from gpu_ids.study_options import flag
 
-def option(flag: str, metavar: str, explanation: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=explanation, show_default=False)
+
+def option(name: str, metavar: str, explanation: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=explanation, show_default=False)
+
+
+def with_flags(options: Mapping[str, Field[Any]], before: str) -> Callable[[Any], Any]:
+    """Turn a command's ``**options`` into a flag for each of those options of a study."""
+
+    def as_parameter(name: str, declared: Field[Any]) -> inspect.Parameter:
+        kind, default, explanation = (
+            declared.metadata["kind"],
+            declared.default,
+            declared.metadata["help"],
+        )
+        if default is not None and default is not False:
+            explanation = f"{explanation[:-1]} ({default})."
+        metavar = "|".join(kind.choices) or {int: "N", float: "F"}.get(kind.convert, "")
+        annotation = Annotated[kind.convert | None, option(flag(name), metavar, explanation)]  # type: ignore[name-defined]
+        keyword = inspect.Parameter.POSITIONAL_OR_KEYWORD
+        return inspect.Parameter(name, keyword, default=None, annotation=annotation)
+
+    def add_flags(command: Any) -> Any:
+        *named, _ = inspect.signature(command).parameters.values()
+        at = [parameter.name for parameter in named].index(before)
+        named[at:at] = [as_parameter(*each) for each in options.items()]
+        command.__signature__ = inspect.Signature(named)
+        return command
+
+    return add_flags
 
 
 Label = Annotated[
@@ -24,11 +55,7 @@ Flows = Annotated[
     list[str] | None,
     typer.Argument(metavar="DATA", help="Files, folders or globs. With none, synthetic flows."),
 ]
-Seed = Annotated[int | None, option("--seed", "N", "Seeds splits and models (0).")]
-Threads = Annotated[int | None, option("--threads", "N", "For every backend (all cores).")]
 Out = Annotated[Path | None, option("--out", "DIR", "The run folder (runs/DATE-TIME).")]
-Sample = Annotated[int | None, option("--sample", "N", "Use N rows, with every class.")]
-TimeLimit = Annotated[float | None, option("--time-limit", "S", "End a cell after S seconds.")]
 Scheduler = Annotated[
     str | None, option("--scheduler", "ADDRESS", "Run on this Dask cluster; local starts one.")
 ]

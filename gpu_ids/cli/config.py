@@ -5,21 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from gpu_ids.errors import InputError, nearest_name
+from gpu_ids.options import SWITCH, TEXT
+from gpu_ids.study_options import OPTIONS
 
 _LISTS = ("data", "select", "models", "backends", "benign", "keep", "drop", "test")
-_KINDS: dict[str, tuple[type, ...]] = {
-    **dict.fromkeys(_LISTS, (list,)),
-    **dict.fromkeys(("folds", "repeats", "draws", "seed", "threads", "sample"), (int,)),
-    **dict.fromkeys(("holdout", "margin", "fpr_margin", "time_limit"), (float, int)),
-    **dict.fromkeys(("scaling", "split", "label", "out", "scheduler"), (str,)),
-    **dict.fromkeys(("multiclass", "balance", "resume"), (bool,)),
-}
-_WORDS = {
-    list: "text or a list of texts",
-    int: "a whole number",
-    float: "a number",
-    str: "text",
-    bool: "true or false",
+_KINDS = {
+    **dict.fromkeys((*_LISTS, "label", "out", "scheduler"), TEXT),
+    **{name: declared.metadata["kind"] for name, declared in OPTIONS.items()},
+    "resume": SWITCH,
 }
 _FLAGS = {"model": "models", "backend": "backends"}
 _SPLITS = ("folds", "holdout", "test", "split")
@@ -46,9 +39,10 @@ def _checked(path: Path, written: str, value: Any) -> tuple[str, Any]:
     key = _FLAGS.get(written, written.replace("-", "_"))
     if key not in _KINDS:
         raise InputError(f"{path}: no option is called '{written}'. {nearest_name(key, _KINDS)}")
-    if key in _LISTS and not isinstance(value, list):
-        value = [value]
-    texts = key not in _LISTS or key == "benign" or all(isinstance(item, str) for item in value)
-    if type(value) not in _KINDS[key] or not texts:
-        raise InputError(f"{path}: {written} must be {_WORDS[_KINDS[key][0]]}, not {value!r}.")
-    return key, value
+    check, where = _KINDS[key].check, f"{path}: {written}"
+    if key not in _LISTS:
+        return key, check(where, value)
+    if key in ("select", "models") and isinstance(value, dict):
+        return key, {label: check(where, spec) for label, spec in value.items()}
+    items = value if isinstance(value, list) else [value]
+    return key, items if key == "benign" else [check(where, item) for item in items]

@@ -6,13 +6,13 @@ import typer
 def doctor() -> None:
     """Say which backends work here, and check each against the reference."""
     from gpu_ids.backends import BACKENDS, get_backend
-    from gpu_ids.harness.parity import check_backend
-    from gpu_ids.harness.record import hardware, versions
+    from gpu_ids.backends.parity import check_backend
+    from gpu_ids.execution.machine import hardware, versions
     from gpu_ids.report.terminal import console, definitions, plain
     from gpu_ids.threads import thread_count
 
     out, failures = console(), 0
-    machine = f"{hardware()['cpu']}, {thread_count()} threads"
+    machine = f"{hardware().cpu}, {thread_count()} threads"
     software = ", ".join(f"{name} {version}" for name, version in versions().items())
     out.print(definitions([("Machine", machine), ("Software", software)]))
     for name, backend in reversed(BACKENDS.items()):
@@ -20,7 +20,7 @@ def doctor() -> None:
         if obstacle := backend.obstacle():
             out.print(plain(f"{name}: not available:", "bold yellow"), obstacle)
             continue
-        device = backend.stage("clean").device().name
+        device = backend.device().name
         out.print(plain(f"{name}: available on {device}", "bold green"), f"({backend.about})")
         for check in check_backend(backend) if backend.falls_back_to else ():
             mark = plain("ok    ", "green") if check.passed else plain("FAILED", "bold red")

@@ -15,7 +15,7 @@ def show_catalogue() -> None:
     from gpu_ids.selection import SELECTORS
 
     sections = {
-        "Models (--model)": _described(MODELS),
+        "Models (--model; or an import path, such as my_paper.Model:depth=3)": _described(MODELS),
         "Selectors (--select; chain with +, sweep with k=5/10/20)": _described(SELECTORS),
         "Backends (--backend; auto takes the first that works here)": (
             (name, backend.about) for name, backend in BACKENDS.items()
@@ -34,6 +34,7 @@ def _described(estimators: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     for name, kind in estimators.items():
         yield name, (kind.__doc__ or "").splitlines()[0]
         defaults = {key: inspect.signature(kind).parameters[key].default for key in kind.options}
+        defaults |= {"model": kind.default_model} if kind.default_model else {}
         if defaults:
             shown = (key if value is None else f"{key}={value}" for key, value in defaults.items())
             yield "", f"  options: {', '.join(shown)}"

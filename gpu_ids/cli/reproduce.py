@@ -1,6 +1,6 @@
 """``gpu-ids reproduce``."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -12,18 +12,17 @@ from gpu_ids.cli.arguments import (
     Label,
     Out,
     Resume,
-    Sample,
     Scheduler,
-    Seed,
-    Threads,
-    TimeLimit,
     option,
+    with_flags,
 )
 from gpu_ids.cli.running import given, run_and_show
+from gpu_ids.study_options import RECIPE_OPTIONS
 
 _NAMES = "cluster-vote, lite-forest, stacking, binary-classifiers or ensemble-selection."
 
 
+@with_flags(RECIPE_OPTIONS, before="scheduler")
 def reproduce(
     recipe: Annotated[str, typer.Argument(metavar="RECIPE", help=_NAMES)],
     data: Flows = None,
@@ -31,10 +30,6 @@ def reproduce(
     backend: Annotated[
         str | None, option("--backend", "NAME", "auto (default), rapids, cuda, cpu or sklearn.")
     ] = None,
-    sample: Sample = None,
-    seed: Seed = None,
-    threads: Threads = None,
-    time_limit: TimeLimit = None,
     scheduler: Scheduler = None,
     label: Label = None,
     benign: Benign = None,
@@ -42,6 +37,7 @@ def reproduce(
     drop: Drop = None,
     out: Out = None,
     resume: Resume = None,
+    **options: Any,
 ) -> None:
     """Rerun a published study, as published and without leaks, beside its own figures."""
     run_and_show("reproduce", given(locals()))

@@ -1,18 +1,21 @@
 """What ``bench`` and ``reproduce`` share: run with a progress bar, print, and set the status."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NoReturn
 
 import typer
 
-from gpu_ids.errors import counted, printable
+from gpu_ids.errors import plural, printable
 
 ISOLATE = True
 """Cells run in a second process, so that a crash costs only one."""
 
 
-def given(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value not in (None, [])}
+def given(arguments: dict[str, Any]) -> dict[str, Any]:
+    """A command's, with its ``**options`` among them, less those that were left out."""
+    flat = arguments | arguments["options"] | {"options": None}
+    return {name: value for name, value in flat.items() if value not in (None, [])}
 
 
 def run_and_show(command: str, options: dict[str, Any]) -> NoReturn:
@@ -20,36 +23,40 @@ def run_and_show(command: str, options: dict[str, Any]) -> NoReturn:
 
     from gpu_ids import api
     from gpu_ids.cli.progress import progress_bar
-    from gpu_ids.harness.folder import new_folder
-    from gpu_ids.harness.runner import Interrupted
     from gpu_ids.report.terminal import console, show_recipe, show_run
+    from gpu_ids.results.folder import new_folder
+    from gpu_ids.study.runner import Interrupted
 
-    if not options.get("resume"):
-        options.setdefault("out", new_folder(Path("runs")))
+    has_folder = "out" in options or options.get("resume")
     try:
-        with progress_bar() as advance:
-            run = getattr(api, command)(**options, isolate=ISOLATE, progress=advance)
+        with (
+            nullcontext(options.pop("out", None))
+            if has_folder
+            else new_folder(Path("runs")) as folder,
+            progress_bar() as advance,
+        ):
+            run = getattr(api, command)(**options, out=folder, isolate=ISOLATE, progress=advance)
     except Interrupted as stop:
         run = stop.run
 
     out, errors = console(), console(stderr=True)
     (show_recipe if run.tables else show_run)(run, out)
     out.print(f"\nSaved in {printable(run.folder)}", soft_wrap=True)
-    if run.info["state"] == "finished":
+    if run.facts.state == "finished":
         out.print(f"Report: {printable(run.folder / 'report.html')}", soft_wrap=True)
-    runs = [own for own in (run.as_published, run) if own]
-    for note in dict.fromkeys(note for own in runs for note in own.info["notes"]):
+    runs = [each for each in (run.as_published, run) if each]
+    for note in dict.fromkeys(note for each in runs for note in each.facts.notes):
         errors.print(f"Note: {printable(note)}.", soft_wrap=True)
-    stopped = pd.concat([own.results for own in runs]).query("status != 'ok'")
+    stopped = pd.concat([each.results for each in runs]).query("status != 'ok'")
     for (status, reason), cells in stopped.groupby(["status", "reason"]):
         first = cells.iloc[0]
         message = (
-            f"{counted(len(cells), 'cell')} {status} ({first.model} on {first.selection}): {reason}"
+            f"{plural(len(cells), 'cell')} {status} ({first.model} on {first.selection}): {reason}"
         )
         errors.print(printable(message), soft_wrap=True)
-    if run.info["state"] == "interrupted":
+    if run.facts.state == "interrupted":
         errors.print(
-            f"Interrupted; {counted(len(run.results), 'finished cell')} kept; --resume goes on."
+            f"Interrupted; {plural(len(run.results), 'finished cell')} kept; --resume goes on."
         )
         raise typer.Exit(130)
     raise typer.Exit(int((stopped.status != "skipped").any()))

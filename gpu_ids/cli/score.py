@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from gpu_ids.cli.arguments import Benign, Label, option
-from gpu_ids.errors import InputError, counted, printable
+from gpu_ids.errors import InputError, plural, printable
 
 _FORMULA = r"(^|;)(\s*[=+\-@])"
 _CONTROL = r"[\x00-\x1f\x7f-\x{9f}]"
@@ -47,13 +47,13 @@ def score(
 
     # Where the rows take standard output, the rest keeps out of their way.
     said, errors, counts = console(stderr=not out), console(stderr=True), scorer.counts
-    lines = [("Scored", f"{counted(counts['flows'], 'flow')}; {counts['attacks']:,} flagged")]
+    lines = [("Scored", f"{plural(counts['flows'], 'flow')}; {counts['attacks']:,} flagged")]
     notes = list(scorer.notes())
     try:
         lines += describe_figures(*found) if (found := scorer.tally.figures(benign or ())) else []
     except InputError as doubt:
         notes.append(f"no metrics: {str(doubt).rstrip('.')}")
-    said.print(definitions(lines + [("Saved in", str(out))] * bool(out)))
+    said.print(definitions([*lines, ("Saved in", str(out))] if out else lines))
     for note in notes:
         errors.print(f"Note: {printable(note)}.", soft_wrap=True)
 

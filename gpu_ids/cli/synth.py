@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from gpu_ids.cli.arguments import option
-from gpu_ids.errors import InputError, counted
+from gpu_ids.errors import InputError, plural
 
 
 def synth(
@@ -18,6 +18,6 @@ def synth(
     from gpu_ids.data.synthetic import INFORMATIVE, REDUNDANT, write_flows
 
     write_flows(out, rows, seed)
-    print(f"Wrote {counted(rows, 'synthetic flow')} to {out}")
+    print(f"Wrote {plural(rows, 'synthetic flow')} to {out}")
     print(f"Informative columns: {', '.join(INFORMATIVE)}")
     print(f"Computed from those: {', '.join(REDUNDANT)}")

@@ -10,8 +10,8 @@ from gpu_ids.data.cells import merge_names
 from gpu_ids.data.columns import MAX_NAMES
 from gpu_ids.data.dataset import Choices
 from gpu_ids.data.labels import benign_rows, label_key, refines
+from gpu_ids.data.reader import Labels, Reader
 from gpu_ids.data.sampling import Draw
-from gpu_ids.data.sheet import Labels, Reader
 from gpu_ids.errors import InputError
 
 _Kind = tuple[str, ...]
@@ -66,9 +66,9 @@ def sampler(
 
     def wanted(labels: Labels) -> np.ndarray:
         kinds, kind = _kinds(labels, seconds)
-        if not all(own in class_of for own in kinds):
+        if not all(each in class_of for each in kinds):
             raise InputError(f"{where}: it changed while it was read. Run again.")
-        return draw.picks(np.array([class_of[own] for own in kinds])[kind])
+        return draw.picks(np.array([class_of[each] for each in kinds])[kind])
 
     return wanted
 

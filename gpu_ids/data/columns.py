@@ -10,7 +10,7 @@ MAX_NAMES = 2_000
 _WIDENING = (np.float32, np.int32, np.float64)
 
 
-class Growing:
+class ColumnBuilder:
     """Whether a column holds numbers or names is decided at the end, by most of its cells."""
 
     def __init__(self, likely_rows: int) -> None:

@@ -1,14 +1,20 @@
 """Labelled flows in memory, and where they came from."""
 
+import hashlib
+import html
+import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from gpu_ids.data.clock import Clock
+from gpu_ids.data.names import column_key
 from gpu_ids.data.sampling import Draw
 from gpu_ids.errors import InputError
+from gpu_ids.threads import in_parallel
 
 
 @dataclass(frozen=True)
@@ -55,24 +61,42 @@ class Origin:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    X: pd.DataFrame
-    """The features, unfilled and unscaled: float64 with NaN for missing, or ``category``.
+    """Labelled flows, as ``load`` returns them.
 
-    Over 500,000 rows, a column is float32 or int32 where that holds its values exactly.
+    Attributes
+    ----------
+    X : DataFrame
+        The features, unfilled and unscaled: float64 with NaN for missing, or ``category``. Over
+        500,000 rows, a column is float32 or int32 where that holds its values exactly.
+    y : ndarray
+        1 for an attack, 0 for a benign flow.
+    labels : Series
+        Each row's class name.
+    excluded : dict
+        The columns that are not features, each with the reason.
+    origins : tuple of Origin
+        The tables that the rows came from, in order.
+
+    Examples
+    --------
+    >>> import gpu_ids, pandas as pd
+    >>> data = gpu_ids.load(pd.DataFrame({"bytes": [40, 900], "label": ["benign", "dos"]}))
+    >>> data.y.tolist(), list(data.X)
+    ([0, 1], ['bytes'])
     """
+
+    X: pd.DataFrame
     y: np.ndarray
-    """1 for an attack, 0 for a benign flow."""
     labels: pd.Series
-    """Each row's class name."""
     excluded: dict[str, str] = field(default_factory=dict)
-    """The columns that are not features, each with the reason."""
     label_column: str = "label"
     origins: tuple[Origin, ...] = ()
-    """The tables that the rows came from, in order."""
     choices: Choices = field(default_factory=Choices)
     clocks: tuple[Clock | None, ...] = ()
     """Each table's time column, if it has one."""
     read_s: float = 0.0
+    samples: tuple[tuple[int, int], ...] = ()
+    """The rows and the seed of each sample that led to these rows, in order."""
 
     @property
     def name(self) -> str:
@@ -82,6 +106,13 @@ class Dataset:
     @property
     def synthetic(self) -> bool:
         return any(origin.synthetic for origin in self.origins)
+
+    def fingerprint(self, features: Sequence[str]) -> str:
+        """Of those features and the labels as they are now, whatever types hold them."""
+        columns = {column_key(str(name)): column for name, column in self.X.items()}
+        keys = [key for key in map(column_key, features) if key in columns]
+        sums = in_parallel(_checksum, [*map(columns.get, keys), self.labels, pd.Series(self.y)])
+        return hashlib.sha256(repr((keys, sums)).encode()).hexdigest()[:16]
 
     def rows(self, rows: np.ndarray) -> Self:
         """Only these rows. Their times and their files are no longer known."""
@@ -100,16 +131,17 @@ class Dataset:
             )
         picked = Draw(np.bincount(classes), rows, seed).picks(classes)
         drawn, sizes = self.rows(np.flatnonzero(picked)), [origin.rows for origin in self.origins]
+        drawn = replace(drawn, samples=(*self.samples, (rows, seed)))
         if sum(sizes) != len(picked):
             return drawn
         masks = np.split(picked, np.cumsum(sizes)[:-1])
         origins = tuple(
-            replace(origin, rows=int(own.sum()), sampled_from=origin.sampled_from or origin.rows)
-            for origin, own in zip(self.origins, masks, strict=True)
+            replace(origin, rows=int(mask.sum()), sampled_from=origin.sampled_from or origin.rows)
+            for origin, mask in zip(self.origins, masks, strict=True)
         )
         clocks = tuple(
-            clock and replace(clock, cells=clock.cells.filter(own))
-            for clock, own in zip(self.clocks, masks, strict=False)
+            clock and replace(clock, cells=clock.cells.filter(mask))
+            for clock, mask in zip(self.clocks, masks, strict=False)
         )
         return replace(drawn, origins=origins, clocks=clocks)
 
@@ -117,3 +149,21 @@ class Dataset:
         kind = "synthetic flows" if self.synthetic else "flows"
         rows, features = self.X.shape
         return f"<Dataset: {rows:,} {kind}, {self.y.sum():,} attacks, {features} features>"
+
+    def _repr_html_(self) -> str:
+        classes = self.labels.value_counts().rename_axis("class").to_frame("rows").T
+        left_out = ", ".join(f"{name} ({why})" for name, why in self.excluded.items()) or "none"
+        return (
+            f"<p><b>{html.escape(self.name)}</b>: {repr(self)[10:-1]}. "
+            f"Columns left out: {html.escape(left_out)}.</p>"
+            f"{classes.to_html(max_cols=20)}{self.X.head().to_html(max_cols=12)}"
+        )
+
+
+def _checksum(column: Any) -> int:
+    if pd.api.types.is_numeric_dtype(column):
+        values = column.to_numpy(np.float64, na_value=np.nan) + 0.0
+        values[~np.isfinite(values)] = np.nan
+        return zlib.crc32(values.data)
+    codes, names = pd.factorize(column)
+    return zlib.crc32(codes.astype(np.int32).data, zlib.crc32(repr(list(map(str, names))).encode()))

@@ -90,5 +90,5 @@ def header_for(rows: Sequence[Sequence[str]]) -> tuple[str, ...]:
     width = max(i for row in rows for i, cell in enumerate(row) if cell) + 1
     unnamed = ("",) * (len(rows[0]) - width)  # a separator at the end of each line
     headers = [tuple(dialect.header.split()) for dialect in DIALECTS]
-    headers += [tuple(takewhile(lambda name: name not in LABEL_KEYS, own)) for own in headers]
+    headers += [tuple(takewhile(lambda name: name not in LABEL_KEYS, names)) for names in headers]
     return next((header + unnamed for header in headers if len(header) == width), ())

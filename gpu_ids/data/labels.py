@@ -8,7 +8,7 @@ import pandas as pd
 
 from gpu_ids.data.cells import merge_names
 from gpu_ids.data.names import LABEL_KEYS, column_key
-from gpu_ids.errors import InputError, nearest_name, some
+from gpu_ids.errors import InputError, join_truncated, nearest_name
 
 _BENIGN = {"benign", "normal", "normal traffic", "benign traffic"}
 _PLACEHOLDERS = {"needmanuallabel", "cic", "no label", "unlabeled", "unlabelled"}
@@ -47,7 +47,9 @@ def find_label(where: str, names: Sequence[str], wanted: str | None) -> int:
             return keys.index(key)
     if wanted:
         raise InputError(f"{where}: no label column '{wanted}'. {nearest_name(wanted, names)}")
-    raise InputError(f"{where}: no label column among {some(names)}. Name it with --label COLUMN.")
+    raise InputError(
+        f"{where}: no label column among {join_truncated(names)}. Name it with --label COLUMN."
+    )
 
 
 def is_benign_name(labels: pd.Categorical) -> np.ndarray:
@@ -76,7 +78,7 @@ def benign_rows(
         )
     cause = f"no flow is labelled '{named[0]}'" if named else "the benign label cannot be told"
     raise InputError(
-        f"{where}: {cause}. Column '{column}' holds: {some(classes, 20)}. "
+        f"{where}: {cause}. Column '{column}' holds: {join_truncated(classes, 20)}. "
         "Name the benign one with --benign VALUE."
     )
 

@@ -15,9 +15,9 @@ from gpu_ids.data.dataset import Choices, Dataset, Origin
 from gpu_ids.data.dialects import PYTHON_PORT, extractor_of
 from gpu_ids.data.labels import is_benign_name, tidy_labels
 from gpu_ids.data.names import LOOKS_LIKE, column_key, looks_like
-from gpu_ids.data.sheet import Reader, Sheet, join_labels
+from gpu_ids.data.reader import FileTable, Reader, join_labels
 from gpu_ids.data.sources import PathLike, find_sources
-from gpu_ids.errors import InputError, nearest_name, some
+from gpu_ids.errors import InputError, join_truncated, nearest_name
 
 COMPACT_ROWS = 500_000
 """Up to this many rows, every numeric column is float64."""
@@ -30,10 +30,15 @@ def open_files(paths: Iterable[PathLike], choices: Choices) -> list[Reader]:
 
 def read_all(readers: list[Reader], sample: int | None = None, seed: int = 0) -> Dataset:
     started = time.perf_counter()
-    where = readers[0].stream.where + (f" and {len(readers) - 1} more" if readers[1:] else "")
+    where = name_of(readers)
     wanted = sampler(where, readers, sample, seed) if sample else None
     data = _join(where, [reader.read(wanted) for reader in readers], readers[0].choices)
-    return replace(data, read_s=time.perf_counter() - started)
+    samples = ((sample, seed),) if sample and wanted else ()
+    return replace(data, read_s=time.perf_counter() - started, samples=samples)
+
+
+def name_of(readers: list[Reader]) -> str:
+    return readers[0].stream.where + (f" and {len(readers) - 1} more" if readers[1:] else "")
 
 
 def read_frame(name: str, frame: pd.DataFrame, choices: Choices) -> Dataset:
@@ -46,7 +51,7 @@ def check_related(ours: dict[str, str], theirs: Collection[str], first: str, oth
     if len(lacking) > len(ours) / 2:
         raise InputError(
             f"{other}: it lacks {len(lacking)} of the {len(ours)} features of {first} "
-            f"({some(lacking, 3)}). Give files from the same kind of data set."
+            f"({join_truncated(lacking, 3)}). Give files from the same kind of data set."
         )
 
 
@@ -61,22 +66,22 @@ def check_same_meaning(origins: Iterable[Origin]) -> None:
         )
 
 
-def _join(where: str, sheets: list[Sheet], choices: Choices) -> Dataset:
-    first = sheets[0]
-    names = {key: name for sheet in reversed(sheets) for key, name in sheet.names.items()}
+def _join(where: str, tables: list[FileTable], choices: Choices) -> Dataset:
+    first = tables[0]
+    names = {key: name for table in reversed(tables) for key, name in table.names.items()}
     ours = {key: names[key] for key in first.features}
-    for sheet in sheets[1:]:
-        check_related(ours, sheet.features, first.origin.name, sheet.origin.name)
-    check_same_meaning(sheet.origin for sheet in sheets)
-    shared = [key for key in ours if all(key in sheet.features for sheet in sheets)]
-    excluded = {names[key]: why for sheet in sheets for key, why in sheet.excluded.items()}
-    for key in (key for sheet in sheets for key in sheet.features if key not in shared):
+    for table in tables[1:]:
+        check_related(ours, table.features, first.origin.name, table.origin.name)
+    check_same_meaning(table.origin for table in tables)
+    shared = [key for key in ours if all(key in table.features for table in tables)]
+    excluded = {names[key]: why for table in tables for key, why in table.excluded.items()}
+    for key in (key for table in tables for key in table.features if key not in shared):
         excluded.setdefault(names[key], "not in every file")
 
-    labels, benign = classes_of(where, join_labels([sheet.labels for sheet in sheets]), choices)
+    labels, benign = classes_of(where, join_labels([table.labels for table in tables]), choices)
     X = {}
     for key in shared:
-        values = join_values([sheet.features.pop(key) for sheet in sheets])
+        values = join_values([table.features.pop(key) for table in tables])
         nominal = isinstance(values, pd.Categorical)
         if isinstance(values, pd.Categorical) and len(values.categories) > MAX_NAMES:
             kind = looks_like(values.categories.tolist())
@@ -96,8 +101,8 @@ def _join(where: str, sheets: list[Sheet], choices: Choices) -> Dataset:
         raise InputError(
             f"{where}: no column is left as a feature. Bring one back with --keep COLUMN."
         )
-    origins = tuple(sheet.origin for sheet in sheets)
-    label, clocks = first.labels.name, tuple(sheet.clock for sheet in sheets)
+    origins = tuple(table.origin for table in tables)
+    label, clocks = first.labels.name, tuple(table.clock for table in tables)
     y = (~benign).astype(np.int64)
     features, classes = pd.DataFrame(X, copy=False), pd.Series(labels, name=label)
     return Dataset(features, y, classes, excluded, label, origins, choices, clocks)

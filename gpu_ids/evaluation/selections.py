@@ -18,13 +18,17 @@ def stability(subsets: Sequence[Collection[int]], features: int) -> float:
     )
 
 
-def against_random(own: Sequence[float], drawn: Sequence[Sequence[float]]) -> tuple[int, int, str]:
+def against_random(
+    scores: Sequence[float], drawn: Sequence[Sequence[float]]
+) -> tuple[int, int, str]:
     """Wins, draws and the answer, from each fit's score and those of its random subsets.
 
     A selector that is no better than chance wins any number of a fit's draws equally often.
     It is ``yes`` if chance would win this many less than once in twenty.
     """
-    wins = sum(score > other for score, others in zip(own, drawn, strict=True) for other in others)
+    wins = sum(
+        score > other for score, others in zip(scores, drawn, strict=True) for other in others
+    )
     chances = reduce(
         np.convolve, [np.full(len(others) + 1, 1 / (len(others) + 1)) for others in drawn]
     )

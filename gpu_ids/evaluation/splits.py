@@ -41,8 +41,8 @@ def balanced(y: np.ndarray, among: np.ndarray, seed: int) -> np.ndarray:
     """A mask within the mask ``among``, with as many rows of each class as the smallest has."""
     rng, sizes, kept = np.random.default_rng(seed), np.bincount(y[among]), np.zeros(len(y), bool)
     for c in np.flatnonzero(sizes):
-        own = np.flatnonzero(among & (y == c))
-        kept[rng.choice(own, sizes[sizes > 0].min(), replace=False)] = True
+        class_rows = np.flatnonzero(among & (y == c))
+        kept[rng.choice(class_rows, sizes[sizes > 0].min(), replace=False)] = True
     return kept
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gpu_ids.errors import counted
+from gpu_ids.errors import plural
 from gpu_ids.evaluation.intervals import Interval
 
 FEWEST_ROWS = 10
@@ -34,6 +34,7 @@ def judge(
     benign: int,
     skill: float,
     one_seed: bool = False,
+    repeats_help: bool = True,
 ) -> tuple[str, str]:
     """The verdict and, unless it is good, the reason.
 
@@ -52,7 +53,7 @@ def judge(
         if e.distinct < FEWEST_ROWS:
             return (
                 "unclear",
-                f"only {counted(e.distinct, f'distinct {e.rows}')} to test on; add more",
+                f"only {plural(e.distinct, f'distinct {e.rows}')} to test on; add more",
             )
     if not skill > CHANCE:
         return "unclear", "it flags benign flows as readily as attacks; try another model"
@@ -60,12 +61,15 @@ def judge(
         return "unclear", "one fit cannot tell the subset from the seed's luck; use --repeats 5"
     for e in both:
         if not e.loss.high < e.margin:
-            return "unclear", _what_would_settle(e)
+            return "unclear", _what_would_settle(e, repeats_help)
     return "better" if any(e.loss.high < 0 for e in both) else "as-good", ""
 
 
-def _what_would_settle(e: Evidence) -> str:
+def _what_would_settle(e: Evidence, repeats_help: bool) -> str:
     doubt = f"{e.rate} may be worse by up to {e.loss.high:.2%}, against a margin of {e.margin:.2%}"
     if not e.margin > 1 - 0.025 ** (1 / e.distinct):
         return f"{doubt}; {e.distinct:,} distinct {e.rows}s are too few for that margin"
-    return f"{doubt}; more {e.rows}s, more --repeats or a wider margin would settle it"
+    more = (
+        f"more {e.rows}s, more --repeats" if repeats_help else "more files or attacks to leave out"
+    )
+    return f"{doubt}; {more} or a wider margin would settle it"

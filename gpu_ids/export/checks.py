@@ -12,7 +12,7 @@ from gpu_ids.models.forest import HistogramForest
 from gpu_ids.models.knn import BoxTreeKNN
 from gpu_ids.models.naive_bayes import KernelNaiveBayes
 from gpu_ids.models.stacking import Stacking
-from gpu_ids.prepare.encoding import SCALINGS
+from gpu_ids.study_options import SCALINGS
 
 
 def check_lite(lite: Lite) -> Lite:
@@ -20,9 +20,11 @@ def check_lite(lite: Lite) -> Lite:
     _need(lite.scaling in SCALINGS and len(lite.classes) >= 2, "settings")
     _need(lite.threshold is None or 0 <= lite.threshold <= 1, "threshold")
     _need(all(isinstance(lite.about[key], list) for key in ("benign", "extractors")), "notes")
-    ranges = np.array([(own.low, own.high, own.median) for own in lite.features], float)
+    ranges = np.array(
+        [(feature.low, feature.high, feature.median) for feature in lite.features], float
+    )
     _need(np.isfinite(ranges).all(), "ranges")
-    _check(lite.model, int(lite.encoding.places()[-1]))
+    _check(lite.model, int(lite.detector.encoding.places()[-1]))
     _need(np.isfinite(lite.shares(np.zeros((1, len(lite.features))))).all(), "answers")
     return lite
 

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from gpu_ids import archive
-from gpu_ids.backends import BACKENDS, parse_models
-from gpu_ids.errors import InputError
+from gpu_ids.backends import BACKENDS
+from gpu_ids.candidates import MODEL
+from gpu_ids.candidates.specs import parse_one
+from gpu_ids.errors import InputError, describe
 from gpu_ids.export.checks import check_lite
 from gpu_ids.export.lite import Feature, Lite
-from gpu_ids.harness.units import describe
 from gpu_ids.kernels.cpu.bayes import Fit
 from gpu_ids.kernels.cpu.branches import Branches
 from gpu_ids.kernels.cpu.tree import Tree
@@ -81,7 +82,9 @@ def _describe(value: Any) -> tuple[str, Mapping[str, Any]]:
     if not isinstance(value, Model):
         return archive.by_fields(value)
     name = next(name for name, kind in MODELS.items() if isinstance(value, kind))
-    options = (f"{key}={own}" for key in value.options if (own := getattr(value, key)) is not None)
+    options = (
+        f"{key}={given}" for key in value.options if (given := getattr(value, key)) is not None
+    )
     state = {
         key: value.device().to_host(getattr(value, key))
         for key in ("present_", "nominal_", *value.stored)
@@ -91,7 +94,7 @@ def _describe(value: Any) -> tuple[str, Mapping[str, Any]]:
 
 def _model(spec: str, state: dict[str, Any]) -> Model:
     try:
-        model = BACKENDS["cpu"].model(parse_models([spec])[0], 0)
+        model = parse_one(spec, MODEL, may_import=False).build(BACKENDS["cpu"], 0)
     except InputError as error:
         raise ValueError(error) from None
     for key in ("present_", "nominal_", *model.stored):

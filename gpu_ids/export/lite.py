@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from gpu_ids.models.base import Model, settle
-from gpu_ids.prepare.cleaning import Column, Profile
-from gpu_ids.prepare.encoding import Encoding, encode_with_numpy
+from gpu_ids.models.base import Model, default_to_benign
+from gpu_ids.pipeline.cleaning import Column, Profile
+from gpu_ids.pipeline.detector import Detector
 
 _ENCODED_VALUES = 1 << 23  # at once, however many levels are one-hot encoded
 
@@ -51,20 +51,20 @@ class Lite:
     about: dict[str, Any]
 
     @cached_property
-    def encoding(self) -> Encoding:
+    def detector(self) -> Detector:
         columns = [
             Column(
-                Profile(own.low, own.high, own.median, 0),
-                None if own.levels is None else np.arange(len(own.levels)),
+                Profile(feature.low, feature.high, feature.median, 0),
+                None if feature.levels is None else np.arange(len(feature.levels)),
             )
-            for own in self.features
+            for feature in self.features
         ]
-        return self.model.encoding(columns, self.scaling)
+        return Detector(self.model, columns, self.scaling)
 
     def shares(self, values: np.ndarray) -> np.ndarray:
         """(m, classes), from (m, features) numbers and codes."""
         shares = np.concatenate([np.empty((0, len(self.classes))), *self._by_parts(values)])
-        settle(shares)
+        default_to_benign(shares)
         return shares
 
     def called(self, shares: np.ndarray) -> np.ndarray:
@@ -74,10 +74,9 @@ class Lite:
         return (1 - shares[:, 0] > self.threshold) * (1 + shares[:, 1:].argmax(axis=1))
 
     def _by_parts(self, values: np.ndarray) -> Iterator[np.ndarray]:
-        step = max(1, _ENCODED_VALUES // int(self.encoding.places()[-1]))
+        step = max(1, _ENCODED_VALUES // int(self.detector.encoding.places()[-1]))
         for first in range(0, len(values), step):
-            X = encode_with_numpy(values[first : first + step], self.encoding)
-            yield self.model.predict_prepared(X)
+            yield self.detector.score(values[first : first + step])
 
 
 def _level_key(name: str) -> str:

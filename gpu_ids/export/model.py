@@ -1,9 +1,8 @@
 """An exported model, as Python users meet it."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,20 +11,42 @@ import pyarrow as pa
 from gpu_ids.data.batches import FrameStream, Stream, open_source
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.dialects import DIALECTS
+from gpu_ids.data.inputs import as_paths
 from gpu_ids.data.piped import Piped
 from gpu_ids.data.sources import PathLike, find_sources
 from gpu_ids.errors import InputError
 from gpu_ids.export.file import to_bytes
 from gpu_ids.export.lite import Lite
 from gpu_ids.export.scoring import Scorer
-from gpu_ids.harness.folder import replace_file
+from gpu_ids.results.files import replace_file
 
 NewFlows: TypeAlias = PathLike | Sequence[PathLike] | pd.DataFrame | Dataset
 STANDARD_INPUT = "-"
 
 
 class LiteModel:
-    """Takes files, folders, globs, a DataFrame or a ``Dataset``, with or without labels."""
+    """An exported model, as ``export_model`` and ``load_model`` return it.
+
+    Its methods take files, folders, globs, a DataFrame or a ``Dataset``, with or without labels.
+
+    Attributes
+    ----------
+    features, classes : list of str
+        The columns that it reads, and what it tells apart. The first class is benign.
+    threshold : float or None
+        A flow is an attack if its score is above this. None: if its likeliest class is one.
+    about : dict
+        What it was trained on, and the figures that were measured for it.
+
+    Examples
+    --------
+    >>> import gpu_ids, pandas as pd
+    >>> flows = pd.DataFrame({"bytes": range(100), "label": ["benign"] * 50 + ["dos"] * 50})
+    >>> run = gpu_ids.bench(flows, select=[], models="knn")
+    >>> lite = gpu_ids.export_model(run, select="all", model="knn", data=flows)
+    >>> lite.predict(pd.DataFrame({"bytes": [3, 97]})).tolist()
+    [0, 1]
+    """
 
     def __init__(self, lite: Lite) -> None:
         self._lite = lite
@@ -33,7 +54,6 @@ class LiteModel:
         self.classes = lite.classes
         self.threshold = lite.threshold
         self.about = lite.about
-        """What it was trained on, and the figures that were measured for it."""
 
     def score(self, data: NewFlows, *, label: str | None = None) -> pd.DataFrame:
         """The table that ``gpu-ids score`` writes."""
@@ -94,13 +114,13 @@ def _streams(data: NewFlows, label: str | None) -> list[Stream]:
             data.name, data.X.assign(**{data.label_column: data.labels.to_numpy()})
         )
         read_as = {origin.dialect for origin in data.origins}
-        stream.dialect = next((own for own in DIALECTS if own.name in read_as), stream.dialect)
+        stream.dialect = next((each for each in DIALECTS if each.name in read_as), stream.dialect)
         return [stream]
     if isinstance(data, np.ndarray):
         raise InputError(
             "an array has no column names. Give a DataFrame with the model's features."
         )
-    paths: list[Any] = [data] if isinstance(data, str | os.PathLike) else list(data)
+    paths = as_paths(data)
     if STANDARD_INPUT in paths and paths[1:]:
         raise InputError("standard input cannot be mixed with files. Score them one at a time.")
     sources = [Piped()] if STANDARD_INPUT in paths else find_sources(paths)

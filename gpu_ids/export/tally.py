@@ -8,7 +8,7 @@ import pandas as pd
 from gpu_ids.data.columns import MAX_NAMES
 from gpu_ids.data.labels import benign_rows, label_key
 from gpu_ids.errors import InputError
-from gpu_ids.evaluation.metrics import from_counts
+from gpu_ids.evaluation.metrics import Calls, figures_of
 from gpu_ids.export.lite import Lite
 
 STEPS = 10_000
@@ -32,9 +32,9 @@ class Tally:
             key = label_key(name)
             if len(self._names) > MAX_NAMES:
                 return
-            own = labels.codes == code
-            counts = np.bincount(steps[own], minlength=STEPS + 2)
-            counts[-1] = np.count_nonzero(called[own])
+            of_label = labels.codes == code
+            counts = np.bincount(steps[of_label], minlength=STEPS + 2)
+            counts[-1] = np.count_nonzero(called[of_label])
             self._names.setdefault(key, name)
             self._counts[key] = self._counts.get(key, 0) + counts
 
@@ -49,7 +49,7 @@ class Tally:
 
     def figures(self, benign: Sequence[str] = ()) -> tuple[dict[str, float], pd.DataFrame] | None:
         """The metrics, attack against benign, and each label's share flagged; or None."""
-        counts = {key: own for key, own in self._counts.items() if own.any()}
+        counts = {key: tallied for key, tallied in self._counts.items() if tallied.any()}
         if not counts:
             return None
         if len(self._names) > MAX_NAMES:
@@ -70,10 +70,12 @@ class Tally:
         )
         by_label = list(zip(names, is_benign, rows, flagged / rows, strict=True))
         finer = [(name, False, size, hit / size) for name, (size, hit) in self._classes.items()]
-        whole = ("1", False, sum(own[2] for own in finer))
-        by_label = [own for row in by_label for own in (finer if row[:3] == whole else [row])]
+        whole = ("1", False, sum(tallied[2] for tallied in finer))
+        by_label = [
+            tallied for row in by_label for tallied in (finer if row[:3] == whole else [row])
+        ]
         frame = pd.DataFrame(by_label, columns=["label", "benign", "rows", "flagged"])
-        return from_counts(confusion, attacks_above, benign_above, False), frame
+        return figures_of(Calls(confusion, attacks_above, benign_above, False)), frame
 
     def _benign(self, names: list[str], named: Sequence[str]) -> np.ndarray:
         about, labels = self._lite.about, pd.Categorical(names)

@@ -7,22 +7,22 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from gpu_ids.device import HOST, Array, Device
-from gpu_ids.prepare.cleaning import Column
-from gpu_ids.prepare.encoding import HOT, Encoding
-from gpu_ids.prepare.estimator import Estimator, largest_size
+from gpu_ids.pipeline.cleaning import Column
+from gpu_ids.pipeline.encoding import HOT, Encoding
+from gpu_ids.pipeline.estimator import Estimator, largest_size
 
 SubsetScorer = Callable[[Sequence[int], Sequence[int]], list[float]]
 """The accuracy of a subset of columns with each of some candidates added."""
 
 
 class Model(ClassifierMixin, Estimator):
-    """A subclass writes ``_fit`` and ``_shares``, and sees only the classes that have rows."""
+    """A subclass writes ``_fit`` and ``_predict_proba``, and sees only classes with rows."""
 
     label: ClassVar[str]
     """What runs, for ``results.csv``."""
-    geometric: ClassVar[bool] = False
+    uses_distances: ClassVar[bool] = False
     """Whether the model measures distances, and so needs scaling and one-hot nominals."""
-    scaled: ClassVar[bool] = False
+    needs_scaling: ClassVar[bool] = False
     """Whether it needs scaling all the same, though it takes nominals as codes."""
     takes_float64: ClassVar[bool] = False
     stored: ClassVar[tuple[str, ...]] = ()
@@ -45,7 +45,11 @@ class Model(ClassifierMixin, Estimator):
 
     def encoding(self, columns: Sequence[Column], scaling: str) -> Encoding:
         """How a study prepares these columns for the model."""
-        return Encoding(columns, scaling if self.geometric or self.scaled else None, self.geometric)
+        return Encoding(
+            columns,
+            scaling if self.uses_distances or self.needs_scaling else None,
+            self.uses_distances,
+        )
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to (n, d) rows as they are, unscaled, and (n,) labels."""
@@ -56,13 +60,13 @@ class Model(ClassifierMixin, Estimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """(m, classes) shares, in the order of ``classes_``."""
         shares = self.predict_prepared(self._upload(*self._new_rows(X)))
-        settle(shares)
-        return shares
+        default_to_benign(shares)
+        return shares[:, self.class_numbers_]
 
     def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class of each row; the first on a tie."""
-        shares = self.predict_proba(X)
-        return self.classes_[shares.argmax(axis=1)]
+        """The likeliest class of each row. A tie goes to the benign class, or else to the first."""
+        numbers = self.classify_prepared(self._upload(*self._new_rows(X)))
+        return self.classes_[np.argsort(self.class_numbers_)][numbers]
 
     def fit_prepared(self, X: Array, y: np.ndarray, classes: int, nominal: np.ndarray) -> Self:
         """Fit to an encoded matrix on ``device()``, and class numbers below ``classes``."""
@@ -75,8 +79,12 @@ class Model(ClassifierMixin, Estimator):
     def predict_prepared(self, X: Array) -> np.ndarray:
         """(m, classes) shares, on the host. Those of an unclassified row are all 0."""
         shares = np.zeros((len(X), len(self.present_)))
-        shares[:, self.present_] = self._shares(X)
+        shares[:, self.present_] = self._predict_proba(X)
         return shares
+
+    def classify_prepared(self, X: Array, shares: np.ndarray | None = None) -> np.ndarray:
+        """Each row's class number. ``shares`` are the rows', if they are already known."""
+        return (self.predict_prepared(X) if shares is None else shares).argmax(axis=1)
 
     def subset_scorer(
         self, X: np.ndarray, y: np.ndarray, classes: int, nominal: np.ndarray, folds: np.ndarray
@@ -94,11 +102,11 @@ class Model(ClassifierMixin, Estimator):
     def _fit(self, X: Array, y: np.ndarray, classes: int) -> None:
         raise NotImplementedError
 
-    def _shares(self, X: Array) -> np.ndarray:
+    def _predict_proba(self, X: Array) -> np.ndarray:
         raise NotImplementedError
 
     def _upload(self, X: np.ndarray, largest: float) -> Array:
-        if self.geometric and self.levels_:
+        if self.uses_distances and self.levels_:
             X = np.column_stack(
                 [
                     (column[:, None] == self.levels_[j]) * HOT if j in self.levels_ else column
@@ -108,7 +116,7 @@ class Model(ClassifierMixin, Estimator):
         return self.device().place(self.castable(X, largest))
 
 
-def settle(shares: np.ndarray) -> np.ndarray:
+def default_to_benign(shares: np.ndarray) -> np.ndarray:
     """Give the unclassified rows to the first class, since they raise no alarm. Returns them."""
     unclassified = np.flatnonzero(~shares.any(axis=1))
     shares[unclassified, 0] = 1

@@ -68,7 +68,7 @@ class _Boosted(Model):
         values = X[:, column].astype(np.float64)
         return (values != value if self.nominal_[column] else values > value).astype(np.intp)
 
-    def _shares(self, X: np.ndarray) -> np.ndarray:
+    def _predict_proba(self, X: np.ndarray) -> np.ndarray:
         stumps = zip(self.columns_, self.values_, self.outputs_, strict=True)
         return softmax(sum(out[self._sides(X, j, value)] for j, value, out in stumps), axis=1)
 
@@ -81,9 +81,9 @@ class AdaBoost(_Boosted):
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
         finder, weights = _Stumps(X, self.nominal_), np.ones(len(y))
         stumps: list[_Stump] = []
-        own = y == np.arange(classes)[:, None]
+        in_class = y == np.arange(classes)[:, None]
         for _ in range(self.rounds):
-            column, value, sums = finder.best(own * weights, total_entropy)
+            column, value, sums = finder.best(in_class * weights, total_entropy)
             called = sums.argmax(axis=1)
             wrong = called[self._sides(X, column, value)] != y
             error = weights[wrong].sum() / weights.sum()
@@ -108,9 +108,9 @@ class LogitBoost(_Boosted):
             shares = softmax(scores, axis=1)
             # With two classes, one's stump is the other's mirror image.
             for c in range(classes == 2, classes):
-                own, share = y == c, shares[:, c]
-                chance = np.maximum(np.where(own, share, 1 - share), 1 / LARGEST_TARGET)
-                residual = own - share
+                in_class, share = y == c, shares[:, c]
+                chance = np.maximum(np.where(in_class, share, 1 - share), 1 / LARGEST_TARGET)
+                residual = in_class - share
                 amounts = np.array([np.abs(residual) * chance, residual])  # weight, × target
                 column, value, sums = finder.best(amounts, lambda s: -s[:, 1] * _mean(s))
                 step = np.eye(classes)[c] - 1 / classes

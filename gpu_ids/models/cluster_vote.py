@@ -27,7 +27,7 @@ class ClusterVote(Model):
         "grid": GRID,
         "epochs": whole(100_000),
     }
-    geometric = True
+    uses_distances = True
     stored = ("members_",)
     kmeans: type[KMeans] = KMeans
     som: type[SOM] = SOM
@@ -62,7 +62,7 @@ class ClusterVote(Model):
             member.fit_prepared(X, y, classes, self.nominal_)
             member.cluster_shares_ = one_to_one(member.cluster_counts_)
 
-    def _shares(self, X: Array) -> np.ndarray:
+    def _predict_proba(self, X: Array) -> np.ndarray:
         votes = np.sum([member.predict_prepared(X) for member in self.members_], axis=0)
         return votes / np.maximum(votes.sum(axis=1, keepdims=True), 1)
 

@@ -23,7 +23,7 @@ class Points(Protocol):
 class Clustering(Model):
     """Fitted, it has (k, d) ``cluster_centers_``, and (k, classes) ``cluster_shares_``."""
 
-    geometric = True
+    uses_distances = True
     bytes_a_value = 8
     stored = ("cluster_centers_", "cluster_shares_")
 
@@ -52,6 +52,6 @@ class Clustering(Model):
         self.cluster_centers_ = centres.astype(np.float32)
         self.cluster_shares_ = counts / counts.sum(axis=1, keepdims=True)
 
-    def _shares(self, X: Array) -> np.ndarray:
+    def _predict_proba(self, X: Array) -> np.ndarray:
         clusters = self._points(X).labels(self.cluster_centers_)
         return self.cluster_shares_[self.device().to_host(clusters)]

@@ -45,7 +45,7 @@ class RandomForest(Model):
             self.trees, max_depth=self.depth, n_jobs=thread_count(), random_state=self._seed()
         ).fit(X, y)
 
-    def _shares(self, X: np.ndarray) -> np.ndarray:
+    def _predict_proba(self, X: np.ndarray) -> np.ndarray:
         # Its threads add their trees in any order; rounding keeps a tie a tie on every run.
         return self.forest_.predict_proba(np.ascontiguousarray(X)).round(12)
 
@@ -66,5 +66,5 @@ class HistogramForest(RandomForest):
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
         self.forest_ = forest.grow_forest(X, y, classes, self.trees, self.depth, self._seed())
 
-    def _shares(self, X: np.ndarray) -> np.ndarray:
+    def _predict_proba(self, X: np.ndarray) -> np.ndarray:
         return forest.class_shares(self.forest_, X)

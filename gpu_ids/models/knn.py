@@ -16,7 +16,7 @@ class KNN(Model):
 
     label = "scikit-learn KNeighborsClassifier (brute)"
     options = {"k": whole()}
-    geometric = True
+    uses_distances = True
     takes_float64 = True
 
     def __init__(self, k: int = 5, categorical_features: Any = None) -> None:
@@ -31,7 +31,7 @@ class KNN(Model):
         # Left alone, scikit-learn changes method at 15 features, which would confound the saving.
         self.index_ = KNeighborsClassifier(self.k_, algorithm="brute").fit(X, y)
 
-    def _shares(self, X: np.ndarray) -> np.ndarray:
+    def _predict_proba(self, X: np.ndarray) -> np.ndarray:
         return self.index_.predict_proba(X)
 
 
@@ -48,7 +48,7 @@ class BoxTreeKNN(KNN):
         self.index_: Any = NeighbourIndex(X, self.k_)
         self.rows_, self.labels_ = X, y
 
-    def _shares(self, X: np.ndarray) -> np.ndarray:
+    def _predict_proba(self, X: np.ndarray) -> np.ndarray:
         votes = self.labels_[self.index_.query(X)]
         rows = np.arange(len(X)).repeat(self.k_)
         return class_counts(rows, votes.ravel(), len(X), int(self.present_.sum())) / self.k_

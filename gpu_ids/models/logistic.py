@@ -16,7 +16,7 @@ class Logistic(Model):
 
     label = "scikit-learn LogisticRegression"
     options = {"c": POSITIVE, "iterations": whole()}
-    geometric = True
+    uses_distances = True
     takes_float64 = True
     stored = ("coef_", "intercept_")
 
@@ -38,7 +38,7 @@ class Logistic(Model):
         fitted = LogisticRegression(C=self.c, max_iter=self.iterations).fit(X, y)
         return fitted.coef_, fitted.intercept_
 
-    def _shares(self, X: Array) -> np.ndarray:
+    def _predict_proba(self, X: Array) -> np.ndarray:
         weights = self.device().to_device(self.coef_.T)
         scores = self.device().by_rows(lambda rows: rows @ weights, X, X.shape[1])
         return softmax(scores + self.intercept_, axis=1)

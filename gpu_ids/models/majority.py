@@ -20,7 +20,7 @@ class Majority(Model):
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
         self.class_prior_ = np.bincount(y) / len(y)
 
-    def _shares(self, X: np.ndarray) -> np.ndarray:
+    def _predict_proba(self, X: np.ndarray) -> np.ndarray:
         return np.tile(self.class_prior_, (len(X), 1))
 
     def __sklearn_tags__(self) -> Any:

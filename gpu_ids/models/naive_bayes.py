@@ -19,7 +19,7 @@ class NaiveBayes(Model):
     """
 
     label = "scikit-learn GaussianNB and CategoricalNB"
-    scaled = True
+    needs_scaling = True
     takes_float64 = True
 
     def __init__(self, categorical_features: Any = None) -> None:
@@ -29,7 +29,7 @@ class NaiveBayes(Model):
         self.seen_ = seen_values(X, self.nominal_)
         self._learn(recoded(X, self.seen_), y, classes)
 
-    def _shares(self, X: np.ndarray) -> np.ndarray:
+    def _predict_proba(self, X: np.ndarray) -> np.ndarray:
         return softmax(self._log_likelihoods(recoded(X, self.seen_)), axis=1)
 
     def _learn(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:

@@ -20,9 +20,9 @@ class _OneFeature(Model):
 
     takes_float64 = True
 
-    def _column(self, X: np.ndarray, own: np.ndarray) -> tuple[int, float]:
+    def _column(self, X: np.ndarray, in_class: np.ndarray) -> tuple[int, float]:
         """The column most correlated with a mask of rows, and that correlation."""
-        target = (own - own.mean()) / (own.std() or 1)
+        target = (in_class - in_class.mean()) / (in_class.std() or 1)
 
         def correlation(column: np.ndarray) -> float:
             values = column.astype(np.float64) / (np.abs(column).max() or 1)
@@ -71,16 +71,16 @@ class BayesLogistic(_OneFeature):
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
         masks = [y == c for c in range(classes == 2, classes)]
         self.columns_, found = map(
-            np.array, zip(*(self._column(X, own) for own in masks), strict=True)
+            np.array, zip(*(self._column(X, in_class) for in_class in masks), strict=True)
         )
         self.signs_ = np.where(found < 0, -1.0, 1.0)
         self.posteriors_: list[Posterior] = [
-            logistic_posterior(X[:, j], own == (sign > 0), self.rate, self.mean, self.sd)
-            for j, sign, own in zip(self.columns_, self.signs_, masks, strict=True)
+            logistic_posterior(X[:, j], in_class == (sign > 0), self.rate, self.mean, self.sd)
+            for j, sign, in_class in zip(self.columns_, self.signs_, masks, strict=True)
         ]
         self.draws_ = np.array([posterior.draws for posterior in self.posteriors_])
 
-    def _shares(self, X: np.ndarray) -> np.ndarray:
+    def _predict_proba(self, X: np.ndarray) -> np.ndarray:
         sides = zip(self.columns_, self.signs_, self.draws_, strict=True)
         logs = [_log_share(X[:, j], sign, draws) for j, sign, draws in sides]
         if self.present_.sum() == 2:
@@ -131,15 +131,15 @@ class BayesGaussian(_OneFeature):
             [(values[y == c].mean(), values[y == c].std()) for c in range(classes)]
         ).T.copy()
         self.deviations_ = np.hypot(self.deviations_, 3e-5 * (values.std() or 1))
-        for own, mean, deviation in (
+        for at, mean, deviation in (
             (attack, self.attack_mean, self.attack_sd),
             (~attack, self.benign_mean, self.benign_sd),
         ):
             if mean is not None:
-                self.means_[own] = mean
+                self.means_[at] = mean
             if deviation is not None:
-                self.deviations_[own] = deviation
+                self.deviations_[at] = deviation
 
-    def _shares(self, X: np.ndarray) -> np.ndarray:
+    def _predict_proba(self, X: np.ndarray) -> np.ndarray:
         z = np.clip((X[:, [self.column_]] - self.means_) / self.deviations_, -_LARGEST, _LARGEST)
         return softmax(-(z**2) / 2 - np.log(self.deviations_), axis=1)

@@ -65,7 +65,7 @@ class KernelSOM(SOM):
 def _smooth(values: Array, shape: tuple[int, int], width: float, device: Device) -> Array:
     """Spread (units, d) values over the grid. A Gaussian can be applied one axis at a time."""
     gaps = (np.subtract.outer(np.arange(side), np.arange(side)) for side in shape)
-    down, across = (device.to_device(np.exp(-0.5 * (own / width) ** 2)) for own in gaps)
+    down, across = (device.to_device(np.exp(-0.5 * (gap / width) ** 2)) for gap in gaps)
     # einsum, because BLAS would leave its threads spinning on the cores that the kernels need.
     spread = device.xp.einsum("ab,bcd->acd", down, values.reshape(*shape, -1))
     return device.xp.einsum("ec,acd->aed", across, spread).reshape(values.shape)

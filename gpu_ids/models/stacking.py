@@ -11,8 +11,8 @@ from gpu_ids.models.knn import KNN, BoxTreeKNN
 from gpu_ids.models.svm import SVM
 from gpu_ids.models.trees import C45, RandomTree
 from gpu_ids.options import FOLDS, one_of
-from gpu_ids.prepare.cleaning import Column, Profile
-from gpu_ids.prepare.encoding import Encoding, encode_with_numpy
+from gpu_ids.pipeline.cleaning import Column, Profile
+from gpu_ids.pipeline.detector import Detector
 from gpu_ids.threads import in_parallel
 
 
@@ -62,19 +62,19 @@ class Stacking(Model):
 
     def view(self, member: Model, X: np.ndarray) -> np.ndarray:
         """The rows as that member sees them."""
-        if not member.geometric:
+        if not member.uses_distances:
             return X
         levels = {j: np.arange(len(seen)) for j, seen in self.seen_.items()}
         columns = [
             Column(Profile(low, high, 0, 0), levels.get(j))
             for j, (low, high) in enumerate(self.ranges_.T)
         ]
-        return encode_with_numpy(recoded(X, self.seen_), Encoding(columns, "minmax", True))
+        return Detector(member, columns, "minmax").encode(recoded(X, self.seen_))
 
     def _opinions(self, X: np.ndarray) -> np.ndarray:
         return np.hstack([m.predict_prepared(self.view(m, X)) for m in self.members_])
 
-    def _shares(self, X: np.ndarray) -> np.ndarray:
+    def _predict_proba(self, X: np.ndarray) -> np.ndarray:
         return self.top_.predict_prepared(self._opinions(X))
 
 

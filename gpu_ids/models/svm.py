@@ -26,7 +26,7 @@ class SVM(Model):
 
     label = "scikit-learn SVC"
     options = {"kernel": one_of("rbf", "linear"), "c": POSITIVE, "gamma": POSITIVE, "sample": ROWS}
-    geometric = True
+    uses_distances = True
     takes_float64 = True
     stored = ("vectors_", "weights_", "intercepts_", "gamma_")
 
@@ -54,9 +54,11 @@ class SVM(Model):
         pairs = list(combinations(range(classes), 2))
         weights, self.intercepts_ = np.zeros((len(rows), len(pairs))), np.zeros(len(pairs))
         for i, pair in enumerate(pairs):
-            own = np.flatnonzero(np.isin(y, pair))
-            support, dual, bias = self._solve(rows[own], y[own] == pair[1], copies[own])
-            weights[own[support], i], self.intercepts_[i] = dual, bias
+            pair_rows = np.flatnonzero(np.isin(y, pair))
+            support, dual, bias = self._solve(
+                rows[pair_rows], y[pair_rows] == pair[1], copies[pair_rows]
+            )
+            weights[pair_rows[support], i], self.intercepts_[i] = dual, bias
         used = weights.any(axis=1)
         self.vectors_, self.weights_ = rows[used], weights[used]
         if self.kernel == "linear":
@@ -104,7 +106,7 @@ class SVM(Model):
 
         return device.by_rows(of_rows, X, len(vectors) + X.shape[1]) + self.intercepts_
 
-    def _shares(self, X: Array) -> np.ndarray:
+    def _predict_proba(self, X: Array) -> np.ndarray:
         margins, classes = self._margins(X), int(self.present_.sum())
         if classes == 2:
             return softmax(margins * [0, 1], axis=1)

@@ -32,7 +32,7 @@ class DecisionTree(Model):
         cart = DecisionTreeClassifier(max_depth=self.depth, random_state=self._seed())
         self.tree_ = from_cart(cart.fit(X, y).tree_)
 
-    def _shares(self, X: np.ndarray) -> np.ndarray:
+    def _predict_proba(self, X: np.ndarray) -> np.ndarray:
         return self.tree_.shares[end_nodes(self.tree_, transposed(X))]
 
 
@@ -49,7 +49,7 @@ class _EntropyTree(Model):
     def _grow(self, rows: Rows, classes: int) -> Branches:
         raise NotImplementedError
 
-    def _shares(self, X: np.ndarray) -> np.ndarray:
+    def _predict_proba(self, X: np.ndarray) -> np.ndarray:
         return self.tree_.shares[end_nodes(self.tree_, transposed(recoded(X, self.seen_)))]
 
 

@@ -57,7 +57,7 @@ class XGBoost(Model):
         rows = xgboost.QuantileDMatrix(X, y, nthread=boosting_threads(len(y)))
         self.booster_ = xgboost.train(settings, rows, self.trees)
 
-    def _shares(self, X: Array) -> np.ndarray:
+    def _predict_proba(self, X: Array) -> np.ndarray:
         shares = self.device().to_host(self.booster_.inplace_predict(X)).astype(np.float64)
         if shares.ndim == 1:
             shares = np.column_stack([1 - shares, shares])[:, : self.present_.sum()]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.evaluation.metrics import COUNTS, UNCLASSIFIED
-from gpu_ids.harness.folder import Results
+from gpu_ids.results.run import Run
 
 SIDES = ("as_published", "leak_free")
 
@@ -38,7 +38,7 @@ class Measured:
     """One of the two runs."""
 
     setup: Setup
-    run: Results
+    run: Run
     figures: pd.DataFrame
     """A row for each item, by name."""
 
@@ -73,20 +73,20 @@ class Recipe:
     """Further rows of the comparison."""
 
 
-def item_figures(run: Results, items: Sequence[Item]) -> pd.DataFrame:
+def item_figures(run: Run, items: Sequence[Item]) -> pd.DataFrame:
     """The summary's means; but counts are for one pass over the test rows, as in the papers.
 
     Where the run is as published, rates follow WEKA: they come from those pooled counts, less the
     unclassified rows.
     """
-    key, study = ["selection", "model"], run.info["study"]
+    key, study = ["selection", "model"], run.facts.study
     wanted = pd.MultiIndex.from_tuples([(item.selection, item.model) for item in items])
-    counted = run.results.groupby(key)[[*COUNTS, *UNCLASSIFIED]].sum(min_count=1) / study["repeats"]
+    counted = run.results.groupby(key)[[*COUNTS, *UNCLASSIFIED]].sum(min_count=1) / study.repeats
     figures = run.summary.set_index(key).assign(**counted).reindex(wanted)
     tp, fp, tn, fn, attacks, benign = (figures[n].astype(float) for n in (*COUNTS, *UNCLASSIFIED))
     rows = tp + fp + tn + fn
     figures["unclassified"] = (attacks + benign) / rows
-    if study["as_published"] and not study["multiclass"]:
+    if study.as_published and not study.multiclass:
         tn, fn = tn - benign, fn - attacks
         figures = figures.assign(
             recall=tp / (tp + fn), fpr=fp / (fp + tn), accuracy=(tp + tn) / rows

@@ -8,7 +8,7 @@ import pandas as pd
 
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.names import column_key
-from gpu_ids.errors import InputError, some
+from gpu_ids.errors import InputError, join_truncated
 from gpu_ids.recipes import steps
 from gpu_ids.recipes.base import Claim, Item, Measured, Recipe, Setup, holds
 from gpu_ids.selection.uncorrelated import correlations
@@ -44,7 +44,7 @@ def _first_rows(data: Dataset) -> Dataset:
     if not dos:
         raise InputError(
             f"{data.name}: binary-classifiers needs the class DoS, and the labels are "
-            f"{some(names, 8)}. Give NetFlow records that have it."
+            f"{join_truncated(names, 8)}. Give NetFlow records that have it."
         )
     rows = np.flatnonzero((data.y == 0) | data.labels.isin(dos))[: TRAIN + TEST]
     codes = data.X.columns.difference(steps.numeric(data).columns)
@@ -102,7 +102,7 @@ def _areas(measured: Measured) -> tuple[list[float], str]:
     """On the paper's own feature where there is one, since its Gaussians fit no other."""
     areas = measured.figures.roc_auc[-3:]
     said = ", ".join(f"{name} {area:.3f}" for name, area in zip(_MODELS, areas, strict=True))
-    return areas.tolist(), said + f", on {FEATURE}" * (FEATURE in areas.index[0])
+    return areas.tolist(), f"{said}, on {FEATURE}" if FEATURE in areas.index[0] else said
 
 
 def _the_bayesians_agree(measured: Measured) -> tuple[bool | None, str]:

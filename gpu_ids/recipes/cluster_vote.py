@@ -64,7 +64,9 @@ def _as_published(data: Dataset, test: Dataset | None, seed: int) -> Setup:
 
 
 def _tables(sides: Mapping[str, Measured]) -> dict[str, pd.DataFrame]:
-    sources = {"published": PUBLISHED} | {side: own.figures.fpr for side, own in sides.items()}
+    sources = {"published": PUBLISHED} | {
+        side: measured.figures.fpr for side, measured in sides.items()
+    }
     tests = {
         "anova": anova.effects,
         "descriptives": anova.descriptives,
@@ -97,12 +99,12 @@ def _no_significant_difference(measured: Measured) -> tuple[bool | None, str]:
 
 def _best_is_the_vote(measured: Measured) -> tuple[bool | None, str]:
     figures, name = measured.figures, "chi2+c45 / som & kmeans"
-    own, best = figures.loc[name], figures.fpr.fillna(2).idxmin()
+    chosen, best = figures.loc[name], figures.fpr.fillna(2).idxmin()
     said = (
-        f"it has {own.fpr:.3f} at recall {own.recall:.3f}; the lowest is {best}, with "
+        f"it has {chosen.fpr:.3f} at recall {chosen.recall:.3f}; the lowest is {best}, with "
         f"{figures.fpr[best]:.3f} at recall {figures.recall[best]:.3f}"
     )
-    return holds(own.fpr <= figures.fpr.min(), own.fpr), said
+    return holds(chosen.fpr <= figures.fpr.min(), chosen.fpr), said
 
 
 RECIPE = Recipe(

@@ -24,7 +24,7 @@ ITEMS = [
 def _gains(measured: Measured) -> pd.DataFrame:
     """For each vote, over the three models: against all features, and the single selectors."""
     by_selection = measured.figures.groupby(lambda item: item.partition(" / ")[0])
-    means = by_selection[["accuracy", "total_s"]].agg(lambda own: own.mean(skipna=False))
+    means = by_selection[["accuracy", "total_s"]].agg(lambda column: column.mean(skipna=False))
     gains = {
         "time_saved": 1 - means.total_s / means.total_s["all"],
         "accuracy_gained": means.accuracy - means.accuracy[list(VOTERS)].mean(),
@@ -40,10 +40,10 @@ def _best(measured: Measured) -> pd.Series:
 def _totals(sides: Mapping[str, Measured]) -> Iterator[tuple[Any, ...]]:
     """The paper's figures are for the vote that tested best. The leak-free run keeps to the one
     that did so as published, since choosing by its own test rows would be a leak."""
-    gains, best = [_gains(own) for own in sides.values()], _best(sides["as_published"]).name
+    gains, best = [_gains(gain) for gain in sides.values()], _best(sides["as_published"]).name
     for vote in _VOTES:
         for metric, figure in PUBLISHED.items():
-            ours = (own.loc[vote, metric] for own in gains)
+            ours = (gain.loc[vote, metric] for gain in gains)
             yield f"{vote} / all three models", metric, figure if vote == best else None, *ours
 
 

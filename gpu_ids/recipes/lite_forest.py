@@ -8,7 +8,7 @@ import pandas as pd
 
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.names import column_key
-from gpu_ids.errors import InputError, some
+from gpu_ids.errors import InputError, join_truncated
 from gpu_ids.evaluation.splits import stratified_sample
 from gpu_ids.recipes import steps
 from gpu_ids.recipes.base import Claim, Item, Measured, Recipe, Setup, holds
@@ -41,7 +41,8 @@ def _as_published(data: Dataset, test: Dataset | None, seed: int) -> Setup:
     for side, what in enumerate(("benign flows", "attacks")):
         if (left := np.count_nonzero(data.y[kept] == side)) < 10:
             columns = negative[data.y == side].sum().nlargest(2).loc[lambda rows: rows > 0].index
-            cause = f" once rows with a negative value ({some(columns)}) go" * len(columns[:1])
+            negatives = f" once rows with a negative value ({join_truncated(columns)}) go"
+            cause = negatives if len(columns) else ""
             raise InputError(
                 f"{data.name}: lite-forest needs 10 {what}, and has {left}{cause}. Add flows."
             )
@@ -71,9 +72,9 @@ def _tables(sides: Mapping[str, Measured]) -> dict[str, pd.DataFrame]:
 
 def _forest_is_best(measured: Measured) -> tuple[bool | None, str]:
     accuracy = measured.figures.accuracy[list(_MODELS)]
-    own, rivals = accuracy["random-forest"], accuracy.drop("random-forest").fillna(0)
-    said = f"accuracy {own:.4f}, against {rivals.max():.4f} for {rivals.idxmax()}"
-    return holds(own >= rivals.max(), accuracy), said
+    forest, rivals = accuracy["random-forest"], accuracy.drop("random-forest").fillna(0)
+    said = f"accuracy {forest:.4f}, against {rivals.max():.4f} for {rivals.idxmax()}"
+    return holds(forest >= rivals.max(), accuracy), said
 
 
 def _fewer_errors(how: str, measured: Measured) -> tuple[bool | None, str]:

@@ -23,9 +23,9 @@ _MEMBERS = list(_PUBLISHED)[:5]
 
 
 def _beats_its_members(stack: str, measured: Measured) -> tuple[bool | None, str]:
-    own, members = measured.figures.accuracy[stack], measured.figures.accuracy[_MEMBERS]
-    said = f"{own:.2%}, against {members.max():.2%} for {members.fillna(0).idxmax()}"
-    return holds(own > members.max(), own, members), said
+    stacked, members = measured.figures.accuracy[stack], measured.figures.accuracy[_MEMBERS]
+    said = f"{stacked:.2%}, against {members.max():.2%} for {members.fillna(0).idxmax()}"
+    return holds(stacked > members.max(), stacked, members), said
 
 
 def _is_over_83(measured: Measured) -> tuple[bool | None, str]:

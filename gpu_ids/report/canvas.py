@@ -21,7 +21,7 @@ from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from gpu_ids.errors import printable
-from gpu_ids.harness.folder import replace_file
+from gpu_ids.results.files import replace_file
 
 INK, MUTED, LINE, CARD = "#1b1f24", "#59636e", "#d8dee4", "#fffffe"
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#8c7a00")

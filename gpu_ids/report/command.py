@@ -1,44 +1,67 @@
-"""The command that repeats a run."""
+"""The commands that repeat a run, and that export its recommendation."""
 
 import re
 import shlex
+from dataclasses import replace
 from typing import Any
 
-_DEFAULTS = {"draws": 0, "scaling": "log", "margin": 0.01, "fpr_margin": 0.005, "seed": 0}
-_OF_BENCH = "folds holdout split repeats draws multiclass balance scaling margin fpr_margin"
-_OF_BOTH = "sample seed threads time_limit"
+from gpu_ids.results.facts import DataFacts, Facts
+from gpu_ids.results.recommendation import Recommendation
+from gpu_ids.results.run import Run
+from gpu_ids.study_options import OPTIONS, RECIPE_OPTIONS, flag
 
 
-def command(info: dict[str, Any]) -> str:
-    study, recipe = info["study"], info.get("recipe")
-    words = ["gpu-ids", *(("reproduce", recipe["name"]) if recipe else ("bench",))]
-    words += _files(info["data"])
-    options: list[tuple[str, Any]] = [("test", name) for name in _files(info["test"])]
-    if not recipe:
-        options += [("select", spec) for spec in study["select"][1:] or ["all"]]
-        options += [("model", spec) for spec in study["models"]]
-    by_auto = study.get("avoided") or ()  # named, it would run the stages that auto avoided
-    options += [("backend", "auto" if name in by_auto else name) for name in study["backends"]]
-    keys = _OF_BOTH if recipe else f"{_OF_BENCH} {_OF_BOTH}"
-    options += [
-        (key, study.get(key)) for key in keys.split() if study.get(key) != _DEFAULTS.get(key)
+def command(facts: Facts) -> str:
+    study, recipe, samples = facts.study, facts.recipe, facts.data.samples
+    if samples:  # it may have been drawn as the flows were loaded
+        rows, seed = samples[0]
+        study = replace(study, sample=rows, sample_seed=None if seed == study.seed else seed)
+    words = [
+        "gpu-ids",
+        *(("reproduce", recipe.name) if recipe else ("bench",)),
+        *_files(facts.data),
     ]
-    chosen = info["data"]["options"]
-    options.append(("label", chosen["label"]))
-    options += [(key, value) for key in ("benign", "keep", "drop") for value in chosen[key]]
-    for key, value in options:
-        flag = f"--{key.replace('_', '-')}"
-        if value is not None and value is not False:
-            words += [flag] if value is True else [flag, str(value)]
-    return shlex.join(words)
+    options: list[tuple[str, Any]] = [("test", name) for name in _files(facts.test)]
+    selections = list(facts.selections.values())
+    if not recipe:
+        options += [
+            ("select", each.spec or "YOUR.SELECTOR") for each in selections[1:] or selections
+        ]
+        options += [("model", each.spec or "YOUR.MODEL") for each in facts.models.values()]
+    by_auto = study.avoided or ()  # named, it would run the stages that auto avoided
+    options += [("backend", "auto" if name in by_auto else name) for name in study.backends]
+    options += [
+        (name, getattr(study, name))
+        for name, declared in (RECIPE_OPTIONS if recipe else OPTIONS).items()
+        if getattr(study, name) != declared.default
+    ]
+    chosen = facts.data.options
+    options += [("label", chosen.label)] if chosen.label is not None else []
+    options += [(key, name) for key in ("benign", "keep", "drop") for name in getattr(chosen, key)]
+    for name, value in options:
+        words += [flag(name)] if value is True else [flag(name), str(value)]
+    caveat = f"  # which Python then cut to {samples[-1][0]} rows" if samples[1:] else ""
+    return shlex.join(words) + caveat
 
 
-def _files(data: dict[str, Any] | None) -> list[str]:
+def export_command(run: Run, advice: Recommendation) -> str:
+    """Or why there is none."""
+    if not (
+        run.facts.models[advice.model].is_ours and run.facts.selections[advice.selection].is_ours
+    ):
+        return "# An estimator of your own cannot be exported. Its features are in results.csv."
+    if not run.folder:
+        return f"gpu_ids.export_model(run, select={advice.selection!r}, model={advice.model!r})"
+    options = ["--select", advice.selection, "--model", advice.model, "--out", "lite.model"]
+    return shlex.join(["gpu-ids", "export", str(run.folder), *options])
+
+
+def _files(data: DataFacts | None) -> list[str]:
     """Flows that were a DataFrame have no file, and so get a name to replace."""
     names = []
-    for file in data["files"] if data else ():
-        if file["parser"] != "memory":
-            names.append(re.sub(r"(?i)(\.zip)/.*", r"\1", re.sub("^-", "./-", file["name"])))
-        elif "synthetic" not in file["name"]:
+    for file in data.files if data else ():
+        if file.parser != "memory":
+            names.append(re.sub(r"(?i)(\.zip)/.*", r"\1", re.sub("^-", "./-", file.name)))
+        elif "synthetic" not in file.name:
             names.append("YOUR-FLOWS.csv")
     return list(dict.fromkeys(names))

@@ -1,5 +1,6 @@
 """Charts of what the models and the selectors did."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -11,6 +12,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 
 from gpu_ids.report.answer import Answer
+from gpu_ids.report.backend_results import BackendResults
 from gpu_ids.report.canvas import (
     CARD,
     DASHES,
@@ -24,7 +26,6 @@ from gpu_ids.report.canvas import (
     percent_axis,
     short,
 )
-from gpu_ids.report.sides import Side
 
 MOST_MODELS = 6
 MOST_LINES = 10
@@ -35,31 +36,32 @@ _TINTS = LinearSegmentedColormap.from_list("tints", [(colour(0), 0.07), (colour(
 Lines = Mapping[str, dict[str, Any]]
 
 
-def curves(side: Side, first: str) -> Iterator[Chart]:
+def curves(side: BackendResults, first: str) -> Iterator[Chart]:
     """For each model, its selections. Where there are no subsets, all models share one pair."""
-    drawn = {key: own for key, own in side.models.items() if "roc" in own}
+    drawn = {key: entry for key, entry in side.models.items() if "roc" in entry}
     if {selection for _, selection in drawn} == {"all"}:
         yield from curve_pair(
-            "", "each model", {model: own for (model, _), own in drawn.items()}, side
+            "", "each model", {model: entry for (model, _), entry in drawn.items()}, side
         )
         return
     for i, model in enumerate(
         sorted(dict.fromkeys(model for model, _ in drawn), key=first.__ne__)[:MOST_MODELS], 1
     ):
-        lines = {selection: own for (name, selection), own in drawn.items() if name == model}
-        yield from curve_pair(f"-{i}-{model.partition(':')[0]}", model, lines, side)
+        lines = {selection: entry for (name, selection), entry in drawn.items() if name == model}
+        name = re.sub(r"[^A-Za-z0-9]+", "-", re.split("[:(]", model)[0]).strip("-")[:40]
+        yield from curve_pair(f"-{i}-{name}", model, lines, side)
 
 
-def curve_pair(suffix: str, whose: str, lines: Lines, side: Side) -> Iterator[Chart]:
+def curve_pair(suffix: str, whose: str, lines: Lines, side: BackendResults) -> Iterator[Chart]:
     def draw(kind: str, axes: Axes) -> None:
         points = side.run.details["fpr_points" if kind == "roc" else "recall_points"]
         entries = []
-        for i, (name, own) in enumerate(list(lines.items())[:MOST_LINES]):
+        for i, (name, entry) in enumerate(list(lines.items())[:MOST_LINES]):
             style: dict[str, Any] = {
                 "color": INK if name == "all" else colour(i - ("all" in lines))
             }
             style["ls"] = DASHES[i % len(DASHES)]
-            axes.plot(points, own[kind], **style)
+            axes.plot(points, entry[kind], **style)
             entries.append((name, style))
         percent_axis(axes.yaxis)
         if kind == "roc":
@@ -90,7 +92,7 @@ def confusions(answer: Answer) -> Iterator[Chart]:
         fits = side.results[
             (side.results.model == row.model) & (side.results.selection == row.selection)
         ]
-        passes = min(side.run.info["study"]["repeats"], row.folds_ok)
+        passes = min(side.run.facts.study.repeats or 1, row.folds_ok)
         counts = fits[["tn", "fp", "fn", "tp"]].sum().to_numpy(float).reshape(2, 2) / passes
         classes = ["benign", "attack"]
         if stored := side.models.get((row.model, row.selection)):
@@ -100,61 +102,68 @@ def confusions(answer: Answer) -> Iterator[Chart]:
             np.ix_(largest, largest)
         ]
         names, shown = [classes[c] for c in largest], counts[np.ix_(largest, largest)]
-        texts = [[f"{n:,.0f}" if n >= 0.5 or len(names) < 4 else "" for n in own] for own in shown]
+        texts = [
+            [f"{n:,.0f}" if n >= 0.5 or len(names) < 4 else "" for n in row_counts]
+            for row_counts in shown
+        ]
 
         def draw(axes: Axes, cells: tuple[Any, ...] = (shares, names, names, texts)) -> None:
             heat(axes, *cells)
             axes.set(xlabel="Called", ylabel="True class")
 
         side_inches = max(1.5, 0.3 * len(names))
-        caption = (
-            f"{row.model} on {row.selection}"
-            + f" (the 16 largest of {len(classes)} classes)" * (len(classes) > 16)
+        caption = f"{row.model} on {row.selection}" + (
+            f" (the 16 largest of {len(classes)} classes)" if len(classes) > 16 else ""
         )
         yield Chart(f"confusion-{name}", caption, draw, (1.3 * side_inches, side_inches * 0.85))
 
 
 def class_recall(answer: Answer) -> Iterator[Chart]:
     row, every = answer.full if answer.subset is None else answer.subset, answer.side.per_class
-    own = every[
+    classes = every[
         (every.model == row.model) & (every.selection == row.selection) & (every.level == "class")
     ]
-    own = own.sort_values(["lost", "rows"], ascending=False)[:MOST_ROWS].sort_values(
+    classes = classes.sort_values(["lost", "rows"], ascending=False)[:MOST_ROWS].sort_values(
         "rows", ascending=False
     )
 
     def draw(axes: Axes) -> None:
-        places = np.arange(len(own))
+        places = np.arange(len(classes))
         styles: dict[str, dict[str, Any]] = {"all": {"marker": "o", "color": INK, "mfc": CARD}}
         styles.setdefault(row.selection, {"marker": "s", "color": colour(0)})
-        axes.hlines(places, own.recall_full, own.recall, color=MUTED, lw=1.2)
-        for style, recall in zip(styles.values(), (own.recall_full, own.recall), strict=False):
+        axes.hlines(places, classes.recall_full, classes.recall, color=MUTED, lw=1.2)
+        for style, recall in zip(
+            styles.values(), (classes.recall_full, classes.recall), strict=False
+        ):
             axes.plot(recall, places, ls="", ms=7 if "mfc" in style else 4, **style)
         labels = (
-            f"{short(name, 26)} ({rows:,})" for name, rows in own[["class", "rows"]].to_numpy()
+            f"{short(name, 26)} ({rows:,})" for name, rows in classes[["class", "rows"]].to_numpy()
         )
         axes.set_yticks(places, list(labels), size=8)
-        axes.set(xlim=(-0.03, 1.03), ylim=(len(own) - 0.4, -0.6), xlabel="Recall")
+        axes.set(xlim=(-0.03, 1.03), ylim=(len(classes) - 0.4, -0.6), xlabel="Recall")
         percent_axis(axes.xaxis)
         legend(axes, [(name, style | {"ls": ""}) for name, style in styles.items()])
 
-    if len(own):
+    if len(classes):
         caption = f"Recall on each attack class (test rows), by {row.model}"
-        yield Chart("recall-by-class", caption, draw, (3.0, max(0.6, 0.17 * len(own))))
+        yield Chart("recall-by-class", caption, draw, (3.0, max(0.6, 0.17 * len(classes))))
 
 
-def kept_shares(side: Side) -> pd.DataFrame:
+def kept_shares(side: BackendResults) -> pd.DataFrame:
     """Feature by selection: the share of the fits that kept it. Chance's picks add no rows."""
-    chosen = {own["selection"]: own for own in side.selections if own["selection"] != "all"}
+    chosen = {entry["selection"]: entry for entry in side.selections if entry["selection"] != "all"}
     shares = pd.DataFrame(
-        {name: pd.Series(own["kept"], dtype=float) / own["fits"] for name, own in chosen.items()}
+        {
+            name: pd.Series(entry["kept"], dtype=float) / entry["fits"]
+            for name, entry in chosen.items()
+        }
     )
     meant = shares.fillna(0).loc[:, [not name.startswith("random") for name in shares]]
     order = meant.sum(axis=1).sort_values(ascending=False, kind="stable")
     return shares.fillna(0).loc[order.index[order > 0]]
 
 
-def choices(side: Side) -> Iterator[Chart]:
+def choices(side: BackendResults) -> Iterator[Chart]:
     shares = kept_shares(side).iloc[:MOST_ROWS, :16]
     if shares.size:
         texts = shares.map(lambda share: f"{share:.0%}" if share else "").to_numpy()
@@ -171,9 +180,9 @@ def choices(side: Side) -> Iterator[Chart]:
         )
 
 
-def som_maps(side: Side) -> Iterator[Chart]:
+def som_maps(side: BackendResults) -> Iterator[Chart]:
     """The first SOM's, on all features and on its first subset."""
-    maps = [(key, own["map"]) for key, own in side.models.items() if "map" in own][:2]
+    maps = [(key, entry["map"]) for key, entry in side.models.items() if "map" in entry][:2]
     for i, ((model, selection), found) in enumerate(maps, 1):
         rows, attacks = np.array(found["rows"]), np.array(found["attacks"])
 
@@ -235,14 +244,14 @@ def shade_key(axes: Axes, label: str, ticks: dict[float, str]) -> None:
     key.ax.grid(False)
 
 
-def shap_summaries(side: Side) -> Iterator[Chart]:
-    for found in [own for own in side.selections if "shap" in own][:1]:
+def shap_summaries(side: BackendResults) -> Iterator[Chart]:
+    for found in [entry for entry in side.selections if "shap" in entry][:1]:
 
         def draw(axes: Axes, features: Lines = found["shap"]) -> None:
             rng = np.random.default_rng(0)
-            for place, own in enumerate(features.values()):
-                scatter = place + rng.uniform(-0.28, 0.28, len(own["push"]))
-                axes.scatter(own["push"], scatter, 7, SHADES(own["rank"]), linewidths=0)
+            for place, entry in enumerate(features.values()):
+                scatter = place + rng.uniform(-0.28, 0.28, len(entry["push"]))
+                axes.scatter(entry["push"], scatter, 7, SHADES(entry["rank"]), linewidths=0)
             axes.axvline(0, color=MUTED, lw=0.8)
             axes.set_yticks(range(len(features)), [short(name, 28) for name in features], size=8)
             axes.set(ylim=(len(features) - 0.4, -0.6), xlabel="SHAP value: ← benign, attack →")
@@ -256,14 +265,14 @@ def shap_summaries(side: Side) -> Iterator[Chart]:
         )
 
 
-def importances(side: Side) -> Iterator[Chart]:
+def importances(side: BackendResults) -> Iterator[Chart]:
     kinds = ("forest", "lightgbm", "shap")
-    ranked = (own for own in side.selections if own.get("scores"))
+    ranked = (entry for entry in side.selections if entry.get("scores"))
     by_kind = {
-        kind: own
-        for own in ranked
+        kind: entry
+        for entry in ranked
         for kind in kinds
-        if own["selection"].rpartition("+")[2].startswith(kind)
+        if side.run.facts.selections[entry["selection"]].steps[-1] == kind
     }
     for kind, found in by_kind.items():
         scores = pd.Series(found["scores"]).nlargest(15)

@@ -4,30 +4,32 @@ from typing import Any
 
 import pandas as pd
 
-from gpu_ids.errors import counted, some
+from gpu_ids.errors import join_truncated, plural
 from gpu_ids.export.model import LiteModel
-from gpu_ids.report.words import percent
+from gpu_ids.report.words import lost_classes, percent
 
 
 def describe_model(model: LiteModel) -> list[tuple[str, str]]:
     about, study = model.about, model.about["study"]
-    data = some((file["name"] for file in about["data"]), 3)
-    verdict = f"; {study['verdict']} against all features" * (study["verdict"] != "baseline")
+    data = join_truncated((file["name"] for file in about["data"]), 3)
+    verdict = "" if study["verdict"] == "baseline" else f"; {study['verdict']} against all features"
     if study["lost_attacks"]:
-        verdict += f"; loses {some(study['lost_attacks'].split(';'))}"
+        verdict += f"; loses {lost_classes(study['lost_attacks'], 6)}"
     lines = [
         ("Model", f"{about['model']} on {about['selection']}, trained by {about['trained_by']}"),
-        ("Features", some(model.features, 40)),
+        ("Features", join_truncated(model.features, 40)),
         (
             "Trained on",
-            f"{counted(about['rows'], 'row')} of {data}" + " (synthetic)" * about["synthetic"],
+            f"{plural(about['rows'], 'row')} of {data}"
+            + (" (synthetic)" if about["synthetic"] else ""),
         ),
         ("In the study", _rates(study["attack_recall"], study["fpr"]) + verdict),
     ]
     if refitted := about.get("refitted"):
         parts = (
-            f"the {own['part']} by {own['exported']}, while the study measured {own['measured']}"
-            for own in refitted
+            f"the {refit['part']} by {refit['exported']}, "
+            f"while the study measured {refit['measured']}"
+            for refit in refitted
         )
         alike = study["backend"] in ("cpu", "cuda")
         effect = (
@@ -54,8 +56,8 @@ def describe_figures(figures: dict[str, Any], by_label: pd.DataFrame) -> list[tu
             ", ".join(f"{name} {percent(figures[name])}" for name in rates) + f", roc_auc {area}",
         ),
         ("Counts", counts),
-        ("Benign", some(by_label.label[by_label.benign])),
-        ("Recall by class", some(each, 40)),
+        ("Benign", join_truncated(by_label.label[by_label.benign])),
+        ("Recall by class", join_truncated(each, 40)),
     ]
     return [(heading, line) for heading, line in lines if line]
 

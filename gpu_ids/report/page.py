@@ -2,21 +2,23 @@
 
 import base64
 import hashlib
-import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
 from gpu_ids.errors import printable
-from gpu_ids.harness.folder import Results, replace_file
 from gpu_ids.report import paper, tables, words
-from gpu_ids.report.answer import Answer, decide
+from gpu_ids.report.answer import answer_of
+from gpu_ids.report.backend_results import BackendResults, run_names, sides_of
 from gpu_ids.report.canvas import render
-from gpu_ids.report.command import command
+from gpu_ids.report.command import command, export_command
 from gpu_ids.report.sections import paper_section, study_sections
-from gpu_ids.report.sides import Side, run_names, sides_of
+from gpu_ids.results.files import replace_file
+from gpu_ids.results.folder import AS_PUBLISHED, check_unused, claimed, write_run
+from gpu_ids.results.run import Run
 from gpu_ids.version import __version__
 
 _TEMPLATES = jinja2.Environment(
@@ -29,35 +31,38 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-def write_page(runs: Sequence[Results], folder: Path) -> Path:
+def write_page(runs: Sequence[Run], folder: Path) -> Path:
     sides = sides_of(runs)
     # Each run answers by its first backend that is not the reference.
     firsts = [next(side for side in sides if side.run is run) for run in runs]
-    answers = [answer for answer in map(decide, firsts) if answer]
-    recipe = runs[0].info.get("recipe")
+    answers = [answer for answer in map(answer_of, firsts) if answer]
+    recipe = runs[0].facts.recipe
     sections = [paper_section(runs[0])] if recipe else []
     sections += study_sections(sides, answers[0] if answers else None)
     sections = [
-        own
-        for own in sections
-        if own.charts or own.name == "curves" or any(t.rows for t in own.tables)
+        section
+        for section in sections
+        if section.charts or section.name == "curves" or any(t.rows for t in section.tables)
     ]
     warnings = list(dict.fromkeys(_warnings(runs, sides)))
 
     script = _TEMPLATES.get_template("sort.js").render()
     page = _TEMPLATES.get_template("report.html").render(
-        title=recipe["paper"]
+        title=recipe.paper
         if recipe
         else " and ".join(dict.fromkeys(_data_name(run) for run in runs)),
         version=__version__,
         warnings=warnings,
         claims=runs[0].tables["claims"].to_dict("records") if recipe else [],
-        answers=[(answer, _by_model(answer.side), _export(answer)) for answer in answers],
+        answers=[
+            (answer, words.findings(answer.side), export_command(answer.side.run, answer.advice))
+            for answer in answers
+        ],
         sections=sections,
         drawn={
             c.name: render(c, folder / "figures")
-            for own in sections
-            for c in own.charts + own.more_charts
+            for section in sections
+            for c in section.charts + section.more_charts
         },
         runs=[_about(name, run) for name, run in zip(run_names(runs), runs, strict=True)],
         script=script,
@@ -70,25 +75,48 @@ def write_page(runs: Sequence[Results], folder: Path) -> Path:
         [f"Data: {_data_name(runs[0])}. Changes are in points, with 95% intervals.", *warnings]
     )
     replace_file(
-        folder / "summary.md", paper.markdown(shown, [*(own.headline for own in answers), note])
+        folder / "summary.md",
+        paper.markdown(shown, [*(answer.headline for answer in answers), note]),
     )
     replace_file(folder / "summary.tex", paper.latex(shown, note))
     replace_file(folder / "report.html", page)
     return folder / "report.html"
 
 
-def _data_name(run: Results) -> str:
-    return Path(run.info["data"]["name"]).name
+def save_with_page(run: Run, folder: Path) -> Path:
+    for side, path in ((run, folder), (run.as_published, folder / AS_PUBLISHED)):
+        if side:
+            check_unused(path)
+            with claimed(path):
+                check_unused(path)
+                write_run(side, path)
+    write_page([replace(run, folder=folder)], folder)
+    return folder
 
 
-def _warnings(runs: Sequence[Results], sides: Sequence[Side]) -> Iterator[str]:
+def notebook_view(run: Run) -> str:
+    sides = sides_of([run])
+    answer = answer_of(sides[0])
+    claims = [tables.as_it_is("claims", run.tables["claims"])] if run.tables else []
+    return _TEMPLATES.get_template("notebook.html").render(
+        warnings=_warnings([run], sides),
+        headline=answer.headline if answer else "No model has a result on all features.",
+        tables=[*claims, *map(tables.summary, sides)],
+    )
+
+
+def _data_name(run: Run) -> str:
+    return Path(run.facts.data.name).name
+
+
+def _warnings(runs: Sequence[Run], sides: Sequence[BackendResults]) -> Iterator[str]:
     for name, run in zip(run_names(runs), runs, strict=True):
-        info, which = run.info, f"{name}: " * bool(runs[1:])
-        if "recipe" in info and not info["recipe"]["papers_data"]:
-            yield which + info["recipe"]["data"]
-        elif info["synthetic"]:
+        facts, which = run.facts, f"{name}: " if runs[1:] else ""
+        if facts.recipe and not facts.recipe.papers_data:
+            yield which + facts.recipe.data
+        elif facts.synthetic:
             yield f"{which}These flows are synthetic: the figures say nothing of a real network."
-        if info["state"] != "finished":
+        if facts.state != "finished":
             yield f"{which}The run was interrupted, so some of its cells are missing."
     if any(side.simulated for side in sides):
         yield "Some cells ran under a simulator, whose times are not a GPU's."
@@ -96,28 +124,16 @@ def _warnings(runs: Sequence[Results], sides: Sequence[Side]) -> Iterator[str]:
         yield "These runs differ in their flows or their splits, so they are not like for like."
 
 
-def _by_model(side: Side) -> list[tuple[str, str]]:
-    return [(model, words.finding(own)) for model, own in side.summary.groupby("model", sort=False)]
-
-
-def _export(answer: Answer) -> str:
-    folder, row = answer.side.run.folder, answer.chosen
-    options = ["--select", row.selection, "--model", row.model, "--out", "lite.model"]
-    return shlex.join(["gpu-ids", "export", str(folder or "RUN-FOLDER"), *options])
-
-
-def _about(name: str, run: Results) -> dict[str, Any]:
-    info, hardware = run.info, run.info["hardware"]
-    devices = [device for device in dict.fromkeys(hardware["devices"].values()) if device != "cpu"]
+def _about(name: str, run: Run) -> dict[str, Any]:
+    facts, hardware = run.facts, run.facts.hardware
+    devices = [device for device in dict.fromkeys(hardware.devices.values()) if device != "cpu"]
     workers = run.results.dropna(subset="worker").drop_duplicates("worker")
-    facts = [
-        *words.describe_run(info),
-        ("Notes", "; ".join(info["notes"])),
+    lines = [
+        *words.describe_run(facts),
+        ("Notes", "; ".join(facts.notes)),
         (
             "Hardware",
-            ", ".join(
-                [f"{hardware['cpu']} ({hardware['cores']} cores)", *devices, hardware["system"]]
-            ),
+            ", ".join([f"{hardware.cpu} ({hardware.cores} cores)", *devices, hardware.system]),
         ),
         (
             "Workers",
@@ -129,20 +145,20 @@ def _about(name: str, run: Results) -> dict[str, Any]:
         ),
         (
             "Versions",
-            ", ".join(f"{package} {version}" for package, version in info["versions"].items()),
+            ", ".join(f"{package} {version}" for package, version in facts.versions.items()),
         ),
-        ("Ran", f"{info['started']} to {info['ended']}"),
+        ("Ran", f"{facts.started} to {facts.ended}"),
     ]
-    checks = info["audit"]["checks"]
+    checks = facts.audit.checks
     return {
         "name": name,
-        "facts": [(term, fact) for term, fact in facts if fact],
-        "findings": info["audit"]["findings"],
+        "facts": [(term, fact) for term, fact in lines if fact],
+        "findings": facts.audit.findings,
         "passed": ", ".join(check for check, state in checks.items() if state == "passed"),
         "not_run": "; ".join(
             f"{check} ({state.partition(': ')[2]})"
             for check, state in checks.items()
             if ":" in state
         ),
-        "command": command(info),
+        "command": command(facts),
     }

@@ -56,7 +56,10 @@ def latex(tables: Sequence[Table], note: str) -> str:
 
 
 def _rows(table: Table, text: Callable[[str], str]) -> list[list[str]]:
-    body = [[own.text + f" ({own.aside})" * bool(own.aside) for own in row] for row in table.rows]
+    body = [
+        [f"{cell.text} ({cell.aside})" if cell.aside else cell.text for cell in row]
+        for row in table.rows
+    ]
     return [list(map(text, row)) for row in (table.columns, *body)]
 
 
@@ -67,4 +70,6 @@ def _markdown_text(text: str) -> str:
 
 def _latex_text(text: str) -> str:
     """pdfLaTeX stops at a letter that it has no font for, so those beyond Latin-1 become ?."""
-    return "".join(_LATEX.get(own, own if own <= "ÿ" else "?") for own in printable(text))
+    return "".join(
+        _LATEX.get(letter, letter if letter <= "ÿ" else "?") for letter in printable(text)
+    )

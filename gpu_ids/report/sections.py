@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from gpu_ids.harness.folder import Results
 from gpu_ids.report import model_charts, tables, time_charts
 from gpu_ids.report.answer import Answer
+from gpu_ids.report.backend_results import BackendResults, gains
 from gpu_ids.report.canvas import Chart
-from gpu_ids.report.sides import Side, gains
 from gpu_ids.report.tables import Table
+from gpu_ids.results.run import Run
 
 MOST_SIDES = 4
 _NOT_STORED = "This run's folder has no details.json, so {} were not stored. Run it again for them."
@@ -26,19 +26,18 @@ class Section:
     more_charts: list[Chart] = field(default_factory=list)
 
 
-def paper_section(run: Results) -> Section:
-    assert run.as_published
-    side = Side("as published", run.as_published, run.info["study"]["backends"][0])
+def paper_section(run: Run) -> Section:
+    recipe = run.facts.recipe
+    assert run.as_published and recipe
+    side = BackendResults("as published", run.as_published, run.facts.study.backends[0])
     items = {
         name: side.models.get((model, selection), {})
-        for name, (selection, model) in run.info["recipe"]["items"].items()
+        for name, (selection, model) in recipe.items.items()
     }
-    section = Section(
-        "paper", "Beside the paper", "As published: " + " ".join(run.info["recipe"]["departures"])
-    )
+    section = Section("paper", "Beside the paper", "As published: " + " ".join(recipe.departures))
     if (
         0
-        < len(lines := {name: own for name, own in items.items() if "roc" in own})
+        < len(lines := {name: each for name, each in items.items() if "roc" in each})
         <= model_charts.MOST_LINES
     ):
         section.charts += model_charts.curve_pair(
@@ -48,15 +47,17 @@ def paper_section(run: Results) -> Section:
         section.charts.append(model_charts.correlation_matrix(run.tables["correlations"]))
     section.text += " The sections after this one describe the leak-free run."
     section.tables = list(tables.comparison_by_item(run.tables["comparison"]))
-    others = {name: own for name, own in run.tables.items() if name not in ("comparison", "claims")}
+    others = {
+        name: each for name, each in run.tables.items() if name not in ("comparison", "claims")
+    }
     section.folded = [tables.comparison(run.tables["comparison"])]
-    section.folded += [tables.as_it_is(name, own) for name, own in others.items()]
+    section.folded += [tables.as_it_is(name, each) for name, each in others.items()]
     return section
 
 
-def study_sections(sides: Sequence[Side], answer: Answer | None) -> Iterator[Section]:
+def study_sections(sides: Sequence[BackendResults], answer: Answer | None) -> Iterator[Section]:
     side, several = answer.side if answer else sides[0], bool(sides[1:])
-    measured = [own for own in sides if own.done.skill.notna().any()][:MOST_SIDES]
+    measured = [each for each in sides if each.done.skill.notna().any()][:MOST_SIDES]
     yield Section(
         "trade-off",
         "Detection against time",
@@ -64,8 +65,8 @@ def study_sections(sides: Sequence[Side], answer: Answer | None) -> Iterator[Sec
         "all features; the upright one adds those of recall and of false positives. Changes (Δ) "
         "are in points, with their intervals below them.",
         [
-            time_charts.pareto(own, "pareto" + f"-{i + 1}" * several)
-            for i, own in enumerate(measured)
+            time_charts.pareto(each, f"pareto-{i + 1}" if several else "pareto")
+            for i, each in enumerate(measured)
         ],
         [
             tables.side_by_side(sides) if several else tables.summary(side),
@@ -75,7 +76,7 @@ def study_sections(sides: Sequence[Side], answer: Answer | None) -> Iterator[Sec
     )
     if not answer:
         return
-    on = f" Shown for {side.name}." * several
+    on = f" Shown for {side.name}." if several else ""
     if charts := list(time_charts.sweeps(side)):
         hint = (
             "A line is a model and a selector. For more points, try --select forest:k=5/10/20/40."
@@ -83,7 +84,7 @@ def study_sections(sides: Sequence[Side], answer: Answer | None) -> Iterator[Sec
         yield Section("features", "How many features", hint + on, charts)
     yield _time(sides, side, on)
 
-    stored = "Curves are means over the fits." if side.run.details else _NOT_STORED.format("curves")
+    stored = "Curves are means over the fits." if side.models else _NOT_STORED.format("curves")
     charts = list(model_charts.curves(side, answer.full.model))
     yield Section("curves", "Curves", stored + on, charts[:2], more_charts=charts[2:])
     yield Section(
@@ -111,21 +112,21 @@ def study_sections(sides: Sequence[Side], answer: Answer | None) -> Iterator[Sec
         f"From the first fit. Larger squares hold more training rows.{on}",
         list(model_charts.som_maps(side)),
     )
-    serving = [tables.serving(own) for own in sides if not own.simulated]
+    serving = [tables.serving(each) for each in sides if not each.simulated]
     yield Section(
         "serving",
         "Throughput, latency and size",
         "The first fit's median time to encode and score a batch, and its 99th percentile, which "
         "with under 100 calls is the slowest. Flows a second are at the largest batch, and size "
         "is in memory."
-        if side.run.details
+        if side.models
         else _NOT_STORED.format("latencies and sizes"),
         tables=serving[:1],
         folded=serving[1:],
     )
 
 
-def _time(sides: Sequence[Side], side: Side, on: str) -> Section:
+def _time(sides: Sequence[BackendResults], side: BackendResults, on: str) -> Section:
     text = f"Selection is paid once; the other stages are paid at every fit.{on}"
     section = Section(
         "time",

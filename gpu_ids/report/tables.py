@@ -6,10 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from gpu_ids.harness.serving import BATCHES
 from gpu_ids.report import words
-from gpu_ids.report.sides import Side
+from gpu_ids.report.backend_results import BackendResults
 from gpu_ids.report.time_charts import pareto_front
+from gpu_ids.results.files import split_list
+from gpu_ids.study.latency import BATCHES
 
 MOST_ROWS = 200
 
@@ -35,7 +36,7 @@ class Table:
 
 
 def _table(caption: str, columns: Sequence[str], rows: Iterable[Iterable[Any]]) -> Table:
-    cells = [[own if isinstance(own, Cell) else Cell(str(own)) for own in row] for row in rows]
+    cells = [[cell if isinstance(cell, Cell) else Cell(str(cell)) for cell in row] for row in rows]
     if len(cells) > MOST_ROWS:
         caption += f" (the first {MOST_ROWS} of {len(cells):,} rows)"
     return Table(caption, columns, cells[:MOST_ROWS])
@@ -58,15 +59,15 @@ def _interval(row: Any, name: str, form: str) -> Cell:
     if row.verdict == "baseline":
         return Cell("", float("nan"))
     aside = "" if pd.isna(low) else f"{max(low, -999):{form}} to {high:{form}}"
-    return _number(value, form, "%" * (name == "time_saved"), aside=aside)
+    return _number(value, form, "%" if name == "time_saved" else "", aside=aside)
 
 
-def summary(side: Side) -> Table:
+def summary(side: BackendResults) -> Table:
     front = pareto_front(side.done.total_s, side.done.skill)
     rows = (
         (
             row.model,
-            Cell(row.selection, aside="Pareto front" * (row.Index in front)),
+            Cell(row.selection, aside="Pareto front" if row.Index in front else ""),
             Cell(words.feature_count(row.n_features), row.n_features),
             _number(row.attack_recall, ".2%"),
             _number(row.fpr, ".2%"),
@@ -88,11 +89,11 @@ def summary(side: Side) -> Table:
 
 
 def _losses(names: Any) -> str:
-    count = 0 if pd.isna(names) else len(names.split(";"))
-    return f"loses {count} class{'es' * (count > 1)}" * bool(count)
+    count = 0 if pd.isna(names) else len(split_list(names))
+    return {0: "", 1: "loses 1 class"}.get(count, f"loses {count} classes")
 
 
-def side_by_side(sides: Sequence[Side]) -> Table:
+def side_by_side(sides: Sequence[BackendResults]) -> Table:
     keys = dict.fromkeys(
         key for s in sides for key in zip(s.summary.model, s.summary.selection, strict=True)
     )
@@ -104,7 +105,7 @@ def side_by_side(sides: Sequence[Side]) -> Table:
         recall = _number(row.attack_recall, ".2%", aside=f"FPR {words.percent(row.fpr)}")
         return recall, _seconds(row.total_s, row.verdict)
 
-    rows = ((*key, *(cell for own in found for cell in cells(own.get(key)))) for key in keys)
+    rows = ((*key, *(cell for group in found for cell in cells(group.get(key)))) for key in keys)
     columns = (f"{measure}, {side.name}" for side in sides for measure in ("Recall", "Time"))
     return _table("Side by side", ["Model", "Selection", *columns], rows)
 
@@ -117,7 +118,7 @@ def speed_ups(gains: pd.DataFrame, reference: str) -> Table:
     return _table(f"Times faster than {reference} on all features", columns, rows)
 
 
-def stages(side: Side) -> Table:
+def stages(side: BackendResults) -> Table:
     names = ["select_s", "prepare_s", "fit_s", "predict_s"]
     rows = (
         (*row[:2], *map(_seconds, row[2:]))
@@ -128,26 +129,26 @@ def stages(side: Side) -> Table:
     )
 
 
-def counts(side: Side) -> Table:
-    repeats, names = side.run.info["study"]["repeats"], ["tp", "fp", "tn", "fn"]
+def counts(side: BackendResults) -> Table:
+    repeats, names = side.run.facts.study.repeats or 1, ["tp", "fp", "tn", "fn"]
     fits = side.results[side.results.status == "ok"].groupby(["model", "selection"], sort=False)
     rows = (
         (
             *key,
-            *(_number(n, ",.0f") for n in own[names].sum() / min(repeats, len(own))),
-            *(_number(own[name].mean(), ".4f") for name in ("roc_auc", "pr_auc")),
-            _number(own["recall_at_1pct_fpr"].mean(), ".2%"),
+            *(_number(n, ",.0f") for n in group[names].sum() / min(repeats, len(group))),
+            *(_number(group[name].mean(), ".4f") for name in ("roc_auc", "pr_auc")),
+            _number(group["recall_at_1pct_fpr"].mean(), ".2%"),
         )
-        for key, own in fits
+        for key, group in fits
     )
     columns = "Model,Selection,Caught,False alarms,Passed,Missed,ROC AUC,PR AUC,Recall at 1% FPR"
     return _table("Confusion counts and areas, for every configuration", columns.split(","), rows)
 
 
-def class_recall(side: Side) -> list[Table]:
+def class_recall(side: BackendResults) -> list[Table]:
     tables = []
-    for model, own in side.per_class.groupby("model", sort=False):
-        selections = list(own.selection.unique())
+    for model, group in side.per_class.groupby("model", sort=False):
+        selections = list(group.selection.unique())
         rows = [
             [
                 Cell(
@@ -163,13 +164,13 @@ def class_recall(side: Side) -> list[Table]:
                     _number(
                         row.recall,
                         ".1%",
-                        style="lost" * (row.lost is True),
-                        aside="lost" * (row.lost is True),
+                        style="lost" if row.lost is True else "",
+                        aside="lost" if row.lost is True else "",
                     )
                     for row in kind.set_index("selection").reindex(selections).itertuples()
                 ),
             ]
-            for (level, name), kind in own.sort_values(
+            for (level, name), kind in group.sort_values(
                 "rows", ascending=False, kind="stable"
             ).groupby(["level", "class"], sort=False)
         ]
@@ -177,28 +178,30 @@ def class_recall(side: Side) -> list[Table]:
     return tables
 
 
-def selectors(side: Side) -> Table:
+def selectors(side: BackendResults) -> Table:
     subsets = side.done[side.done.selection != "all"].groupby("selection", sort=False)
     rows = (
         (
             name,
-            Cell(words.feature_count(own.n_features.mean()), own.n_features.mean()),
-            _number(own.stability.mean(), "z.2f"),
-            _seconds(own.select_s.mean()),
-            ", ".join(own.model[own.beats_random == "yes"]) or "-",
+            Cell(words.feature_count(group.n_features.mean()), group.n_features.mean()),
+            _number(group.stability.mean(), "z.2f"),
+            _seconds(group.select_s.mean()),
+            ", ".join(group.model[group.beats_random == "yes"]) or "-",
         )
-        for name, own in subsets
+        for name, group in subsets
     )
     columns = ["Selection", "Features", "Stability", "Time", "Beats random subsets under"]
     return _table("The selectors", columns, rows)
 
 
 def kept(shares: pd.DataFrame) -> Table:
-    rows = ((name, *(_number(share, ".0%") for share in own)) for name, own in shares.iterrows())
+    rows = (
+        (name, *(_number(share, ".0%") for share in group)) for name, group in shares.iterrows()
+    )
     return _table("Every feature that was chosen", ["Feature", *shares], rows)
 
 
-def serving(side: Side) -> Table:
+def serving(side: BackendResults) -> Table:
     def latency(batch: dict[str, Any] | None) -> Cell:
         if not batch:
             return _number(None, "")
@@ -231,7 +234,7 @@ def serving(side: Side) -> Table:
     )
 
 
-def stopped(side: Side) -> Table:
+def stopped(side: BackendResults) -> Table:
     cells = side.results[side.results.status != "ok"]
     grouped = cells.groupby(["model", "selection", "status", "reason"], sort=False).size()
     rows = (
@@ -256,13 +259,13 @@ def comparison_by_item(frame: pd.DataFrame) -> Iterator[Table]:
     """A row for each item, with its first three metrics; a table for each kind of item."""
     sides = {"published": "published", "as_published": "as published", "leak_free": "leak-free"}
     kinds = frame.groupby("item").metric.transform(",".join)
-    for _, own in frame.groupby(kinds, sort=False):
-        figures, metrics = own.set_index(["item", "metric"]), own.metric.unique()[:3]
+    for _, group in frame.groupby(kinds, sort=False):
+        figures, metrics = group.set_index(["item", "metric"]), group.metric.unique()[:3]
         shown = [
             (metric, side)
             for metric in metrics
             for side in sides
-            if own[side][own.metric == metric].notna().any()
+            if group[side][group.metric == metric].notna().any()
         ]
         rows = (
             [item]
@@ -270,7 +273,7 @@ def comparison_by_item(frame: pd.DataFrame) -> Iterator[Table]:
                 Cell(words.figure(metric, value := figures.at[(item, metric), side]), value)
                 for metric, side in shown
             ]
-            for item in own.item.unique()
+            for item in group.item.unique()
         )
         columns = ["Item", *(f"{metric}, {sides[side]}" for metric, side in shown)]
         yield _table(f"Each item's {', '.join(metrics)}", columns, rows)

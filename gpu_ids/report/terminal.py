@@ -1,5 +1,6 @@
 """A run in the terminal, within 100 columns."""
 
+import re
 import shutil
 from collections.abc import Iterable
 from typing import Any
@@ -11,8 +12,10 @@ from rich.table import Table
 from rich.text import Text
 
 from gpu_ids.errors import printable
-from gpu_ids.harness.folder import Results
 from gpu_ids.report import words
+from gpu_ids.report.answer import answer_of
+from gpu_ids.report.backend_results import sides_of
+from gpu_ids.results.run import Run
 
 WIDTH = 100
 _STYLES = {"as-good": "green", "better": "bold green", "worse": "red", "unclear": "yellow"}
@@ -36,28 +39,28 @@ def definitions(lines: Iterable[tuple[str, str]]) -> Table:
     return table
 
 
-def show_run(run: Results, out: Console) -> None:
-    out.print(definitions(words.describe_run(run.info)))
-    for backend, rows in run.summary.groupby("backend", sort=False):
-        results = run.results[run.results.backend == backend]
-        out.print(Text("\n"), plain(_heading(backend, results), "bold"), sep="")
-        out.print(_table(rows))
+def show_run(run: Run, out: Console) -> None:
+    out.print(definitions(words.describe_run(run.facts)))
+    sides = [side for side in sides_of([run]) if len(side.summary)]
+    for side in sides:
+        out.print(Text("\n"), plain(_heading(side.backend, side.results), "bold"), sep="")
+        out.print(_table(side.summary))
         out.print()
-        models = rows.groupby("model", sort=False)
-        out.print(definitions((model, words.finding(own)) for model, own in models))
-        per_class = run.per_class[run.per_class.backend == backend]
-        _section(out, "! Attacks lost although F1 holds", words.lost_attacks(rows, per_class))
-        _section(out, "Selections", words.selections(rows, results))
+        out.print(definitions(words.findings(side)))
+        _section(out, "! Attacks lost although F1 holds", words.lost_attacks(side))
+        _section(out, "Selections", words.selections(side))
     _serious_findings(run, out)
+    if answer := next(filter(None, map(answer_of, sides)), None):
+        out.print(Text("\n"), plain(answer.headline, "bold"), sep="")
 
 
-def show_recipe(run: Results, out: Console) -> None:
+def show_recipe(run: Run, out: Console) -> None:
     out.print(definitions(words.describe_recipe(run)))
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name in ("Item", "Metric", "Published", "As published", "Leak-free"):
         table.add_column(name, justify="left" if name in ("Item", "Metric") else "right")
-    for item, own in run.tables["comparison"].groupby("item", sort=False):
-        for i, (_, metric, *figures) in enumerate(own.itertuples(index=False)):
+    for item, group in run.tables["comparison"].groupby("item", sort=False):
+        for i, (_, metric, *figures) in enumerate(group.itertuples(index=False)):
             shown = (words.figure(metric, value) for value in figures)
             table.add_row(plain("" if i else item), metric, *shown)
     out.print()
@@ -73,17 +76,17 @@ def show_recipe(run: Results, out: Console) -> None:
     out.print(f"\nTables: {', '.join(others)}")
 
 
-def _serious_findings(run: Results, out: Console) -> None:
-    serious = [found for found in run.info["audit"]["findings"] if found["severity"] == "serious"]
-    lines = [(found["check"], found["message"]) for found in serious]
+def _serious_findings(run: Run, out: Console) -> None:
+    findings = run.facts.audit.findings
+    lines = [(found.check, found.message) for found in findings if found.severity == "serious"]
     _section(out, "Serious audit findings, which weaken these verdicts", lines)
 
 
 def show_audit(audit: dict[str, Any], out: Console) -> None:
     out.print(definitions(words.describe_audit(audit)))
     for severity, style in (("serious", "bold red"), ("warning", "bold yellow"), ("note", "bold")):
-        own = [(f["check"], f["message"]) for f in audit["findings"] if f["severity"] == severity]
-        _section(out, severity.capitalize(), own, style)
+        found = [(f["check"], f["message"]) for f in audit["findings"] if f["severity"] == severity]
+        _section(out, severity.capitalize(), found, style)
     states = audit["checks"].items()
     lines = (
         [("Passed", passed)]
@@ -119,22 +122,31 @@ def _table(rows: pd.DataFrame) -> Table:
         table.add_column(name, overflow="fold")
     for name in ("Features", "Recall", "FPR", "F1", "Verdict", "Time", "Time saved (95%)"):
         table.add_column(name, justify="left" if name == "Verdict" else "right", no_wrap=True)
-    for model, own in rows.groupby("model", sort=False):
-        for i, row in enumerate(own.itertuples()):
+    for model, group in rows.groupby("model", sort=False):
+        for i, row in enumerate(group.itertuples()):
             verdict = row.verdict if row.folds_ok else "no result"
             table.add_row(
-                plain("" if i else model),
-                plain(row.selection),
+                plain("" if i else _short(model, rows.model)),
+                plain(_short(row.selection, rows.selection)),
                 words.feature_count(row.n_features),
                 *("-" if pd.isna(rate) else f"{rate:.2%}" for rate in (row.recall, row.fpr)),
                 "-" if pd.isna(row.f1) else f"{row.f1:.3f}",
-                Text(verdict + " !" * words.hides_a_loss(row), _STYLES.get(verdict, "dim")),
+                Text(
+                    f"{verdict} !" if words.hides_a_loss(row) else verdict,
+                    _STYLES.get(verdict, "dim"),
+                ),
                 words.seconds(row.total_s),
                 ""
                 if row.verdict == "baseline"
                 else _saved(row.time_saved, row.time_saved_low, row.time_saved_high),
             )
     return table
+
+
+def _short(label: str, among: pd.Series) -> str:
+    """Without the modules of an import path, unless they are all that tells it from another."""
+    shortened = {each: re.sub(r"\b([a-z_]\w*\.)+(?=[A-Z])", "", each) for each in among.unique()}
+    return shortened[label] if len(set(shortened.values())) == len(shortened) else label
 
 
 def _saved(value: float, low: float, high: float) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from gpu_ids.report import words
+from gpu_ids.report.backend_results import BackendResults
 from gpu_ids.report.canvas import (
     CARD,
     DASHES,
@@ -23,7 +24,6 @@ from gpu_ids.report.canvas import (
     percent_axis,
     short,
 )
-from gpu_ids.report.sides import Side
 
 SKILL = "Recall − false-positive rate"
 TIME = "Time to prepare, fit and predict"
@@ -38,7 +38,7 @@ def pareto_front(seconds: pd.Series, skill: pd.Series) -> pd.Index:
     return ordered.index[ordered > ordered.cummax().shift(fill_value=-np.inf)]
 
 
-def pareto(side: Side, name: str) -> Chart:
+def pareto(side: BackendResults, name: str) -> Chart:
     done = side.done.dropna(subset="skill")
     models, selections = list(done.model.unique()), list(done.selection.unique())
 
@@ -46,10 +46,12 @@ def pareto(side: Side, name: str) -> Chart:
         front = done.loc[pareto_front(done.total_s, done.skill)]
         axes.plot(front.total_s, front.skill, drawstyle="steps-post", color=MUTED, lw=1, ls="--")
         for row in done.itertuples():
-            own = colour(models.index(row.model))
+            shade = colour(models.index(row.model))
             marker = MARKERS[selections.index(row.selection) % len(MARKERS)]
-            fill = CARD if row.selection == "all" else own
-            axes.plot(row.total_s, row.skill, marker=marker, color=own, mfc=fill, mew=1.4, zorder=3)
+            fill = CARD if row.selection == "all" else shade
+            axes.plot(
+                row.total_s, row.skill, marker=marker, color=shade, mfc=fill, mew=1.4, zorder=3
+            )
         axes.set(xlabel=TIME, ylabel=SKILL)
         axes.margins(0.12, 0.45)
         log_axis(axes, "x", duration)
@@ -86,20 +88,17 @@ def pareto(side: Side, name: str) -> Chart:
     return Chart(name, f"Detection against time, on {side.name}", draw, (4.3, 3.0))
 
 
-def sweeps(side: Side) -> Iterator[Chart]:
+def sweeps(side: BackendResults) -> Iterator[Chart]:
     """A line for each model and selector, over its sizes and on to all features."""
-    done = side.done.assign(
-        family=side.done.selection.str.replace(
-            r"\b(k|votes|min)=[^,+]*,?", "", regex=True
-        ).str.replace(r"[:,]+(\+|$)", r"\1", regex=True)
-    )
+    described = side.run.facts.selections
+    done = side.done.assign(family=[described[label].family for label in side.done.selection])
     subsets = done[done.selection != "all"]
     models, families = list(done.model.unique()), list(subsets.family.unique())
 
     def draw(measure: str, axes: Axes) -> None:
-        for (model, family), own in subsets.groupby(["model", "family"], sort=False):
+        for (model, family), points in subsets.groupby(["model", "family"], sort=False):
             full = done[(done.model == model) & (done.selection == "all")]
-            line, i = pd.concat([own, full]).sort_values("n_features"), families.index(family)
+            line, i = pd.concat([points, full]).sort_values("n_features"), families.index(family)
             style: dict[str, Any] = {
                 "ls": DASHES[i % len(DASHES)],
                 "marker": MARKERS[(i + 1) % len(MARKERS)],
@@ -151,7 +150,7 @@ def sweeps(side: Side) -> Iterator[Chart]:
         yield Chart("features-time", "Time against features", partial(draw, "total_s"))
 
 
-def stages(side: Side) -> Chart:
+def stages(side: BackendResults) -> Chart:
     done = side.done[:MOST_BARS]
     places, ticks = _grouped(done.model, done.selection)
 

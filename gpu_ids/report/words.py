@@ -5,8 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from gpu_ids.errors import counted, some
-from gpu_ids.harness.folder import Results
+from gpu_ids.data.dataset import Origin
+from gpu_ids.errors import join_truncated, plural
+from gpu_ids.report.backend_results import BackendResults
+from gpu_ids.results.facts import DataFacts, Facts
+from gpu_ids.results.files import split_list
+from gpu_ids.results.recommendation import GOOD
+from gpu_ids.results.run import Run
 
 
 def seconds(value: float) -> str:
@@ -32,24 +37,23 @@ def feature_count(value: float) -> str:
     return "-" if pd.isna(value) else f"{value:.1f}".removesuffix(".0")
 
 
-def describe_run(info: dict[str, Any]) -> list[tuple[str, str]]:
+def describe_run(facts: Facts) -> list[tuple[str, str]]:
     """Headings and lines."""
-    lines = [("Data", _dataset(info["data"]))]
-    if info["synthetic"]:
+    lines = [("Data", _dataset(facts.data))]
+    if facts.synthetic:
         lines.append(
             ("Note", "These flows are synthetic: the figures say nothing of a real network.")
         )
-    if info["test"]:
-        overlap = f"{info['test_rows_in_training']:,} also occur in training"
-        lines.append(("Test", f"{_dataset(info['test'])}; {overlap}"))
-    files = [file for part in (info["data"], info["test"]) if part for file in part["files"]]
+    if facts.test:
+        overlap = f"{facts.test_rows_in_training:,} also occur in training"
+        lines.append(("Test", f"{_dataset(facts.test)}; {overlap}"))
     lines += [
-        ("Set aside", "; ".join(_set_aside(files))),
-        ("Left out", _left_out(info["data"]["excluded"])),
-        ("Cleaning", _cleaning(info, files)),
-        ("Study", _study(info)),
+        ("Set aside", "; ".join(_set_aside(facts.files))),
+        ("Left out", _left_out(facts.data.excluded)),
+        ("Cleaning", _cleaning(facts, facts.files)),
+        ("Study", _study(facts)),
     ]
-    if upload := info.get("upload_s"):
+    if upload := facts.upload_s:
         lines.append(
             ("Upload", f"{seconds(upload)} to put the flows on the GPU; no cell's time includes it")
         )
@@ -65,17 +69,18 @@ def figure(metric: str, value: float) -> str:
     return f"{value:.4f}" if metric == "roc_auc" else f"{value:z.2%}"
 
 
-def describe_recipe(run: Results) -> list[tuple[str, str]]:
-    recipe, lines = run.info["recipe"], []
-    for heading, own in (("As published", run.as_published), ("Leak-free", run)):
-        if own:
-            rows = sum(part["rows"] for part in (own.info["data"], own.info["test"]) if part)
-            lines.append((heading, f"{counted(rows, 'row')}; {_study(own.info)}"))
+def describe_recipe(run: Run) -> list[tuple[str, str]]:
+    recipe, lines = run.facts.recipe, []
+    assert recipe
+    for heading, side in (("As published", run.as_published), ("Leak-free", run)):
+        if side:
+            rows = sum(part.rows for part in side.facts.parts)
+            lines.append((heading, f"{plural(rows, 'row')}; {_study(side.facts)}"))
     return [
-        ("Paper", recipe["paper"]),
-        ("Data", f"{run.info['data']['name']}. {recipe['data']}"),
+        ("Paper", recipe.paper),
+        ("Data", f"{run.facts.data.name}. {recipe.data}"),
         *lines,
-        ("Differences", "As published: " + " ".join(recipe["departures"])),
+        ("Differences", "As published: " + " ".join(recipe.departures)),
     ]
 
 
@@ -83,9 +88,15 @@ def describe_audit(audit: dict[str, Any]) -> list[tuple[str, str]]:
     files = (f"{file['name']} ({file['dialect']})" for file in audit["files"])
     share = audit["attacks"] / audit["rows"]
     lines = [
-        ("Files", some(files, 4) + "; the flows are synthetic" * audit["synthetic"]),
+        (
+            "Files",
+            join_truncated(files, 4) + ("; the flows are synthetic" if audit["synthetic"] else ""),
+        ),
         ("Rows", f"{audit['rows']:,} ({audit['distinct_rows']:,} distinct), {share:.1%} attacks"),
-        ("Classes", some((f"{name} ({rows:,})" for name, rows in audit["labels"].items()), 25)),
+        (
+            "Classes",
+            join_truncated((f"{name} ({rows:,})" for name, rows in audit["labels"].items()), 25),
+        ),
         ("Features", str(len(audit["features"]))),
         ("Left out", _left_out(audit["excluded"])),
     ]
@@ -96,34 +107,44 @@ def _left_out(excluded: dict[str, str]) -> str:
     by_reason = defaultdict(list)
     for column, reason in excluded.items():
         by_reason[reason].append(column)
-    return "; ".join(f"{some(names, 40)} ({why})" for why, names in by_reason.items())
+    return "; ".join(f"{join_truncated(names, 40)} ({why})" for why, names in by_reason.items())
 
 
-def finding(rows: pd.DataFrame) -> str:
-    """One sentence on one model's rows of the summary."""
+def findings(side: BackendResults) -> list[tuple[str, str]]:
+    """A sentence for each model."""
+    models = side.summary.groupby("model", sort=False)
+    return [(model, _finding(rows, side.best_subset(model))) for model, rows in models]
+
+
+def lost_classes(cell: str, most: int) -> str:
+    return join_truncated(split_list(cell), most)
+
+
+def _finding(rows: pd.DataFrame, best: pd.Series | None) -> str:
     full, subsets = rows[rows.verdict == "baseline"].iloc[0], rows[rows.verdict != "baseline"]
     if not full.folds_ok:
         return f"no result on all features: {full.reason}."
-    if subsets.empty:
+    if best is None:
+        for row in subsets[subsets.delta_recall.isna()][:1].itertuples():
+            return f"{row.selection} could not be judged: {row.reason}."
         rates = f"recall {full.attack_recall:.2%} at {full.fpr:.2%} false positives"
-        return f"{rates}; no subset was tried."
-    everything = f"all {feature_count(full.n_features)} features"
-    good = subsets[subsets.verdict.isin(["as-good", "better"])]
-    if len(good):
-        order = good.assign(loses=good.lost_attacks.notna(), slower=-good.time_saved)
-        best = order.sort_values(["loses", "n_features", "slower"]).iloc[0]
-        but = f", but loses {some(best.lost_attacks.split(';'), 3)}" if best.loses else ""
+        return f"{rates}; {'only random subsets were' if len(subsets) else 'no subset was'} tried."
+    everything = f"all {full.n_features:.0f} features"
+    if full.n_features % 1:  # cleaning dropped more columns in some folds
+        everything = f"all features (about {full.n_features:.0f})"
+    if best.verdict in GOOD:
+        but = ", but still needs every column" if best.n_features >= full.n_features else ""
+        but = (
+            f", but loses {lost_classes(best.lost_attacks, 3)}"
+            if pd.notna(best.lost_attacks)
+            else but
+        )
         relation = "better than" if best.verdict == "better" else "as good as"
         verdict = f"{best.selection} is {relation} {everything} ({_change(best)})"
         return f"{verdict} and {saving(best)}{but}."
-    unclear = subsets[subsets.verdict == "unclear"]
-    pool = unclear if len(unclear) else subsets
-    best = pool.loc[(pool.delta_recall - pool.delta_fpr).fillna(-3).idxmax()]
-    if pd.isna(best.time_saved):
-        return f"{best.selection} could not be judged: {best.reason}."
     if best.verdict == "worse":
         return (
-            f"every subset is worse than {everything}; the closest, {best.selection} "
+            f"every chosen subset is worse than {everything}; the closest, {best.selection} "
             f"({_change(best)}), {saving(best)}."
         )
     return (
@@ -134,60 +155,61 @@ def finding(rows: pd.DataFrame) -> str:
 
 def hides_a_loss(row: Any) -> bool:
     """Whether a row of the summary loses an attack class while its F1 or its verdict looks fine."""
-    looks_fine = row.verdict in ("as-good", "better") or row.delta_f1 >= -0.02
+    looks_fine = row.verdict in GOOD or row.delta_f1 >= -0.02
     return looks_fine and pd.notna(row.lost_attacks)
 
 
-def lost_attacks(rows: pd.DataFrame, per_class: pd.DataFrame) -> list[tuple[str, str]]:
-    lines = []
+def lost_attacks(side: BackendResults) -> list[tuple[str, str]]:
+    lines, rows, per_class = [], side.summary, side.per_class
     lost = per_class[per_class.lost & (per_class.level == "class")].sort_values("delta_recall")
     for row in filter(hides_a_loss, rows.itertuples()):
-        own = lost[(lost.model == row.model) & (lost.selection == row.selection)]
+        group = lost[(lost.model == row.model) & (lost.selection == row.selection)]
         falls = (
             f"{name} ({before:.0%} → {after:.0%} of {n:,})"
-            for name, before, after, n in own[["class", "recall_full", "recall", "rows"]].to_numpy()
+            for name, before, after, n in group[
+                ["class", "recall_full", "recall", "rows"]
+            ].to_numpy()
         )
-        lines.append((row.model, f"{row.selection} loses {some(falls, 3)}"))
+        lines.append((row.model, f"{row.selection} loses {join_truncated(falls, 3)}"))
     return lines
 
 
-def selections(rows: pd.DataFrame, results: pd.DataFrame) -> list[tuple[str, str]]:
+def selections(side: BackendResults) -> list[tuple[str, str]]:
     """For each selector: how steady it is, whether it beats chance, when it pays, what it kept."""
-    lines, usual = [], dict(_kept_features(results))
-    chosen = rows[~rows.selection.str.fullmatch(r"all|random(:[^+]*)?") & (rows.folds_ok > 0)]
-    for selection, own in chosen.groupby("selection", sort=False):
+    lines, usual, described = [], _kept_features(side), side.run.facts.selections
+    named = [label for label, each in described.items() if label != "all" and not each.is_chance]
+    chosen = side.done[side.done.selection.isin(named)]
+    for selection, group in chosen.groupby("selection", sort=False):
         facts = []
-        if selection in usual and pd.notna(steady := own.stability.mean()):
+        if selection in usual and pd.notna(steady := group.stability.mean()):
             facts.append(f"stability {steady:.2f}")
-        if own.beats_random.notna().any():
-            winners = own.model[own.beats_random == "yes"]
-            under = "every model" if len(winners) == len(own) else some(winners)
-            draws = counted(int(own.random_draws.max()), "draw")
+        if group.beats_random.notna().any():
+            winners = group.model[group.beats_random == "yes"]
+            under = "every model" if len(winners) == len(group) else join_truncated(winners)
+            draws = plural(int(group.random_draws.max()), "draw")
             facts.append(
                 f"beats random subsets under {under} ({draws})"
                 if under
                 else f"not shown to beat random subsets ({draws})"
             )
-        if selection in usual and len(refits := own.payback_refits.dropna()):
+        if selection in usual and len(refits := group.payback_refits.dropna()):
             least = f"{refits.min():,.0f} to " if refits.min() < refits.max() else ""
-            facts.append(f"pays for itself after {least}{counted(int(refits.max()), 'fit')}")
+            facts.append(f"pays for itself after {least}{plural(int(refits.max()), 'fit')}")
         facts += [f"mostly kept {usual[selection]}"] if selection in usual else []
         lines += [(selection, "; ".join(facts))] if facts else []
     return lines
 
 
-def _kept_features(results: pd.DataFrame) -> list[tuple[str, str]]:
+def _kept_features(side: BackendResults) -> dict[str, str]:
     """For each selection whose folds agree on something, the features that most of them kept."""
-    lines = []
-    chosen = results[results.selection != "all"].dropna(subset="features")
-    for selection, rows in chosen.drop_duplicates(["selection", "fold"]).groupby(
-        "selection", sort=False
-    ):
-        votes = Counter(name for names in rows.features for name in names.split(";"))
-        usual = [name for name, folds in votes.most_common() if folds > len(rows) / 2]
-        if usual and not selection.startswith(("random", "list")):
-            lines.append((selection, some(usual, 20)))
-    return lines
+    found, fewer = {}, side.done.n_features < side.done.n_features.max()
+    for entry in side.selections:
+        label, votes = entry["selection"], Counter(entry["kept"]).most_common()
+        usual = [name for name, folds in votes if folds > entry["fits"] / 2]
+        chooses = side.run.facts.selections[label].steps[0] not in ("random", "list")
+        if usual and chooses and (side.done.selection[fewer] == label).any():
+            found[label] = join_truncated(usual, 20)
+    return found
 
 
 def _change(row: pd.Series) -> str:
@@ -202,75 +224,74 @@ def saving(row: pd.Series) -> str:
     return f"saves {row.time_saved:.0%} of the time"
 
 
-def _dataset(data: dict[str, Any]) -> str:
-    whole = sum(file.get("sampled_from") or 0 for file in data["files"])
-    sampled = f" sampled from {whole:,}" * bool(whole)
+def _dataset(data: DataFacts) -> str:
+    whole = sum(file.sampled_from or 0 for file in data.files)
+    sampled = f" sampled from {whole:,}" if whole else ""
     return (
-        f"{data['name']}: {counted(data['rows'], 'row')}{sampled} "
-        f"({data['distinct_rows']:,} distinct), "
-        f"{data['attacks'] / data['rows']:.1%} attacks, benign = {some(data['benign'])}"
+        f"{data.name}: {plural(data.rows, 'row')}{sampled} "
+        f"({data.distinct_rows:,} distinct), "
+        f"{data.attacks / data.rows:.1%} attacks, benign = {join_truncated(data.benign)}"
     )
 
 
-def _set_aside(files: list[dict[str, Any]]) -> list[str]:
+def _set_aside(files: list[Origin]) -> list[str]:
     return [
-        f"{counted(rows['rows'], 'row')} ({rows['reason']}; first at line {rows['first_line']}"
-        + (f" of {file['name']})" if files[1:] else ")")
+        f"{plural(rows.rows, 'row')} ({rows.reason}; first at line {rows.first_line}"
+        + (f" of {file.name})" if files[1:] else ")")
         for file in files
-        for rows in file["set_aside"]
+        for rows in file.set_aside
     ]
 
 
-def _cleaning(info: dict[str, Any], files: list[dict[str, Any]]) -> str:
+def _cleaning(facts: Facts, files: list[Origin]) -> str:
     def span(key: str, noun: str) -> str:
-        found = (fold[key] for fold in info["cleaning"])
+        found = (getattr(fold, key) for fold in facts.cleaning)
         sizes = [sum(f.values()) if key in ("filled", "unseen") else len(f) for f in found] or [0]
         least = f"{min(sizes):,} to " if min(sizes) < max(sizes) else ""
-        return least + counted(max(sizes), noun) if max(sizes) else ""
+        return least + plural(max(sizes), noun) if max(sizes) else ""
 
-    infinite = sum(count for file in files for count in file["infinite"].values())
-    corrupt = sum(count for file in files for count in file["corrupt"].values())
-    stray = sum((Counter(file["stray"]) for file in files), Counter[str]())
+    infinite = sum(count for file in files for count in file.infinite.values())
+    corrupt = sum(count for file in files for count in file.corrupt.values())
+    stray = sum((Counter(file.stray) for file in files), Counter[str]())
     done = {
         "dropped {}": span("constant", "constant column"),
         "dropped {} ": span("duplicated", "duplicated column"),
-        "read {} as missing": infinite and counted(infinite, "infinite value"),
+        "read {} as missing": infinite and plural(infinite, "infinite value"),
         "read {} as missing ": stray
-        and f"{counted(stray.total(), 'stray word')} ({some(stray, 3)})",
-        "read {} of flows dated 1970 as missing": corrupt and counted(corrupt, "time value"),
+        and f"{plural(stray.total(), 'stray word')} ({join_truncated(stray, 3)})",
+        "read {} of flows dated 1970 as missing": corrupt and plural(corrupt, "time value"),
         "filled {} with training medians": span("filled", "missing value"),
-        "encoded {}": info["nominal"] and counted(len(info["nominal"]), "nominal column"),
+        "encoded {}": facts.nominal and plural(len(facts.nominal), "nominal column"),
         "met {} unseen in training": span("unseen", "nominal value"),
     }
     steps = [step.strip().format(what) for step, what in done.items() if what]
-    return "; ".join([counted(len(info["features"]), "column"), *steps])
+    return "; ".join([plural(len(facts.features), "column"), *steps])
 
 
-def _study(info: dict[str, Any]) -> str:
-    study = info["study"]
-    if study["split"]:
-        folds = info["folds"][: len(info["folds"]) // study["repeats"]]
-        seen = sum(fold["test_rows_in_training"] for fold in folds)
+def _study(facts: Facts) -> str:
+    study = facts.study
+    repeats = study.repeats or 1
+    if study.split:
+        folds = facts.folds[: len(facts.folds) // repeats]
+        seen = sum(fold.test_rows_in_training for fold in folds)
+        names = join_truncated(fold.name for fold in folds)
         split = {
-            "time": f"the last {folds[0]['test_rows']:,} flows by time, "
-            f"{counted(study['repeats'], 'repeat')}",
+            "time": f"the last {folds[0].test_rows:,} flows by time, {plural(repeats, 'repeat')}",
             "file": f"each of {len(folds)} files left out",
-            "attack": f"each attack family left out ({some(fold['name'] for fold in folds)})",
-        }[study["split"]] + f"; {counted(seen, 'test row')} also in training" * bool(seen)
-    elif study["folds"]:
-        split = f"{study['folds']} folds" + (
-            f" × {study['repeats']}" if study["repeats"] > 1 else ""
-        )
+            "attack": f"each attack family left out ({names})",
+        }[study.split] + (f"; {plural(seen, 'test row')} also in training" if seen else "")
+    elif study.folds:
+        split = f"{study.folds} folds" + (f" × {repeats}" if repeats > 1 else "")
     else:
-        split = f"{study['holdout']:.0%} held out" if study["holdout"] else "the test file"
-        split += f", {counted(study['repeats'], 'repeat')}"
-    split += "; training rows balanced" * study.get("balance", False)
+        split = f"{study.holdout:.0%} held out" if study.holdout else "the test file"
+        split += f", {plural(repeats, 'repeat')}"
+    split += "; training rows balanced" if study.balance else ""
     task = (
         "multi-class (the table has macro recall and F1; verdicts, attack recall)"
-        if study["multiclass"]
+        if study.multiclass
         else "two-class"
     )
     return (
-        f"{split}; {task}; scaling {study['scaling']}; margins {study['margin'] * 100:g}% recall "
-        f"and {study['fpr_margin'] * 100:g}% FPR; {counted(info['threads'], 'thread')}"
+        f"{split}; {task}; scaling {study.scaling}; margins {study.margin * 100:g}% recall "
+        f"and {study.fpr_margin * 100:g}% FPR; {plural(facts.threads, 'thread')}"
     )

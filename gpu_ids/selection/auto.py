@@ -1,7 +1,7 @@
 """The smallest subset that is as good as all features."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from gpu_ids.errors import AdjustedWarning
-from gpu_ids.options import FOLDS, FRACTION, MODEL, ROWS
+from gpu_ids.options import FOLDS, FRACTION, ROWS
 from gpu_ids.selection.base import Selector, Training
 from gpu_ids.selection.forest import fitted_forest
 from gpu_ids.selection.inner import InnerFolds
 
-DEFAULT_MODEL = "random-forest:trees=30"
 RANKING_ROWS = 2000
 """Of each class, so that what marks a rare attack ranks high too."""
 CLASS_MARGIN = 0.05
@@ -29,8 +28,9 @@ class Auto(Selector):
     rows, and then drops each that can be spared. The margins are the study's unless given.
     """
 
+    needs = ("random-forest",)
+    default_model = "random-forest:trees=30"
     options = {
-        "model": MODEL,
         "margin": FRACTION,
         "fpr_margin": FRACTION,
         "folds": FOLDS,
@@ -39,7 +39,7 @@ class Auto(Selector):
 
     def __init__(
         self,
-        model: str = DEFAULT_MODEL,
+        estimator: Any,
         margin: float | None = None,
         fpr_margin: float | None = None,
         folds: int = 3,
@@ -48,7 +48,7 @@ class Auto(Selector):
         categorical_features: Any = None,
         random_state: Any = 0,
     ) -> None:
-        self.model = model
+        self.estimator = estimator
         self.margin = margin
         self.fpr_margin = fpr_margin
         self.folds = folds
@@ -57,12 +57,8 @@ class Auto(Selector):
         self.categorical_features = categorical_features
         self.random_state = random_state
 
-    @classmethod
-    def needs(cls, options: Mapping[str, Any]) -> tuple[str, ...]:
-        return str(options.get("model", DEFAULT_MODEL)), "random-forest"
-
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
-        (model, forest), seed = self.engine, self._seed()
+        forest, seed = self.engine, self._seed()
         rng, sizes = np.random.default_rng(seed), np.bincount(training.classes_named)
         scores = fitted_forest(forest, _evened(training, rng), 100, seed).feature_importances_
         ranked = np.argsort(-scores, kind="stable").tolist()
@@ -72,7 +68,7 @@ class Auto(Selector):
             warnings.warn(message, AdjustedWarning, stacklevel=2)
             training = _at_most(training, np.maximum(sizes * self.sample // sizes.sum(), 500), rng)
         margins = self.margin or training.margins[0], self.fpr_margin or training.margins[1]
-        folds = InnerFolds(model, training, training.classes_named, self.folds, seed)
+        folds = InnerFolds(self.estimator, training, training.classes_named, self.folds, seed)
         judge = _Judge(folds, training.classes_named, sizes, margins, ranked)
         passes = cache(judge.passes)
 
@@ -129,10 +125,10 @@ def _evened(training: Training, rng: np.random.Generator) -> Training:
     """As many rows of each attack class, repeating them if need be, and as many benign in all."""
     kinds = np.unique(training.classes_named)
     each = min(RANKING_ROWS, len(training.y))
-    own = (rng.permutation(np.flatnonzero(training.classes_named == c)) for c in kinds)
+    class_rows = (rng.permutation(np.flatnonzero(training.classes_named == c)) for c in kinds)
     drawn = [
         np.resize(rows, each * (1 if c else max(len(kinds) - 1, 1)))
-        for c, rows in zip(kinds, own, strict=True)
+        for c, rows in zip(kinds, class_rows, strict=True)
     ]
     even = training.rows(np.sort(np.concatenate(drawn)))
     return replace(even, y=(even.classes_named > 0).astype(np.int64), classes=2)
@@ -140,6 +136,8 @@ def _evened(training: Training, rng: np.random.Generator) -> Training:
 
 def _at_most(training: Training, rows: np.ndarray, rng: np.random.Generator) -> Training:
     """At most that many rows of each class."""
-    own = (np.flatnonzero(training.classes_named == c) for c in range(len(rows)))
-    drawn = [rng.permutation(members)[:most] for members, most in zip(own, rows, strict=True)]
+    class_rows = (np.flatnonzero(training.classes_named == c) for c in range(len(rows)))
+    drawn = [
+        rng.permutation(members)[:most] for members, most in zip(class_rows, rows, strict=True)
+    ]
     return training.rows(np.sort(np.concatenate(drawn)))

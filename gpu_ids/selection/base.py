@@ -1,6 +1,6 @@
 """The scikit-learn selector that every selector is."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -9,11 +9,12 @@ import pandas as pd
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gpu_ids.data.labels import is_benign_name
 from gpu_ids.device import HOST, Array, Device
 from gpu_ids.errors import clamp
 from gpu_ids.options import NOT_NEGATIVE, whole
-from gpu_ids.prepare.estimator import Estimator, category_columns
+from gpu_ids.pipeline.cleaning import clean
+from gpu_ids.pipeline.encoding import encode_with_numpy
+from gpu_ids.pipeline.estimator import Estimator, category_columns
 from gpu_ids.threads import transposed
 
 DEFAULT_K = 10
@@ -44,6 +45,13 @@ class Training:
     def on(self, device: Device) -> Array:
         return device.place(self.X if device == self.device else self.device.to_host(self.X))
 
+    def encoded_for(self, reader: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The rows as a study would give them to a model or a selector of the user's, on the host;
+        and where each feature's columns start. Ranges and levels are learned from these rows."""
+        raw = np.array(self.device.to_host(self.X), np.float64, order="F")
+        encoding = reader.encoding(clean(raw, self.nominal.tolist()).columns, self.scaling)
+        return encode_with_numpy(raw, encoding), encoding.places()
+
     def rows(self, rows: np.ndarray) -> Self:
         X = self.device.take(self.X, rows)
         return replace(self, X=X, y=self.y[rows], kinds=self.classes_named[rows])
@@ -59,17 +67,14 @@ class Selector(SelectorMixin, Estimator):
 
     label: ClassVar[str] = "NumPy"
     """What runs, for ``results.csv``, unless it is handed an engine."""
-    stage: ClassVar[str | None] = None
-    """The backend stage that it is handed as ``engine``, if it needs one."""
+    needs: ClassVar[tuple[str, ...]] = ()
+    """The backend's stages or selectors that it is handed as ``engine``: one, or else a tuple."""
+    transformer_: Any = None
+    """Once fitted, what turns the kept columns into new ones, if it does more than choose."""
     bytes_a_value = 7
     """Beside the float64 rows that it is given."""
-    blind: ClassVar[bool] = False
+    ignores_data: ClassVar[bool] = False
     """Whether it chooses without a look at the rows."""
-
-    @classmethod
-    def needs(cls, options: Mapping[str, Any]) -> tuple[str, ...]:
-        """Stages, or specs of models and selectors. With several, ``engine`` is a tuple."""
-        return (cls.stage,) if cls.stage else ()
 
     def details(self, names: list[str]) -> dict[str, Any]:
         """What a report may show of the fitted selector, as plain data."""
@@ -88,9 +93,6 @@ class Selector(SelectorMixin, Estimator):
             X[:, j] = pd.factorize(X[:, j], sort=True)[0]
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
         self.check_names(list(names))
-        if self.classes_.dtype.kind in "OU":  # the benign class, if it is named, must come first
-            benign = is_benign_name(pd.Categorical(self.classes_.astype(str)))
-            y = np.argsort(np.argsort(~benign, kind="stable"))[y]
         return self.fit_prepared(Training(X, y, len(self.classes_), self.nominal_, list(names)))
 
     def check_names(self, known: Sequence[str]) -> None:

@@ -14,7 +14,7 @@ from gpu_ids.selection.base import DEFAULT_K, Selector, Training, best
 class All(Selector):
     """Every feature: the baseline that each subset is measured against."""
 
-    blind = True
+    ignores_data = True
     bytes_a_value = 0
 
     def __init__(self, categorical_features: Any = None) -> None:
@@ -27,7 +27,7 @@ class All(Selector):
 class RandomSubset(Selector):
     """k features at random: what a real selector has to beat."""
 
-    blind = True
+    ignores_data = True
     bytes_a_value = 0
     options = {"k": whole()}
 
@@ -46,7 +46,7 @@ class RandomSubset(Selector):
 class Listed(Selector):
     """The features that you name, as in list:src_bytes,flag."""
 
-    blind = True
+    ignores_data = True
     bytes_a_value = 0
 
     def __init__(self, names: Sequence[str] = (), categorical_features: Any = None) -> None:

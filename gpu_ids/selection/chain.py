@@ -22,6 +22,10 @@ class Chain(Selector):
         return any(step.seeded for step in self.steps)
 
     @property
+    def bytes_a_value(self) -> int:  # type: ignore[override]
+        return max(step.bytes_a_value for step in self.steps)
+
+    @property
     def by_name(self) -> bool:
         return self.steps[0].by_name
 
@@ -35,10 +39,13 @@ class Chain(Selector):
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         scores, kept = np.zeros(len(training.names)), np.arange(len(training.names))
+        self.transformer_ = None
         for step in self.steps:
+            if self.transformer_:
+                raise ValueError(f"{self.transformer_.label} makes new columns, so it must be last")
             if len(kept):
                 fitted = clone(step).fit_prepared(training.only(kept))
-                self.last_ = fitted, kept
+                self.last_, self.transformer_ = (fitted, kept), fitted.transformer_
                 scores[:] = 0
                 scores[kept], kept = fitted.scores_, kept[fitted.support_]
         return scores, np.isin(np.arange(len(scores)), kept)

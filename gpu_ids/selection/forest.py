@@ -8,14 +8,14 @@ from sklearn.base import clone
 from gpu_ids.device import Array
 from gpu_ids.models.forest import RandomForest
 from gpu_ids.options import whole
-from gpu_ids.prepare.encoding import FLOAT32_MAX
+from gpu_ids.pipeline.encoding import FLOAT32_MAX
 from gpu_ids.selection.base import DEFAULT_K, Selector, Training, best
 
 
 class ForestImportance(Selector):
     """The k features that remove the most Gini impurity in a random forest."""
 
-    stage = "random-forest"
+    needs = ("random-forest",)
     options = {"k": whole(), "trees": whole(100_000)}
 
     def __init__(

@@ -1,15 +1,14 @@
 """A model, cross-validated on subsets of the columns within the training rows."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from gpu_ids.device import HOST
 from gpu_ids.evaluation.splits import inner_folds, row_groups
-from gpu_ids.models.base import Model, SubsetScorer
-from gpu_ids.prepare.cleaning import clean
-from gpu_ids.prepare.encoding import encode_with_numpy
+from gpu_ids.models.base import SubsetScorer
+from gpu_ids.models.foreign import as_model, seeded_clone
 from gpu_ids.selection.base import Training
 
 
@@ -17,10 +16,10 @@ class InnerFolds:
     """The folds are stratified by ``strata``, and keep identical rows together."""
 
     def __init__(
-        self, model: Model, training: Training, strata: np.ndarray, folds: int, seed: int
+        self, estimator: Any, training: Training, strata: np.ndarray, folds: int, seed: int
     ) -> None:
-        self._model, self._training = clone(model), training
-        self._model.set_params(**{"random_state": seed} if model.seeded else {})
+        self._model = model = seeded_clone(as_model(estimator), seed)
+        self._training = training
         raw, nominal = training.on(HOST), training.nominal
         self.groups = row_groups(raw)
         if not self.groups.any():
@@ -29,10 +28,8 @@ class InnerFolds:
 
         # The model sees what it would see in a study. Scaling is learned from all these rows,
         # which are training rows: it cannot leak into the study's test.
-        if model.geometric or (model.scaled and training.scaling != "none"):
-            cleaned = clean(np.array(raw, np.float64, order="F"), nominal.tolist())
-            encoding = model.encoding(cleaned.columns, training.scaling)
-            self._X, self._places = encode_with_numpy(raw, encoding), encoding.places()
+        if model.uses_distances or (model.needs_scaling and training.scaling != "none"):
+            self._X, self._places = training.encoded_for(model)
         else:
             self._X, self._places = model.castable(raw), np.arange(len(nominal) + 1)
 
@@ -46,7 +43,7 @@ class InnerFolds:
             self._model.fit_prepared(
                 upload(X[~test]), training.y[~test], training.classes, training.nominal[subset]
             )
-            predicted[test] = self._model.predict_prepared(upload(X[test])).argmax(axis=1)
+            predicted[test] = self._model.classify_prepared(upload(X[test]))
         return predicted
 
     def scorer(self) -> SubsetScorer:

@@ -9,7 +9,7 @@ from gpu_ids.selection.tables import chi_squared, information_gain
 class IntervalFilter(Filter):
     """Fitted, ``cut_points_`` holds each column's cuts; a value equal to one falls below it."""
 
-    stage = "mdl"
+    needs = ("mdl",)
 
     def _tables(self, training: Training) -> list[np.ndarray]:
         found = self.engine(training.X, training.nominal, training.y, training.classes)
@@ -37,7 +37,7 @@ class ChiSquared(IntervalFilter):
 class MutualInformation(IntervalFilter):
     """Mutual information with the class, in nats, on bins that ignore the class."""
 
-    stage = "bins"
+    needs = ("bins",)
 
     def _scores(self, training: Training) -> np.ndarray:
         return np.array([information_gain(table) for table in self._tables(training)]) * np.log(2)

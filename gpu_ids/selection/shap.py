@@ -28,7 +28,7 @@ class Shap(Selector):
     values add up to the forest's shares.
     """
 
-    stage = "random-forest"
+    needs = ("random-forest",)
     options = {"k": whole(), "trees": whole(100_000), "sample": ROWS}
     requires = ("shap",)
 
@@ -59,7 +59,7 @@ class Shap(Selector):
         self.explained_ = X[stratified_sample(training.y, self.sample, seed)]
         if rows > self.sample:
             message = f"explained {len(self.explained_):,} of the {rows:,} rows"
-            message += f", by a forest on {len(X):,}" * (len(X) < rows)
+            message += f", by a forest on {len(X):,}" if len(X) < rows else ""
             warnings.warn(message, AdjustedWarning, stacklevel=2)
 
         columns = transposed(X)

@@ -1,6 +1,5 @@
 """Five selectors vote."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ class Vote(Selector):
     """
 
     options = {"k": whole(), "votes": whole(len(VOTERS))}
+    needs = VOTERS
     requires = ("lightgbm",)
 
     def __init__(
@@ -35,10 +35,6 @@ class Vote(Selector):
         self.engine = engine
         self.categorical_features = categorical_features
         self.random_state = random_state
-
-    @classmethod
-    def needs(cls, options: Mapping[str, Any]) -> tuple[str, ...]:
-        return VOTERS
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         ballots = []

@@ -1,14 +1,13 @@
 """Subset search around a model."""
 
 import warnings
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from gpu_ids.errors import AdjustedWarning, clamp
 from gpu_ids.evaluation.splits import assign_parts
-from gpu_ids.options import FOLDS, MODEL, ROWS, one_of, whole
+from gpu_ids.options import FOLDS, ROWS, one_of, whole
 from gpu_ids.selection import search
 from gpu_ids.selection.base import DEFAULT_K, Selector, Training
 from gpu_ids.selection.inner import InnerFolds
@@ -22,8 +21,8 @@ class Wrapper(Selector):
     """
 
     bytes_a_value = 24
+    default_model = "naive-bayes"
     options = {
-        "model": MODEL,
         "search": one_of("best-first", "forward"),
         "k": whole(),
         "folds": FOLDS,
@@ -32,27 +31,21 @@ class Wrapper(Selector):
 
     def __init__(
         self,
-        model: str = "naive-bayes",
+        estimator: Any,
         search: str | None = None,
         k: int | None = None,
         folds: int = 5,
         sample: int | None = None,
-        engine: Any = None,
         categorical_features: Any = None,
         random_state: Any = 0,
     ) -> None:
-        self.model = model
+        self.estimator = estimator
         self.search = search
         self.k = k
         self.folds = folds
         self.sample = sample
-        self.engine = engine
         self.categorical_features = categorical_features
         self.random_state = random_state
-
-    @classmethod
-    def needs(cls, options: Mapping[str, Any]) -> tuple[str, ...]:
-        return (str(options.get("model", "naive-bayes")),)
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         d, seed = len(training.names), self._seed()
@@ -64,7 +57,7 @@ class Wrapper(Selector):
             training = training.rows(np.flatnonzero(drawn))
         forward = self.search == "forward" or (self.search is None and self.k is not None)
         k = clamp("k", self.k or (DEFAULT_K if forward else d), d, "feature")
-        scorer = InnerFolds(self.engine, training, training.y, self.folds, seed).scorer()
+        scorer = InnerFolds(self.estimator, training, training.y, self.folds, seed).scorer()
         path = (search.forward if forward else search.best_first)(scorer, d, k)
         scores = np.zeros(d)
         scores[[column for column, _ in path]] = np.arange(len(path), 0, -1) / len(path)

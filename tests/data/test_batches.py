@@ -11,10 +11,9 @@ from hypothesis import strategies as st
 import gpu_ids
 from gpu_ids.data import batches, load
 from gpu_ids.data.cells import Cells
-from gpu_ids.data.columns import Growing
+from gpu_ids.data.columns import ColumnBuilder
 from gpu_ids.data.sampling import quotas
 from gpu_ids.data.synthetic import write_flows
-from gpu_ids.prepare import table
 from tests.data.test_reading import VARIANTS, check_is_flows
 from tests.helpers import detection, planted
 
@@ -62,7 +61,7 @@ def test_what_a_column_is_does_not_depend_on_one_batch(tmp_path, monkeypatch):
     st.integers(0, 9),
 )
 def test_a_compact_column_loses_nothing(parts, likely):
-    column = Growing(likely)
+    column = ColumnBuilder(likely)
     for part in parts:
         column.add(Cells(np.array(part, float), len(part)))
     np.testing.assert_array_equal(
@@ -75,7 +74,6 @@ def test_compact_columns_give_the_same_study(tmp_path, monkeypatch, time_once):
     options = {"select": "info-gain:k=5", "models": ["knn", "random-forest:trees=5"], "folds": 2}
     wide, expected = gpu_ids.load(file), gpu_ids.bench(file, **options)
     monkeypatch.setattr(load, "COMPACT_ROWS", 0)
-    monkeypatch.setattr(table, "LARGE", 0)
     compact = gpu_ids.load(file)
     assert set(wide.X.dtypes) == {np.dtype(float)}
     assert compact.X.memory_usage().sum() < 0.6 * wide.X.memory_usage().sum()

@@ -149,7 +149,7 @@ def test_a_2017_model_is_tested_on_2018_names_and_the_rest_are_listed(load):
     )
     run = gpu_ids.bench(train, test=test, select=[], models="knn:k=1", repeats=1)
     assert len(run.info["features"]) == 75 and run.results.accuracy[0] == 1
-    assert [note.split(": ")[1] for note in run.info["notes"]] == ["Init Bwd Win Byts", "Idle Min"]
+    assert [note.split(": ")[1] for note in run.info["notes"]] == ["Idle Min", "Init Bwd Win Byts"]
 
 
 def test_the_python_ports_flows_are_not_mixed_with_javas(load):

@@ -11,7 +11,8 @@ from importlib.util import find_spec
 from unittest.mock import patch
 
 from gpu_ids.backends import probe
-from gpu_ids.harness import serving, stopwatch
+from gpu_ids.execution import stopwatch
+from gpu_ids.study import latency
 
 
 @contextmanager
@@ -33,7 +34,7 @@ def emulated(checked=False, launch=None):
             stack.enter_context(_xgboost_on_the_card())
         # Times mean nothing here, so nothing is repeated for their sake.
         stack.enter_context(patch.multiple(stopwatch, SHORT=0, LONG=0))
-        stack.enter_context(patch.multiple(serving, BATCHES=(1,), MOST_CALLS=1))
+        stack.enter_context(patch.multiple(latency, BATCHES=(1,), MOST_CALLS=1))
         for answer in (probe.card, probe.cuda_obstacle, probe.rapids_obstacle):
             answer.cache_clear()
             stack.callback(answer.cache_clear)

@@ -10,8 +10,8 @@ import gpu_ids
 from benchmarks.gpu_same import differing_cells
 from benchmarks.workload import STAGES, Workload
 from gpu_ids.backends import BACKENDS
-from gpu_ids.harness.record import versions
-from gpu_ids.prepare.table import build_table
+from gpu_ids.execution.machine import versions
+from gpu_ids.pipeline.table import build_table
 from tests.emulator import counting, emulated
 
 COUNTED = ("launches", "syncs", "uploaded_bytes", "downloaded_bytes", "float64_operations")

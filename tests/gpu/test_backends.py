@@ -8,9 +8,9 @@ import pytest
 
 import gpu_ids
 from gpu_ids.backends import BACKENDS, get_backend
+from gpu_ids.backends.parity import check_backend
 from gpu_ids.backends.rapids import forest_risk
-from gpu_ids.harness.parity import check_backend
-from gpu_ids.prepare.table import build_table
+from gpu_ids.pipeline.table import build_table
 from tests.emulator import arrays, emulated
 from tests.helpers import planted, python
 

@@ -8,8 +8,8 @@ import pytest
 import gpu_ids
 from benchmarks.workload import Workload
 from gpu_ids.backends import BACKENDS
-from gpu_ids.harness.workers import done
-from gpu_ids.prepare.table import build_table
+from gpu_ids.execution.workers import done
+from gpu_ids.pipeline.table import build_table
 from gpu_ids.report.words import describe_run
 from tests.emulator import arrays, counting
 from tests.gpu.test_backends import MODELS
@@ -94,7 +94,7 @@ def test_scoring_uploads_the_rows_and_not_the_forest(emulator):
 
 
 def test_the_table_is_uploaded_once_in_narrow_types_and_never_by_a_cell(emulator, monkeypatch):
-    monkeypatch.setattr("gpu_ids.harness.serving.SLOWEST", 0)  # latency is of rows from the host
+    monkeypatch.setattr("gpu_ids.study.latency.SLOWEST", 0)  # latency is of rows from the host
     rows, rng = 30_000, np.random.default_rng(0)
     flows = planted(rows, noise=0).assign(
         **{f"flag{j}": rng.integers(200, size=rows) for j in range(30)},
@@ -117,10 +117,9 @@ def test_the_table_is_uploaded_once_in_narrow_types_and_never_by_a_cell(emulator
     (_, first, seconds), *others = uploads
     assert table_bytes < first < table_bytes + 5 * rows
     assert max(size for _, size, _ in others) < table_bytes / 4, uploads
-    assert run.info["upload_s"] == seconds > 0 and "Upload" in dict(describe_run(run.info))
-    assert not [
-        shape for shape in arrays.downloads if min(shape, default=0) > 4 < 9000 < max(shape)
-    ]
+    assert run.info["upload_s"] == seconds > 0 and "Upload" in dict(describe_run(run.facts))
+    per_row = [np.prod(shape) / max(shape) for shape in arrays.downloads if max((0, *shape)) > 9000]
+    assert max(per_row) == 2  # only answers come back: a cluster, or the two classes' shares
 
 
 def test_xgboost_is_handed_rows_that_are_on_the_card(emulator):

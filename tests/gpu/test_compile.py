@@ -25,8 +25,8 @@ USES_FLOAT64 = {
     "mark_wide_cuts",  # entropies
     "mark_narrow_cuts",
     "finish_level",  # gains and shares
-    "settle",
-    "settle_crowded",
+    "rank_exactly",
+    "rank_crowded",
 }
 
 

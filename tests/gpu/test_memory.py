@@ -1,7 +1,5 @@
 """Small cards, and what a study is said to hold."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,8 +7,9 @@ import pytest
 import gpu_ids
 from gpu_ids import device as devices
 from gpu_ids.backends import probe
-from gpu_ids.harness import memory
-from gpu_ids.harness.study import Study
+from gpu_ids.candidates import Lineup
+from gpu_ids.study.estimate import Estimate, Shape
+from gpu_ids.study_options import Study
 from tests.emulator import arrays, counting
 from tests.helpers import planted
 
@@ -48,9 +47,9 @@ def test_a_cells_peak_on_the_card_is_its_own(emulator):
 
 
 def test_pinned_memory_is_bounded_and_in_the_estimate(emulator, monkeypatch):
-    study, shape = Study(backends="cpu").settled(), memory.Shape(10**6, 0, 40, 40, 160)
+    lineup, shape = Lineup.of((), "knn"), Shape(10**6, 0, 40, 40, 160)
     on_cpu, on_card = (
-        memory.needed(replace(study, backends=name), shape, 2) for name in ("cpu", "cuda")
+        Estimate(Study(backends=name), lineup, 2, 0).needed(shape) for name in ("cpu", "cuda")
     )
     assert on_card - on_cpu == 2 * 4 * devices.MOST_PINNED
 

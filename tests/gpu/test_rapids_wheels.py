@@ -10,7 +10,7 @@ import pytest
 import gpu_ids
 from benchmarks import gpu_same
 from gpu_ids.backends import BACKENDS, get_backend
-from gpu_ids.harness.parity import check_backend
+from gpu_ids.backends.parity import check_backend
 from gpu_ids.report.command import command
 from gpu_ids.report.model_words import describe_model
 from tests.conftest import lacking
@@ -102,7 +102,7 @@ def test_auto_avoids_cumls_forest_where_it_could_miss_a_rare_attack(stand_ins, t
     assert "cuML" in ran.implementation["rapids", "knn"]
     assert ran.implementation["cpu", chosen[1]] == "Numba histogram forest"
     assert "(beacon)" in ran.reason["rapids", chosen[1]] and "(beacon)" in run.info["notes"][0]
-    assert "auto" in shlex.split(command(run.info))
+    assert "auto" in shlex.split(command(run.facts))
     with pytest.raises(gpu_ids.InputError, match="same --backend"):
         gpu_ids.bench(flows, backends=["rapids", "cpu"], out=run.folder, resume=True, **options)
     gpu_ids.bench(flows, backends=["auto", "cpu"], out=run.folder, resume=True, **options)

@@ -118,9 +118,9 @@ def count_correct(
     smoothing, correct = _smoothing(fit, subset), 0
     reuse = smoothing == _smoothing(fit, subset[:-1])
     missing = subset[len(subset) - 1 if reuse else 0 :]
-    for own in range(len(known)):
-        for first in range(starts[own], starts[own + 1], BLOCK):
-            size = min(BLOCK, starts[own + 1] - first)
+    for true_class in range(len(known)):
+        for first in range(starts[true_class], starts[true_class + 1], BLOCK):
+            size = min(BLOCK, starts[true_class + 1] - first)
             total, best, winner = scratch[0, :size], scratch[1, :size], scratch[2, :size]
             for i in range(size):
                 best[i] = -np.inf
@@ -134,5 +134,5 @@ def count_correct(
                     winner[i] = c if value > highest else leader
                     best[i] = value if value > highest else highest
             for i in range(size):
-                correct += winner[i] == own
+                correct += winner[i] == true_class
     return correct

@@ -110,7 +110,7 @@ def _number(
     for i in range(len(leader)):
         group[i], first[groups], size[groups] = groups, i, 0
         groups += leader[i] == i
-        own = group[i] = group[leader[i]]
-        copy[i] = size[own]
-        size[own] += 1
+        row_group = group[i] = group[leader[i]]
+        copy[i] = size[row_group]
+        size[row_group] += 1
     return groups

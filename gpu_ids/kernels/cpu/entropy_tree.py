@@ -66,12 +66,12 @@ def grow(rows: Rows, classes: int, tries: int = 0, key: int = 0) -> Branches:
 
 @inline
 def _offer_numeric(
-    rows: Rows, j: int, own: np.ndarray, totals: np.ndarray, c45: bool, work: _Work
+    rows: Rows, j: int, sorted_rows: np.ndarray, totals: np.ndarray, c45: bool, work: _Work
 ) -> None:
     """The cut with the least entropy. C4.5 pays for the choice, in bits, out of its gain."""
-    values, table, left, n = rows.columns[j], work.n_log_n, work.left, len(own)
+    values, table, left, n = rows.columns[j], work.n_log_n, work.left, len(sorted_rows)
     least = min(25.0, max(2.0, 0.1 * n / len(totals))) if c45 else 1.0
-    if values[own[0]] == values[own[n - 1]]:
+    if values[sorted_rows[0]] == values[sorted_rows[n - 1]]:
         return
     whole = table[n]
     for c in range(len(totals)):
@@ -79,8 +79,8 @@ def _offer_numeric(
         whole -= table[int(totals[c])]
     best, cut, cuts = 0.0, 0, 0
     for i in range(1, n):
-        left[rows.y[own[i - 1]]] += 1
-        apart = np.float64(values[own[i - 1]]) + APART * c45 < values[own[i]]
+        left[rows.y[sorted_rows[i - 1]]] += 1
+        apart = np.float64(values[sorted_rows[i - 1]]) + APART * c45 < values[sorted_rows[i]]
         if apart and min(i, n - i) >= least - SMALL:
             cuts += 1
             rest = table[i] + table[n - i]
@@ -90,7 +90,9 @@ def _offer_numeric(
                 best, cut = (whole - rest) / n, i
     gain = best - np.log2(max(cuts, 1)) / n * c45
     if gain > SMALL:
-        middle = np.float64(values[own[cut - 1]]) / 2 + np.float64(values[own[cut]]) / 2
+        middle = (
+            np.float64(values[sorted_rows[cut - 1]]) / 2 + np.float64(values[sorted_rows[cut]]) / 2
+        )
         work.offers[j, 0] = gain
         work.offers[j, 1] = (table[n] - table[cut] - table[n - cut]) / n
         work.offers[j, 2] = middle if c45 else np.nextafter(middle, -np.inf)
@@ -98,17 +100,17 @@ def _offer_numeric(
 
 @inline
 def _offer_nominal(
-    rows: Rows, j: int, own: np.ndarray, totals: np.ndarray, c45: bool, work: _Work
+    rows: Rows, j: int, sorted_rows: np.ndarray, totals: np.ndarray, c45: bool, work: _Work
 ) -> None:
-    values, table, left, n = rows.columns[j], work.n_log_n, work.left, len(own)
+    values, table, left, n = rows.columns[j], work.n_log_n, work.left, len(sorted_rows)
     gain = sizes = table[n]
     for c in range(len(totals)):
         left[c] = 0
         gain -= table[int(totals[c])]
     start = large = 0
     for i in range(n):
-        left[rows.y[own[i]]] += 1
-        if i == n - 1 or values[own[i]] != values[own[i + 1]]:
+        left[rows.y[sorted_rows[i]]] += 1
+        if i == n - 1 or values[sorted_rows[i]] != values[sorted_rows[i + 1]]:
             gain -= table[i + 1 - start]
             sizes -= table[i + 1 - start]
             large += i + 1 - start >= 1 + c45
@@ -198,15 +200,15 @@ def _share_out(rows: Rows, tree: Branches, node: int, ranges: np.ndarray, work: 
         ranges[first + child, 0], ranges[first + child, 1] = at, at + offsets[child]
         at += offsets[child]
     for j in range(len(work.order)):
-        own = work.order[j]
+        sorted_rows = work.order[j]
         for child in range(children):
             offsets[child] = ranges[first + child, 0]
         for i in range(start, stop):
-            side = work.side[own[i]]
-            work.spare[offsets[side]] = own[i]
+            side = work.side[sorted_rows[i]]
+            work.spare[offsets[side]] = sorted_rows[i]
             offsets[side] += 1
         for i in range(start, stop):
-            own[i] = work.spare[i]
+            sorted_rows[i] = work.spare[i]
 
 
 @kernel

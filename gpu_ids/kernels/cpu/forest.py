@@ -70,7 +70,7 @@ def class_shares(forest: list[Tree], X: np.ndarray) -> np.ndarray:
 
 def importances(gains: np.ndarray) -> np.ndarray:
     """Each column's share of the (trees, d) impurity removed, over the trees that split."""
-    shares = [own / total for own in gains if (total := own.sum()) > 0]
+    shares = [tree_gains / total for tree_gains in gains if (total := tree_gains.sum()) > 0]
     return np.mean(shares, axis=0) if shares else np.zeros_like(gains[0])
 
 

@@ -115,10 +115,10 @@ def _rivals(box: np.ndarray, varying: np.ndarray, centres: np.ndarray, work: Wor
     for first in range(0, k, LANES):
         theirs, leaders = load(work.shared, first), splat(handicap)
         for j in varying:
-            others, own = load(centres[j], first), splat(centres[j, leader])
-            corner = where_less(own, others, splat(box[1, j]), splat(box[0, j]))
+            others, leading = load(centres[j], first), splat(centres[j, leader])
+            corner = where_less(leading, others, splat(box[1, j]), splat(box[0, j]))
             theirs = add_squared_gap(theirs, corner, others)
-            leaders = add_squared_gap(leaders, corner, own)
+            leaders = add_squared_gap(leaders, corner, leading)
         lanes = at_most(theirs, leaders)
         while lanes:
             work.rivals[count] = first + lowest_bit(lanes)

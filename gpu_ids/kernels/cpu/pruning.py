@@ -24,10 +24,10 @@ class _Work(NamedTuple):
 
 def prune(tree: Branches, rows: Rows) -> None:
     """Prune a tree that holds counts, in place. The nodes that are cut off stay in its arrays."""
-    nodes, own = len(tree.column), rows.order[0].copy()
+    nodes, ordered = len(tree.column), rows.order[0].copy()
     work = _Work(
-        own,
-        np.empty_like(own),
+        ordered,
+        np.empty_like(ordered),
         np.zeros((nodes, 2), np.int64),
         np.empty(nodes),
         np.empty(nodes + 1, np.int64),

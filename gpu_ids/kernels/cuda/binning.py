@@ -47,11 +47,13 @@ def bin_rows(X: Array, y: np.ndarray, device: Device) -> BinnedRows:
     for part in device.parts(d, n * BYTES_A_VALUE):
         columns = columns_of(X[:, part], device)
         _find_ends(columns, ends[:, part], used[part], device)
-        own = codes if stays else xp.empty((n, len(columns)), np.uint8)
+        part_codes = codes if stays else xp.empty((n, len(columns)), np.uint8)
         high, bins = device.to_device(ends[1, part]), device.to_device(used[part])
-        find_bins[thread_each(n, device)](columns, high, bins, part.start if stays else 0, own)
+        find_bins[thread_each(n, device)](
+            columns, high, bins, part.start if stays else 0, part_codes
+        )
         if not stays:
-            codes[:, part] = device.to_host(own)
+            codes[:, part] = device.to_host(part_codes)
 
     labels, rest = device.to_device(y.astype(np.uint16)), map(device.to_device, (ends, used))
     if not stays:

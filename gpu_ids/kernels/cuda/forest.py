@@ -85,10 +85,10 @@ def _separated(nodes: np.ndarray, shares: np.ndarray, gains: np.ndarray) -> Iter
         levels.append(np.array([children.ravel(), splits[1].repeat(2)]))
     numbers, trees = np.concatenate(levels, axis=1)
     by_tree = np.split(numbers[np.argsort(trees, kind="stable")], np.bincount(trees).cumsum()[:-1])
-    for own, own_gains in zip(by_tree, gains, strict=True):
-        column, threshold, target = nodes[own].T.copy()
+    for tree_nodes, tree_gains in zip(by_tree, gains, strict=True):
+        column, threshold, target = nodes[tree_nodes].T.copy()
         split, mixed = column >= 0, (column < 0) & (target >= classes)
         own_shares = shares[target[mixed] - classes]
         target[split] = 2 * np.arange(split.sum()) + 1
         target[mixed] = classes + np.arange(mixed.sum())
-        yield Tree(column, threshold.view(np.float32), target, own_shares, own_gains)
+        yield Tree(column, threshold.view(np.float32), target, own_shares, tree_gains)

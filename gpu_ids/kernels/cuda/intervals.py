@@ -31,11 +31,11 @@ def count_classes(columns: Array, values: Array, starts: Array, y: Array, counts
     """Count each row in the flat (classes, values + 1) ``counts``, one place after its value's."""
     (d, n), lane = columns.shape, own_lane()
     for j in range(cuda.blockIdx.y, d, cuda.gridDim.y):
-        own = values[starts[j] : starts[j + 1]]
+        column_values = values[starts[j] : starts[j + 1]]
         for first in range(cuda.grid(1) - lane, n, cuda.gridsize(1)):
             row, cell = first + lane, -1
             if row < n:
-                place = starts[j] + place_among(own, columns[j, row])
+                place = starts[j] + place_among(column_values, columns[j, row])
                 cell = int64(y[row]) * (len(values) + 1) + place + 1
             count_one(counts, cell)
 

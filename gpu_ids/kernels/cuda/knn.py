@@ -68,7 +68,7 @@ def _is_crowded(nominees: Array, reach: int) -> bool:
 
 
 @kernel
-def settle(
+def rank_exactly(
     rows: Array,
     copies: Array,
     members: Array,
@@ -102,7 +102,7 @@ def _is_in_reach(low: Array, high: Array, query: Array, reach: int) -> bool:
 
 
 @kernel
-def settle_crowded(
+def rank_crowded(
     tile_boxes: Array,
     rows: Array,
     copies: Array,
@@ -125,8 +125,10 @@ def settle_crowded(
             while tiles:
                 start, tiles = (first_tile + first_lane(tiles)) * TILE, tiles & (tiles - 1)
                 for first in range(start, start + TILE, WARP):
-                    own = rows[:, first + lane]
-                    is_near = first + lane < len(copies) and _is_in_reach(own, own, query, reach)
+                    candidate = rows[:, first + lane]
+                    is_near = first + lane < len(copies) and _is_in_reach(
+                        candidate, candidate, query, reach
+                    )
                     exact = _exact_distance(rows, first + lane, query) if is_near else 0.0
                     near = lanes_where(is_near)
                     while near:
@@ -187,8 +189,8 @@ class NeighbourIndex:
             nominees = xp.full((segments, padded, k + SPARE), NONE, np.int64)
             search[(packets, segments), WARP](*tiles[:4], queries, homes, k, reaches, nominees)
             index, lists = (tiles.rows, tiles.copies, tiles.members), (reaches, nominees)
-            settle[thread_each(count, device)](*index, queries, *lists, distances, found)
-            settle_crowded[warp_each(count, device)](
+            rank_exactly[thread_each(count, device)](*index, queries, *lists, distances, found)
+            rank_crowded[warp_each(count, device)](
                 tiles.tile_boxes, *index, queries, *lists, distances, found
             )
         return found

@@ -80,7 +80,7 @@ def move_rows(
     """Move the rows whose label has changed, in (copies, 2, k, d + 1) ``totals``. A last column of
     ones counts them. A warp takes them one at a time, a lane to a column."""
     (d, n), lane = columns.shape, own_lane()
-    own = totals[cuda.blockIdx.x % len(totals)]
+    block_totals = totals[cuda.blockIdx.x % len(totals)]
     for first in range(cuda.grid(1) - lane, n, cuda.gridsize(1)):
         changed = lanes_where(first + lane < n and before[first + lane] != after[first + lane])
         while changed:
@@ -91,9 +91,9 @@ def move_rows(
                 if value:
                     whole = int64(value)
                     fraction = int64((value - float32(whole)) * scales[1])
-                    _add(own, after[row], j, weight * whole, weight * fraction)
+                    _add(block_totals, after[row], j, weight * whole, weight * fraction)
                     if before[row] >= 0:
-                        _add(own, before[row], j, -weight * whole, -weight * fraction)
+                        _add(block_totals, before[row], j, -weight * whole, -weight * fraction)
 
 
 def _assign(columns: Array, centres: Array, device: Device) -> tuple[Array, Array]:
@@ -115,7 +115,7 @@ def _assign(columns: Array, centres: Array, device: Device) -> tuple[Array, Arra
 class Points:
     """(n, d) float32 rows. The first call of ``sums`` arranges them for many assignments.
 
-    Rows that do not fit on the card are uploaded in parts at each pass. Results stay on the card.
+    Rows that do not fit on the card are uploaded in parts at each pass. Run stay on the card.
     """
 
     def __init__(self, X: Array, device: Device) -> None:

@@ -96,10 +96,10 @@ def _nominate(entry: int, nominees: Array, copies: Array, k: int, d: int, reach:
 
 
 @inline
-def _share(own: Array, of_all_segments: Array) -> None:
+def _share(of_segment: Array, of_all_segments: Array) -> None:
     sync_warp()
     for q in range(own_lane(), QUERIES, WARP):
-        own[q] = min(own[q], cuda.atomic.min(of_all_segments, q, own[q]))
+        of_segment[q] = min(of_segment[q], cuda.atomic.min(of_all_segments, q, of_segment[q]))
     sync_warp()
 
 
@@ -171,10 +171,15 @@ def search(
                 sync_warp()
                 first_row = (first_tile + tile) * TILE
                 for q in range(lane, QUERIES, WARP):
-                    own, own_reach = nominees[segment, first_query + q], int64(reach[q])
+                    query_nominees, query_reach = (
+                        nominees[segment, first_query + q],
+                        int64(reach[q]),
+                    )
                     for i in range(min(TILE, len(copies) - first_row)):
-                        if found[q, i] <= own_reach:
+                        if found[q, i] <= query_reach:
                             entry = int64(found[q, i]) << 32 | first_row + i
-                            own_reach = _nominate(entry, own, copies, k, len(rows), own_reach)
-                    reach[q] = own_reach
+                            query_reach = _nominate(
+                                entry, query_nominees, copies, k, len(rows), query_reach
+                            )
+                    reach[q] = query_reach
                 sync_warp()

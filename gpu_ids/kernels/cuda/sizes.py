@@ -25,7 +25,9 @@ def _chosen() -> dict[str, int]:
     for item in filter(None, os.environ.get("GPU_IDS_CUDA_SIZES", "").split(",")):
         name, _, value = (part.strip() for part in item.partition("="))
         if value not in map(str, CHOICES.get(name, ())):
-            known = ", ".join(f"{key}={'/'.join(map(str, own))}" for key, own in CHOICES.items())
+            known = ", ".join(
+                f"{key}={'/'.join(map(str, allowed))}" for key, allowed in CHOICES.items()
+            )
             raise InputError(f"GPU_IDS_CUDA_SIZES has '{item}'. It takes {known}.")
         sizes[name] = int(value)
     if config.ENABLE_CUDASIM:  # it has no warp primitives, and each thread is a Python thread

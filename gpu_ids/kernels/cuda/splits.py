@@ -191,11 +191,11 @@ def find_cuts(
                 continue
             counted = histograms[max(node[HISTOGRAM], 0), slot, c, : run * WARP]
             _count_class(own_codes, pivot, items, node, c, counted, counts)
-            own = 0
+            lane_sum = 0
             for i in range(run):
-                own += counts[_banked(lane * run + i)]
-            running = warp_running_sum(own)
-            in_pivot, running = total - from_lane(int32(running), WARP - 1), running - own
+                lane_sum += counts[_banked(lane * run + i)]
+            running = warp_running_sum(lane_sum)
+            in_pivot, running = total - from_lane(int32(running), WARP - 1), running - lane_sum
             for i in range(LANE_BINS):
                 if i < run:
                     running += counts[_banked(lane * run + i)]
@@ -245,18 +245,18 @@ def partition(
         column = tried_column(node, node[BEST] >> 16 & 0xFFFF, tries, d) - first_column
         if not 0 <= column < codes.shape[1]:
             continue
-        own = items[start : min(start + CHUNK, node[STOP])]
+        chunk_items = items[start : min(start + CHUNK, node[STOP])]
         goes_left = 0  # a bit for each of this lane's items
-        for i in range(lane, len(own), WARP):
-            if int64(codes[_row(own[i]), column]) <= node[BEST] >> 8 & 255:
+        for i in range(lane, len(chunk_items), WARP):
+            if int64(codes[_row(chunk_items[i]), column]) <= node[BEST] >> 8 & 255:
                 goes_left |= 1 << (i >> STEPS)
 
         for c in range(classes):
             if node[TOTALS + c]:
                 weight = 0
-                for i in range(lane, len(own), WARP):
-                    if goes_left >> (i >> STEPS) & 1 and _class(own[i]) == c:
-                        weight += own[i] >> WEIGHT_SHIFT
+                for i in range(lane, len(chunk_items), WARP):
+                    if goes_left >> (i >> STEPS) & 1 and _class(chunk_items[i]) == c:
+                        weight += chunk_items[i] >> WEIGHT_SHIFT
                 weight = warp_sum(weight)
                 if lane == 0 and weight:
                     cuda.atomic.add(node, TOTALS + classes + c, weight)
@@ -264,12 +264,16 @@ def partition(
         lefts, left, right = warp_sum(count_lanes(goes_left)), 0, 0
         if lane == 0:
             left = cuda.atomic.add(node, LEFT_END, lefts)
-            right = cuda.atomic.add(node, RIGHT_START, lefts - len(own)) + lefts - len(own)
+            right = (
+                cuda.atomic.add(node, RIGHT_START, lefts - len(chunk_items))
+                + lefts
+                - len(chunk_items)
+            )
         left, right = from_lane(left, 0), from_lane(right, 0)
-        for first in range(0, len(own), WARP):
+        for first in range(0, len(chunk_items), WARP):
             is_left = goes_left >> (first >> STEPS) & 1 == 1
             lanes = lanes_where(is_left)
-            if first + lane < len(own):
+            if first + lane < len(chunk_items):
                 place = left + rank_among(lanes) if is_left else right + lane - rank_among(lanes)
-                moved[place] = own[first + lane]
+                moved[place] = chunk_items[first + lane]
             left, right = left + count_lanes(lanes), right + WARP - count_lanes(lanes)

@@ -60,10 +60,10 @@ def place_among(ascending: Array, value: float) -> int:
 
 
 @inline
-def _sums_around(own: int, of_threads: Array) -> tuple[int, int]:
+def _sums_around(thread_sum: int, of_threads: Array) -> tuple[int, int]:
     """The sum over the threads before this one, and over all."""
     cuda.syncthreads()
-    of_threads[cuda.threadIdx.x] = own
+    of_threads[cuda.threadIdx.x] = thread_sum
     cuda.syncthreads()
     before = total = 0
     for thread in range(COLUMN_THREADS):
@@ -94,10 +94,10 @@ def mark_even_edges(
             masses[at] = int64(math.sqrt(float(rows_below[at + 1] - rows_below[at])) * MASS_OF_ONE)
         cap = before = total = 1 << 62
         for _ in range(CAPPINGS + 1):
-            cap, own = total // bins, 0
+            cap, thread_sum = total // bins, 0
             for at in range(first, last):
-                own += min(masses[at], cap)
-            before, total = _sums_around(own, of_threads)
+                thread_sum += min(masses[at], cap)
+            before, total = _sums_around(thread_sum, of_threads)
         previous = -1
         if start < first < last:
             previous = ((before - min(masses[first - 1], cap) // 2 + 1) * bins - 1) // total

@@ -1,0 +1,132 @@
+"""Check each of a backend's own stages against the reference, on synthetic flows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import pairwise_distances_argmin_min
+
+from gpu_ids.backends.stages import Backend
+from gpu_ids.backends.tables import BACKENDS
+from gpu_ids.data.dataset import Choices
+from gpu_ids.data.load import read_frame
+from gpu_ids.data.synthetic import synthetic_flows
+from gpu_ids.errors import describe
+from gpu_ids.models import MODELS
+from gpu_ids.models.clustering import Clustering
+from gpu_ids.pipeline.cleaning import Cleaning
+from gpu_ids.pipeline.encoding import Encoding
+from gpu_ids.pipeline.table import build_table
+from gpu_ids.selection.base import Training
+
+_REFERENCE = BACKENDS["sklearn"]
+_SAME_START = {"cluster-vote": {"second": "som", "epochs": 3}}  # k-means starts differ
+_SMALL: dict[str, Any] = {
+    "kmeans": {"clusters": 3, "iterations": 5},
+    "som": {"grid": "2x2", "epochs": 3},
+    "random-forest": {"trees": 5},
+}
+
+
+@dataclass(frozen=True)
+class Check:
+    stage: str
+    implementation: str
+    passed: bool
+    detail: str
+
+
+def check_backend(backend: Backend, rows: int = 4000) -> Iterator[Check]:
+    """A check for each stage whose libraries are installed. One that raises has failed."""
+    # The simulator runs kernels as Python, so it gets very little to do.
+    bench = _Bench(rows, backend.device().simulated)
+    for name, stage in backend.stages.items():
+        if name in MODELS and not all(map(find_spec, MODELS[name].requires)):
+            continue
+        check = partial(bench.model, name) if name in MODELS else getattr(bench, name)
+        try:
+            what, gap, most = check(backend)
+            passed, detail = gap <= most, f"{what} {gap:.3g} (at most {most:g})"
+        except Exception as error:
+            passed, detail = False, describe(error)
+        yield Check(name, stage.label, bool(passed), detail)
+
+
+_Gap = tuple[str, float, float]
+"""What was compared, how far it is from the reference, and how far it may be."""
+
+
+class _Bench:
+    def __init__(self, rows: int, tiny: bool) -> None:
+        self.tiny, flows = tiny, synthetic_flows(120 if tiny else rows)
+        self.table = build_table(read_frame("synthetic flows", flows, Choices()), None)
+        self.raw = self.table.take(
+            np.arange(self.table.given_rows), range(12 if tiny else len(self.table.names))
+        )
+        self.raw[::7, 1] = -np.nan  # as 0/0 gives it, with the sign bit set
+        self.nominal = np.arange(self.raw.shape[1]) == 0  # the protocol, so that codes are tried
+        self.y = self.table.targets(False)[0]
+
+    def clean(self, backend: Backend) -> _Gap:
+        ours, theirs = self._clean(backend)[0], self._learned[0]
+        found, expected = (np.array([c.profile for c in side.columns]) for side in (ours, theirs))
+        same = np.isclose(found, expected, 1e-12, 0).all(axis=1) & np.equal(ours.twin, theirs.twin)
+        return "columns that differ:", (~same).sum(), 0
+
+    def encode(self, backend: Backend) -> _Gap:
+        ours, theirs = (self._encode(b, self.raw, "log") for b in (backend, _REFERENCE))
+        return "largest difference", np.abs(ours - theirs).max(), 1e-6
+
+    def mdl(self, backend: Backend) -> _Gap:
+        return self._scores("info-gain", backend)
+
+    def bins(self, backend: Backend) -> _Gap:
+        return self._scores("mutual-info", backend)
+
+    def _scores(self, selector: str, backend: Backend) -> _Gap:
+        training = Training(
+            self._learned[1], self.y, 2, self.nominal, self.table.names[: len(self.nominal)]
+        )
+        ours, theirs = (b.selector(selector).fit_prepared(training) for b in (backend, _REFERENCE))
+        return "largest difference in score", np.abs(ours.scores_ - theirs.scores_).max(), 1e-9
+
+    def model(self, name: str, backend: Backend) -> _Gap:
+        options = (_SAME_START | (_SMALL if self.tiny else {})).get(name, {})
+        X = self._encode(_REFERENCE, self.raw, "log" if MODELS[name].uses_distances else None)
+        half = len(X) // 2
+        fitted = [
+            b.model(name, **options).fit(X[:half], self.y[:half]) for b in (backend, _REFERENCE)
+        ]
+        ours, theirs = (model.predict(X[half:]) for model in fitted)
+        if isinstance(fitted[0], Clustering):
+            near = [pairwise_distances_argmin_min(X[half:], m.cluster_centers_) for m in fitted]
+            if (
+                wrong := np.mean(fitted[0].cluster_shares_[near[0][0]].argmax(axis=1) != ours)
+            ) > 0.002:
+                return "share of rows in the wrong cluster", wrong, 0.002
+            excess = near[0][1].mean() / near[1][1].mean() - 1
+            return "excess distance to the centres", excess, 0.3 if self.tiny else 0.05
+        if fitted[0].seeded:
+            truth = self.y[half:]
+            lost = np.mean(theirs == truth) - np.mean(ours == truth)
+            return "accuracy lost", lost, 0.15 if self.tiny else 0.015
+        return "share of labels that differ", np.mean(ours != theirs), 0.002
+
+    @cached_property
+    def _learned(self) -> tuple[Cleaning, np.ndarray]:
+        return self._clean(_REFERENCE)
+
+    def _clean(self, backend: Backend) -> tuple[Cleaning, np.ndarray]:
+        stage = backend.stage("clean")
+        X = stage.device().place(self.raw.copy(order="F"))
+        return stage.run(X, self.nominal.tolist()), stage.device().to_host(X)
+
+    def _encode(self, backend: Backend, raw: np.ndarray, scaling: str | None) -> np.ndarray:
+        stage, encoding = (
+            backend.stage("encode"),
+            Encoding(self._learned[0].columns, scaling, bool(scaling)),
+        )
+        return stage.device().to_host(stage.run(raw, encoding))

@@ -1,0 +1,72 @@
+"""A study's selections and models, by label, from whatever the user gave."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from itertools import count
+from typing import Any, Self, TypeAlias
+
+from gpu_ids.candidates.candidate import MODEL, SELECTOR, Candidate
+from gpu_ids.candidates.objects import label_of
+from gpu_ids.candidates.specs import foreign_step, parse
+from gpu_ids.errors import InputError, printable
+from gpu_ids.study_options import BASELINE
+
+Given: TypeAlias = Any
+"""A spec or an estimator; a list of them; or a dict of them by label."""
+
+
+@dataclass(frozen=True)
+class Lineup:
+    selections: dict[str, Candidate]
+    """The baseline comes first."""
+    models: dict[str, Candidate]
+
+    @classmethod
+    def of(cls, select: Given, models: Given) -> Self:
+        baseline, given = candidates_of(BASELINE, SELECTOR), candidates_of(select, SELECTOR)
+        if given.get(BASELINE, baseline[BASELINE]) != baseline[BASELINE]:
+            raise InputError(f"the label '{BASELINE}' is the baseline's. Choose another.")
+        if not (found := candidates_of(models, MODEL)):
+            raise InputError("a study needs a model. See gpu-ids list.")
+        return cls(baseline | given, found)
+
+    def every(self) -> list[Candidate]:
+        return [*self.selections.values(), *self.models.values()]
+
+    def check_libraries(self) -> None:
+        for candidate in self.every():
+            for library in candidate.libraries():
+                if not find_spec(library):
+                    raise InputError(
+                        f"{candidate.label} needs {library}, which is not installed. "
+                        f"Run pip install {library}."
+                    )
+
+
+def candidates_of(given: Given, role: str) -> dict[str, Candidate]:
+    if isinstance(given, Mapping):
+        return dict(_labelled(label, item, role) for label, item in given.items())
+    is_one = isinstance(given, str) or hasattr(given, "fit") or not isinstance(given, Iterable)
+    found: dict[str, Candidate] = {}
+    for candidate in (each for item in ([given] if is_one else given) for each in _of(item, role)):
+        # Two objects may print alike and still differ.
+        labels = (f"{candidate.label} ({n})" if n > 1 else candidate.label for n in count(1))
+        label = next(label for label in labels if found.get(label, candidate) == candidate)
+        found[label] = replace(candidate, label=label)
+    return found
+
+
+def _of(item: Any, role: str) -> list[Candidate]:
+    if isinstance(item, str):
+        return parse(item, role)
+    return [Candidate(role, (foreign_step(item, role),), printable(label_of(item)))]
+
+
+def _labelled(label: Any, item: Any, role: str) -> tuple[str, Candidate]:
+    if not isinstance(label, str) or not label.strip() or label != printable(label):
+        raise InputError(f"a {role}'s label must be printable text, not {label!r}.")
+    first, *others = _of(item, role)
+    if others:
+        raise InputError(f"'{label}' would name all of the sweep '{item}'. Give it in a list.")
+    return label, replace(first, label=label)

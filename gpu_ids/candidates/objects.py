@@ -1,0 +1,134 @@
+"""An estimator of the user's: what it is fit for, what it is called, and how it travels."""
+
+import importlib
+import inspect
+import pickle
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+import cloudpickle
+import joblib
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from gpu_ids.errors import InputError, describe, nearest_name
+from gpu_ids.models.foreign import WithCodes, unwrapped
+
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+
+
+class Portable:
+    """Pickled by value, so that a class from a notebook reaches other processes. There it is
+    unpickled only when a cell needs it, and a failure is that cell's."""
+
+    def __init__(self, value: Any, identity: str, pickled: bytes = b"") -> None:
+        self._value, self.identity, self._pickled = value, identity, pickled
+
+    @property
+    def value(self) -> Any:
+        if self._value is None:
+            self._value = pickle.loads(self._pickled)
+        return self._value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        try:
+            self._pickled = self._pickled or cloudpickle.dumps(self._value)
+        except Exception as error:
+            raise InputError(
+                f"{label_of(self._value)} cannot be sent to another process ({describe(error)}). "
+                "Make what it holds picklable, or run without isolate, time_limit and scheduler."
+            ) from error
+        return Portable, (None, self.identity, self._pickled)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Portable) and self.identity == other.identity
+
+
+def check_fit_for(estimator: Any, role: str) -> None:
+    inner = unwrapped(estimator)
+    if isinstance(inner, type):
+        raise InputError(f"{inner.__name__} is a class. Give an instance: {inner.__name__}().")
+    needs = ("predict",) if role == "model" else ("transform", "get_support")
+    if not (hasattr(inner, "fit") and any(hasattr(inner, name) for name in needs)):
+        raise InputError(
+            f"{label_of(inner)} is not a {role}. Give a spec, or a scikit-learn estimator that has "
+            f"fit and {needs[0]}."
+        )
+    kind = get_tags(inner).estimator_type if isinstance(inner, BaseEstimator) else None
+    if role == "model" and kind not in (None, "classifier"):
+        raise InputError(f"{label_of(inner)} is a {kind.replace('_', ' ')}. Give a classifier.")
+
+
+def imported(path: str) -> Any:
+    """An estimator, or a class of them. Modules in the current folder are found too."""
+    module_name, _, name = path.rpartition(".")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        module = importlib.import_module(module_name)
+    except Exception as error:
+        raise InputError(
+            f"'{path}' cannot be imported ({describe(error)}). Install its package, or run from "
+            "the folder that holds its file."
+        ) from error
+    if not hasattr(module, name):
+        public = (known for known in dir(module) if known[0].isupper())
+        raise InputError(f"{module_name} has no '{name}'. {nearest_name(name, public)}")
+    if not (hasattr(found := getattr(module, name), "fit") or found is WithCodes):
+        raise InputError(f"'{path}' is not an estimator. Name a class that has fit.")
+    return found
+
+
+def label_of(estimator: Any) -> str:
+    """As scikit-learn prints it: the class, and the parameters that were changed."""
+    if isinstance(estimator, Pipeline):
+        return "+".join(label_of(step) for _, step in estimator.steps if hasattr(step, "fit"))
+    if isinstance(estimator, WithCodes):
+        return f"WithCodes({label_of(estimator.estimator)})"
+    if type(estimator).__repr__ is object.__repr__:
+        return type(estimator).__name__
+    text = re.sub(r"<function (?:\S*\.)?(\S+)>", r"\1", _ADDRESS.sub("", repr(estimator)))
+    return " ".join(text.split())
+
+
+def identity_of(value: Any) -> str:
+    """Text that is the same in any process, until a parameter or the user's own code changes."""
+    if isinstance(value, np.ndarray | pd.DataFrame | pd.Series):
+        return f"<array {joblib.hash(value)[:8]}>"
+    if isinstance(value, Mapping):
+        return ", ".join(sorted(f"{key}={identity_of(item)}" for key, item in value.items()))
+    if isinstance(value, list | tuple | set | frozenset):
+        items = map(identity_of, value)
+        return f"[{', '.join(items if isinstance(value, list | tuple) else sorted(items))}]"
+    if inspect.isfunction(value) or isinstance(value, type):
+        return f"{value.__qualname__}{_digest_of_code(value)}"
+    if hasattr(value, "fit"):
+        has_params = hasattr(value, "get_params")
+        parameters = value.get_params(deep=False) if has_params else vars(value)
+        return f"{identity_of(type(value))}({identity_of(parameters)})"
+    return _ADDRESS.sub("", repr(value))
+
+
+def _digest_of_code(defined: Any) -> str:
+    """Of a function, or of a class's methods, unless a library installed them."""
+
+    def parts(code: CodeType) -> list[Any]:
+        constants = (
+            parts(c) if isinstance(c, CodeType) else identity_of(c) for c in code.co_consts
+        )
+        return [code.co_code.hex(), *code.co_names, *constants]
+
+    members = [defined]
+    if isinstance(defined, type):
+        members = [member for kind in defined.__mro__ for member in vars(kind).values()]
+    functions = filter(inspect.isfunction, map(inspect.unwrap, filter(callable, members)))
+    codes = [function.__code__ for function in functions]
+    written = [parts(code) for code in codes if "-packages" not in code.co_filename]
+    return f"#{joblib.hash(repr(written))[:8]}" if written else ""

@@ -1,0 +1,82 @@
+"""Flows in any of the forms that a caller may give them."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from gpu_ids.data.batches import FrameStream
+from gpu_ids.data.dataset import Choices, Dataset
+from gpu_ids.data.load import check_named_columns, open_files, read_all
+from gpu_ids.data.reader import Reader
+from gpu_ids.data.sources import PathLike
+from gpu_ids.data.synthetic import synthetic_flows
+from gpu_ids.errors import InputError
+from gpu_ids.options import TEXT
+
+DEMO_ROWS = 10_000
+DEMO_NAME = "built-in synthetic flows"
+Flows: TypeAlias = PathLike | Sequence[PathLike] | pd.DataFrame
+Names = str | Sequence[str]
+Opened: TypeAlias = Dataset | list[Reader]
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    data: Dataset | Flows | None
+    """None stands for the built-in synthetic flows."""
+    test: Dataset | Flows | None = None
+    choices: Choices = field(default_factory=Choices)
+
+    def opened(self) -> tuple[Opened, Opened | None]:
+        """Nothing is read beyond the headers."""
+        choices = self.choices
+        if isinstance(self.data, Dataset):
+            if choices != Choices():
+                raise InputError(
+                    "the data is already loaded. Give label, benign, keep and drop to load()."
+                )
+            choices = self.data.choices
+        if self.data is None and self.test is not None:
+            raise InputError("--test was given without training data. Name the training file too.")
+        return _open(self.data, choices), None if self.test is None else _open(self.test, choices)
+
+    def read(
+        self, data: Opened, test: Opened | None, draw: tuple[int, int] | None
+    ) -> tuple[Dataset, Dataset | None]:
+        """``draw`` is the rows and the seed of a sample of the data."""
+        if isinstance(data, list):
+            data = read_all(data, *draw or ())
+            check_named_columns(data, self.choices)
+        elif draw and draw not in data.samples:
+            data = data.sample(*draw)
+        return data, read_all(test) if isinstance(test, list) else test
+
+    def load(self, draw: tuple[int, int] | None = None) -> tuple[Dataset, Dataset | None]:
+        return self.read(*self.opened(), draw)
+
+
+def as_choices(label: str | None, *lists: Any) -> Choices:
+    listed = (given if pd.api.types.is_list_like(given) else [given] for given in lists)
+    benign, keep, drop = (tuple(map(str, names)) for names in listed)
+    return Choices(None if label is None else TEXT.check("--label", label), benign, keep, drop)
+
+
+def as_paths(data: Any) -> list[PathLike]:
+    paths = list(data) if isinstance(data, Iterable) and not isinstance(data, str) else [data]
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise InputError(
+            f"flows cannot be read from this {type(data).__name__}. Give files, folders, globs "
+            "or one DataFrame with a label column."
+        )
+    return paths
+
+
+def _open(data: Dataset | Flows | None, choices: Choices) -> Opened:
+    if data is None:
+        return [Reader(FrameStream(DEMO_NAME, synthetic_flows(DEMO_ROWS)), choices)]
+    if isinstance(data, pd.DataFrame):
+        return [Reader(FrameStream("DataFrame", data), choices)]
+    return data if isinstance(data, Dataset) else open_files(as_paths(data), choices)

@@ -1,0 +1,96 @@
+"""A batch's cells as numbers that mean the same in every file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpu_ids.data.batches import Stream
+from gpu_ids.data.cells import Cells, MixedDecimals, read_cells
+from gpu_ids.data.clock import is_start_time
+from gpu_ids.data.dialects import PYTHON_PORT
+from gpu_ids.data.names import is_duration, is_timing, why_not_a_feature
+from gpu_ids.errors import InputError
+
+UNIT_COLUMNS = ("flow_duration", "flow_pkts_s", "tot_fwd_pkts", "tot_bwd_pkts")
+"""Together they tell the unit of CICFlowMeter's times."""
+Columns = Mapping[str, pa.ChunkedArray]
+
+
+@dataclass
+class Read:
+    cells: Cells
+    infinite: int
+    corrupt: int
+
+
+class UnitConverter:
+    """Infinities and the times of flows dated 1970 are missing, and times are microseconds."""
+
+    def __init__(self, stream: Stream, columns: Columns) -> None:
+        self._stream, self._columns = stream, columns
+        self.clock = clock_of(columns)
+        self._reset = (
+            _dated_1970(self.clock[1]) if self.clock and stream.dialect.extractor else None
+        )
+        self._to_microseconds = stream.dialect.extractor == PYTHON_PORT and self.in_seconds()
+
+    def read(self, key: str) -> Read:
+        cells, corrupt = self._cells(key), 0
+        numbers, endless = cells.numbers, np.isinf(cells.numbers)
+        if infinite := np.count_nonzero(endless):
+            numbers = np.where(endless, np.nan, numbers)
+        if self._reset is not None and is_timing(key):
+            corrupt = int(np.count_nonzero(self._reset & ~np.isnan(numbers)))
+            numbers = np.where(self._reset, np.nan, numbers)
+        if self._to_microseconds and is_duration(key):
+            numbers = numbers * 1e6
+        return Read(cells._replace(numbers=numbers), int(infinite), corrupt)
+
+    def in_seconds(self) -> bool:
+        """Whether a flow's duration, times its packets a second, gives its packets."""
+        if not all(key in self._columns for key in UNIT_COLUMNS):
+            return False
+        duration, rate, forward, backward = (self._cells(key).numbers for key in UNIT_COLUMNS)
+        with np.errstate(all="ignore"):
+            ratios = duration * rate / (forward + backward)
+        ratios = ratios[(ratios > 0) & np.isfinite(ratios)]
+        return 2 * int((np.abs(ratios - 1) < 0.05).sum()) > len(ratios)
+
+    def _cells(self, key: str) -> Cells:
+        column, decimal = self._columns[key], self._stream.layout.decimal
+        if pa.types.is_timestamp(column.type):  # kept on request: seconds since 1970
+            column = column.cast(pa.timestamp("s"), safe=False).cast(pa.int64())
+        try:
+            return read_cells(column, decimal)
+        except MixedDecimals as cell:
+            raise InputError(
+                f"{self._stream.where}: column '{self._stream.names[key]}' holds '{cell}', but the "
+                f"file's decimal mark is '{decimal}'. Save it with one decimal mark throughout."
+            ) from None
+
+
+def clock_of(columns: Columns) -> tuple[str, pa.ChunkedArray] | None:
+    """The key and the cells of the column that says when each flow began."""
+    timed = [
+        key
+        for key, column in columns.items()
+        if why_not_a_feature(key) == "time" or pa.types.is_temporal(column.type)
+    ]
+    if {"date", "time"} <= set(timed):  # one moment, in two columns
+        parts = (columns[part].cast(pa.string()) for part in ("date", "time"))
+        return "date", pc.binary_join_element_wise(*parts, " ")
+    key = min(timed, key=lambda key: not is_start_time(key), default=None)
+    return (key, columns[key]) if key else None
+
+
+def _dated_1970(clock: pa.ChunkedArray) -> np.ndarray | None:
+    """Where CICFlowMeter's clock fell back to 1970, a flow's durations and rates mean nothing."""
+    if pa.types.is_timestamp(clock.type):
+        reset = pc.equal(pc.year(clock), 1970)
+    else:
+        text = clock if pa.types.is_binary(clock.type) else clock.cast(pa.string())
+        reset = pc.match_substring_regex(text, r"[/.-]1970( |$)|^ *1970[/-]")
+    return reset.fill_null(False).to_numpy() if pc.any(reset).as_py() else None

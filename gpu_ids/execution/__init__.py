@@ -1,0 +1,1 @@
+"""Where units of work run, and how they are timed: here, in a second process, or on Dask."""

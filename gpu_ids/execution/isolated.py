@@ -1,0 +1,184 @@
+"""A worker in a process of its own, so that a unit can crash or be ended and cost only itself."""
+
+import mmap
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import weakref
+from concurrent.futures import Future
+from contextlib import suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import psutil
+
+from gpu_ids.backends import get_backend
+from gpu_ids.errors import InputError
+from gpu_ids.execution import stopwatch
+from gpu_ids.execution.machine import machine
+from gpu_ids.execution.workers import Outcome, Unit, Workers, attempt, done
+from gpu_ids.pipeline.table import Table
+
+GRACE = 180.0
+"""Seconds that a unit with a time limit may spend off the clock, as in compiling."""
+_START = (
+    "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)\n"  # Ctrl-C is the parent's
+    "from gpu_ids.execution.isolated import serve; serve()"
+)
+
+
+class _Shared(NamedTuple):
+    """A pickled table whose large arrays lie in a nameless file that both processes map."""
+
+    rest: bytes
+    spans: list[slice]
+
+    def table(self, descriptor: int) -> Table:
+        mapped = memoryview(
+            mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) if self.spans else b""
+        )
+        return pickle.loads(self.rest, buffers=[mapped[span] for span in self.spans])
+
+
+def _share(table: Table, file: IO[bytes]) -> _Shared:
+    spans = []
+
+    def is_small(array: pickle.PickleBuffer) -> bool:
+        if array.raw().nbytes < 1 << 20:
+            return True
+        start = file.seek(-file.tell() % 64, os.SEEK_CUR)
+        spans.append(slice(start, start + file.write(array.raw())))
+        return False
+
+    try:
+        rest = pickle.dumps(table, 5, buffer_callback=is_small)
+        file.flush()
+    except OSError as error:
+        raise InputError(
+            f"the flows cannot be shared with a worker: {error.strerror}. Use --sample."
+        ) from error
+    return _Shared(rest, spans)
+
+
+class Isolated(Workers):
+    def __init__(self) -> None:
+        self._file = _nameless_file()
+        self._child: subprocess.Popen[bytes] | None = None
+        self._loaded = False
+        self._start()  # it imports its libraries while the flows are read
+
+    def load(self, table: Table) -> Table:
+        self._shared = _share(table, self._file)
+        return self._shared.table(self._file.fileno())
+
+    def submit(self, name: str, unit: Unit) -> Future[Outcome]:
+        return done(self.run(unit))
+
+    def unload(self) -> None:
+        self.stop()
+        self._file.close()
+        self._file = _nameless_file()
+
+    def close(self) -> None:
+        self.stop()
+        self._file.close()
+
+    def stop(self) -> None:
+        self._end()
+
+    def run(self, unit: Unit) -> Outcome:
+        if not self._child or self._child.poll() is not None:
+            self._start()
+        child, limit, peak = self._child, unit.study.time_limit, 0
+        assert child
+        left = {True: limit or float("inf"), False: GRACE if limit else float("inf")}
+        started, ticking = time.monotonic(), False
+        try:
+            self._line.send((None if self._loaded else self._shared, unit))
+            self._loaded = True
+            while left[ticking] > 0:
+                before = time.monotonic()
+                heard = self._line.poll(min(left[ticking], 0.1))
+                left[ticking] -= time.monotonic() - before
+                if not heard:
+                    with suppress(psutil.Error):
+                        peak = max(peak, psutil.Process(child.pid).memory_info().rss)
+                elif isinstance(message := self._line.recv(), Outcome):
+                    if "MemoryError" in message.reason or "CUDA" in message.reason:
+                        self.stop()  # what is left of its heap, or of its context, is suspect
+                    return message
+                else:
+                    ticking = message
+            status, reason = "timeout", f"it passed the time limit of {limit:g} s"
+        except (EOFError, OSError):
+            status, reason = "failed", _cause_of_death(child.wait())
+        self.stop()
+        peak_mib, seconds = round(peak / 2**20, 1) or float("nan"), time.monotonic() - started
+        return Outcome(status, None, reason, "", machine(), peak_mib, seconds=seconds)
+
+    def _start(self) -> None:
+        self._line, theirs = Pipe()
+        descriptors = theirs.fileno(), self._file.fileno()
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+        environment.pop("MALLOC_TRIM_THRESHOLD_", None)  # Dask's setting, which slows allocation
+        with theirs:
+            self._child = subprocess.Popen(
+                [sys.executable, "-P", "-c", _START, *map(str, descriptors)],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                env=environment,
+                pass_fds=descriptors,
+            )
+        self._loaded, self._end = False, weakref.finalize(self, _kill, self._child)
+
+
+def _nameless_file() -> IO[bytes]:
+    """In memory where the system allows. Nothing is left of it after ``kill -9``."""
+    if hasattr(os, "memfd_create"):
+        return os.fdopen(os.memfd_create("gpu-ids"), "w+b")
+    return tempfile.TemporaryFile()
+
+
+def _kill(child: subprocess.Popen[bytes]) -> None:
+    child.kill()
+    child.wait()
+
+
+def _cause_of_death(status: int) -> str:
+    if status == -signal.SIGKILL:
+        return "its process was killed, most likely for want of memory; try --sample"
+    cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+    return f"its process crashed ({cause})"
+
+
+def serve() -> None:
+    """The worker's side. It tells the parent when a unit's clock runs, and then its outcome."""
+    line, descriptor = Connection(int(sys.argv[1])), int(sys.argv[2])
+    with suppress(OSError):  # if memory runs out, the system should end this process
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+    def listen() -> None:
+        try:
+            while True:
+                inbox.put(line.recv())
+        finally:
+            os._exit(1)  # the parent is gone
+
+    threading.Thread(target=listen, daemon=True).start()
+    stopwatch.report_pauses(lambda paused: line.send(not paused))
+    while True:
+        shared, unit = inbox.get()
+        if shared:
+            table = shared.table(descriptor)
+        get_backend(unit.backend)  # the first look at a card is slow, and not the unit's doing
+        line.send(True)
+        line.send(attempt(unit, table))

@@ -1,0 +1,61 @@
+"""Which selection and model of a run to export, and whether they can be."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+import pandas as pd
+
+from gpu_ids.candidates import MODEL, SELECTOR, Candidate, Description, Lineup
+from gpu_ids.candidates.specs import parse_one
+from gpu_ids.errors import InputError, nearest_name
+from gpu_ids.options import TEXT
+from gpu_ids.results.run import Run
+
+
+@dataclass(frozen=True, eq=False)
+class Configuration:
+    selection: Candidate
+    model: Candidate
+    row: pd.Series
+    """Of the run's summary."""
+
+
+def find_configuration(run: Run, select: str, model: str) -> Configuration:
+    """By label, or by spec whatever its spacing or the order of its options."""
+    where, facts = str(run.folder or "the run"), run.facts
+    if facts.study.as_published:
+        raise InputError(f"{where}: this run leaks on purpose. Export from the folder above.")
+    model_label, fitting = _find(where, TEXT.check("--model", model), facts.models, MODEL)
+    label, selection = _find(where, TEXT.check("--select", select), facts.selections, SELECTOR)
+    rows = run.summary[(run.summary.model == model_label) & (run.summary.selection == label)]
+    rows = rows.sort_values("backend", key=lambda names: names == "sklearn", kind="stable")
+    if rows.empty or not rows.folds_ok.iloc[0]:
+        cause = "it did not run" if rows.empty else rows.reason.iloc[0]
+        raise InputError(f"{model} on {select} has no result ({cause}). Export another.")
+    Lineup({label: selection}, {model_label: fitting}).check_libraries()
+    return Configuration(selection, fitting, rows.iloc[0])
+
+
+def _find(
+    where: str, typed: str, ran: Mapping[str, Description], role: str
+) -> tuple[str, Candidate]:
+    label = typed
+    if typed not in ran:
+        with suppress(InputError, StopIteration):
+            meant = parse_one(typed, role, may_import=False)
+            label = next(name for name, each in ran.items() if _ours(each, role) == meant)
+    if label not in ran:
+        kind = "model" if role == MODEL else "selection"
+        raise InputError(f"{where}: it has no {kind} '{typed}'. {nearest_name(typed, ran)}")
+    if not (candidate := _ours(ran[label], role)):
+        raise InputError(
+            f"{label} cannot be exported: it was given as a Python object or an import path, and a "
+            "model file holds no code. Export one that was given as a spec, or fit yours on the "
+            "features in results.csv and save it with its own library."
+        )
+    return label, candidate
+
+
+def _ours(described: Description, role: str) -> Candidate | None:
+    return parse_one(str(described.spec), role, may_import=False) if described.is_ours else None

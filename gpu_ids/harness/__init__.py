@@ -1,1 +1,0 @@
-"""Run a study: split, clean, select, encode, fit, predict, measure, store."""

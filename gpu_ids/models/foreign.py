@@ -1,0 +1,133 @@
+"""A scikit-learn classifier of the user's, as one of our models."""
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+import joblib
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, clone
+
+from gpu_ids.device import Array
+from gpu_ids.models.base import Model
+from gpu_ids.pipeline.estimator import Estimator
+from gpu_ids.threads import thread_count
+
+
+class WithCodes(BaseEstimator):
+    """Have a study give an estimator of yours unscaled values, and nominal columns as codes.
+
+    Without this it sees scaled values and one-hot columns. Trees do better, and run faster, on
+    codes. The first value that training saw in a column is 0, and one that it never saw is -1.
+
+    Parameters
+    ----------
+    estimator : scikit-learn classifier, selector, transformer or ``Pipeline``
+        It is cloned for each fit.
+
+    Examples
+    --------
+    >>> import gpu_ids
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> tree = gpu_ids.WithCodes(DecisionTreeClassifier(max_depth=4))
+    >>> run = gpu_ids.bench(select=[], models={"tree": tree}, sample=500)
+    >>> run.summary.model.tolist()
+    ['tree']
+    """
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+
+def unwrapped(estimator: Any) -> Any:
+    return estimator.estimator if isinstance(estimator, WithCodes) else estimator
+
+
+def seed_names(estimator: Any) -> list[str]:
+    """Its ``random_state``, and those of the estimators inside it."""
+    names = estimator.get_params() if hasattr(estimator, "get_params") else ()
+    return [name for name in names if name.rpartition("__")[2] == "random_state"]
+
+
+def seeded_clone(estimator: Any, seed: int) -> Any:
+    """A seed that the user set is replaced too, or repeats would all be one fit."""
+    copy = clone(estimator, safe=False)
+    return copy.set_params(**dict.fromkeys(names, seed)) if (names := seed_names(copy)) else copy
+
+
+def study_threads() -> AbstractContextManager[Any]:
+    """An ``n_jobs`` that was left unset means as many threads as our own models have."""
+    return joblib.parallel_config("threading", n_jobs=thread_count())
+
+
+class Foreign(Estimator):
+    """What the adapters of a user's model and of a user's selector share."""
+
+    def __init__(
+        self, estimator: Any, categorical_features: Any = None, random_state: Any = 0
+    ) -> None:
+        self.estimator = estimator
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+
+    @property
+    def label(self) -> str:
+        kind = type(unwrapped(self.estimator))
+        return f"{kind.__module__.partition('.')[0]}.{kind.__name__}"
+
+    @property
+    def uses_distances(self) -> bool:
+        return not isinstance(self.estimator, WithCodes)
+
+    @property
+    def seeded(self) -> bool:
+        return bool(seed_names(self.estimator))
+
+    def fit_encoded(self, X: np.ndarray, y: np.ndarray) -> None:
+        self.fitted_ = seeded_clone(unwrapped(self.estimator), self._seed())
+        with study_threads():
+            self.fitted_.fit(X, y)
+
+
+class ForeignModel(Foreign, Model):  # type: ignore[override]
+    """Its ``predict`` decides. Its probabilities rank the rows, or else its decision function."""
+
+    def classify_prepared(self, X: Array, shares: np.ndarray | None = None) -> np.ndarray:
+        return np.flatnonzero(self.present_)[self._predict(X)]
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
+        if classes > 1:  # many estimators refuse a single class, which needs no model
+            self.fit_encoded(X, y)
+
+    def _predict(self, X: np.ndarray) -> np.ndarray:
+        if self.present_.sum() == 1:
+            return np.zeros(len(X), np.int64)
+        with study_threads():
+            called = np.ravel(self.fitted_.predict(X))
+        if len(called) != len(X) or not np.isin(called, np.arange(self.present_.sum())).all():
+            raise ValueError(f"{self.label}.predict must give each row a class that it was taught")
+        return called.astype(np.int64)
+
+    def _predict_proba(self, X: np.ndarray) -> np.ndarray:
+        classes = int(self.present_.sum())
+        with study_threads():
+            if classes > 1 and hasattr(self.fitted_, "predict_proba"):
+                # Threads add up their parts in any order; rounding keeps a tie a tie on every run.
+                shares = np.asarray(self.fitted_.predict_proba(X), np.float64).round(12)
+            elif classes > 1 and hasattr(self.fitted_, "decision_function"):
+                shares = _from_margins(np.asarray(self.fitted_.decision_function(X), np.float64))
+            else:
+                shares = np.eye(classes)[self._predict(X)]
+        if shares.shape != (len(X), classes) or not np.isfinite(shares).all():
+            raise ValueError(f"{self.label} must give each row a finite score for each class")
+        return shares
+
+
+def _from_margins(margins: np.ndarray) -> np.ndarray:
+    """Shares in the order of the margins. The arcsinh keeps large ones from all becoming 1."""
+    both = np.column_stack([-margins, margins]) if margins.size == len(margins) else margins
+    return softmax(np.arcsinh(both) / 2, axis=1)
+
+
+def as_model(estimator: Any) -> Model:
+    return estimator if isinstance(estimator, Model) else ForeignModel(estimator)

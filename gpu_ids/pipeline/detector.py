@@ -1,0 +1,63 @@
+"""All that stands between a table's raw columns and a score. Everything that fits, fits this."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from gpu_ids.device import HOST, Array, Device
+from gpu_ids.pipeline.cleaning import Column
+from gpu_ids.pipeline.encoding import Encoding, encode_with_numpy
+from gpu_ids.pipeline.resident import encode_on_card
+
+if TYPE_CHECKING:
+    from gpu_ids.models.base import Model
+
+
+@dataclass(eq=False)
+class Detector:
+    """Each step is a call of its own, so that it can be timed."""
+
+    model: "Model"
+    columns: Sequence[Column]
+    """What cleaning learned of the kept columns."""
+    scaling: str
+    transformer: Any = None
+    """One such as PCA, between the encoded columns and the model. It is fitted on its own."""
+
+    @cached_property
+    def encoding(self) -> Encoding:
+        return (self.transformer or self.model).encoding(self.columns, self.scaling)
+
+    @property
+    def device(self) -> Device:
+        """Where raw rows are encoded, so that they travel at most once."""
+        return HOST if self.transformer else self.model.device()
+
+    @property
+    def nominal(self) -> np.ndarray:
+        return np.array([column.levels is not None for column in self.columns])
+
+    def fit_transformer(self, raw: Any, y: np.ndarray) -> None:
+        self.transformer.fit_encoded(encode_with_numpy(raw, self.encoding), y)
+
+    def encode(self, raw: Any) -> Array:
+        """(n, kept) numbers and codes, as the model sees them and where it runs."""
+        if self.device is not HOST:
+            return encode_on_card(raw, self.encoding, self.device)
+        X = encode_with_numpy(raw, self.encoding)
+        if self.transformer:
+            X = self.model.device().place(self.model.castable(self.transformer.apply(X)))
+        return X
+
+    def fit(self, X: Array, y: np.ndarray, classes: int) -> Self:
+        """To encoded rows, and class numbers below ``classes``."""
+        nominal = np.zeros(X.shape[1], bool) if self.transformer else self.nominal
+        self.model.fit_prepared(X, y, classes, nominal)
+        return self
+
+    def score(self, raw: Any) -> np.ndarray:
+        """(m, classes) shares. Those of an unclassified row are all 0."""
+        return self.model.predict_prepared(self.encode(raw))

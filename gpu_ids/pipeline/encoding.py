@@ -1,0 +1,98 @@
+"""Raw columns to the float32 matrix that a model sees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from gpu_ids.device import HOST
+from gpu_ids.kernels.cpu.scaling import rescale
+from gpu_ids.pipeline.cleaning import Column
+from gpu_ids.threads import in_parallel, spans
+
+FLOAT32_MAX = float(np.finfo(np.float32).max)
+DISTANCE_MAX = 1e16
+"""Values for distance models are clipped to this, so that sums of squares stay finite."""
+TILE_ROWS = 1 << 14
+HOT = 0.5**0.5
+"""Two one-hot rows differ in two places, so with this weight a mismatch costs 1."""
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """``scaling`` is None for models that split on raw values."""
+
+    columns: Sequence[Column]
+    scaling: str | None
+    one_hot: bool
+
+    @property
+    def limit(self) -> float:
+        return DISTANCE_MAX if self.scaling else FLOAT32_MAX
+
+    def numeric(self) -> list[int]:
+        return [j for j, column in enumerate(self.columns) if column.levels is None]
+
+    def ranges(self) -> np.ndarray:
+        """(3, numeric columns): the fill value, then what to subtract and what to divide by."""
+        profiles = np.array([self.columns[j].profile[:3] for j in self.numeric()]).reshape(-1, 3)
+        low, high = signed_log(profiles.T[:2]) if self.scaling == "log" else profiles.T[:2]
+        if self.scaling in (None, "none"):
+            low, high = np.zeros_like(low), np.ones_like(low)
+        return np.array([profiles[:, 2], low, np.where(high > low, high - low, 1)])
+
+    def places(self) -> np.ndarray:
+        """(d + 1,) where each column starts in the encoded matrix, then that matrix's width."""
+        widths = [
+            len(c.levels) if self.one_hot and c.levels is not None else 1 for c in self.columns
+        ]
+        return np.cumsum([0, *widths])
+
+    def lookups(self) -> dict[int, np.ndarray]:
+        """For each nominal column, code to position among the levels. Unseen codes give -1, as
+        does the last entry, which stands for every code beyond it."""
+        lookups = {}
+        for j, column in enumerate(self.columns):
+            if column.levels is not None:
+                lookups[j] = np.full(column.levels[-1] + 2, -1)
+                lookups[j][column.levels] = np.arange(len(column.levels))
+        return lookups
+
+
+def signed_log(values: np.ndarray) -> np.ndarray:
+    return np.copysign(np.log1p(np.abs(values)), values)
+
+
+def encode_with_numpy(X: np.ndarray, encoding: Encoding) -> np.ndarray:
+    """Fill, encode and scale (n, d) rows, in tiles that fit in the cache."""
+    places, lookups = encoding.places(), encoding.lookups()
+    numeric, ranges = np.array(encoding.numeric(), int), encoding.ranges()
+    # Distance models read along rows, and trees down columns.
+    result = np.zeros((len(X), places[-1]), np.float32, order="C" if encoding.one_hot else "F")
+
+    def encode_numbers(part: slice, block: slice) -> None:
+        values, (fill, low, span) = (
+            np.asfortranarray(X[part, numeric[block]], float),
+            ranges[:, block],
+        )
+        np.copyto(values, fill, where=np.isnan(values))
+        if encoding.scaling == "log":
+            sizes = np.abs(values)
+            np.copysign(np.log1p(sizes, out=sizes), values, out=values)
+        rescale(values.T, low, span, encoding.limit, places[numeric[block]], result[part])
+
+    def encode(tile: tuple[slice, slice]) -> None:
+        (part, block), out = tile, result[tile[0]]
+        encode_numbers(part, block)
+        for j, lookup in lookups.items() if block.start == 0 else ():
+            level = lookup.take(X[part, [j]][:, 0].astype(np.int64), mode="clip")
+            if encoding.one_hot:
+                out[np.arange(len(out)), np.maximum(level, 0) + places[j]] = (level >= 0) * HOT
+            else:
+                out[:, j] = level
+
+    parts = spans(len(X), max(TILE_ROWS, HOST.batch_values // X.shape[1]), 1 << 20)
+    blocks = spans(len(numeric), max(1, HOST.batch_values // max(1, parts[0].stop)), 1 << 20)
+    in_parallel(encode, product(parts, blocks))
+    return result

@@ -1,0 +1,108 @@
+"""What models and selectors share: options, and scikit-learn's handling of input."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from gpu_ids.data.labels import is_benign_name
+from gpu_ids.options import Option
+from gpu_ids.threads import in_parallel, spans
+
+_FLOATS = [np.float64, np.float32]
+
+
+class Estimator(BaseEstimator):
+    """``fit`` checks and converts what it is given. A study, whose arrays are ready and may
+    be on a card, calls the ``*_prepared`` methods instead."""
+
+    options: ClassVar[dict[str, Option]] = {}
+    """The constructor's arguments that a spec may set."""
+    default_model: ClassVar[str] = ""
+    """For one that takes an ``estimator``: the spec of the model that it gets unless told."""
+    requires: ClassVar[tuple[str, ...]] = ()
+    """Libraries that it imports once it is used."""
+    bytes_a_value: ClassVar[int] = 12
+    """About the memory that fitting takes, for each training value."""
+    categorical_features: Any
+    random_state: Any
+
+    @property
+    def seeded(self) -> bool:
+        """Whether the seed changes the result."""
+        return "random_state" in self.get_params(deep=False)
+
+    def _seed(self) -> int:
+        return int(check_random_state(self.random_state).randint(1, 2**31))
+
+    def _training_arrays(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray, float]:
+        """Floats, class numbers and the largest size. Sets ``classes_`` and ``nominal_``.
+
+        Class 0 is benign, if a label says so; ``class_numbers_`` has those of ``classes_``.
+        """
+        for key, option in self.options.items():
+            if (value := getattr(self, key)) is not None:
+                option.parse(key, str(value))
+        self.categories_ = {j: X.iloc[:, j].cat.categories for j in category_columns(X)}
+        X, y = validate_data(self, self._as_codes(X), y, dtype=_FLOATS, ensure_all_finite=False)
+        if y.dtype.kind not in "biu":
+            check_classification_targets(y)
+        self.classes_ = np.sort(pd.unique(y))
+        benign = is_benign_name(pd.Categorical(self.classes_.astype(str)))
+        self.class_numbers_ = np.argsort(np.argsort(~benign, kind="stable"))
+        y = np.searchsorted(self.classes_, y)
+        y = self.class_numbers_[y] if benign[1:].any() else y
+        self.nominal_ = np.isin(np.arange(X.shape[1]), list(self.categories_))
+        self.nominal_[self._marked()] = True
+        return X, y, self._check_values(X)
+
+    def _new_rows(self, X: Any) -> tuple[np.ndarray, float]:
+        check_is_fitted(self)
+        X = validate_data(
+            self, self._as_codes(X), dtype=_FLOATS, reset=False, ensure_all_finite=False
+        )
+        return X, self._check_values(X)
+
+    def _marked(self) -> Any:
+        marked = self.categorical_features
+        marked = [] if marked is None else list(marked)
+        if marked and isinstance(marked[0], str):
+            names = list(getattr(self, "feature_names_in_", ()))
+            if unknown := [name for name in marked if name not in names]:
+                raise ValueError(f"categorical_features names {unknown}, which X does not have")
+            return [names.index(name) for name in marked]
+        return marked
+
+    def _as_codes(self, X: Any) -> Any:
+        """Categories by their place at ``fit``, from 1; missing and unseen ones are 0."""
+        if not isinstance(X, pd.DataFrame) or not self.categories_:
+            return X
+        X = X.copy(deep=False)
+        for j, categories in self.categories_.items():
+            if j < X.shape[1]:
+                X.isetitem(j, categories.get_indexer(X.iloc[:, j]) + 1)
+        return X
+
+    def _check_values(self, X: np.ndarray) -> float:
+        if not np.isfinite(largest := largest_size(X)):
+            raise ValueError("X contains NaN or infinity; fill those values first")
+        codes = X[:, self.nominal_]
+        if (codes != np.floor(codes)).any():
+            raise ValueError("nominal columns must hold whole-number codes")
+        return largest
+
+
+def largest_size(X: np.ndarray) -> float:
+    """The largest absolute value, or NaN if there is one, in one pass on all threads."""
+    rows = X.T if X.flags.f_contiguous else X
+    parts = spans(len(rows), max(1, (1 << 18) // rows.shape[1]), 1 << 20)
+    return float(np.max(in_parallel(lambda part: (-rows[part].min(), rows[part].max()), parts)))
+
+
+def category_columns(X: Any) -> list[int]:
+    kinds = X.dtypes if isinstance(X, pd.DataFrame) else ()
+    return [j for j, kind in enumerate(kinds) if isinstance(kind, pd.CategoricalDtype)]

@@ -1,1 +1,0 @@
-"""Cleaning learns from the training rows; encoding applies what it learned."""

@@ -1,0 +1,47 @@
+"""The very rows that a run trained on, read again and put through its recipe if it had one."""
+
+from pathlib import Path
+
+from gpu_ids.data.dataset import Choices, Dataset, Origin
+from gpu_ids.data.inputs import DEMO_NAME, Flows, Inputs
+from gpu_ids.errors import InputError
+from gpu_ids.recipes import get_recipe
+from gpu_ids.results.run import Run
+
+
+def training_data(run: Run, given: Dataset | Flows | None) -> Dataset:
+    facts, stored = run.facts, run.facts.data
+    if given is None and stored.name != DEMO_NAME:
+        given = [_find(file, run.folder) for file in stored.files]
+    is_loaded = isinstance(given, Dataset)
+    draws = [draw for draw in stored.samples if draw not in getattr(given, "samples", ())]
+    inputs = Inputs(given, None, Choices() if is_loaded else stored.options)
+    data = inputs.load(draws[0] if draws else None)[0]
+    for draw in draws[1:]:
+        data = data.sample(*draw)
+    if facts.recipe:
+        data = get_recipe(facts.recipe.name).leak_free(data, None, facts.study.seed).data
+
+    if stored.fingerprint:
+        is_same = data.fingerprint(facts.features) == stored.fingerprint
+    else:  # an earlier release stored only the files' checksums
+        ours, theirs = ([file.sha256 for file in files] for files in (data.origins, stored.files))
+        is_same = len(data.y) == stored.rows and (ours == theirs or stored.name == DEMO_NAME)
+    if not (is_same and set(facts.features) <= set(map(str, data.X))):
+        raise InputError(
+            f"{data.name}: the data has changed since the run, or was edited in Python before it, "
+            "so its figures would not hold. Give the same flows with --data (in Python, the "
+            "edited Dataset as data=), or run the study again."
+        )
+    return data
+
+
+def _find(file: Origin, folder: Path | None) -> Path:
+    """Where the run read it; or by the name that was typed, from here or above the run's folder."""
+    name = Path(file.name)
+    name = next((parent for parent in name.parents if parent.suffix.lower() == ".zip"), name)
+    above = folder.absolute().parents[:2] if folder else ()
+    for path in (Path(file.path), name, *(parent / name for parent in above)):
+        if path.is_file() and file.parser != "memory":
+            return path
+    raise InputError(f"{name}: the run's training data is not there. Give it with --data.")

@@ -1,0 +1,125 @@
+"""One backend's part of one run: what a report compares."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from gpu_ids.results.facts import Facts
+from gpu_ids.results.recommendation import Recommendation
+from gpu_ids.results.run import Run
+from gpu_ids.study_options import OPTIONS
+
+_WORK = [name for name, each in OPTIONS.items() if not each.metadata.get("same_work")]
+
+
+@dataclass(frozen=True, eq=False)
+class BackendResults:
+    name: str
+    run: Run
+    backend: str
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        return self._of_backend(self.run.summary)
+
+    @cached_property
+    def results(self) -> pd.DataFrame:
+        return self._of_backend(self.run.results)
+
+    @cached_property
+    def per_class(self) -> pd.DataFrame:
+        return self._of_backend(self.run.per_class)
+
+    @cached_property
+    def done(self) -> pd.DataFrame:
+        """The summary's rows that have a result, with ``skill``: recall less false positives."""
+        rows = self.summary[self.summary.folds_ok > 0]
+        return rows.assign(skill=rows.attack_recall - rows.fpr)
+
+    @cached_property
+    def models(self) -> dict[tuple[str, str], dict[str, Any]]:
+        """The stored details, by model and selection."""
+        return {(entry["model"], entry["selection"]): entry for entry in self._details("models")}
+
+    @cached_property
+    def selections(self) -> list[dict[str, Any]]:
+        """How often each selection kept each feature."""
+        return self._details("selections")
+
+    @property
+    def advice(self) -> Recommendation | None:
+        advised = self.run.facts.recommendations
+        return next((each for each in advised if each.backend == self.backend), None)
+
+    def best_subset(self, model: str) -> pd.Series | None:
+        """Its row of ``done``."""
+        label = self.advice and self.advice.best_subsets.get(model)
+        rows = self.done[(self.done.model == model) & (self.done.selection == label)]
+        return rows.iloc[0] if len(rows) else None
+
+    @property
+    def simulated(self) -> bool:
+        return bool((self.results.device == "simulator").any())
+
+    def did_the_work_of(self, other: "BackendResults") -> bool:
+        """Whether the flows and their splits were the same, so that times can be compared."""
+
+        def work(facts: Facts) -> list[Any]:
+            options = [getattr(facts.study, name) for name in _WORK]
+            files = [file.sha256 for file in facts.files]
+            return [files, facts.features, facts.data.rows, facts.data.samples, options]
+
+        ours, theirs = self.run.facts, other.run.facts
+        prints = (
+            {ours.fingerprint, theirs.fingerprint}
+            if ours.data.fingerprint and theirs.data.fingerprint
+            else {}
+        )
+        return work(ours) == work(theirs) and len(prints) < 2
+
+    def _of_backend(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return frame[frame.backend == self.backend]
+
+    def _details(self, kind: str) -> list[dict[str, Any]]:
+        return [
+            entry for entry in self.run.details.get(kind, ()) if entry["backend"] == self.backend
+        ]
+
+
+def run_names(runs: Sequence[Run]) -> list[str]:
+    names = [run.folder.resolve().name if run.folder else "run" for run in runs]
+    return [f"{name} ({i})" if names.count(name) > 1 else name for i, name in enumerate(names, 1)]
+
+
+def sides_of(runs: Sequence[Run]) -> list[BackendResults]:
+    """Within each run, the reference comes last."""
+    return [
+        BackendResults(f"{name}: {backend}" if runs[1:] else backend, run, backend)
+        for name, run in zip(run_names(runs), runs, strict=True)
+        for backend in sorted(run.facts.study.backends, key="sklearn".__eq__)
+    ]
+
+
+def gains(sides: Sequence[BackendResults]) -> tuple[BackendResults | None, pd.DataFrame]:
+    """The reference, and how many times faster than its ``all`` each other cell is, and why.
+
+    The reference is ``sklearn`` if it ran, and otherwise the first side.
+    """
+    real = [side for side in sides if not side.simulated]
+    reference = next(
+        (side for side in real if side.backend == "sklearn"), real[0] if real else None
+    )
+    rows = []
+    for side in real:
+        if reference and side is not reference and side.did_the_work_of(reference):
+            theirs = reference.done.set_index(["model", "selection"]).total_s
+            for row in side.done.itertuples():
+                same, full = theirs.get((row.model, row.selection)), theirs.get((row.model, "all"))
+                if same and full:
+                    found = full / same, same / row.total_s, full / row.total_s
+                    rows.append((side.name, row.model, row.selection, *found))
+    columns = ["side", "model", "selection", "features", "backend", "both"]
+    return reference, pd.DataFrame(rows, columns=columns)

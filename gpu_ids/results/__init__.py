@@ -1,0 +1,1 @@
+"""A run: its facts, its summary, its recommendation, and the folder that stores it."""

@@ -1,0 +1,119 @@
+"""``run.json``, typed. Its keys are these fields."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from gpu_ids.audit.base import Finding
+from gpu_ids.candidates import Description
+from gpu_ids.data.dataset import Choices, Origin
+from gpu_ids.results.recommendation import Recommendation
+from gpu_ids.study_options import Study
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class DataFacts:
+    name: str
+    files: list[Origin]
+    rows: int
+    distinct_rows: int
+    attacks: int
+    label: str
+    benign: list[str]
+    classes: dict[str, int]
+    options: Choices
+    excluded: dict[str, str]
+    fingerprint: str | None
+    samples: tuple[tuple[int, int], ...]
+    """The rows and the seed of each sample that was drawn, in order."""
+
+
+@dataclass(frozen=True)
+class FoldFacts:
+    fold: int
+    name: str
+    seed: int
+    test_rows: int
+    distinct_test_rows: int
+    test_rows_in_training: int
+
+
+@dataclass(frozen=True)
+class CleaningFacts:
+    backend: str
+    fold: int
+    implementation: str
+    constant: list[str]
+    duplicated: dict[str, str]
+    filled: dict[str, int]
+    unseen: dict[str, int]
+    clean_s: float
+
+
+@dataclass(frozen=True)
+class Hardware:
+    cpu: str
+    cores: int | None
+    system: str
+    devices: dict[str, str]
+    workers: dict[str, Any] = field(default_factory=dict)
+    """On a cluster, the same for each worker."""
+
+
+@dataclass(frozen=True)
+class AuditFacts:
+    findings: list[Finding]
+    checks: dict[str, str]
+
+
+@dataclass(frozen=True)
+class RecipeFacts:
+    name: str
+    paper: str
+    papers_data: bool
+    data: str
+    departures: list[str]
+    items: dict[str, list[str]]
+    """Each one's selection and model."""
+    tables: list[str]
+
+
+@dataclass(frozen=True)
+class Facts:
+    format_version: int
+    state: str
+    started: str
+    ended: str | None
+    synthetic: bool
+    study: Study
+    selections: dict[str, Description]
+    models: dict[str, Description]
+    data: DataFacts
+    test: DataFacts | None
+    features: list[str]
+    fingerprint: str | None
+    """Of the data and the test together."""
+    nominal: list[str]
+    test_rows_in_training: int
+    folds: list[FoldFacts]
+    cleaning: list[CleaningFacts]
+    notes: list[str]
+    threads: int
+    versions: dict[str, str]
+    read_s: float
+    compile_s: float
+    upload_s: float
+    audit: AuditFacts
+    hardware: Hardware
+    recommendations: list[Recommendation]
+    """One for each backend that has a result on all features."""
+    recipe: RecipeFacts | None = None
+
+    @property
+    def parts(self) -> list[DataFacts]:
+        return [self.data, self.test] if self.test else [self.data]
+
+    @property
+    def files(self) -> list[Origin]:
+        return [file for part in self.parts for file in part.files]

@@ -1,0 +1,88 @@
+"""Files that are written whole, and in which a user's text stays text."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow.csv
+
+from gpu_ids.errors import InputError, printable
+from gpu_ids.evaluation.metrics import COUNTS, UNCLASSIFIED
+
+_TEXT = "reason features class feature lost_attacks selection model worker".split()
+# A spreadsheet would run a name that starts like a formula, also after a semicolon where that is
+# its separator; an apostrophe keeps it text.
+_FORMULA = re.compile(r"(^|;)(?=\s*[=+\-@])")
+_GUARDED = re.compile(r"(^|;)'(?=\s*[=+\-@])")
+_LISTED = re.compile(r'(?:^|;)(?:"((?:[^"]|"")*)"(?=;|$)|([^;]*))')
+
+
+def join_list(names: Iterable[str]) -> str:
+    """Names in one cell, between semicolons. One that holds a semicolon is quoted, as in CSV."""
+    return ";".join(
+        '"' + name.replace('"', '""') + '"' if re.search('^"|;', name) else name for name in names
+    )
+
+
+def split_list(cell: str) -> list[str]:
+    return [quoted.replace('""', '"') or plain for quoted, plain in _LISTED.findall(cell)]
+
+
+@contextmanager
+def writing(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"{file}: cannot be written ({error.strerror}). Make room or allow it, then run "
+            "again; with --resume, a study keeps its finished cells."
+        ) from error
+
+
+def replace_file(file: Path, contents: str | bytes) -> None:
+    """All at once or not at all."""
+    draft = file.with_name(f".{file.name}.part")
+    with writing(file):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_bytes(contents.encode() if isinstance(contents, str) else contents)
+            draft.replace(file)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def as_csv(frame: pd.DataFrame, header: bool = True) -> str:
+    safe = _with_texts(frame, lambda text: _FORMULA.sub(r"\1'", printable(text)))
+    safe = safe.astype({name: "Int64" for name in (*COUNTS, *UNCLASSIFIED) if "status" in frame})
+    return safe.to_csv(index=False, header=header, lineterminator="\n")
+
+
+def as_json(info: dict[str, Any], indent: int | None = 2) -> str:
+    return json.dumps(info, indent=indent, allow_nan=False, default=lambda n: n.item()) + "\n"
+
+
+def read_csv(file: Path) -> pd.DataFrame:
+    text = dict.fromkeys(_TEXT, pyarrow.string())
+    options = pyarrow.csv.ConvertOptions(
+        column_types=text, null_values=[""], strings_can_be_null=True
+    )
+    # Unlike older pandas, PyArrow reads back every digit that was written.
+    table = pyarrow.csv.read_csv(
+        file, None, pyarrow.csv.ParseOptions(newlines_in_values=True), options
+    )
+    empty = (column.name for column in table.schema if column.type == pyarrow.null())
+    frame = table.to_pandas().astype(dict.fromkeys(empty, float)).fillna(np.nan)
+    return _with_texts(frame, lambda text: _GUARDED.sub(r"\1", text))
+
+
+def _with_texts(frame: pd.DataFrame, change: Any) -> pd.DataFrame:
+    changed = frame.copy()
+    for name in (name for name, kind in frame.dtypes.items() if kind.kind == "O"):
+        cells = frame[name].map(lambda cell: change(cell) if isinstance(cell, str) else cell)
+        changed[name] = cells.astype(frame[name].dtype)
+    return changed.rename(columns=lambda name: change(str(name)))

@@ -1,0 +1,59 @@
+"""A scikit-learn selector or transformer of the user's, as one of our selectors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+from sklearn.pipeline import Pipeline
+
+from gpu_ids.models.foreign import Foreign, study_threads
+from gpu_ids.pipeline.cleaning import Column
+from gpu_ids.pipeline.encoding import Encoding
+from gpu_ids.selection.base import Selector, Training
+
+
+class ForeignSelector(Foreign, Selector):  # type: ignore[override]
+    """It keeps a feature if it keeps any of that feature's encoded columns.
+
+    One that makes new columns, as PCA does, keeps every feature. It is then the ``transformer_``.
+    """
+
+    bytes_a_value = 24
+
+    def encoding(self, columns: Sequence[Column], scaling: str) -> Encoding:
+        return Encoding(columns, scaling if self.uses_distances else None, self.uses_distances)
+
+    def apply(self, X: np.ndarray) -> np.ndarray:
+        with study_threads():
+            made = self.fitted_.transform(X)
+        made = np.asarray(made.toarray() if sparse.issparse(made) else made, np.float64)
+        if made.ndim != 2 or len(made) != len(X) or not np.isfinite(made).all():
+            raise ValueError(f"{self.label}.transform must give each row some finite numbers")
+        return made
+
+    def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
+        X, places = training.encoded_for(self)
+        self.fit_encoded(X, training.y)
+        chosen = self._chosen_columns(X)
+        self.transformer_ = self if chosen is None else None
+        chosen = np.ones(X.shape[1], bool) if chosen is None else chosen
+        scores = np.asarray(getattr(self.fitted_, "scores_", chosen), np.float64)
+        scores = np.nan_to_num(scores if scores.shape == chosen.shape else chosen, posinf=1e300)
+        return np.maximum.reduceat(scores, places[:-1]), np.logical_or.reduceat(chosen, places[:-1])
+
+    def _chosen_columns(self, X: np.ndarray) -> np.ndarray | None:
+        """A mask of the encoded columns that it passes on, or None if it makes new ones."""
+        fitted, every = self.fitted_, np.arange(X.shape[1])
+        if hasattr(fitted, "get_support") or hasattr(fitted, "support_"):
+            support = fitted.get_support() if hasattr(fitted, "get_support") else fitted.support_
+            return np.isin(every, every[support])  # a mask, or positions
+        steps = [step for _, step in fitted.steps] if isinstance(fitted, Pipeline) else []
+        named = all(hasattr(step, "get_feature_names_out") for step in steps)
+        if steps and named and hasattr(steps[-1], "get_support"):  # such as a scaler and a filter
+            names = np.array([f"x{j}" for j in every], object)
+            if np.isin(kept := fitted.get_feature_names_out(names), names).all():
+                return np.isin(names, kept)
+        # One that only has ``transform`` selects if it hands back some of a row's own values.
+        row = (np.random.default_rng(0).permutation(every) + 0.37).astype(X.dtype) / len(every)
+        made = self.apply(row[None])[0]
+        return np.isin(row, made) if len(made) < len(row) and np.isin(made, row).all() else None

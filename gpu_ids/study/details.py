@@ -1,0 +1,63 @@
+"""``details.json``: what the report shows beyond the tables."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpu_ids.evaluation.curves import FPR_POINTS, RECALL_POINTS
+from gpu_ids.results.cells import Cell
+from gpu_ids.study.plan import Plan
+
+_CURVES = ("roc", "pr")
+
+
+def gather(plan: Plan, cells: list[Cell]) -> dict[str, Any]:
+    table, study = plan.table, plan.study
+    return {
+        "classes": table.class_names if study.multiclass else ["benign", "attack"],
+        "fpr_points": FPR_POINTS.tolist(),
+        "recall_points": RECALL_POINTS.tolist(),
+        "models": _models(cells, study.repeats or 1),
+        "selections": _selections(plan),
+    }
+
+
+def _models(cells: list[Cell], repeats: int) -> list[dict[str, Any]]:
+    """Curves are means over the fits, and counts are for one pass over the test rows. Anything
+    else is the first fit's."""
+    grouped = defaultdict(list)
+    for cell in (cell for cell in cells if cell.details):
+        grouped[cell.row["backend"], cell.row["selection"], cell.row["model"]].append(cell.details)
+    found = []
+    for key, fits in grouped.items():
+        entry = dict(zip(("backend", "selection", "model"), key, strict=True)) | fits[0]
+        for name in _CURVES:
+            if found_in := [fit[name] for fit in fits if name in fit]:
+                entry[name] = np.mean(found_in, axis=0).round(5).tolist()
+        passes = min(repeats, len(fits))
+        entry["confusion"] = (
+            (np.sum([fit["confusion"] for fit in fits], 0) / passes).round(1).tolist()
+        )
+        found.append(entry)
+    return found
+
+
+def _selections(plan: Plan) -> list[dict[str, Any]]:
+    grouped = defaultdict(list)
+    order = ["", *plan.study.select].index
+    for key in sorted(plan.selection_keys(), key=lambda key: (key[:2], order(key.selection))):
+        if key.selection and (outcome := plan.outcomes.get(key)) and outcome.value:
+            grouped[key.backend, key.selection].append(outcome.value)
+    return [
+        {
+            "backend": backend,
+            "selection": selection,
+            "fits": len(subsets),
+            "kept": dict(Counter(plan.table.names[j] for subset in subsets for j in subset.kept)),
+            "scores": pd.DataFrame([subset.scores for subset in subsets]).mean().dropna().to_dict(),
+        }
+        | subsets[0].details
+        for (backend, selection), subsets in grouped.items()
+    ]

@@ -1,0 +1,76 @@
+"""A study's folds: built once, from all features, and shared by every cell."""
+
+import numpy as np
+
+from gpu_ids.data.dataset import Dataset
+from gpu_ids.errors import InputError, join_truncated, plural
+from gpu_ids.evaluation.folds import Fold
+from gpu_ids.evaluation.splits import assign_parts, balanced
+from gpu_ids.pipeline.table import Table
+from gpu_ids.study.hard_splits import SPLITS, Masks
+from gpu_ids.study_options import Study
+
+
+def make_folds(table: Table, study: Study, data: Dataset, notes: list[str]) -> list[Fold]:
+    """Adds to ``notes`` what the user should know of the split."""
+    repeats = range(study.repeats or 1)
+    if study.single_split:
+        masks = _split(table, study, data, study.seed, notes) * len(repeats)
+    else:
+        masks = [m for r in repeats for m in _split(table, study, data, _seed(study, 0, r), notes)]
+    if not all(is_train.any() and is_test.any() for _, is_train, is_test in masks):
+        distinct = plural(int(table.groups.max()) + 1, "distinct row")
+        raise InputError(
+            f"{data.name}: with {distinct}, a side of the split would be empty. "
+            "Give more flows, fewer --folds or a --holdout nearer 0.5."
+        )
+    notes[:] = dict.fromkeys(notes + _small_classes(table, study))
+    return [make_fold(table, study, number, *mask) for number, mask in enumerate(masks)]
+
+
+def make_fold(
+    table: Table, study: Study, number: int, name: str, is_train: np.ndarray, is_test: np.ndarray
+) -> Fold:
+    """With the seed, and any balancing, that the study gives its fit of that number."""
+    if study.balance:
+        seed = _seed(study, 2, 0 if study.single_split else number)
+        is_train = balanced(table.targets(study.multiclass)[0], is_train, seed)
+    return Fold(number, fit_seed(study, number), name, is_train, is_test)
+
+
+def fit_seed(study: Study, number: int) -> int:
+    return _seed(study, 1, number)
+
+
+def _split(table: Table, study: Study, data: Dataset, seed: int, notes: list[str]) -> Masks:
+    if study.split:
+        return SPLITS[study.split](table, data, seed, notes)
+    groups = np.arange(len(table.labels)) if study.as_published else table.groups
+    if study.has_test:
+        tests = [np.arange(len(table.labels)) >= table.given_rows]
+    elif study.holdout:
+        tests = [assign_parts(groups, table.labels, [1 - study.holdout, study.holdout], seed) == 1]
+    else:
+        k = study.folds or 1
+        parts = assign_parts(groups, table.labels, [1 / k] * k, seed)
+        tests = [parts == part for part in range(k)]
+    return [("", ~is_test, is_test) for is_test in tests]
+
+
+def _small_classes(table: Table, study: Study) -> list[str]:
+    """A note on the classes that cannot reach every fold, if there are any."""
+    if study.has_test or study.split:
+        return []
+    parts, sizes = study.folds or 2, table.distinct_by_class(np.arange(len(table.labels)))
+    small = [f"{name} ({n})" for name, n in zip(table.class_names, sizes, strict=True) if n < parts]
+    if not small:
+        return []
+    return [
+        f"too few distinct rows to reach {'every fold' if study.folds else 'both sides'}: "
+        f"{join_truncated(small)}. They are kept and spread as far as they go, but are too "
+        "small to judge"
+    ]
+
+
+def _seed(study: Study, *key: int) -> int:
+    return int(np.random.SeedSequence([study.seed, *key]).generate_state(1)[0])

@@ -1,0 +1,88 @@
+"""Splits that are harder than a random one. Each gives (name, is_train, is_test) triples."""
+
+import numpy as np
+
+from gpu_ids.data.dataset import Dataset
+from gpu_ids.errors import InputError, plural
+from gpu_ids.evaluation.splits import assign_parts
+from gpu_ids.pipeline.table import Table
+
+PAST = 0.7
+"""The share of the flows, by time, that trains."""
+Masks = list[tuple[str, np.ndarray, np.ndarray]]
+
+
+def by_time(table: Table, data: Dataset, seed: int, notes: list[str]) -> Masks:
+    if not data.clocks or None in data.clocks:
+        raise InputError(
+            f"{data.name}: --split time needs a time column, such as Timestamp, in every file. "
+            "Add one, or use --split file."
+        )
+    times = np.concatenate([clock.seconds() for clock in data.clocks if clock])
+    if len(times) != len(table.labels):
+        raise InputError(f"{data.name}: its rows have changed since it was read. Load it again.")
+    moments, rows = np.unique(times[~np.isnan(times)], return_counts=True)
+    if len(moments) < 2:
+        raise InputError(
+            f"{data.name}: its times cannot be read, or are all the same. Use --folds."
+        )
+    last = moments[np.abs(rows.cumsum()[:-1] / rows.sum() - PAST).argmin()]
+    past, future = times <= last, times > last
+    for side, mask in (("earlier", past), ("later", future)):
+        if lacking := _lacking(table, mask):
+            raise InputError(
+                f"{data.name}: the {side} {mask.mean():.0%} of the flows have no {lacking}, so "
+                "--split time cannot judge a detector. Give more days, or use --folds."
+            )
+    if timeless := int(np.isnan(times).sum()):
+        notes.append(f"{plural(timeless, 'row')} with no valid time stayed out of the split")
+    return [("later flows", past, future)]
+
+
+def by_file(table: Table, data: Dataset, seed: int, notes: list[str]) -> Masks:
+    file = np.repeat(np.arange(len(data.origins)), [origin.rows for origin in data.origins])
+    if len(data.origins) < 2 or len(file) != len(table.labels):
+        raise InputError(f"{data.name}: --split file needs several files. Give a folder of days.")
+    masks = []
+    for i, origin in enumerate(data.origins):
+        if lacking := _lacking(table, file != i):
+            notes.append(f"{origin.name} is never left out, because no other file has {lacking}")
+        else:
+            masks.append((origin.name, file != i, file == i))
+    if not masks or (lacking := _lacking(table, np.any([mask[2] for mask in masks], axis=0))):
+        raise InputError(
+            f"{data.name}: --split file needs benign flows in two files, and attacks in two. "
+            "Where a file holds one class, use --split attack."
+        )
+    return masks
+
+
+def by_attack(table: Table, data: Dataset, seed: int, notes: list[str]) -> Masks:
+    families = list(dict.fromkeys(table.families[1:]))
+    if len(families) < 2:
+        raise InputError(
+            f"{data.name}: --split attack needs two families of attack, and there is only "
+            f"{families[0]}. Give flows whose labels name more."
+        )
+    family = np.array([-1, *map(families.index, table.families[1:])])[table.labels]
+    benign = family < 0
+    shares = [1 / len(families)] * len(families)
+    family[benign] = assign_parts(table.groups[benign], table.labels[benign], shares, seed)
+    masks = []
+    for i, name in enumerate(families):
+        # A test row's copies under other labels do not train either.
+        is_train = ~np.isin(table.groups, table.groups[family == i])
+        if lacking := _lacking(table, is_train):
+            raise InputError(
+                f"{data.name}: without {name}, no {lacking} are left to train on. Use --folds."
+            )
+        masks.append((name, is_train, family == i))
+    return masks
+
+
+def _lacking(table: Table, rows: np.ndarray) -> str:
+    attack = table.labels[rows] > 0
+    return "attacks" if not attack.any() else "benign flows" if attack.all() else ""
+
+
+SPLITS = {"time": by_time, "file": by_file, "attack": by_attack}

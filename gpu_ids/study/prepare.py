@@ -1,0 +1,79 @@
+"""From data sets to a study that is ready to run: its table, its folds and its first facts."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gpu_ids.audit import run_audit
+from gpu_ids.audit.base import AuditInput
+from gpu_ids.backends import BACKENDS, backend_for
+from gpu_ids.candidates import Lineup
+from gpu_ids.data.dataset import Dataset
+from gpu_ids.data.names import column_key
+from gpu_ids.errors import InputError, join_truncated
+from gpu_ids.pipeline.table import Table
+from gpu_ids.results.facts import Hardware
+from gpu_ids.study import record
+from gpu_ids.study.folds import make_folds
+from gpu_ids.study.plan import Plan
+from gpu_ids.study_options import Study
+
+
+def make_plan(
+    study: Study,
+    lineup: Lineup,
+    data: Dataset,
+    test: Dataset | None,
+    table: Table,
+    hardware: Hardware,
+    named_backends: Sequence[str],
+) -> Plan:
+    """``named_backends`` are as the user gave them, before ``auto`` was decided."""
+    notes, parts = list[str](), [data, test] if test else [data]
+    _check_listed(lineup, table, data)
+    study = _avoiding_risks(study, lineup, table, named_backends, notes)
+    folds = make_folds(table, study, data, notes)
+    fixed = (folds[0].train, folds[0].test) if study.split == "time" else None
+    audit = run_audit(AuditInput(data, test, table, fixed, thorough=False))
+    shared = set(map(column_key, table.names))
+    for part, why in zip(parts, ("the test file lacks", "only the test file has"), strict=False):
+        if unused := [name for name in map(str, part.X) if column_key(name) not in shared]:
+            notes.append(f"left out, because {why} them: {join_truncated(unused, 40)}")
+    facts = record.at_start(study, lineup, parts, table, folds, audit, notes, hardware)
+    return Plan(study, lineup, table, folds, facts)
+
+
+def check_classes(data: Dataset, test: Dataset | None) -> None:
+    for part in filter(None, (data, test)):
+        if part.y.min() == part.y.max():
+            lacking = "benign flows" if part.y[0] else "attacks"
+            names = join_truncated(map(str, part.labels.unique()))
+            raise InputError(
+                f"{part.name}: every flow is of one class ({names}). Add a file that has {lacking}."
+            )
+
+
+def _avoiding_risks(
+    study: Study, lineup: Lineup, table: Table, named: Sequence[str], notes: list[str]
+) -> Study:
+    """A stage that is unsafe on these flows runs only if the user named its backend."""
+    for name in study.backends:
+        stages = {s.name: s for each in lineup.every() for s in each.stages(BACKENDS[name])}
+        risks = {key: risk for key, stage in stages.items() if (risk := stage.risk(table))}
+        if name in named:
+            notes += [f"{risk}; --backend auto avoids that" for risk in risks.values()]
+        elif risks:
+            study = replace(study, avoided={name: risks})
+            notes += [backend_for(study, name).stage(stage).fallback for stage in risks]
+    return study
+
+
+def _check_listed(lineup: Lineup, table: Table, data: Dataset) -> None:
+    excluded = {column_key(name): why for name, why in data.excluded.items()}
+    for selection in lineup.selections.values():
+        for name in (name for step in selection.steps for name in step.options.get("names", ())):
+            if why := excluded.get(column_key(name)):
+                raise InputError(
+                    f"{data.name}: list names '{name}', which is not a feature ({why}). "
+                    "Bring it back with --keep, or leave it out."
+                )
+        selection.example().check_names(table.names)

@@ -1,0 +1,56 @@
+"""Whether a folder holds the very study that ``--resume`` is asked to finish."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from gpu_ids.candidates import Lineup
+from gpu_ids.errors import InputError, join_truncated
+from gpu_ids.results import folder
+from gpu_ids.results.facts import Facts
+from gpu_ids.results.files import as_json
+from gpu_ids.study_options import Study
+from gpu_ids.version import __version__
+
+
+def earlier_facts(path: Path, study: Study, lineup: Lineup) -> Facts | None:
+    """Those that it goes on from, if the folder has a run."""
+    if not (path / "run.json").exists():
+        folder.check_unused(path)
+        return None
+    facts = folder.read_facts(path)
+    if not facts.data.fingerprint or facts.versions.get("gpu-ids") != __version__:
+        raise InputError(f"{path}: another release of gpu-ids began it. Choose another --out.")
+    before, now = asdict(facts.study), asdict(study)
+    del now["avoided"]  # it is not known until the flows are read, and is checked with them
+    changed = [
+        f"{key} was {before[key]}, and is {value}"
+        for key, value in now.items()
+        if as_json(before[key]) != as_json(value)
+    ]
+    for stored, given in ((facts.selections, lineup.selections), (facts.models, lineup.models)):
+        changed += [
+            f"{label} has other parameters or code"
+            for label, candidate in given.items()
+            if (was := stored.get(label))
+            and (was.spec, was.foreign) != (candidate.spec, candidate.description.foreign)
+        ]
+    if changed:
+        raise InputError(
+            f"{path}: the study has changed ({join_truncated(changed, 3)}). Give the same options, "
+            "or choose another --out."
+        )
+    return facts
+
+
+def check_same_data(path: Path, earlier: Facts, facts: Facts) -> None:
+    before, now = ([each.fingerprint, *(f.sha256 for f in each.files)] for each in (earlier, facts))
+    if before != now:
+        raise InputError(
+            f"{path}: the data has changed since that run began. Give the same files and the same "
+            "--label, --benign, --keep and --drop, or choose another --out."
+        )
+    if earlier.study.avoided != facts.study.avoided:
+        raise InputError(
+            f"{path}: on these flows, auto and a backend that is named run different models. "
+            "Give the same --backend, or choose another --out."
+        )

@@ -1,0 +1,183 @@
+"""The one runner: read, prepare, run, summarise, store."""
+
+import os
+from concurrent.futures import Executor
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gpu_ids.candidates import Lineup
+from gpu_ids.data.dataset import Dataset
+from gpu_ids.data.inputs import Inputs
+from gpu_ids.errors import InputError
+from gpu_ids.execution import memory
+from gpu_ids.execution.cluster import Cluster
+from gpu_ids.execution.isolated import Isolated
+from gpu_ids.execution.workers import Outcome, Workers
+from gpu_ids.pipeline.cleaning import Cleaning, Column, Profile
+from gpu_ids.pipeline.table import build_table
+from gpu_ids.results import folder
+from gpu_ids.results.cells import results_frame
+from gpu_ids.results.journal import PROGRESS, Journal
+from gpu_ids.results.recommendation import recommend
+from gpu_ids.results.run import Run
+from gpu_ids.results.summary import summarise
+from gpu_ids.study import record
+from gpu_ids.study.details import gather
+from gpu_ids.study.estimate import Estimate, Shape
+from gpu_ids.study.plan import Key, Plan
+from gpu_ids.study.prepare import check_classes, make_plan
+from gpu_ids.study.progress import Progress, ProgressReporter
+from gpu_ids.study.resume import check_same_data, earlier_facts
+from gpu_ids.study.schedule import Schedule
+from gpu_ids.study.units import Cleaned, Fitted, Subset
+from gpu_ids.study_options import Study
+from gpu_ids.threads import limit_threads
+
+_JOURNALLED = (Key, Outcome, Cleaned, Cleaning, Column, Profile, Subset, Fitted)
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C. ``run`` holds the cells that had finished."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Where and how a study runs. None of it changes a result."""
+
+    out: Path | None = None
+    resume: bool = False
+    progress: Progress | None = None
+    scheduler: str | None = None
+    isolate: bool = False
+    executor: Executor | None = None
+
+
+class Runner:
+    """Holds the workers for one study, or for the two of a recipe. Close it to free them."""
+
+    def __init__(self, study: Study, settings: Settings) -> None:
+        is_isolated = settings.isolate or study.time_limit
+        if settings.executor and (settings.scheduler or is_isolated):
+            raise InputError(
+                "an executor of your own cannot have scheduler, isolate or time_limit."
+            )
+        if study.time_limit and os.name != "posix" and not settings.scheduler:
+            raise InputError("--time-limit needs Linux or macOS. On Windows, use WSL.")
+        if settings.resume and not settings.out:
+            raise InputError("--resume needs the run's folder. Give it with --out.")
+        if settings.out and not settings.resume:
+            folder.check_unused(settings.out)
+        self._room, self._named_backends = memory.available(), study.backends
+        if settings.scheduler:
+            self._workers: Workers = Cluster(settings.scheduler, study)
+        elif is_isolated and os.name == "posix":
+            self._workers = Isolated()
+        else:
+            self._workers = Workers(settings.executor)
+
+    def close(self) -> None:
+        self._workers.close()
+
+    def run(self, study: Study, lineup: Lineup, inputs: Inputs, settings: Settings) -> Run:
+        study = self.resolve(study, lineup, inputs)
+        if settings.out and settings.resume:
+            earlier_facts(settings.out, study, lineup)  # refuse before the long read
+        # The data sets are freed once the plan has its table.
+        plan = self._plan(study, lineup, *self.read(study, lineup, inputs))
+        with folder.claimed(settings.out) if settings.out else nullcontext():
+            return self._carry_out(plan, settings)
+
+    def resolve(self, study: Study, lineup: Lineup, inputs: Inputs) -> Study:
+        """With nothing left to a default."""
+        select, models = tuple(lineup.selections), tuple(lineup.models)
+        study = replace(study, select=select, models=models, has_test=inputs.test is not None)
+        return self._workers.resolve(study, lineup)
+
+    def read(self, study: Study, lineup: Lineup, inputs: Inputs) -> tuple[Dataset, Dataset | None]:
+        """Files that the study could not hold are refused from their first rows."""
+        data, test = inputs.opened()
+        if isinstance(data, list):
+            self._estimate(study, lineup).check_files(data, test if isinstance(test, list) else [])
+        with limit_threads(study.threads or 1):
+            return inputs.read(data, test, study.draw)
+
+    def _estimate(self, study: Study, lineup: Lineup) -> Estimate:
+        return Estimate(study, lineup, self._workers.here, self._room)
+
+    def _plan(self, study: Study, lineup: Lineup, data: Dataset, test: Dataset | None) -> Plan:
+        with limit_threads(study.threads or 1):
+            table = build_table(data, test)
+            check_classes(data, test)
+            self._estimate(study, lineup).check(Shape.of(table), data.name)
+            hardware = self._workers.hardware(study)
+            return make_plan(study, lineup, data, test, table, hardware, self._named_backends)
+
+    def _carry_out(self, plan: Plan, settings: Settings) -> Run:
+        out, journal, state = settings.out, None, "finished"
+        earlier = earlier_facts(out, plan.study, plan.lineup) if out and settings.resume else None
+        if out and earlier:
+            check_same_data(out, earlier, plan.facts)
+            if earlier.state == "finished" and not (out / PROGRESS).exists():
+                return folder.read_run(out)
+            plan.facts = replace(plan.facts, started=earlier.started)
+        elif out:
+            folder.check_unused(out)
+
+        plan.table = self._workers.load(plan.table)
+        try:
+            journal = _open_journal(plan, out, bool(earlier)) if out else None
+            # Units on several threads each set this same limit, so none can undo another's.
+            with limit_threads(plan.study.threads or 1):
+                Schedule(
+                    plan, self._workers, journal, ProgressReporter(plan, settings.progress)
+                ).run()
+        except KeyboardInterrupt:
+            state = "interrupted"
+        finally:
+            self._workers.unload()
+        run = _summarised(plan, state, out)
+        if out:
+            folder.write_run(run, out)
+        if state == "interrupted":
+            raise Interrupted(run)
+        if journal and not (run.results.status == "failed").any():
+            journal.clear()
+        return run
+
+
+def _open_journal(plan: Plan, out: Path, resuming: bool) -> Journal:
+    journal = Journal(out, plan.facts.synthetic)
+    if not resuming:
+        journal.clear()
+    plan.restore(dict(journal.entries(_JOURNALLED)))
+    folder.write_facts(plan.facts, out)
+    journal.list_cells(plan.cells())
+    return journal
+
+
+def _summarised(plan: Plan, state: str, out: Path | None) -> Run:
+    cells, facts, study = plan.cells(), plan.facts, plan.study
+    done = {key: outcome.value for key, outcome in plan.outcomes.items() if outcome.value}
+    tables = summarise(cells, study, facts.selections, plan.table, plan.folds)
+    summary, per_class = (frame.assign(synthetic=facts.synthetic) for frame in tables)
+    facts = replace(
+        facts,
+        state=state,
+        ended=record.now(),
+        cleaning=[
+            record.cleaning(plan.table, fold, backend, done[Key(fold.number, backend)])
+            for fold in plan.folds
+            for backend in study.backends
+            if Key(fold.number, backend) in done
+        ],
+        notes=list(dict.fromkeys([*facts.notes, *(note for cell in cells for note in cell.notes)])),
+        compile_s=sum(value.compile_s for value in done.values()),
+        upload_s=sum(outcome.upload_s for outcome in plan.outcomes.values()),
+        recommendations=recommend(summary, study, facts.selections),
+    )
+    results = results_frame(cells, facts.synthetic)
+    return Run(results, summary, per_class, facts, out, gather(plan, cells))

@@ -1,0 +1,77 @@
+"""Deal a plan's jobs out to the workers, and keep each outcome as it arrives."""
+
+from collections import Counter
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import replace
+
+from gpu_ids.errors import InputError, describe
+from gpu_ids.execution.workers import Outcome, WorkerLost, Workers
+from gpu_ids.results.journal import Journal
+from gpu_ids.study.plan import Key, Plan, Step
+from gpu_ids.study.progress import ProgressReporter
+
+MOST_LOSSES = 5
+"""Of workers, under one job."""
+
+
+class Schedule:
+    def __init__(
+        self, plan: Plan, workers: Workers, journal: Journal | None, report: ProgressReporter
+    ) -> None:
+        self._plan, self._workers, self._journal, self._report = plan, workers, journal, report
+        self._waiting, self._cells = plan.jobs(), set(plan.cell_keys())
+        self._busy: dict[Future[Outcome], tuple[str, Key, list[Step]]] = {}
+        self._losses = Counter[Key]()
+
+    def run(self) -> None:
+        """Give each idle worker the first job that is ready, until none is left."""
+        while self._waiting or self._busy:
+            for worker, slots in Counter(self._workers.names()).items():
+                while sum(name == worker for name, _, _ in self._busy.values()) < slots:
+                    if not (job := next(filter(self._plan.is_ready, self._waiting), None)):
+                        break
+                    self._begin(worker, job)
+            # It wakes each second, to find new workers.
+            for future in wait(self._busy, 1, FIRST_COMPLETED).done:
+                self._receive(future)
+
+    def _begin(self, worker: str, job: Key) -> None:
+        self._waiting.remove(job)
+        stale = self._plan.begun_elsewhere(job, worker)
+        for key in stale:
+            del self._plan.outcomes[key]
+            if self._journal:
+                self._journal.forget(key)
+        if stale and self._journal:
+            self._journal.list_cells(self._plan.cells())
+        self._advance(worker, job, self._plan.steps_left(job))
+
+    def _advance(self, worker: str, job: Key, steps: list[Step]) -> None:
+        for at, (key, work) in enumerate(steps):
+            self._report(key, worker)
+            if not isinstance(work, Outcome):
+                self._busy[self._workers.submit(worker, work)] = worker, job, steps[at:]
+                return
+            self._keep(key, replace(work, worker=worker, upload_s=0))
+
+    def _receive(self, future: Future[Outcome]) -> None:
+        (worker, job, steps), error = self._busy.pop(future), future.exception()
+        if isinstance(error, WorkerLost):
+            self._losses[job] += 1
+            if self._losses[job] == MOST_LOSSES:
+                raise InputError(
+                    f"{MOST_LOSSES} workers were lost under one cell ({error}). Check their logs, "
+                    "then run again with --resume."
+                )
+            self._waiting.insert(0, job)
+            return
+        outcome = Outcome("failed", reason=describe(error)) if error else future.result()
+        self._keep(steps[0][0], replace(outcome, worker=worker))
+        self._advance(worker, job, steps[1:])
+
+    def _keep(self, key: Key, outcome: Outcome) -> None:
+        self._plan.outcomes[key] = outcome
+        if self._journal:
+            self._journal.keep(key, outcome)
+            if key in self._cells:
+                self._journal.append_cell(self._plan.cell(key))

@@ -1,0 +1,253 @@
+"""Picklable units of work. Each is handed the table, and returns plain data."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from gpu_ids.backends import backend_for
+from gpu_ids.candidates import Candidate
+from gpu_ids.errors import describe
+from gpu_ids.evaluation.curves import curves
+from gpu_ids.evaluation.folds import Fold
+from gpu_ids.evaluation.metrics import measure
+from gpu_ids.evaluation.splits import seen_share
+from gpu_ids.execution.notes import noting
+from gpu_ids.execution.stopwatch import Stopwatch, off_the_clock
+from gpu_ids.models.base import class_counts, default_to_benign
+from gpu_ids.pipeline.cleaning import Cleaning, Column
+from gpu_ids.pipeline.detector import Detector
+from gpu_ids.pipeline.resident import table_on
+from gpu_ids.pipeline.table import Table
+from gpu_ids.selection.base import Training
+from gpu_ids.study.latency import latency_and_size
+from gpu_ids.study_options import Study
+
+REHEARSAL_ROWS = 48
+REHEARSAL_COLUMNS = 4
+
+
+@dataclass
+class Cleaned:
+    cleaning: Cleaning
+    seconds: float
+    compile_s: float
+
+
+@dataclass
+class Subset:
+    """What one selection kept."""
+
+    kept: list[int] = field(default_factory=list)
+    seconds: float = np.nan
+    seeded: bool = False
+    notes: list[str] = field(default_factory=list)
+    seen_shares: dict[int, float] = field(default_factory=dict)
+    """By fold, the share of the test rows that, on the kept features, also occur in training."""
+    scores: dict[str, float] = field(default_factory=dict)
+    details: dict[str, Any] = field(default_factory=dict)
+    compile_s: float = 0.0
+    transforms: bool = False
+    """Whether it ends by making new columns of those that it kept."""
+
+
+@dataclass
+class Fitted:
+    figures: dict[str, Any]
+    predicted: np.ndarray
+    seeded: bool
+    notes: list[str]
+    details: dict[str, Any]
+    compile_s: float
+
+
+@dataclass(frozen=True)
+class CleanUnit:
+    """Learn a fold's fill values, ranges and levels from its training rows."""
+
+    study: Study
+    backend: str
+    fold: Fold
+
+    def run(self, table: Table) -> Cleaned:
+        watch, rows = Stopwatch((self.backend, "clean")), self.fold.train
+        stage = backend_for(self.study, self.backend).stage("clean")
+        device = stage.device()
+
+        def learn(rows: np.ndarray) -> Cleaning:
+            X = device.place(table_on(device, table).take(rows, range(len(table.names))))
+            return stage.run(X, table.nominal.tolist())
+
+        watch.warm_up(lambda: learn(_few(table, rows)))
+        cleaning, seconds = watch.time(lambda: learn(rows), device)
+        if self.study.as_published:
+            cleaning = Cleaning(cleaning.columns, list(range(len(table.names))))
+        return Cleaned(cleaning, seconds, watch.compile_s)
+
+
+@dataclass(frozen=True)
+class SelectUnit:
+    """Run one selection on a fold's training rows. ``users`` are the folds that will use it."""
+
+    study: Study
+    backend: str
+    fold: Fold
+    selection: Candidate
+    cleaning: Cleaning
+    users: list[Fold]
+
+    def run(self, table: Table) -> Subset:
+        subset = self._select(table)
+        if subset.kept:
+            whole = subset.kept == list(range(len(table.names)))
+            groups = table.groups if whole else table.groups_on(subset.kept)
+            subset.seen_shares = {
+                fold.number: seen_share(groups, fold.is_train, fold.is_test) for fold in self.users
+            }
+        return subset
+
+    def _select(self, table: Table) -> Subset:
+        watch = Stopwatch((self.backend, self.selection.label))
+        backend, rows = backend_for(self.study, self.backend), self.fold.train
+        selector = self.selection.build(backend, self.fold.seed)
+        every = list(range(len(table.names)))
+        offered = every if selector.by_name else self.cleaning.useful(every)
+        if not offered:
+            return Subset()
+
+        def rehearse() -> None:
+            columns = offered if selector.by_name else offered[:REHEARSAL_COLUMNS]
+            short = self.selection.for_warm_up().build(backend, self.fold.seed)
+            short.fit_prepared(self._training(table, _few(table, rows), columns))
+
+        watch.warm_up(rehearse)
+        training = self._training(table, rows[:1] if selector.ignores_data else rows, offered)
+        with noting() as notes:
+            _, seconds = watch.time(lambda: selector.fit_prepared(training), training.device)
+        chosen, names = np.array(offered)[selector.support_].tolist(), list(training.names)
+        kept = self.cleaning.useful(chosen)
+        if dropped := [table.names[j] for j in chosen if j not in kept]:
+            notes.append(f"left out as constant or duplicated: {', '.join(dropped)}")
+        scores = (
+            {}
+            if selector.ignores_data
+            else dict(zip(names, selector.scores_.tolist(), strict=True))
+        )
+        details = selector.details(names)
+        if transforms := selector.transformer_ is not None:
+            which = (
+                "every input column" if kept == offered else f"the {len(kept)} columns before it"
+            )
+            notes.append(f"it makes new columns, so it still needs {which}")
+        seeded, compile_s = selector.seeded, watch.compile_s
+        return Subset(kept, seconds, seeded, notes, {}, scores, details, compile_s, transforms)
+
+    def _training(self, table: Table, rows: np.ndarray, columns: list[int]) -> Training:
+        study, device = self.study, backend_for(self.study, self.backend).device()
+        X = table_on(device, table).filled(
+            rows, columns, [self.cleaning.columns[j] for j in columns]
+        )
+        y, classes = table.targets(study.multiclass)
+        return Training(
+            device.place(X),
+            y[rows],
+            classes,
+            table.nominal[columns],
+            [table.names[j] for j in columns],
+            device,
+            study.scaling,
+            table.labels[rows],
+            (study.margin, study.fpr_margin),
+        )
+
+
+@dataclass(frozen=True)
+class CellUnit:
+    """Encode the kept columns, fit one model and score every test row."""
+
+    study: Study
+    backend: str
+    fold: Fold
+    model: Candidate
+    kept: list[int]
+    columns: list[Column]
+    transformer: Candidate | None = None
+    measure_latency: bool = False
+
+    def run(self, table: Table) -> Fitted:
+        watch, train, test = (
+            Stopwatch((self.backend, self.model.label)),
+            self.fold.train,
+            self.fold.test,
+        )
+        y, classes = table.targets(self.study.multiclass)
+
+        def rehearse() -> None:
+            few = _few(table, train)
+            self.fitted(table, self.model.for_warm_up(), few).score(table.take(few, self.kept))
+
+        def encoded(rows: np.ndarray) -> tuple[Any, float]:
+            raw = table_on(detector.device, table).to_encode(rows, self.kept)
+            return watch.time(lambda: detector.encode(raw), device)
+
+        watch.warm_up(rehearse)
+        with noting() as notes:
+            detector = self._detector(table, self.model, train)
+            model, device = detector.model, detector.model.device()
+            (X, train_s), y_train = encoded(train), y[train]
+            _, fit_s = watch.time(lambda: detector.fit(X, y_train, classes), device)
+            X = None  # so that the training and test rows are never encoded at once
+            X, test_s = encoded(test)
+            shares, predict_s = watch.time(lambda: model.predict_prepared(X), device)
+            truth, unclassified = y[test], default_to_benign(shares)
+            predicted, scores = model.classify_prepared(X, shares), 1 - shares[:, 0]
+            X = None
+
+        figures: dict[str, Any] = measure(truth, predicted, scores, self.study.multiclass) | {
+            "unclassified_attacks": np.count_nonzero(truth[unclassified]),
+            "unclassified_benign": np.count_nonzero(truth[unclassified] == 0),
+            "prepare_s": train_s + test_s,
+            "fit_s": fit_s,
+            "predict_s": predict_s,
+        }
+        figures["device"] = model.ran_on()
+        details = model.details() | curves(truth > 0, scores)
+        details["confusion"] = class_counts(truth, predicted, classes, classes)
+        if self.measure_latency and not device.simulated:
+            try:
+                with off_the_clock(), noting():
+                    details |= latency_and_size(
+                        detector, table, test, self.kept, test_s + predict_s
+                    )
+            except Exception as error:
+                notes.append(f"its latency and size were not measured ({describe(error)})")
+        small = predicted.astype(np.min_scalar_type(classes))
+        return Fitted(figures, small, model.seeded, notes, details, watch.compile_s)
+
+    def fitted(self, table: Table, model: Candidate, rows: np.ndarray) -> Detector:
+        """As ``run`` fits it, with nothing timed."""
+        detector, (y, classes) = (
+            self._detector(table, model, rows),
+            table.targets(self.study.multiclass),
+        )
+        raw = table_on(detector.device, table).to_encode(rows, self.kept)
+        return detector.fit(detector.encode(raw), y[rows], classes)
+
+    def _detector(self, table: Table, model: Candidate, rows: np.ndarray) -> Detector:
+        """A transformer is fitted again here, so that it need not travel. That is the selection's
+        time, which is already counted."""
+        backend, seed = backend_for(self.study, self.backend), self.fold.seed
+        transformer = self.transformer and self.transformer.build(backend, seed)
+        detector = Detector(
+            model.build(backend, seed), self.columns, self.study.scaling, transformer
+        )
+        if transformer:
+            y = table.targets(self.study.multiclass)[0]
+            detector.fit_transformer(table.to_encode(rows, self.kept), y[rows])
+        return detector
+
+
+def _few(table: Table, rows: np.ndarray) -> np.ndarray:
+    """The first few rows, and one of each class."""
+    firsts = np.unique(table.labels[rows], return_index=True)[1]
+    return rows[np.union1d(np.arange(min(len(rows), REHEARSAL_ROWS)), firsts)]

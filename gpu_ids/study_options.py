@@ -1,0 +1,117 @@
+"""A study's options, each declared once with its default, its check and its help.
+
+The keywords of ``bench``, the command's flags, the TOML keys and the command that repeats a run all
+derive from these fields. This module imports nothing heavy, so that ``--help`` is quick.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import Field, dataclass, field, fields, replace
+from typing import Any, Self
+
+from gpu_ids.errors import InputError
+from gpu_ids.options import FRACTION, POSITIVE, SWITCH, TEXT, Option, one_of, whole
+
+BASELINE = "all"
+DEFAULT_SELECT = ("forest:k=10", "info-gain:k=10", "random:k=10")
+DEFAULT_MODELS = ("random-forest", "knn", "kmeans", "som")
+SCALINGS = ("log", "minmax", "none")
+SEED = whole(2**32 - 1, least=0)
+
+
+def option(default: Any, kind: Option, explanation: str, **traits: bool) -> Any:
+    """``recipes``: ``reproduce`` takes it too. ``same_work``: it changes no fit and no test row."""
+    return field(default=default, metadata={"kind": kind, "help": explanation, **traits})
+
+
+@dataclass(frozen=True)
+class Study:
+    """What to compare, and how. A wrong option is refused here, before any work."""
+
+    select: Sequence[str] = (BASELINE,)
+    """The labels of the selections, with the baseline first."""
+    models: Sequence[str] = ()
+    backends: Sequence[str] = ("auto",)
+    folds: int | None = option(None, whole(1000, least=2), "Cross-validate in this many (5).")
+    holdout: float | None = option(None, FRACTION, "Instead, test on this share of the rows.")
+    has_test: bool = False
+    split: str | None = option(
+        None, one_of("time", "file", "attack"), "Instead, test on what training has never met."
+    )
+    draws: int = option(
+        0, whole(1000, least=0), "Also fit this many random subsets of each size.", same_work=True
+    )
+    repeats: int | None = option(
+        None, whole(1000), "Fits of a single split (5), or rounds of folds (1).", same_work=True
+    )
+    multiclass: bool = option(False, SWITCH, "Learn each attack class.")
+    scaling: str = option("log", one_of(*SCALINGS), "How distance models see the values.")
+    margin: float = option(0.01, FRACTION, "The recall that a subset may lose.", same_work=True)
+    fpr_margin: float = option(
+        0.005, FRACTION, "The false-positive rate that it may add.", same_work=True
+    )
+    seed: int = option(0, SEED, "Seeds the splits, selectors and models.", recipes=True)
+    threads: int | None = option(
+        None, whole(1024), "For every backend (all cores).", recipes=True, same_work=True
+    )
+    balance: bool = option(False, SWITCH, "Subsample the training rows to even classes.")
+    sample: int | None = option(
+        None, whole(10**12, least=2), "Use this many rows, with every class.", recipes=True
+    )
+    sample_seed: int | None = option(None, SEED, "Seeds that sample (the seed).", recipes=True)
+    time_limit: float | None = option(
+        None, POSITIVE, "End a cell after this many seconds.", recipes=True, same_work=True
+    )
+    only: Sequence[Sequence[str]] = ()
+    """For a recipe: the pairs of selection and model to run, beside each model's baseline."""
+    as_published: bool = False
+    """For a recipe: cleaning and selection see every row, and copies of rows and columns stay."""
+    avoided: Mapping[str, Mapping[str, str]] | None = None
+    """Once the flows are known: the stages that auto's backend leaves to the next, and why."""
+
+    def __post_init__(self) -> None:
+        for name, declared in OPTIONS.items():
+            if (value := getattr(self, name)) is not None or declared.default is not None:
+                object.__setattr__(self, name, declared.metadata["kind"].check(flag(name), value))
+        given = [self.backends] if isinstance(self.backends, str) else self.backends
+        if not (isinstance(given, Collection) and len(given)):
+            raise InputError(f"--backend must be a name or a list of names, not {given!r}.")
+        object.__setattr__(self, "backends", tuple(TEXT.check("--backend", name) for name in given))
+        splits = self.folds, self.holdout, self.split, self.has_test or None
+        if sum(given is not None for given in splits) > 1:
+            raise InputError(
+                "--folds, --holdout, --test and --split each split the data. Give only one."
+            )
+
+    @property
+    def single_split(self) -> bool:
+        """Whether every fit has the same test rows."""
+        return self.holdout is not None or self.has_test or self.split == "time"
+
+    @property
+    def draw(self) -> tuple[int, int] | None:
+        """The rows and the seed of its sample, if it takes one."""
+        seed = self.seed if self.sample_seed is None else self.sample_seed
+        return (self.sample, seed) if self.sample else None
+
+    def selections_for(self, model: str) -> list[str]:
+        wanted = {BASELINE, *(selection for selection, paired in self.only if paired == model)}
+        return [selection for selection in self.select if selection in wanted or not self.only]
+
+    def spelt_out(self, backends: Sequence[str], threads: int) -> Self:
+        """The same study with every default written down."""
+        return replace(
+            self,
+            backends=tuple(dict.fromkeys(backends)),
+            folds=None if self.single_split or self.split else self.folds or 5,
+            repeats=self.repeats or (5 if self.single_split else 1),
+            threads=self.threads or threads,
+        )
+
+
+OPTIONS: dict[str, Field[Any]] = {each.name: each for each in fields(Study) if each.metadata}
+"""Those that a user may give, by name."""
+RECIPE_OPTIONS = {name: each for name, each in OPTIONS.items() if each.metadata.get("recipes")}
+
+
+def flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"

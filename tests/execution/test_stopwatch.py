@@ -1,0 +1,43 @@
+"""The stopwatch on a clock that the test moves."""
+
+from types import SimpleNamespace
+
+import numba
+import pytest
+
+from gpu_ids.device import HOST
+from gpu_ids.execution import stopwatch
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr(stopwatch, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    return clock
+
+
+def taking(clock, durations):
+    def call():
+        clock.now += durations.pop(0)
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("durations", "expected"), [([0.04, 0.01, 0.9, 0.02, 0.03], 0.03), ([0.06], 0.06)]
+)
+def test_a_short_call_gets_the_median_of_five(clock, durations, expected):
+    left = list(durations)
+    assert stopwatch.Stopwatch().time(taking(clock, left), HOST)[1] == pytest.approx(expected)
+    assert not left
+
+
+def test_work_queued_by_the_call_counts_and_earlier_work_does_not(clock):
+    device = SimpleNamespace(synchronize=taking(clock, [100, 7]), compiles_unseen=False)
+    assert stopwatch.Stopwatch().time(lambda: None, device)[1] == 7
+
+
+def test_a_call_that_compiled_is_timed_again(clock):
+    kernel, tick, watch = numba.njit(lambda: 1), taking(clock, [9, 2]), stopwatch.Stopwatch()
+    assert watch.time(lambda: (tick(), kernel()), HOST)[1] == 2
+    assert watch.compile_s == 7

@@ -1,0 +1,234 @@
+"""The lite model: what is saved is what was measured, and a bad file is refused."""
+
+import io
+import json
+import pickle
+import shutil
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import gpu_ids
+from gpu_ids.candidates import Candidate
+from gpu_ids.data.synthetic import write_flows
+from gpu_ids.export.file import read_model
+from gpu_ids.export.train import threshold_for
+from gpu_ids.models import MODELS
+from gpu_ids.models.base import default_to_benign
+from tests.helpers import ROOT, planted
+
+pytestmark = pytest.mark.usefixtures("time_once", "no_charts")
+STORED = ROOT / "tests/stored"
+QUICK = {
+    "stacking": "stacking:folds=2",
+    "random-forest": "random-forest:trees=5",
+    "xgboost": "xgboost:trees=3",
+}
+FOREST = {"select": "info-gain:k=3", "model": "random-forest:trees=9"}
+
+
+def exported(flows, max_fpr=None, model=FOREST["model"], select=FOREST["select"], **options):
+    run = gpu_ids.bench(
+        flows, select=select, models=model, backends="cpu", **{"folds": 2} | options
+    )
+    return gpu_ids.export_model(
+        run, select=select, model=model, data=flows, max_fpr=max_fpr, backend="cpu"
+    )
+
+
+def new_flows():
+    flows = planted(200, gap=1.5, seed=1)
+    flows.loc[::7, "rate"], flows.loc[::11, "proto"], flows.loc[5, "proto"] = np.nan, "gre", None
+    return flows
+
+
+@pytest.fixture(scope="module")
+def packed(tmp_path_factory):
+    return exported(planted()).save(tmp_path_factory.mktemp("lite") / "model").read_bytes()
+
+
+@pytest.mark.parametrize("multiclass", [False, True])
+@pytest.mark.parametrize("name", MODELS)
+def test_the_file_scores_as_the_model_that_the_study_measured(
+    name, multiclass, tmp_path, monkeypatch
+):
+    spec, train, test, answers = QUICK.get(name, name), planted(400, gap=1.5), new_flows(), []
+    train.loc[::9, "bytes"] = np.nan
+    make = Candidate.build
+
+    def spying(candidate, backend, seed):
+        model = make(candidate, backend, seed)
+        if candidate.role != "model":
+            return model
+        predict = model.predict_prepared
+        model.predict_prepared = lambda X: answers.append(predict(X)) or answers[-1]
+        return model
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Candidate, "build", spying)
+        patch.setattr("gpu_ids.study.units.latency_and_size", lambda *_: {})
+        options = {"models": spec, "backends": "cpu", "repeats": 1, "multiclass": multiclass}
+        run = gpu_ids.bench(train, test=test, select="chi2:k=4", **options)
+    default_to_benign(in_memory := answers[-1])
+
+    gpu_ids.export_model(
+        run, select="chi2:k=4", model=spec, data=train, out=tmp_path / "m", backend="cpu"
+    )
+    test.to_csv(tmp_path / "new.csv", index=False)
+    model = gpu_ids.load_model(tmp_path / "m")
+    assert model.score(tmp_path / "new.csv").score.tolist() == (1 - in_memory[:, 0]).tolist()
+    figures, row = model.evaluate(test), run.results.iloc[1]
+    assert [figures[count] for count in ("tp", "fp", "tn", "fn")] == [
+        row.tp,
+        row.fp,
+        row.tn,
+        row.fn,
+    ]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_of_format_version_1_still_gives_its_scores(name):
+    expected = pd.read_csv(STORED / "models-1/scores.csv")
+    model = gpu_ids.load_model(STORED / f"models-1/{name}.model")
+    scores = model.score(STORED / "models-1/flows.csv").score
+    np.testing.assert_allclose(scores, expected[name], atol=1e-6)
+
+
+def test_a_run_folder_of_the_first_release_can_be_exported(tmp_path):
+    shutil.copytree(STORED / "run-0.1.0", tmp_path / "run")
+    options = {"select": "forest:k=5", "model": "knn"}
+    with pytest.raises(gpu_ids.InputError, match="Give it with --data"):
+        gpu_ids.export_model(tmp_path / "run", **options)
+    write_flows(tmp_path / "flows.csv", 3000)
+    info = json.loads((tmp_path / "run/run.json").read_text())
+    # How floats are spelt in a new file is up to the libraries.
+    info["data"]["files"][0]["sha256"] = gpu_ids.load(tmp_path / "flows.csv").origins[0].sha256
+    (tmp_path / "run/run.json").write_text(json.dumps(info))
+    assert len(gpu_ids.export_model(tmp_path / "run", **options).features) == 5
+
+
+@pytest.mark.parametrize("backend", ["sklearn", "cpu"])
+def test_export_says_when_it_refits_with_another_implementation(cli, backend):
+    chosen = "--select", "forest:k=3,trees=3", "--model", "knn"
+    cli("bench", "flows.csv", *chosen, "--backend", backend, "--folds", 2, "--out", "run")
+    status, said, _ = cli("export", "run", *chosen, "--backend", "cpu", "--out", "lite.model")
+    parts = [own["part"] for own in gpu_ids.load_model("lite.model").about["refitted"]]
+    assert status == 0 and parts == (["model", "selection"] if backend == "sklearn" else [])
+    assert ("measured scikit-learn KNeighborsClassifier" in " ".join(said.split())) == bool(parts)
+
+
+def test_export_finds_the_data_and_refuses_it_once_changed(cli, monkeypatch):
+    chosen = ["--select", "chi2:k=3", "--model", "knn:k=3"]
+    cli("bench", "flows.csv", *chosen, "--sample", 400, "--drop", "rate", "--out", "run")
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    status, out, _ = cli("export", "../run", *chosen[:3], "knn: k=3", "--out", "a")
+    assert status == 0 and "400 rows" in out and "rate" not in gpu_ids.load_model("a").features
+    for arguments, said in (
+        ([*chosen, "--out", "a"], "it exists, and is kept"),
+        ([*chosen[:3], "knn:k=4", "--out", "b"], "Did you mean 'knn:k=3'"),
+        ([*chosen, "--out", "b", "--max-fpr", 2], "between 0 and 1"),
+        ([*chosen, "--out", "b", "--max-fpr", 0.0001], "cannot be seen in"),
+        ([*chosen, "--out", "b", "--backend", "sklearn"], "Use --backend cuda or cpu"),
+    ):
+        status, _, error = cli("export", "../run", *arguments)
+        assert status == 2 and said in error
+    planted(seed=1).to_csv("../flows.csv", index=False)
+    assert "the data has changed" in cli("export", "../run", *chosen, "--out", "b")[2]
+    assert not Path("b").exists()
+
+
+@pytest.mark.parametrize("model", ["random-forest:trees=40", "logistic"])
+def test_the_threshold_keeps_its_false_positive_rate_on_new_flows(model):
+    # On its own training rows a forest is nearly perfect, so a threshold set there would not.
+    fresh = planted(40_000, gap=1, seed=9)
+    lite = exported(planted(8000, gap=1), 0.02, model)
+    found = lite.evaluate(fresh)
+    assert 0.008 < found["fpr"] <= 0.02 and lite.threshold > 0.5
+    assert found["recall"] == pytest.approx(lite.about["held_out"]["recall"], abs=0.05)
+    assert lite.about["rows"] == 8000
+
+
+def test_a_threshold_breaks_its_promise_less_than_once_in_twenty():
+    rng = np.random.default_rng(0)
+    true_rates = [1 - threshold_for(rng.random(1000), 1000, 0.01) for _ in range(2000)]
+    assert 0.01 < np.mean(np.array(true_rates) > 0.01) < 0.05
+
+
+def test_a_model_that_cannot_meet_the_rate_is_refused():
+    with pytest.raises(gpu_ids.InputError, match="cannot meet --max-fpr"):
+        exported(planted(2000, gap=0.3), 0.005, "knn:k=1")
+
+
+def rewritten(packed, change):
+    with zipfile.ZipFile(io.BytesIO(packed)) as source:
+        files = {name: source.read(name) for name in source.namelist()}
+    contents = json.loads(files["contents.json"])
+    change(contents, files)
+    with zipfile.ZipFile(changed := io.BytesIO(), "w") as target:
+        for name, data in (files | {"contents.json": json.dumps(contents)}).items():
+            target.writestr(name, data)
+    return changed
+
+
+def test_a_newer_format_is_refused(packed):
+    newer = rewritten(
+        packed, lambda contents, _: contents.update(format_version=2, model={"$kind": "New"})
+    )
+    with pytest.raises(gpu_ids.InputError, match=r"format version is 2.*Upgrade"):
+        read_model(newer, "m")
+
+
+class Trap:
+    def __reduce__(self):
+        return Path.touch, (Path("sprung"),)
+
+
+def test_no_code_in_a_file_is_run(packed, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save(array := io.BytesIO(), np.array([Trap()], object))
+    for file in (
+        io.BytesIO(pickle.dumps(Trap())),
+        rewritten(packed, lambda _, files: files.update({"arrays/0.npy": array.getvalue()})),
+        rewritten(
+            packed,
+            lambda own, _: own.update(model={"$kind": "open", "file": "sprung", "mode": "w"}),
+        ),
+    ):
+        with pytest.raises(gpu_ids.InputError, match="damaged, or not a gpu-ids model"):
+            read_model(file, "m")
+    assert not Path("sprung").exists()
+
+
+@pytest.mark.parametrize(("part", "value"), [("target", 0), ("target", 10**9), ("column", 3)])
+def test_a_tree_that_points_outside_itself_is_refused(packed, part, value):
+    def change(contents, files):
+        name = contents["model"]["state"]["forest_"][0][part]["$array"]
+        array = np.load(io.BytesIO(files[name]))
+        array[0] = value
+        np.save(stored := io.BytesIO(), array)
+        files[name] = stored.getvalue()
+
+    with pytest.raises(gpu_ids.InputError, match="trees do not fit"):
+        read_model(rewritten(packed, change), "m")
+
+
+@given(where=st.floats(0, 1, exclude_max=True), cut=st.booleans())
+def test_a_damaged_file_is_refused_or_unharmed(packed, where, cut):
+    at, values = (
+        int(where * len(packed)),
+        np.random.default_rng(0).normal(100, 100, (50, 3)).clip(0),
+    )
+    damaged = packed[:at] + (b"" if cut else bytes([packed[at] ^ 0x55]) + packed[at + 1 :])
+    try:
+        found = read_model(io.BytesIO(damaged), "m")
+    except gpu_ids.InputError as error:
+        assert "damaged" in str(error)
+    else:
+        assert not cut
+        assert (found.shares(values) == read_model(io.BytesIO(packed), "m").shares(values)).all()
