@@ -10,6 +10,7 @@ from gpu_ids.candidates import Given, Lineup
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.inputs import Flows, Inputs, Names, as_choices
 from gpu_ids.data.sources import PathLike
+from gpu_ids.options import TEXT
 from gpu_ids.recipes import get_recipe
 from gpu_ids.recipes.rerun import rerun
 from gpu_ids.results.run import Run
@@ -136,7 +137,7 @@ def reproduce(
         Inputs(data, test, as_choices(label, benign, keep, drop)),
     )
     settings = as_settings(out, resume, progress, scheduler, isolate)
-    return _reported(rerun(get_recipe(recipe), study, inputs, settings))
+    return _reported(rerun(get_recipe(TEXT.check("recipe", recipe)), study, inputs, settings))
 
 
 def _reported(run: Run) -> Run:

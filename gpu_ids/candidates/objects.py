@@ -6,6 +6,7 @@ import pickle
 import re
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -67,7 +68,7 @@ def check_fit_for(estimator: Any, role: str) -> None:
 
 
 def imported(path: str) -> Any:
-    """An estimator, or a class of them. Modules in the current folder are found too."""
+    """Modules in the current folder are found too."""
     module_name, _, name = path.rpartition(".")
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
@@ -81,9 +82,7 @@ def imported(path: str) -> Any:
     if not hasattr(module, name):
         public = (known for known in dir(module) if known[0].isupper())
         raise InputError(f"{module_name} has no '{name}'. {nearest_name(name, public)}")
-    if not (hasattr(found := getattr(module, name), "fit") or found is WithCodes):
-        raise InputError(f"'{path}' is not an estimator. Name a class that has fit.")
-    return found
+    return getattr(module, name)
 
 
 def label_of(estimator: Any) -> str:
@@ -95,6 +94,11 @@ def label_of(estimator: Any) -> str:
     if type(estimator).__repr__ is object.__repr__:
         return type(estimator).__name__
     text = re.sub(r"<function (?:\S*\.)?(\S+)>", r"\1", _ADDRESS.sub("", repr(estimator)))
+    if "..." in text:  # XGBoost prints every parameter, and then cuts the list short
+        with suppress(TypeError, AttributeError):
+            usual, given = (each.get_params(deep=False) for each in (type(estimator)(), estimator))
+            changed = (f"{k}={v!r:.40}" for k, v in given.items() if repr(v) != repr(usual.get(k)))
+            text = f"{type(estimator).__name__}({', '.join(changed)})"
     return " ".join(text.split())
 
 

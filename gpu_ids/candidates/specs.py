@@ -1,6 +1,7 @@
 """Specs such as ``knn:k=3``, ``chi2:min=0.5+forest:k=5/10`` and ``my_paper.MRMR:k=5``."""
 
 import ast
+import inspect
 import re
 from contextlib import suppress
 from itertools import product
@@ -11,6 +12,7 @@ from sklearn.base import clone
 from gpu_ids.candidates.candidate import KNOWN, MODEL, SELECTOR, Candidate, Step
 from gpu_ids.candidates.objects import Portable, check_fit_for, identity_of, imported
 from gpu_ids.errors import InputError, describe, nearest_name, printable
+from gpu_ids.models.foreign import WithCodes
 
 _IMPORT_PATH = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)+")
 _SIZES = ("k", "votes", "min", "n_components", "n_features_to_select", "max_features")
@@ -149,6 +151,8 @@ def _without_brackets(value: str) -> str:
 
 def _instance(text: str, path: str, typed: dict[str, str]) -> Any:
     found, arguments = imported(path), {key: _value(text, value) for key, value in typed.items()}
+    if not (hasattr(found, "fit") or found is WithCodes):
+        raise InputError(f"'{path}' is not an estimator. Name a class that has fit.")
     try:
         if isinstance(found, type):
             return found(**arguments)
@@ -158,11 +162,13 @@ def _instance(text: str, path: str, typed: dict[str, str]) -> Any:
 
 
 def _value(text: str, typed: str) -> Any:
-    """A Python literal, another estimator's import path in brackets, or else text."""
+    """A Python literal, the import path of an estimator or a function in brackets, or else text."""
     with suppress(ValueError, SyntaxError):
         return ast.literal_eval(typed)
     path, _, rest = (part.strip() for part in _without_brackets(typed).partition(":"))
     if typed.startswith("(") and _IMPORT_PATH.fullmatch(path):
+        if not rest and inspect.isfunction(found := imported(path)):
+            return found
         inner = {key: "/".join(values) for key, values in _choices(text, rest).items()}
         return _instance(text, path, inner)
     return _WORDS.get(typed.casefold(), typed)

@@ -11,16 +11,18 @@ import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 from sklearn.decomposition import PCA
 from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.feature_selection import SelectKBest
+from sklearn.feature_selection import SelectKBest, chi2
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import confusion_matrix, roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
+from xgboost import XGBClassifier
 
 import gpu_ids
 from gpu_ids import InputError
+from gpu_ids.candidates import MODEL, candidates_of
 from tests.helpers import detection, planted, python, start
 
 pytestmark = pytest.mark.usefixtures("time_once", "no_charts")
@@ -128,6 +130,18 @@ def test_a_search_takes_an_estimator_and_nested_options(spec):
     run = gpu_ids.bench(flows, select=[selector, nested], models="knn", folds=2)
     for features in run.results.features[run.results.selection != "all"]:
         assert {"bytes", "rate"} & set(features.split(";")) and features.count(";") < 6
+
+
+def test_labels_and_values_of_import_paths():
+    given = [
+        XGBClassifier(n_estimators=3),
+        "gpu_ids.WithCodes:estimator=(sklearn.tree.DecisionTreeClassifier:max_depth=3)",
+    ]
+    boosted, coded = candidates_of(given, MODEL).values()
+    assert boosted.label == "XGBClassifier(n_estimators=3)"
+    assert coded.example().estimator.estimator.max_depth == 3 and not coded.example().uses_distances
+    spec = "sklearn.feature_selection.SelectKBest:k=2,score_func=(sklearn.feature_selection.chi2)"
+    assert gpu_ids.make_selector(spec).estimator.score_func is chi2
 
 
 def test_a_multi_class_model_and_one_that_fails():
