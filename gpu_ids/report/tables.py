@@ -66,8 +66,12 @@ def summary(side: BackendResults) -> Table:
     front = pareto_front(side.done.total_s, side.done.skill)
     rows = (
         (
-            row.model,
-            Cell(row.selection, aside="Pareto front" if row.Index in front else ""),
+            Cell(words.short_label(row.model, side.summary.model), style="label"),
+            Cell(
+                words.short_label(row.selection, side.summary.selection),
+                style="label",
+                aside="Pareto front" if row.Index in front else "",
+            ),
             Cell(words.feature_count(row.n_features), row.n_features),
             _number(row.attack_recall, ".2%"),
             _number(row.fpr, ".2%"),

@@ -1,6 +1,5 @@
 """A run in the terminal, within 100 columns."""
 
-import re
 import shutil
 from collections.abc import Iterable
 from typing import Any
@@ -126,8 +125,8 @@ def _table(rows: pd.DataFrame) -> Table:
         for i, row in enumerate(group.itertuples()):
             verdict = row.verdict if row.folds_ok else "no result"
             table.add_row(
-                plain("" if i else _short(model, rows.model)),
-                plain(_short(row.selection, rows.selection)),
+                plain("" if i else words.short_label(model, rows.model)),
+                plain(words.short_label(row.selection, rows.selection)),
                 words.feature_count(row.n_features),
                 *("-" if pd.isna(rate) else f"{rate:.2%}" for rate in (row.recall, row.fpr)),
                 "-" if pd.isna(row.f1) else f"{row.f1:.3f}",
@@ -141,12 +140,6 @@ def _table(rows: pd.DataFrame) -> Table:
                 else _saved(row.time_saved, row.time_saved_low, row.time_saved_high),
             )
     return table
-
-
-def _short(label: str, among: pd.Series) -> str:
-    """Without the modules of an import path, unless they are all that tells it from another."""
-    shortened = {each: re.sub(r"\b([a-z_]\w*\.)+(?=[A-Z])", "", each) for each in among.unique()}
-    return shortened[label] if len(set(shortened.values())) == len(shortened) else label
 
 
 def _saved(value: float, low: float, high: float) -> str:

@@ -1,5 +1,6 @@
 """A run in plain sentences: what was read, what was cleaned, and what was found."""
 
+import re
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -35,6 +36,14 @@ def size(value: float) -> str:
 def feature_count(value: float) -> str:
     """A mean over folds, whole where the folds agree."""
     return "-" if pd.isna(value) else f"{value:.1f}".removesuffix(".0")
+
+
+def short_label(label: str, among: pd.Series) -> str:
+    """Without the modules of an import path, unless they are all that tells it from another."""
+    shortened = {
+        each: re.sub(r"(?<![^+=(])([a-z_]\w*\.)+(?=[A-Z])", "", each) for each in among.unique()
+    }
+    return shortened[label] if len(set(shortened.values())) == len(shortened) else label
 
 
 def describe_run(facts: Facts) -> list[tuple[str, str]]:

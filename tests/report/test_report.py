@@ -32,7 +32,11 @@ def folder(tmp_path_factory):
     flows = planted(gap=1.5).rename(columns={"bytes": HOSTILE})
     flows["label"] = flows.label.replace({"dos": "</script><b>$x^$\x1b", "scan": "=NA()"})
     out = tmp_path_factory.mktemp("report") / "run"
-    gpu_ids.bench(flows, backends=["sklearn", "cpu"], folds=3, multiclass=True, out=out, **SPECS)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("gpu_ids.study.latency.SLOWEST", np.inf)  # every size, whatever the load
+        gpu_ids.bench(
+            flows, backends=["sklearn", "cpu"], folds=3, multiclass=True, out=out, **SPECS
+        )
     return out
 
 
@@ -141,7 +145,7 @@ def test_the_two_gains_multiply_and_the_details_add_up(folder):
     )
     for stored, row in zip(run.details["models"], run.summary.itertuples(), strict=True):
         assert np.sum(stored["confusion"]) == 600 and stored["confusion"][0][0] == round(3 * row.tn)
-        assert [batch["rows"] for batch in stored["batches"]] in ([1, 256], [1, 256, 65_536])
+        assert [batch["rows"] for batch in stored["batches"]] == [1, 256, 65_536]
     assert np.sum(run.details["models"][-1]["map"]["rows"]) == run.results.n_train[0]
 
 
