@@ -14,6 +14,10 @@ from gpu_ids.options import FRACTION, POSITIVE, SWITCH, TEXT, Option, one_of, wh
 BASELINE = "all"
 DEFAULT_SELECT = ("forest:k=10", "info-gain:k=10", "random:k=10")
 DEFAULT_MODELS = ("random-forest", "knn", "kmeans", "som")
+RANKING = "stepwise"
+"""The selector whose sizes a search tries."""
+MOST_ROUNDS = ((40_000, 8), (100_000, 4), (4_000_000, 2))
+"""For a study of up to so many flows. A larger one has one round."""
 SCALINGS = ("log", "minmax", "none")
 SEED = whole(2**32 - 1, least=0)
 
@@ -41,13 +45,16 @@ class Study:
         0, whole(1000, least=0), "Also fit this many random subsets of each size.", same_work=True
     )
     repeats: int | None = option(
-        None, whole(1000), "Fits of a single split (5), or rounds of folds (1).", same_work=True
+        None, whole(1000), "Exactly this many fits of a split, or rounds of folds.", same_work=True
     )
     multiclass: bool = option(False, SWITCH, "Learn each attack class.")
     scaling: str = option("log", one_of(*SCALINGS), "How distance models see the values.")
     margin: float = option(0.01, FRACTION, "The recall that a subset may lose.", same_work=True)
     fpr_margin: float = option(
         0.005, FRACTION, "The false-positive rate that it may add.", same_work=True
+    )
+    max_fpr: float | None = option(
+        None, FRACTION, "Instead, judge everything at this false-positive rate.", same_work=True
     )
     seed: int = option(0, SEED, "Seeds the splits, selectors and models.", recipes=True)
     threads: int | None = option(
@@ -61,6 +68,10 @@ class Study:
     time_limit: float | None = option(
         None, POSITIVE, "End a cell after this many seconds.", recipes=True, same_work=True
     )
+    search: bool = False
+    """Whether to go on to find the fewest features, as a study does when no selection is given."""
+    extra_rounds: bool = False
+    """Whether comparisons left open get more fits, as they do when ``repeats`` is not given."""
     only: Sequence[Sequence[str]] = ()
     """For a recipe: the pairs of selection and model to run, beside each model's baseline."""
     as_published: bool = False
@@ -88,6 +99,26 @@ class Study:
         return self.holdout is not None or self.has_test or self.split == "time"
 
     @property
+    def leaves_out(self) -> bool:
+        """Whether each fold tests a file or an attack. Another round of that is no new evidence."""
+        return self.split in ("file", "attack")
+
+    @property
+    def timed_fits(self) -> int:
+        """At least."""
+        return (self.folds or 1) * (self.repeats or 1)
+
+    @property
+    def leading_backends(self) -> list[str]:
+        """With the reference last."""
+        return sorted(self.backends, key="sklearn".__eq__)
+
+    def looks(self, flows: int) -> list[int]:
+        """The numbers of rounds after which an open comparison is judged."""
+        most = next((rounds for limit, rounds in MOST_ROUNDS if flows <= limit), 1)
+        return [n for n in (1, 2, 4, 8) if n <= most] if self.extra_rounds else [1]
+
+    @property
     def draw(self) -> tuple[int, int] | None:
         """The rows and the seed of its sample, if it takes one."""
         seed = self.seed if self.sample_seed is None else self.sample_seed
@@ -103,6 +134,7 @@ class Study:
             self,
             backends=tuple(dict.fromkeys(backends)),
             folds=None if self.single_split or self.split else self.folds or 5,
+            extra_rounds=self.extra_rounds or not (self.repeats or self.leaves_out or self.only),
             repeats=self.repeats or (5 if self.single_split else 1),
             threads=self.threads or threads,
         )

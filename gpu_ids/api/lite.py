@@ -18,8 +18,8 @@ from gpu_ids.results.run import Run
 def export_model(
     run: Run | PathLike,
     *,
-    select: str,
-    model: str,
+    select: str | None = None,
+    model: str | None = None,
     max_fpr: float | None = None,
     out: PathLike | None = None,
     data: Dataset | Flows | None = None,
@@ -32,9 +32,10 @@ def export_model(
     run : Run or path
         The study that measured it.
     select, model : str
-        As the run's summary names them. Estimators of your own cannot be exported.
+        As the run's summary or search names them; with neither, its recommendation. Estimators of
+        your own cannot be exported.
     max_fpr : float
-        Set the threshold for this false-positive rate, on rows held out.
+        Set the threshold for this false-positive rate, on rows held out; by default the study's.
     out : path
         A new file to save the model in.
     data : path, list of paths, DataFrame or Dataset

@@ -2,6 +2,7 @@
 
 from concurrent.futures import Executor
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 from gpu_ids.api.keywords import as_settings, as_study, taking
@@ -23,7 +24,7 @@ from gpu_ids.study_options import DEFAULT_MODELS, DEFAULT_SELECT, OPTIONS, RECIP
 def bench(
     data: Dataset | Flows | None = None,
     *,
-    select: Given = DEFAULT_SELECT,
+    select: Given | None = None,
     models: Given = DEFAULT_MODELS,
     backends: Names = ("auto",),
     test: Dataset | Flows | None = None,
@@ -47,7 +48,8 @@ def bench(
         The labelled flows. Without them, synthetic flows are used.
     select, models : spec or estimator; a list of them; or a dict of them by label
         A spec is text such as ``"forest:k=10"``. An estimator is any scikit-learn classifier,
-        selector, transformer or ``Pipeline``. It is cloned and seeded for each fit.
+        selector, transformer or ``Pipeline``. It is cloned and seeded for each fit. Without
+        ``select``, three selections of ten run, then a search for the fewest that are as good.
     backends : name or list of names
         ``auto``, ``rapids``, ``cuda``, ``cpu`` or ``sklearn``.
     test : as ``data``
@@ -71,7 +73,8 @@ def bench(
     Returns
     -------
     Run
-        Its ``summary`` has a verdict for each selection and model.
+        Its ``summary`` has a verdict for each selection and model, and its ``recommendation`` says
+        which model and features to use.
 
     Examples
     --------
@@ -82,7 +85,8 @@ def bench(
     >>> run.summary.model.tolist()
     ['mine', 'mine', 'forest', 'forest']
     """
-    study, lineup = as_study(bench, backends, options), Lineup.of(select, models)
+    study = replace(as_study(bench, backends, options), search=select is None)
+    lineup = Lineup.of(DEFAULT_SELECT if select is None else select, models)
     inputs = Inputs(data, test, as_choices(label, benign, keep, drop))
     settings = as_settings(out, resume, progress, scheduler, isolate, executor)
     with closing(Runner(study, settings)) as runner:

@@ -10,7 +10,7 @@ from gpu_ids.kernels import reference
 from gpu_ids.kernels.cpu import intervals
 from gpu_ids.models import MODELS
 from gpu_ids.models.cluster_vote import KernelClusterVote
-from gpu_ids.models.forest import HistogramForest
+from gpu_ids.models.forest import HistogramForest, RandomForest
 from gpu_ids.models.kmeans import KernelKMeans
 from gpu_ids.models.knn import BoxTreeKNN
 from gpu_ids.models.naive_bayes import KernelNaiveBayes
@@ -29,6 +29,7 @@ SKLEARN = Backend(
         "encode": Stage("NumPy", encode_with_numpy),
         "mdl": Stage("NumPy MDL", reference.mdl_intervals),
         "bins": Stage("NumPy bins", reference.even_intervals),
+        "small-forest": Stage.of(RandomForest),
         **{name: Stage.of(model) for name, model in MODELS.items()},
     },
 )
@@ -39,6 +40,7 @@ CPU = Backend(
         "mdl": Stage("Numba MDL", intervals.mdl_intervals),
         "bins": Stage("Numba bins", intervals.even_intervals),
         "random-forest": Stage.of(HistogramForest),
+        "small-forest": Stage.of(HistogramForest),
         "knn": Stage.of(BoxTreeKNN),
         "kmeans": Stage.of(KernelKMeans),
         "som": Stage.of(KernelSOM),
@@ -57,6 +59,8 @@ CUDA = Backend(
         "mdl": Stage("Numba CUDA MDL", cuda.mdl_intervals, card),
         "bins": Stage("Numba CUDA bins", cuda.even_intervals, card),
         "random-forest": Stage.of(cuda.CudaForest),
+        # On a few thousand rows the card would mostly wait for its launches.
+        "small-forest": Stage.of(HistogramForest),
         "knn": Stage.of(cuda.CudaKNN),
         "kmeans": Stage.of(cuda.CudaKMeans),
         "som": Stage.of(cuda.CudaSOM),

@@ -1,5 +1,7 @@
 """The ``gpu-ids`` command. Each command imports the toolkit only once it runs, so help is quick."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -56,6 +58,7 @@ def _options(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # sweeping the libraries' objects at exit takes half a second
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name that the terminal cannot spell
     try:

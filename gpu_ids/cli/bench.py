@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Annotated, Any
 
+import typer
+
 from gpu_ids.cli.arguments import (
     Benign,
     Drop,
@@ -44,13 +46,15 @@ def bench(
     config: Annotated[Path | None, option("--config", "FILE", "Read options from TOML.")] = None,
     out: Out = None,
     resume: Resume = None,
+    verbose: Annotated[bool, typer.Option("--verbose", help="Print every detail.")] = False,
     **options: Any,
 ) -> None:
-    """Compare feature subsets with all features: detection, time and a verdict.
+    """Find the fewest features that detect as well as all, and what they save.
 
     The default study is forest:k=10, info-gain:k=10 and random:k=10 against all features, under
-    random-forest, knn, kmeans and som. 'gpu-ids list' shows the other selectors and models.
+    random-forest, knn, kmeans and som. It then searches for the smallest size under the best
+    model, unless --select is given. 'gpu-ids list' shows the other selectors and models.
     A dotted name, such as sklearn.ensemble.ExtraTreesClassifier:n_estimators=50, is imported.
     """
-    options = given(locals() | {"config": None})
-    run_and_show("bench", with_config(config, options) if config else options)
+    options = given(locals() | {"config": None, "verbose": None})
+    run_and_show("bench", with_config(config, options) if config else options, verbose)

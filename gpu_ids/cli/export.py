@@ -10,9 +10,13 @@ from gpu_ids.cli.arguments import option
 
 def export(
     run: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")],
-    select: Annotated[str, option("--select", "SPEC", "One of the run's selections, or all.")],
-    model: Annotated[str, option("--model", "SPEC", "One of the run's models.")],
     out: Annotated[Path, option("--out", "FILE", "A new file for the model.")],
+    select: Annotated[
+        str | None, option("--select", "SPEC", "One of the run's selections (the recommended).")
+    ] = None,
+    model: Annotated[
+        str | None, option("--model", "SPEC", "One of the run's models (the recommended).")
+    ] = None,
     max_fpr: Annotated[
         float | None, option("--max-fpr", "F", "Set the threshold for this false-positive rate.")
     ] = None,

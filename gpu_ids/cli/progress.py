@@ -13,7 +13,8 @@ from gpu_ids.report.terminal import console
 def progress_bar() -> Iterator[Callable[[int, int, str], None]]:
     """Yields the function to call with the work done, the work in all and a description.
 
-    Where standard error is not a terminal, a line is printed for each tenth instead.
+    Where standard error is not a terminal, a line is printed instead: for each tenth of the first
+    round, and for each phase after it.
     """
     errors = console(stderr=True)
     columns = BarColumn(24), MofNCompleteColumn(), TimeElapsedColumn()
@@ -26,12 +27,15 @@ def progress_bar() -> Iterator[Callable[[int, int, str], None]]:
         transient=True,
         disable=not errors.is_terminal,
     )
-    tenths: set[int] = set()
+    told, first_total = set[int | str](), 0
 
     def advance(done: int, total: int, doing: str) -> None:
+        nonlocal first_total
         bar.update(task, completed=done, total=total, description=printable(doing), refresh=True)
-        if not errors.is_terminal and 10 * done // total not in tenths:
-            tenths.add(10 * done // total)
+        first_total = first_total if done and first_total else total
+        step = 10 * done // total if total == first_total else doing.partition(";")[0]
+        if not errors.is_terminal and step not in told:
+            told.add(step)
             errors.print(f"[{done}/{total}] {printable(doing)}", soft_wrap=True)
 
     task = bar.add_task("reading", total=None)

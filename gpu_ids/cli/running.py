@@ -18,7 +18,7 @@ def given(arguments: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in flat.items() if value not in (None, [])}
 
 
-def run_and_show(command: str, options: dict[str, Any]) -> NoReturn:
+def run_and_show(command: str, options: dict[str, Any], verbose: bool = False) -> NoReturn:
     import pandas as pd
 
     from gpu_ids import api
@@ -39,11 +39,7 @@ def run_and_show(command: str, options: dict[str, Any]) -> NoReturn:
     except Interrupted as stop:
         run = stop.run
 
-    out, errors = console(), console(stderr=True)
-    (show_recipe if run.tables else show_run)(run, out)
-    out.print(f"\nSaved in {printable(run.folder)}", soft_wrap=True)
-    if run.facts.state == "finished":
-        out.print(f"Report: {printable(run.folder / 'report.html')}", soft_wrap=True)
+    errors = console(stderr=True)
     runs = [each for each in (run.as_published, run) if each]
     for note in dict.fromkeys(note for each in runs for note in each.facts.notes):
         errors.print(f"Note: {printable(note)}.", soft_wrap=True)
@@ -54,6 +50,10 @@ def run_and_show(command: str, options: dict[str, Any]) -> NoReturn:
             f"{plural(len(cells), 'cell')} {status} ({first.model} on {first.selection}): {reason}"
         )
         errors.print(printable(message), soft_wrap=True)
+    if run.tables:
+        show_recipe(run, console())
+    else:
+        show_run(run, console(), verbose)
     if run.facts.state == "interrupted":
         errors.print(
             f"Interrupted; {plural(len(run.results), 'finished cell')} kept; --resume goes on."

@@ -28,12 +28,14 @@ class Calls:
         self.fp, self.fn = int(self.actual[0]) - self.tn, int(self.called[0]) - self.tn
         self.tp = self.rows - self.tn - self.fp - self.fn
         self.recall, self.fpr = ratio(self.tp, self.tp + self.fn), ratio(self.fp, self.fp + self.tn)
-        self._attacks, self._benign, self._judged = attacks, benign, slice(not multiclass, None)
+        self._attacks, self._benign, self._multiclass = attacks, benign, multiclass
 
     def class_mean(self, parts: np.ndarray, wholes: np.ndarray) -> float:
-        """Of the attacks; or with several classes, over those for which it is defined."""
-        parts, wholes = parts[self._judged], wholes[self._judged]
-        return ratio((parts[wholes > 0] / wholes[wholes > 0]).sum(), (wholes > 0).sum())
+        """Of the attacks; or with several classes, over those that were tested or called, as in
+        scikit-learn. One that was never called then has a precision of 0."""
+        if not self._multiclass:
+            return ratio(parts[1], wholes[1])
+        return float((parts / np.maximum(wholes, 1))[self.actual + self.called > 0].mean())
 
     def mcc(self) -> float:
         n, actual, called = self.rows, self.actual, self.called

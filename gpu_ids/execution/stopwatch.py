@@ -1,5 +1,6 @@
 """The one place where time is measured."""
 
+import math
 import statistics
 import threading
 import time
@@ -15,6 +16,9 @@ from gpu_ids.execution.notes import noting
 SHORT = 0.05
 """A call under this many seconds is timed five times, and the median is kept."""
 
+ENOUGH_FITS = 5
+"""So many fits are the samples: only a call under a fiftieth of ``SHORT`` is then repeated."""
+
 LONG = 5.0
 """On a card, the first call of a kind, if under this, is thrown away: CuPy may have compiled."""
 
@@ -23,9 +27,10 @@ _warm: set[Hashable] = set()
 
 
 class Stopwatch:
-    def __init__(self, work: Hashable = None) -> None:
-        """``work`` names what is timed, such as a model on a backend, whatever the fold."""
-        self._work = work
+    def __init__(self, work: Hashable = None, fits: int = 1) -> None:
+        """``work`` names what is timed, such as a model on a backend, whatever the fold. ``fits``
+        is in how many it is timed; with 0, calls are only made."""
+        self._work, self._fits = work, fits
         self.compile_s = 0.0
         """Time kept out of the figures: compiling, loading cached kernels, first-call set-up."""
 
@@ -41,6 +46,8 @@ class Stopwatch:
 
     def time(self, call: Callable[[], Value], device: Device) -> tuple[Value, float]:
         """The result of a call that can be repeated, and its seconds with the device idle again."""
+        if not self._fits:
+            return call(), math.nan
         # A path that the rehearsal missed may still compile. Numba says so; CuPy does not.
         with event.install_recorder("numba:compiler_lock") as compiling:
             value, seconds = once(call, device)
@@ -52,7 +59,7 @@ class Stopwatch:
             del value
             value, seconds = once(call, device)
             self.compile_s += max(0, first - seconds)
-        if seconds < SHORT:
+        if seconds < (SHORT if self._fits < ENOUGH_FITS else SHORT / 50):
             seconds = statistics.median([seconds, *(once(call, device)[1] for _ in range(4))])
         return value, seconds
 

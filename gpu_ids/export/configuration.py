@@ -1,6 +1,6 @@
 """Which selection and model of a run to export, and whether they can be."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -10,6 +10,7 @@ from gpu_ids.candidates import MODEL, SELECTOR, Candidate, Description, Lineup
 from gpu_ids.candidates.specs import parse_one
 from gpu_ids.errors import InputError, nearest_name
 from gpu_ids.options import TEXT
+from gpu_ids.results.advice import ALL_ROWS
 from gpu_ids.results.run import Run
 
 
@@ -18,22 +19,42 @@ class Configuration:
     selection: Candidate
     model: Candidate
     row: pd.Series
-    """Of the run's summary."""
+    """Of the run's summary, or of its search."""
+    features: Sequence[str] = ()
+    """If it is the recommended one: those that it keeps of all the training rows."""
 
 
-def find_configuration(run: Run, select: str, model: str) -> Configuration:
-    """By label, or by spec whatever its spacing or the order of its options."""
+def find_configuration(run: Run, select: str | None, model: str | None) -> Configuration:
+    """By label, or by spec whatever its spacing or the order of its options. With neither a
+    selection nor a model, the recommended ones."""
     where, facts = str(run.folder or "the run"), run.facts
     if facts.study.as_published:
         raise InputError(f"{where}: this run leaks on purpose. Export from the folder above.")
+    advice = run.recommendation
+    if select is None and model is None and advice:
+        if not advice.model:
+            raise InputError(f"{where}: it found no detector to advise. Give --select and --model.")
+        select, model = advice.selection, advice.model
+    if select is None or model is None:
+        raise InputError("give both --select and --model, or neither for the recommendation.")
+    sizes = {s: parse_one(s, SELECTOR, may_import=False).description for s in run.search.selection}
     model_label, fitting = _find(where, TEXT.check("--model", model), facts.models, MODEL)
-    label, selection = _find(where, TEXT.check("--select", select), facts.selections, SELECTOR)
-    rows = run.summary[(run.summary.model == model_label) & (run.summary.selection == label)]
+    label, selection = _find(
+        where, TEXT.check("--select", select), facts.selections | sizes, SELECTOR
+    )
+    rows = run.summary if label in facts.selections else run.search.assign(folds_ok=1)
+    rows = rows[(rows.model == model_label) & (rows.selection == label)]
     rows = rows.sort_values("backend", key=lambda names: names == "sklearn", kind="stable")
     if rows.empty or not rows.folds_ok.iloc[0]:
         cause = "it did not run" if rows.empty else rows.reason.iloc[0]
         raise InputError(f"{model} on {select} has no result ({cause}). Export another.")
     Lineup({label: selection}, {model_label: fitting}).check_libraries()
+    if advice and (advice.selection, advice.model, advice.features_from) == (
+        label,
+        model_label,
+        ALL_ROWS,
+    ):
+        return Configuration(selection, fitting, rows.iloc[0], advice.features)
     return Configuration(selection, fitting, rows.iloc[0])
 
 

@@ -24,6 +24,8 @@ class Model(ClassifierMixin, Estimator):
     """Whether the model measures distances, and so needs scaling and one-hot nominals."""
     needs_scaling: ClassVar[bool] = False
     """Whether it needs scaling all the same, though it takes nominals as codes."""
+    start_matters: ClassVar[bool] = False
+    """Whether its random start can decide if a whole class is caught."""
     takes_float64: ClassVar[bool] = False
     stored: ClassVar[tuple[str, ...]] = ()
     """The fitted attributes that scoring needs. Their names are part of the export format."""

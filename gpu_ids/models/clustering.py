@@ -24,6 +24,7 @@ class Clustering(Model):
     """Fitted, it has (k, d) ``cluster_centers_``, and (k, classes) ``cluster_shares_``."""
 
     uses_distances = True
+    start_matters = True
     bytes_a_value = 8
     stored = ("cluster_centers_", "cluster_shares_")
 

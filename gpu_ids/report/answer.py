@@ -1,15 +1,25 @@
-"""Which subset and model to use, in plain words. ``results.recommendation`` decided it."""
+"""The recommendation in plain words. ``results.recommendation`` decided it."""
 
 import textwrap
 from dataclasses import dataclass
 
 import pandas as pd
 
-from gpu_ids.errors import join_truncated, plural
-from gpu_ids.evaluation.verdict import CHANCE
+from gpu_ids.errors import join_truncated
 from gpu_ids.report import words
 from gpu_ids.report.backend_results import BackendResults
-from gpu_ids.results.recommendation import Recommendation
+from gpu_ids.results.advice import (
+    ALL_ROWS,
+    KEEP_ALL,
+    NO_DETECTOR,
+    Loss,
+    Recommendation,
+    Saving,
+    Savings,
+)
+from gpu_ids.study_options import BASELINE, Study
+
+Lines = list[tuple[str, list[str]]]
 
 
 @dataclass(frozen=True)
@@ -17,134 +27,199 @@ class Answer:
     side: BackendResults
     advice: Recommendation
     full: pd.Series
-    """The chosen model on all features."""
+    """The chosen model on all features; or the best, if none is chosen."""
     subset: pd.Series | None
     """Its subset to use or, if none is good, the closest."""
 
     @property
-    def use_subset(self) -> bool:
-        return self.advice.selection != "all"
-
-    @property
-    def chosen(self) -> pd.Series:
-        return self.subset if self.use_subset and self.subset is not None else self.full
+    def study(self) -> Study:
+        return self.side.run.facts.study
 
     @property
     def headline(self) -> str:
-        row, features = self.chosen, f"{self.full.n_features:.0f}"
-        if not row.skill > CHANCE:
-            return "No model here tells attacks from benign flows."
-        if self.use_subset and row.n_features >= self.full.n_features:
-            return f"Use {row.model} on {row.selection}, which still needs all {features} features."
-        if self.use_subset:
-            kept = f"about {row.n_features:.0f}" if row.n_features % 1 else f"{row.n_features:.0f}"
-            return f"Use {row.model} on {row.selection}: {kept} of {features} features are enough."
-        return f"Use {row.model}, and keep all {features} features."
+        advice, features = self.advice, round(self.full.n_features)
+        if advice.outcome == NO_DETECTOR:
+            return "No model here tells attacks from benign flows well enough to use."
+        if advice.outcome == KEEP_ALL:
+            use = f"Use {advice.model} on all {features} features"
+            if not advice.sizes_tried:
+                return f"{use}: no smaller subset was tried."
+            return f"{use}: no subset tried (of {_either(advice.sizes_tried)}) can be advised."
+        use, kept = f"Use {advice.model} on {advice.selection}", len(advice.features)
+        if kept >= features:
+            return f"{use}, which still needs all {features} features."
+        return f"{use}: {kept} of {features} features {'are' if kept > 1 else 'is'} enough."
 
     @property
-    def lines(self) -> list[tuple[str, list[str]]]:
-        full, subset = self.full, self.subset
-        lines = {"Why this model": self._why()}
-        if subset is None:
-            lines["Subsets"] = ["None was tried with it."]
+    def tiles(self) -> list[tuple[str, str]]:
+        advice = self.advice
+        if advice.outcome == NO_DETECTOR:
+            return []
+        return [
+            (str(len(advice.features)), "features"),
+            (words.percent(advice.recall), words.recall_name(self.study).lower()),
+            (words.percent(advice.fpr), "false positives"),
+            *(
+                [(f"{advice.saved.training.share:z.0%}", "of training saved")]
+                if advice.saved
+                else []
+            ),
+        ]
+
+    def lines(self, brief: bool = False) -> Lines:
+        """``brief`` leaves out what only explains, and shortens the rest."""
+        advice, lines = self.advice, dict[str, list[str]]()
+        if advice.outcome == NO_DETECTOR:
+            lines["The best"] = [self._best_of_none()]
+        elif advice.lost and advice.saved and self.subset is not None:
+            lines["Features"] = [self._features(30 if brief else len(advice.features))]
+            lines["Detects"] = [self._detects(self.subset, advice.lost)]
+            lines["Loses"] = self._losses(self.subset, advice.lost)
+            lines["Attacks"] = self._suffering(self.subset)
+            lines["Saves"] = [self._savings(advice.saved, brief)]
         else:
-            if not self.use_subset:
-                lines["Why not fewer"] = [_why_not(subset)]
-            it = "it" if self.use_subset else "that"
-            lines[f"What {it} loses"] = [_changes(subset)]
-            lines[f"What {it} saves"] = [_savings(subset, full) + self._simulated()]
-            lines["Attacks that suffer"] = self._suffering(subset)
-        return [*lines.items(), ("What weakens this", self._audit())]
+            lines["Detects"] = [f"It {_rates(self.full)}."]
+            lines["Attacks"] = self._missed(self.full)
+            lines["Why not fewer"] = self._why_not()
+        lines["Search"] = [] if advice.outcome == NO_DETECTOR else self._search()
+        lines["Why this model"] = [] if brief or not advice.model else self._why()
+        lines["Audit"] = self._audit(brief)
+        return [(term, said) for term, said in lines.items() if said]
+
+    def _best_of_none(self) -> str:
+        full = self.full
+        return (
+            f"On all features, {full.model} {_rates(full)}. Its ROC AUC is {full.roc_auc:.3f}, "
+            "where guessing gives 0.5."
+        )
+
+    def _features(self, most: int) -> str:
+        whose = "" if self.advice.features_from == ALL_ROWS else " (in the most typical fit)"
+        return join_truncated(self.advice.features, most) + whose
+
+    def _detects(self, subset: pd.Series, lost: Loss) -> str:
+        full = self.full
+        said = (
+            f"{subset.working_recall:.2%} of attacks at {subset.working_fpr:.2%} false positives; "
+            f"all features, {full.working_recall:.2%} at {full.working_fpr:.2%}."
+        )
+        if lost.threshold == "moved" and not self.study.max_fpr:
+            said += " That is outside a margin, so export moves the threshold."
+        return said
+
+    def _losses(self, subset: pd.Series, lost: Loss) -> list[str]:
+        study, change = self.study, words.change(-lost.recall, -lost.at_most, -lost.at_least)
+        if lost.at_fpr is None:
+            rate = words.change(subset.delta_fpr, subset.delta_fpr_low, subset.delta_fpr_high)
+            return [f"Recall {change}. The false-positive rate {rate}."]
+        said = f"At {words.rate(lost.at_fpr)} false positives for both, recall {change}."
+        if lost.at_most < study.margin:
+            return [said]
+        # It is as good only thanks to the margin for false positives.
+        worst = subset.delta_judged_recall_low
+        said += f" With {words.points(study.fpr_margin)} more of them it loses " + (
+            f"at most {words.points(-worst)}." if worst < 0 else "nothing."
+        )
+        curve = self.side.search.sort_values("n_features", ascending=False)
+        safe = curve[(curve.delta_matched_recall_low > -study.margin).cummin()]
+        safe = safe[safe.lost_attacks.isna() & (safe.model == subset.model)]
+        if len(safe):
+            return [f"{said} If you cannot spare those, take {safe.selection.iloc[-1]}."]
+        return [f"{said} If you cannot spare those, run it with --max-fpr."]
+
+    def _savings(self, saved: Savings, brief: bool) -> str:
+        said = f"Training: {_saving(saved.training)}. Scoring: {_saving(saved.scoring)}"
+        if one := saved.one_flow:
+            said += f"; one flow, {words.seconds(one.full_s)} → {words.seconds(one.reduced_s)}"
+        said += "." if brief else f". Selecting takes {words.seconds(saved.select_s)}, once."
+        return said + (
+            " These times are a simulator's, not a GPU's." if self.side.simulated else ""
+        )
 
     def _why(self) -> list[str]:
-        done = self.side.done
-        others = done[(done.verdict == "baseline") & (done.model != self.full.model)]
-        said = [f"On all features it {_rates(self.full)}."]
+        done, full = self.side.done, self.full
+        others = done[(done.selection == BASELINE) & (done.model != full.model)]
+        said = []
         for _, row in others.nlargest(1, "skill").iterrows():
             said.append(f"The best other model on all features, {row.model}, {_rates(row)}.")
-            if self.chosen.skill > row.skill > self.full.skill:
-                said.append("This subset puts it ahead, by recall less false positives.")
-            elif row.skill > self.full.skill:
+            if self.advice.best_model != full.model:
                 said.append(
-                    "That is within the margins, and no choice that is needs fewer features."
+                    "This subset is ahead of that, or within its margins on fewer features."
                 )
         return said
 
-    def _simulated(self) -> str:
-        return " These times are a simulator's, not a GPU's." if self.side.simulated else ""
+    def _why_not(self) -> list[str]:
+        study, closest = self.study, self.subset
+        hint = [] if study.search or study.only else ["Leave out --select to search other sizes."]
+        if closest is None:
+            return hint
+        if pd.notna(closest.reason):
+            verdict = "is worse" if closest.verdict == "worse" else "is in doubt"
+            return [f"The closest, {closest.selection}, {verdict}: {closest.reason}.", *hint]
+        return [
+            f"{closest.selection} is as good overall{words.drawback(closest, self.full)}.",
+            *hint,
+        ]
+
+    def _search(self) -> list[str]:
+        search = self.side.run.facts.search
+        if not (search and search.sizes and search.backend == self.side.backend):
+            return []
+        if search.as_good_from:
+            said = f"as good from {search.as_good_from} features up"
+            curve = self.side.search.set_index("n_features")
+            if pd.notna(lost := curve.lost_attacks[search.as_good_from]):
+                said += f", though {search.as_good_from} lose {words.lost_classes(lost, 2)}"
+        else:
+            said = f"not shown to be as good even with {search.sizes[0]} features"
+        worse = f"; surely worse with {search.worse_at}" if search.worse_at else ""
+        return [f"By {search.model}: {said}{worse}."]
 
     def _suffering(self, subset: pd.Series) -> list[str]:
-        every = self.side.per_class
-        classes = every[(every.model == subset.model) & (every.selection == subset.selection)]
-        classes = classes[classes.level == "class"].sort_values(
-            ["lost", "delta_recall"], ascending=[False, True]
-        )
+        classes = self.side.classes(subset.model, subset.selection)
+        lower = classes[classes.shown_full - classes.shown >= 0.05]
+        said = "No class is surely lost."
+        said += f" Lower: {words.falls(lower, 2)}." if len(lower) else ""
+        return [" ".join([said, *self._missed(subset)])]
 
-        def named(rows: pd.DataFrame) -> str:
-            figures = rows[["class", "recall_full", "recall", "rows"]].to_numpy()
-            return join_truncated(
-                (f"{name} ({a:.0%} → {b:.0%} of {n:,})" for name, a, b, n in figures), 3
-            )
+    def _missed(self, row: pd.Series) -> list[str]:
+        classes = self.side.classes(row.model, row.selection)
+        missed = classes[classes.shown_full < 0.5].sort_values("rows", ascending=False)["class"]
+        return [f"All features mostly miss {join_truncated(missed, 3)}."] if len(missed) else []
 
-        lost = classes[classes.lost.astype(bool)]
-        lower = classes[~classes.lost.astype(bool) & (classes.delta_recall <= -0.05)]
-        missed = classes[classes.recall_full < 0.5].sort_values("rows", ascending=False)["class"]
-        said = [f"Lost: {named(lost)}." if len(lost) else "No attack class is surely lost."]
-        said += [f"Lower, but not surely lost: {named(lower)}."] if len(lower) else []
-        said += (
-            [f"Mostly missed even with all features: {join_truncated(missed, 4)}."]
-            if len(missed)
-            else []
-        )
-        return said
-
-    def _audit(self) -> list[str]:
+    def _audit(self, brief: bool) -> list[str]:
         said = []
         for found in self.side.run.facts.audit.findings:
-            first = textwrap.shorten(
-                found.message.split(". ")[0].rstrip(".") + ".", 125, placeholder=" …"
-            )
-            if found.severity != "note":
-                said.append(f"Serious: {first}" if found.severity == "serious" else first)
-        return said or ["The audit found nothing that does."]
+            is_carried = found.message in self.advice.findings
+            if is_carried or (found.severity == "warning" and not brief):
+                first = found.message.split(". ")[0].rstrip(".") + "."
+                text = found.message if is_carried and not brief else first
+                text = textwrap.shorten(text, 160, placeholder=" …") if brief else text
+                said.append(
+                    f"Serious ({found.check}): {text}" if found.severity == "serious" else text
+                )
+        return said
 
 
 def answer_of(side: BackendResults) -> Answer | None:
     if not (advice := side.advice):
         return None
-    full = side.done[(side.done.model == advice.model) & (side.done.selection == "all")].iloc[0]
-    return Answer(side, advice, full, side.best_subset(advice.model))
+    model = advice.model or advice.best_model
+    full = side.done[(side.done.model == model) & (side.done.selection == BASELINE)].iloc[0]
+    return Answer(side, advice, full, side.best_subset(model))
 
 
-def _why_not(closest: pd.Series) -> str:
-    verdict, reason = "is worse" if closest.verdict == "worse" else "is in doubt", closest.reason
-    if pd.isna(reason) and pd.isna(closest.lost_attacks):
-        return f"{closest.selection} is as good, but still needs every column."
-    if pd.isna(reason):
-        reason = f"it is as good overall, but loses {words.lost_classes(closest.lost_attacks, 3)}"
-    return (
-        f"No subset is shown to be as good. The closest, {closest.selection}, {verdict}: {reason}."
-    )
+def _either(sizes: list[int]) -> str:
+    *most, last = map(str, sizes)
+    return f"{', '.join(most)} or {last}" if most else last
 
 
 def _rates(row: pd.Series) -> str:
-    return f"catches {row.attack_recall:.2%} of attacks and flags {row.fpr:.2%} of benign flows"
+    return f"catches {row.working_recall:.2%} of attacks at {row.working_fpr:.2%} false positives"
 
 
-def _changes(row: pd.Series) -> str:
-    def change(name: str) -> str:
-        value, low, high = (row[name + end] * 100 for end in ("", "_low", "_high"))
-        moves = f"{'rises' if value > 0 else 'falls'} by {abs(value):.2f} points"
-        return f"{moves if round(value, 2) else 'is unchanged'} (95%: {low:+z.2f} to {high:+z.2f})"
-
-    return f"Recall {change('delta_recall')}. The false-positive rate {change('delta_fpr')}."
-
-
-def _savings(row: pd.Series, full: pd.Series) -> str:
-    times = (
-        f"{words.seconds(full.total_s)} → {words.seconds(row.total_s)} to prepare, fit and predict"
-    )
-    said = f"It {words.saving(row)}: {times}. Selecting takes {words.seconds(row.select_s)}"
-    if pd.notna(row.payback_refits):
-        said += f", which is paid back after {plural(max(1, int(row.payback_refits)), 'fit')}"
-    return f"{said}."
+def _saving(saving: Saving) -> str:
+    times = f"{words.seconds(saving.full_s)} → {words.seconds(saving.reduced_s)}"
+    if saving.low is not None and saving.high is not None and saving.low <= 0 <= saving.high:
+        return f"no sure change ({times})"
+    return f"{abs(saving.share):.0%} {'less' if saving.share >= 0 else 'more'} ({times})"

@@ -7,8 +7,9 @@ from typing import Any
 
 import pandas as pd
 
+from gpu_ids.results.advice import Recommendation
 from gpu_ids.results.facts import Facts
-from gpu_ids.results.recommendation import Recommendation
+from gpu_ids.results.recommendation import with_skill
 from gpu_ids.results.run import Run
 from gpu_ids.study_options import OPTIONS
 
@@ -31,13 +32,33 @@ class BackendResults:
 
     @cached_property
     def per_class(self) -> pd.DataFrame:
-        return self._of_backend(self.run.per_class)
+        """With ``shown`` and ``shown_full``: each class's recall where the verdict looked."""
+        rows = self._of_backend(self.run.per_class)
+        return rows.assign(
+            shown=rows.judged_recall.fillna(rows.recall),
+            shown_full=rows.judged_recall_full.fillna(rows.recall_full),
+            lost=rows.lost.astype(bool),
+        )
+
+    @cached_property
+    def search(self) -> pd.DataFrame:
+        return self._of_backend(self.run.search)
+
+    def classes(self, model: str, selection: str) -> pd.DataFrame:
+        """Its attack classes, from the one that falls most."""
+        rows = self.per_class
+        rows = rows[(rows.model == model) & (rows.selection == selection) & (rows.level == "class")]
+        return rows.loc[(rows.shown - rows.shown_full).sort_values(kind="stable").index]
+
+    @property
+    def is_matched(self) -> bool:
+        """Whether its verdicts compared at equal false-positive rates, and not at 0.5."""
+        return self.run.facts.most_rounds is not None
 
     @cached_property
     def done(self) -> pd.DataFrame:
         """The summary's rows that have a result, with ``skill``: recall less false positives."""
-        rows = self.summary[self.summary.folds_ok > 0]
-        return rows.assign(skill=rows.attack_recall - rows.fpr)
+        return with_skill(self.summary, self.run.facts.study)
 
     @cached_property
     def models(self) -> dict[tuple[str, str], dict[str, Any]]:
@@ -99,7 +120,7 @@ def sides_of(runs: Sequence[Run]) -> list[BackendResults]:
     return [
         BackendResults(f"{name}: {backend}" if runs[1:] else backend, run, backend)
         for name, run in zip(run_names(runs), runs, strict=True)
-        for backend in sorted(run.facts.study.backends, key="sklearn".__eq__)
+        for backend in run.facts.study.leading_backends
     ]
 
 

@@ -5,8 +5,8 @@ import shlex
 from dataclasses import replace
 from typing import Any
 
+from gpu_ids.results.advice import Recommendation
 from gpu_ids.results.facts import DataFacts, Facts
-from gpu_ids.results.recommendation import Recommendation
 from gpu_ids.results.run import Run
 from gpu_ids.study_options import OPTIONS, RECIPE_OPTIONS, flag
 
@@ -16,6 +16,8 @@ def command(facts: Facts) -> str:
     if samples:  # it may have been drawn as the flows were loaded
         rows, seed = samples[0]
         study = replace(study, sample=rows, sample_seed=None if seed == study.seed else seed)
+    if study.extra_rounds:  # giving --repeats would turn them off
+        study = replace(study, repeats=None)
     words = [
         "gpu-ids",
         *(("reproduce", recipe.name) if recipe else ("bench",)),
@@ -25,7 +27,9 @@ def command(facts: Facts) -> str:
     selections = list(facts.selections.values())
     if not recipe:
         options += [
-            ("select", each.spec or "YOUR.SELECTOR") for each in selections[1:] or selections
+            ("select", each.spec or "YOUR.SELECTOR")
+            for each in selections[1:] or selections
+            if not study.search
         ]
         options += [("model", each.spec or "YOUR.MODEL") for each in facts.models.values()]
     by_auto = study.avoided or ()  # named, it would run the stages that auto avoided
@@ -46,10 +50,12 @@ def command(facts: Facts) -> str:
 
 def export_command(run: Run, advice: Recommendation) -> str:
     """Or why there is none."""
+    if not (advice.model and advice.selection):
+        return ""
     if not (
         run.facts.models[advice.model].is_ours and run.facts.selections[advice.selection].is_ours
     ):
-        return "# An estimator of your own cannot be exported. Its features are in results.csv."
+        return "# An estimator of your own cannot be exported. Fit it to these features yourself."
     if not run.folder:
         return f"gpu_ids.export_model(run, select={advice.selection!r}, model={advice.model!r})"
     options = ["--select", advice.selection, "--model", advice.model, "--out", "lite.model"]

@@ -26,6 +26,7 @@ from gpu_ids.report.canvas import (
     percent_axis,
     short,
 )
+from gpu_ids.report.words import recall_name
 
 MOST_MODELS = 6
 MOST_LINES = 10
@@ -53,6 +54,8 @@ def curves(side: BackendResults, first: str) -> Iterator[Chart]:
 
 
 def curve_pair(suffix: str, whose: str, lines: Lines, side: BackendResults) -> Iterator[Chart]:
+    recall = recall_name(side.run.facts.study)
+
     def draw(kind: str, axes: Axes) -> None:
         points = side.run.details["fpr_points" if kind == "roc" else "recall_points"]
         entries = []
@@ -66,11 +69,11 @@ def curve_pair(suffix: str, whose: str, lines: Lines, side: BackendResults) -> I
         percent_axis(axes.yaxis)
         if kind == "roc":
             axes.set(
-                xlabel="False-positive rate", ylabel="Recall", xlim=(points[0], 1), ylim=(0, 1.02)
+                xlabel="False-positive rate", ylabel=recall, xlim=(points[0], 1), ylim=(0, 1.02)
             )
             log_axis(axes, "x", lambda value: f"{value * 100:g}%")
         else:
-            axes.set(xlabel="Recall", ylabel="Precision", xlim=(0, 1.01))
+            axes.set(xlabel=recall, ylabel="Precision", xlim=(0, 1.01))
             percent_axis(axes.xaxis)
             axes.set_ylim(min(axes.get_ylim()[0], 0.9), 1.005)
         legend(axes, entries)
@@ -119,10 +122,8 @@ def confusions(answer: Answer) -> Iterator[Chart]:
 
 
 def class_recall(answer: Answer) -> Iterator[Chart]:
-    row, every = answer.full if answer.subset is None else answer.subset, answer.side.per_class
-    classes = every[
-        (every.model == row.model) & (every.selection == row.selection) & (every.level == "class")
-    ]
+    row = answer.full if answer.subset is None else answer.subset
+    classes, name = answer.side.classes(row.model, row.selection), recall_name(answer.study)
     classes = classes.sort_values(["lost", "rows"], ascending=False)[:MOST_ROWS].sort_values(
         "rows", ascending=False
     )
@@ -131,21 +132,21 @@ def class_recall(answer: Answer) -> Iterator[Chart]:
         places = np.arange(len(classes))
         styles: dict[str, dict[str, Any]] = {"all": {"marker": "o", "color": INK, "mfc": CARD}}
         styles.setdefault(row.selection, {"marker": "s", "color": colour(0)})
-        axes.hlines(places, classes.recall_full, classes.recall, color=MUTED, lw=1.2)
+        axes.hlines(places, classes.shown_full, classes.shown, color=MUTED, lw=1.2)
         for style, recall in zip(
-            styles.values(), (classes.recall_full, classes.recall), strict=False
+            styles.values(), (classes.shown_full, classes.shown), strict=False
         ):
             axes.plot(recall, places, ls="", ms=7 if "mfc" in style else 4, **style)
         labels = (
             f"{short(name, 26)} ({rows:,})" for name, rows in classes[["class", "rows"]].to_numpy()
         )
         axes.set_yticks(places, list(labels), size=8)
-        axes.set(xlim=(-0.03, 1.03), ylim=(len(classes) - 0.4, -0.6), xlabel="Recall")
+        axes.set(xlim=(-0.03, 1.03), ylim=(len(classes) - 0.4, -0.6), xlabel=name)
         percent_axis(axes.xaxis)
         legend(axes, [(name, style | {"ls": ""}) for name, style in styles.items()])
 
     if len(classes):
-        caption = f"Recall on each attack class (test rows), by {row.model}"
+        caption = f"{name}, for each attack class (test rows), by {row.model}"
         yield Chart("recall-by-class", caption, draw, (3.0, max(0.6, 0.17 * len(classes))))
 
 

@@ -41,6 +41,15 @@ def describe_model(model: LiteModel) -> list[tuple[str, str]]:
     )
     if held := about.get("held_out"):
         rule += f": {_rates(held['recall'], held['fpr'])} on {held['rows']:,} rows held out"
+        if held.get("margins") in ("moved", "none"):
+            default, full = (
+                _rates(held[k]["recall"], held[k]["fpr"]) for k in ("at_default", "all_features")
+            )
+            rule += (
+                f". It was moved from 0.5 ({default}) to come within the margins of all features"
+                if held["margins"] == "moved"
+                else ". No threshold is within both margins of all features"
+            ) + f" ({full})"
     return [*lines, ("Threshold", rule)]
 
 

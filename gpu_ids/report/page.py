@@ -15,7 +15,7 @@ from gpu_ids.report.answer import answer_of
 from gpu_ids.report.backend_results import BackendResults, run_names, sides_of
 from gpu_ids.report.canvas import render
 from gpu_ids.report.command import command, export_command
-from gpu_ids.report.sections import paper_section, study_sections
+from gpu_ids.report.sections import paper_section, study_sections, tables_key
 from gpu_ids.results.files import replace_file
 from gpu_ids.results.folder import AS_PUBLISHED, check_unused, claimed, write_run
 from gpu_ids.results.run import Run
@@ -71,14 +71,10 @@ def write_page(runs: Sequence[Run], folder: Path) -> Path:
     )
     shown = list(tables.comparison_by_item(runs[0].tables["comparison"])) if recipe else []
     shown += map(tables.summary, sides)
-    note = " ".join(
-        [f"Data: {_data_name(runs[0])}. Changes are in points, with 95% intervals.", *warnings]
-    )
-    replace_file(
-        folder / "summary.md",
-        paper.markdown(shown, [*(answer.headline for answer in answers), note]),
-    )
-    replace_file(folder / "summary.tex", paper.latex(shown, note))
+    note = " ".join([f"Data: {_data_name(runs[0])}.", tables_key(sides[0]), *warnings])
+    opening = [(answer.headline, answer.lines()) for answer in answers]
+    replace_file(folder / "summary.md", paper.markdown(opening, shown, note))
+    replace_file(folder / "summary.tex", paper.latex(opening, shown, note))
     replace_file(folder / "report.html", page)
     return folder / "report.html"
 
@@ -101,6 +97,8 @@ def notebook_view(run: Run) -> str:
     return _TEMPLATES.get_template("notebook.html").render(
         warnings=_warnings([run], sides),
         headline=answer.headline if answer else "No model has a result on all features.",
+        lines=answer.lines() if answer else [],
+        key=tables_key(sides[0]),
         tables=[*claims, *map(tables.summary, sides)],
     )
 

@@ -1,9 +1,10 @@
-"""A table as Markdown and as LaTeX. Whatever its cells hold stays text."""
+"""The answer and its tables as Markdown and as LaTeX. Whatever they hold stays text."""
 
 import re
 from collections.abc import Callable, Sequence
 
 from gpu_ids.errors import printable
+from gpu_ids.report.answer import Lines
 from gpu_ids.report.tables import Table
 
 _LATEX = {
@@ -17,13 +18,22 @@ _LATEX = {
     "*": "{*}",
     "Δ": r"$\Delta$",
     "×": r"$\times$",
+    "→": r"$\rightarrow$",
     "µ": r"$\mu$",
     **{special: "\\" + special for special in "&%$#_{}"},
 }
 
 
-def markdown(tables: Sequence[Table], preface: Sequence[str]) -> str:
-    blocks = list(map(_markdown_text, preface))
+Answers = Sequence[tuple[str, Lines]]
+"""Each one's headline, and its terms with their sentences."""
+
+
+def markdown(answers: Answers, tables: Sequence[Table], note: str) -> str:
+    blocks = []
+    for headline, terms in answers:
+        items = (f"- **{term}:** {_markdown_text(' '.join(said))}" for term, said in terms)
+        blocks += [_markdown_text(headline), "\n".join(items)]
+    blocks.append(_markdown_text(note))
     for table in tables:
         head, *rows = _rows(table, _markdown_text)
         rule = ["--:" if table.is_numeric(j) else "---" for j in range(len(head))]
@@ -32,8 +42,12 @@ def markdown(tables: Sequence[Table], preface: Sequence[str]) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def latex(tables: Sequence[Table], note: str) -> str:
+def latex(answers: Answers, tables: Sequence[Table], note: str) -> str:
     blocks = ["% Needs \\usepackage{booktabs,graphicx}."]
+    for headline, terms in answers:
+        items = (rf"\item[{term}] {_latex_text(' '.join(said))}" for term, said in terms)
+        opening = rf"\noindent\textbf{{{_latex_text(headline)}}}"
+        blocks.append("\n".join([opening, r"\begin{description}", *items, r"\end{description}"]))
     for table in tables:
         head, *rows = (" & ".join(row) + r" \\" for row in _rows(table, _latex_text))
         sides = "".join("r" if table.is_numeric(j) else "l" for j in range(len(table.columns)))

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from gpu_ids.report import model_charts, tables, time_charts
+from gpu_ids.report import model_charts, tables, time_charts, words
 from gpu_ids.report.answer import Answer
 from gpu_ids.report.backend_results import BackendResults, gains
 from gpu_ids.report.canvas import Chart
+from gpu_ids.report.search_chart import search_curve
 from gpu_ids.report.tables import Table
 from gpu_ids.results.run import Run
+from gpu_ids.study_options import BASELINE
 
 MOST_SIDES = 4
 _NOT_STORED = "This run's folder has no details.json, so {} were not stored. Run it again for them."
@@ -55,15 +57,33 @@ def paper_section(run: Run) -> Section:
     return section
 
 
+def tables_key(side: BackendResults) -> str:
+    if not side.is_matched:
+        return "Changes (Δ) are in points, with 95% intervals."
+    return (
+        "Changes (Δ) are points of recall, with one-sided 95% bounds. A verdict judges the change "
+        f"{words.judged_at(side.run.facts.study)}."
+    )
+
+
 def study_sections(sides: Sequence[BackendResults], answer: Answer | None) -> Iterator[Section]:
     side, several = answer.side if answer else sides[0], bool(sides[1:])
     measured = [each for each in sides if each.done.skill.notna().any()][:MOST_SIDES]
+    if charts := list(search_curve(side)):
+        yield Section(
+            "search",
+            "The fewest features",
+            "Sizes are tried from large to small, and none counts after the first that is not "
+            "shown to be as good. A point on the lower edge lies further down.",
+            charts,
+            folded=[tables.search(side)],
+        )
     yield Section(
         "trade-off",
         "Detection against time",
         "Higher and further left is better. Bars are 95% intervals of a subset's difference from "
-        "all features; the upright one adds those of recall and of false positives. Changes (Δ) "
-        "are in points, with their intervals below them.",
+        "all features; the upright one adds those of recall and of false positives. "
+        + tables_key(side),
         [
             time_charts.pareto(each, f"pareto-{i + 1}" if several else "pareto")
             for i, each in enumerate(measured)
@@ -72,12 +92,13 @@ def study_sections(sides: Sequence[BackendResults], answer: Answer | None) -> It
             tables.side_by_side(sides) if several else tables.summary(side),
             *map(tables.stopped, sides),
         ],
-        list(map(tables.summary, sides)) if several else [],
+        [*(map(tables.summary, sides) if several else ()), *map(tables.doubts, sides)],
     )
     if not answer:
         return
     on = f" Shown for {side.name}." if several else ""
-    if charts := list(time_charts.sweeps(side)):
+    # A search has drawn the curve, of which these would show only the end points.
+    if not len(side.search) and (charts := list(time_charts.sweeps(side))):
         hint = (
             "A line is a model and a selector. For more points, try --select forest:k=5/10/20/40."
         )
@@ -92,7 +113,8 @@ def study_sections(sides: Sequence[BackendResults], answer: Answer | None) -> It
         "Errors, full against reduced",
         f"Counts are for one pass over the test rows; shades are shares of the true class.{on}",
         [*model_charts.confusions(answer), *model_charts.class_recall(answer)],
-        folded=[tables.counts(side), *tables.class_recall(side)],
+        [tables.exact_classes(side, answer.full.model, answer.advice.selection or BASELINE)],
+        [tables.counts(side), *tables.class_recall(side)],
     )
     yield Section(
         "selection",

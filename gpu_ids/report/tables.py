@@ -1,11 +1,15 @@
 """The report's tables, as text with a key to sort by."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from gpu_ids.evaluation.classes import exact_figures
 from gpu_ids.report import words
 from gpu_ids.report.backend_results import BackendResults
 from gpu_ids.report.time_charts import pareto_front
@@ -50,46 +54,108 @@ def _number(value: Any, form: str, unit: str = "", **rest: str) -> Cell:
 
 
 def _seconds(value: float, aside: str = "") -> Cell:
-    text = f"{value * 1e6:.0f} µs" if value < 0.0009995 else words.seconds(value)
-    return Cell(text, value, aside=aside)
+    return Cell(words.seconds(value), value, aside=aside)
 
 
 def _interval(row: Any, name: str, form: str) -> Cell:
     value, low, high = (100 * getattr(row, name + end) for end in ("", "_low", "_high"))
-    if row.verdict == "baseline":
+    if row.verdict == "baseline" and name != "matched_recall":
         return Cell("", float("nan"))
     aside = "" if pd.isna(low) else f"{max(low, -999):{form}} to {high:{form}}"
-    return _number(value, form, "%" if name == "time_saved" else "", aside=aside)
+    return _number(value, form, "" if name.startswith("delta") else "%", aside=aside)
+
+
+Columns = dict[str, Callable[[Any], Cell]]
+
+
+def _by_columns(caption: str, columns: Columns, frame: pd.DataFrame) -> Table:
+    rows = ([cell(row) for cell in columns.values()] for row in frame.itertuples())
+    return _table(caption, list(columns), rows)
+
+
+def _detection(side: BackendResults) -> Columns:
+    study = side.run.facts.study
+    if study.max_fpr:
+        name = f"{words.recall_name(study)} at {words.rate(study.max_fpr)} FPR"
+        return {name: lambda row: _interval(row, "matched_recall", ".2f")}
+    return {
+        words.recall_name(study): lambda row: _number(row.attack_recall, ".2%"),
+        "FPR": lambda row: _number(row.fpr, ".2%"),
+    }
+
+
+def _changes(side: BackendResults) -> Columns:
+    study, names = side.run.facts.study, {"Δ recall": "delta_recall", "Δ FPR": "delta_fpr"}
+    if side.is_matched:
+        names = {"Δ at equal FPR": "delta_matched_recall"}
+        if not study.max_fpr:
+            names[f"Δ at FPR +{study.fpr_margin * 100:g}"] = "delta_judged_recall"
+    return {title: partial(_interval, name=name, form="+z.2f") for title, name in names.items()}
+
+
+def _verdict(row: Any) -> Cell:
+    text = row.verdict if getattr(row, "folds_ok", True) else "no result"
+    return Cell(text, style=f"verdict {row.verdict}", aside=_losses(row.lost_attacks))
+
+
+def _features(row: Any) -> Cell:
+    return Cell(words.feature_count(row.n_features), row.n_features)
 
 
 def summary(side: BackendResults) -> Table:
-    front = pareto_front(side.done.total_s, side.done.skill)
-    rows = (
-        (
-            Cell(words.short_label(row.model, side.summary.model), style="label"),
-            Cell(
-                words.short_label(row.selection, side.summary.selection),
-                style="label",
-                aside="Pareto front" if row.Index in front else "",
-            ),
-            Cell(words.feature_count(row.n_features), row.n_features),
-            _number(row.attack_recall, ".2%"),
-            _number(row.fpr, ".2%"),
-            _number(row.f1, ".3f"),
-            _interval(row, "delta_recall", "+z.2f"),
-            _interval(row, "delta_fpr", "+z.2f"),
-            _seconds(row.total_s),
-            _interval(row, "time_saved", "z.0f"),
-            Cell(
-                row.verdict if row.folds_ok else "no result",
-                style=f"verdict {row.verdict}",
-                aside=_losses(row.lost_attacks),
-            ),
-        )
-        for row in side.summary.itertuples()
-    )
-    columns = "Model,Selection,Features,Recall,FPR,F1,Δ recall,Δ FPR,Time,Time saved,Verdict"
-    return _table(f"Every configuration, on {side.name}", columns.split(","), rows)
+    front, rows = pareto_front(side.done.total_s, side.done.skill), side.summary
+    exact: Columns = {"F1": lambda row: _number(row.f1, ".3f")}
+    if side.run.facts.study.multiclass:
+        exact = {"Macro recall": lambda row: _number(row.recall, ".2%"), "Macro F1": exact["F1"]}
+    columns: Columns = {
+        "Model": lambda row: Cell(words.short_label(row.model, rows.model), style="label"),
+        "Selection": lambda row: Cell(
+            words.short_label(row.selection, rows.selection),
+            style="label",
+            aside="Pareto front" if row.Index in front else "",
+        ),
+        "Features": _features,
+        **_detection(side),
+        **({} if side.run.facts.study.max_fpr else exact),
+        **_changes(side),
+        "Time": lambda row: _seconds(row.total_s),
+        "Time saved": lambda row: _interval(row, "time_saved", "z.0f"),
+        "Verdict": _verdict,
+    }
+    return _by_columns(f"Every configuration, on {side.name}", columns, rows)
+
+
+def search(side: BackendResults) -> Table:
+    columns = {"Features": _features, **_detection(side), **_changes(side), "Verdict": _verdict}
+    return _by_columns("Every size that the search tried", columns, side.search)
+
+
+def doubts(side: BackendResults) -> Table:
+    rows = side.done[side.done.verdict == "unclear"]
+    columns: Columns = {
+        "Model": lambda row: Cell(row.model),
+        "Selection": lambda row: Cell(row.selection),
+        "Fits": lambda row: _number(row.fits_compared, ".0f"),
+        "Why": lambda row: Cell(str(row.reason), style="prose"),
+    }
+    return _by_columns(f"What stays unclear, on {side.name}", columns, rows)
+
+
+def exact_classes(side: BackendResults, model: str, selection: str) -> Table:
+    """Under ``--multiclass``: how well each class is told from the others."""
+    stored, rows = side.models.get((model, selection)), []
+    if stored and side.run.facts.study.multiclass:
+        confusion = np.array(stored["confusion"])
+        figures, tested = exact_figures(confusion), confusion.sum(axis=1)
+        flagged = confusion[:, 1:].sum(axis=1) / np.where(tested > 0, tested, np.nan)
+        rows = [
+            (name, _number(count, ",.0f"), *(_number(share, ".1%") for share in shares))
+            for name, count, *shares in zip(
+                side.run.details["classes"], tested, *figures.values(), flagged, strict=True
+            )
+        ]
+    columns = ["Class", "Rows", "Precision", "Recall", "F1", "Flagged as any attack"]
+    return _table(f"Each class by its own name: {model} on {selection}", columns, rows)
 
 
 def _losses(names: Any) -> str:
@@ -106,11 +172,15 @@ def side_by_side(sides: Sequence[BackendResults]) -> Table:
     def cells(row: Any) -> tuple[Cell, Cell]:
         if row is None:
             return _number(None, ""), _number(None, "")
-        recall = _number(row.attack_recall, ".2%", aside=f"FPR {words.percent(row.fpr)}")
+        recall = _number(row.working_recall, ".2%", aside=f"FPR {words.percent(row.working_fpr)}")
         return recall, _seconds(row.total_s, row.verdict)
 
     rows = ((*key, *(cell for group in found for cell in cells(group.get(key)))) for key in keys)
-    columns = (f"{measure}, {side.name}" for side in sides for measure in ("Recall", "Time"))
+    columns = (
+        f"{measure}, {side.name}"
+        for side in sides
+        for measure in (words.recall_name(side.run.facts.study), "Time")
+    )
     return _table("Side by side", ["Model", "Selection", *columns], rows)
 
 
@@ -150,35 +220,34 @@ def counts(side: BackendResults) -> Table:
 
 
 def class_recall(side: BackendResults) -> list[Table]:
-    tables = []
+    tables, study = [], side.run.facts.study
+    what = f"{words.recall_name(study)} {words.judged_at(study) if study.max_fpr else ''}".strip()
+
+    def bounds(row: Any) -> str:
+        low, high = 100 * row.judged_recall_low, 100 * row.judged_recall_high
+        return f"{low:.1f} to {high:.1f}" if study.max_fpr and pd.notna(low) else ""
+
+    def cell(row: Any) -> Cell:
+        if row is None:
+            return _number(None, "")
+        if row.lost:
+            return _number(row.shown, ".1%", style="lost", aside="lost")
+        return _number(row.shown, ".1%", aside=bounds(row))
+
     for model, group in side.per_class.groupby("model", sort=False):
-        selections = list(group.selection.unique())
-        rows = [
-            [
-                Cell(
-                    name,
-                    aside="family"
-                    if level == "family"
-                    else ""
-                    if kind.in_training.any()
-                    else "not in training",
-                ),
-                _number(kind.rows.max(), ","),
-                *(
-                    _number(
-                        row.recall,
-                        ".1%",
-                        style="lost" if row.lost is True else "",
-                        aside="lost" if row.lost is True else "",
-                    )
-                    for row in kind.set_index("selection").reindex(selections).itertuples()
-                ),
-            ]
-            for (level, name), kind in group.sort_values(
-                "rows", ascending=False, kind="stable"
-            ).groupby(["level", "class"], sort=False)
-        ]
-        tables.append(_table(f"Recall by class: {model}", ["Class", "Rows", *selections], rows))
+        selections, kinds = list(group.selection.unique()), defaultdict[Any, dict[str, Any]](dict)
+        by_size = group.rename(columns={"class": "name"}).sort_values(
+            "rows", ascending=False, kind="stable"
+        )
+        for row in by_size.itertuples():
+            kinds[row.level, row.name][row.selection] = row
+        rows = []
+        for (level, name), kind in kinds.items():
+            is_new = not any(row.in_training for row in kind.values())
+            aside = "family" if level == "family" else "not in training" if is_new else ""
+            tested = _number(max(row.rows for row in kind.values()), ",")
+            rows.append([Cell(name, aside=aside), tested, *map(cell, map(kind.get, selections))])
+        tables.append(_table(f"{what} by class: {model}", ["Class", "Rows", *selections], rows))
     return tables
 
 

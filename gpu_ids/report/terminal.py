@@ -1,22 +1,26 @@
 """A run in the terminal, within 100 columns."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import pandas as pd
 from rich import box
-from rich.console import Console
+from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from gpu_ids.errors import printable
 from gpu_ids.report import words
 from gpu_ids.report.answer import answer_of
-from gpu_ids.report.backend_results import sides_of
+from gpu_ids.report.backend_results import BackendResults, sides_of
+from gpu_ids.report.command import export_command
 from gpu_ids.results.run import Run
 
 WIDTH = 100
+LINES = 42
+"""A study's details are shown as far as they fit in these, unless all are asked for."""
 _STYLES = {"as-good": "green", "better": "bold green", "worse": "red", "unclear": "yellow"}
 
 
@@ -38,19 +42,52 @@ def definitions(lines: Iterable[tuple[str, str]]) -> Table:
     return table
 
 
-def show_run(run: Run, out: Console) -> None:
-    out.print(definitions(words.describe_run(run.facts)))
+def show_run(run: Run, out: Console, verbose: bool = False) -> None:
+    """It ends with the recommendation, where the eye lands."""
     sides = [side for side in sides_of([run]) if len(side.summary)]
+    head: list[RenderableType] = [definitions(words.describe_run(run.facts))]
     for side in sides:
-        out.print(Text("\n"), plain(_heading(side.backend, side.results), "bold"), sep="")
-        out.print(_table(side.summary))
-        out.print()
-        out.print(definitions(words.findings(side)))
-        _section(out, "! Attacks lost although F1 holds", words.lost_attacks(side))
-        _section(out, "Selections", words.selections(side))
-    _serious_findings(run, out)
-    if answer := next(filter(None, map(answer_of, sides)), None):
-        out.print(Text("\n"), plain(answer.headline, "bold"), sep="")
+        head += ["", _heading(side), _table(side)]
+    ending: list[RenderableType] = []
+    answer = next(filter(None, map(answer_of, sides)), None)
+    if answer:
+        lines = [(term, " ".join(said)) for term, said in answer.lines(brief=True)]
+        ending = ["", plain(answer.headline, "bold"), definitions(lines)]
+    details = [
+        *(section for side in sides for section in _details(side, bool(sides[1:]))),
+        _serious_findings(run),
+    ]
+
+    def height(parts: list[RenderableType]) -> int:
+        return len(out.render_lines(Group(*parts)))
+
+    room, is_cut = LINES - height(head + ending) - 4, False  # for the folder and the command
+    for section in details:
+        if verbose or height(section) <= room:
+            head, room = head + section, room - height(section)
+        else:
+            is_cut = is_cut or bool(section)
+    out.print(Group(*head))
+    _show_folder(run, out, " (has the details, as does --verbose)" if is_cut else "")
+    out.print(Group(*ending), end="")
+    if answer and (command := export_command(run, answer.advice)):
+        out.print(printable(command), soft_wrap=True)
+
+
+def _details(side: BackendResults, is_named: bool) -> list[list[RenderableType]]:
+    on = f", on {side.backend}" if is_named else ""
+    return [
+        _section(f"! Attacks lost although F1 holds{on}", words.lost_attacks(side)),
+        _section(f"Model by model{on}", words.findings(side)),
+        _section(f"Selections{on}", words.selections(side)),
+    ]
+
+
+def _show_folder(run: Run, out: Console, remark: str = "") -> None:
+    if run.folder:
+        out.print(f"\nSaved in {printable(run.folder)}", soft_wrap=True)
+        if run.facts.state == "finished":
+            out.print(f"Report{remark}: {printable(run.folder / 'report.html')}", soft_wrap=True)
 
 
 def show_recipe(run: Run, out: Console) -> None:
@@ -69,23 +106,24 @@ def show_recipe(run: Run, out: Console) -> None:
             ("As published", f"{claim.as_published}: {claim.as_published_evidence}"),
             ("Leak-free", f"{claim.leak_free}: {claim.leak_free_evidence}"),
         ]
-        _section(out, f"Claim: {claim.claim}", lines)
-    _serious_findings(run, out)
+        out.print(Group(*_section(f"Claim: {claim.claim}", lines)))
+    out.print(Group(*_serious_findings(run)), end="")
     others = (f"{name}.csv" for name in run.tables)
     out.print(f"\nTables: {', '.join(others)}")
+    _show_folder(run, out)
 
 
-def _serious_findings(run: Run, out: Console) -> None:
+def _serious_findings(run: Run) -> list[RenderableType]:
     findings = run.facts.audit.findings
     lines = [(found.check, found.message) for found in findings if found.severity == "serious"]
-    _section(out, "Serious audit findings, which weaken these verdicts", lines)
+    return _section("Serious audit findings, which weaken these verdicts", lines)
 
 
 def show_audit(audit: dict[str, Any], out: Console) -> None:
     out.print(definitions(words.describe_audit(audit)))
     for severity, style in (("serious", "bold red"), ("warning", "bold yellow"), ("note", "bold")):
         found = [(f["check"], f["message"]) for f in audit["findings"] if f["severity"] == severity]
-        _section(out, severity.capitalize(), found, style)
+        out.print(Group(*_section(severity.capitalize(), found, style)), end="")
     states = audit["checks"].items()
     lines = (
         [("Passed", passed)]
@@ -101,49 +139,75 @@ def show_audit(audit: dict[str, Any], out: Console) -> None:
     out.print(definitions(lines))
 
 
-def _section(out: Console, heading: str, lines: list[tuple[str, str]], style: str = "bold") -> None:
-    if lines:
-        out.print(f"\n{heading}", style=style)
-        out.print(definitions(lines))
+def _section(
+    heading: str, lines: list[tuple[str, str]], style: str = "bold"
+) -> list[RenderableType]:
+    return ["", plain(heading, style), definitions(lines)] if lines else []
 
 
-def _heading(backend: str, results: pd.DataFrame) -> str:
-    devices = list(results.device.dropna().unique())
-    heading = f"Backend {backend}" + (
-        "" if set(devices) <= {"cpu"} else f" on {' and '.join(devices)}"
+def _heading(side: BackendResults) -> Text:
+    devices, study = list(side.results.device.dropna().unique()), side.run.facts.study
+    name = f"Backend {side.backend}"
+    name += "" if set(devices) <= {"cpu"} else f" on {' and '.join(devices)}"
+    name += " (the simulator's times are not a GPU's)" if side.simulated else ""
+    keys = ["Flagged: flagged as any attack"] if study.multiclass else []
+    keys += ["Change: points of recall at equal FPR, with 95% bounds"] if side.is_matched else []
+    keys += (
+        ["!: loses an attack"] if any(map(words.hides_a_loss, side.summary.itertuples())) else []
     )
-    return heading + (" (the simulator's times are not a GPU's)" if "simulator" in devices else "")
+    return plain(f"{name}. ", "bold") + plain("; ".join(keys), "not bold dim")
 
 
-def _table(rows: pd.DataFrame) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+def _table(side: BackendResults) -> Table:
+    rows, study = side.summary, side.run.facts.study
+    recall = "Flagged" if study.multiclass else "Recall"
+    columns: dict[str, Callable[[Any], str | Text]] = {
+        "Features": lambda row: words.feature_count(row.n_features)
+    }
+    if study.max_fpr:
+        columns[f"{recall} at\n{words.rate(study.max_fpr)} FPR"] = lambda row: words.percent(
+            row.matched_recall
+        )
+    else:
+        columns[recall] = lambda row: words.percent(row.attack_recall)
+        columns["FPR"] = lambda row: words.percent(row.fpr)
+    if study.multiclass:
+        columns["Macro\nrecall"] = lambda row: words.percent(row.recall)
+    columns["Change"] = partial(
+        _change, "delta_matched_recall" if side.is_matched else "delta_recall"
+    )
+    columns["Verdict"] = _verdict
+    if not study.multiclass:
+        columns["Time"] = lambda row: words.seconds(row.total_s)
+    columns["Saved"] = _saved
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=0)
     for name in ("Model", "Selection"):
         table.add_column(name, overflow="fold")
-    for name in ("Features", "Recall", "FPR", "F1", "Verdict", "Time", "Time saved (95%)"):
+    for name in columns:
         table.add_column(name, justify="left" if name == "Verdict" else "right", no_wrap=True)
     for model, group in rows.groupby("model", sort=False):
         for i, row in enumerate(group.itertuples()):
-            verdict = row.verdict if row.folds_ok else "no result"
             table.add_row(
                 plain("" if i else words.short_label(model, rows.model)),
                 plain(words.short_label(row.selection, rows.selection)),
-                words.feature_count(row.n_features),
-                *("-" if pd.isna(rate) else f"{rate:.2%}" for rate in (row.recall, row.fpr)),
-                "-" if pd.isna(row.f1) else f"{row.f1:.3f}",
-                Text(
-                    f"{verdict} !" if words.hides_a_loss(row) else verdict,
-                    _STYLES.get(verdict, "dim"),
-                ),
-                words.seconds(row.total_s),
-                ""
-                if row.verdict == "baseline"
-                else _saved(row.time_saved, row.time_saved_low, row.time_saved_high),
+                *(cell(row) for cell in columns.values()),
             )
     return table
 
 
-def _saved(value: float, low: float, high: float) -> str:
-    if pd.isna(value):
-        return "-"
-    floor = "<-999" if low < -9.99 else f"{low * 100:z.0f}"
-    return f"{value:z.0%}" + ("" if pd.isna(low) else f" ({floor} to {high * 100:z.0f})")
+def _change(name: str, row: Any) -> str:
+    value, low, high = (100 * getattr(row, name + end) for end in ("", "_low", "_high"))
+    if row.verdict == "baseline" or pd.isna(value):
+        return ""
+    digits = int(max(-low, high) < 9.95)
+    return f"{value:+z.1f} ({low:+z.{digits}f} to {high:+z.{digits}f})"
+
+
+def _verdict(row: Any) -> Text:
+    verdict = row.verdict if row.folds_ok else "no result"
+    return Text(f"{verdict} !" if words.hides_a_loss(row) else verdict, _STYLES.get(verdict, "dim"))
+
+
+def _saved(row: Any) -> str:
+    return "" if row.verdict == "baseline" or pd.isna(row.time_saved) else f"{row.time_saved:z.0%}"

@@ -67,6 +67,9 @@ def pareto(side: BackendResults, name: str) -> Chart:
             }
             down = row.delta_recall - row.delta_recall_low + row.delta_fpr_high - row.delta_fpr
             up = row.delta_recall_high - row.delta_recall + row.delta_fpr - row.delta_fpr_low
+            if side.run.facts.study.max_fpr:
+                down = row.delta_matched_recall - row.delta_matched_recall_low
+                up = row.delta_matched_recall_high - row.delta_matched_recall
             ends = (1 - np.array([row.time_saved_high, row.time_saved_low])) / (1 - row.time_saved)
             axes.plot([row.total_s] * 2, [row.skill - down, row.skill + up], **style)
             axes.plot(row.total_s * ends, [row.skill] * 2, **style)

@@ -8,16 +8,19 @@ import pandas as pd
 
 from gpu_ids.data.dataset import Origin
 from gpu_ids.errors import join_truncated, plural
+from gpu_ids.evaluation.verdict import GOOD
 from gpu_ids.report.backend_results import BackendResults
 from gpu_ids.results.facts import DataFacts, Facts
 from gpu_ids.results.files import split_list
-from gpu_ids.results.recommendation import GOOD
 from gpu_ids.results.run import Run
+from gpu_ids.study_options import Study
 
 
 def seconds(value: float) -> str:
     if pd.isna(value):
         return "-"
+    if value < 0.0009995:
+        return f"{value * 1e6:.0f} µs"
     if value < 0.9995:
         return f"{value * 1000:.{0 if value >= 0.01 else 1}f} ms"
     return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f} s"
@@ -25,6 +28,33 @@ def seconds(value: float) -> str:
 
 def percent(value: float | None) -> str:
     return "-" if value is None or pd.isna(value) else f"{value:z.2%}"
+
+
+def rate(value: float) -> str:
+    """A false-positive rate, which may be very small."""
+    return f"{value * 100:.2g}%" if value < 0.001 else f"{value:.2%}"
+
+
+def points(share: float) -> str:
+    return f"{share * 100:.2f} points"
+
+
+def change(value: float, low: float, high: float) -> str:
+    moves = f"{'rises' if value > 0 else 'falls'} by {points(abs(value))}"
+    return (
+        f"{moves if round(value, 4) else 'is unchanged'} ({low * 100:+z.2f} to {high * 100:+z.2f})"
+    )
+
+
+def recall_name(study: Study) -> str:
+    """Of the share of attacks that raise an alarm, which is what verdicts judge."""
+    return "Flagged as any attack" if study.multiclass else "Recall"
+
+
+def judged_at(study: Study) -> str:
+    if study.max_fpr:
+        return f"at {rate(study.max_fpr)} false positives"
+    return f"at the baseline's false-positive rate plus {study.fpr_margin * 100:g} points"
 
 
 def size(value: float) -> str:
@@ -142,24 +172,22 @@ def _finding(rows: pd.DataFrame, best: pd.Series | None) -> str:
     if full.n_features % 1:  # cleaning dropped more columns in some folds
         everything = f"all features (about {full.n_features:.0f})"
     if best.verdict in GOOD:
-        but = ", but still needs every column" if best.n_features >= full.n_features else ""
-        but = (
-            f", but loses {lost_classes(best.lost_attacks, 3)}"
-            if pd.notna(best.lost_attacks)
-            else but
-        )
         relation = "better than" if best.verdict == "better" else "as good as"
         verdict = f"{best.selection} is {relation} {everything} ({_change(best)})"
-        return f"{verdict} and {saving(best)}{but}."
+        return f"{verdict}{drawback(best, full) or f' and {saving(best)}'}."
+    closest = f"the closest, {best.selection} ({_change(best)}): {best.reason}."
     if best.verdict == "worse":
-        return (
-            f"every chosen subset is worse than {everything}; the closest, {best.selection} "
-            f"({_change(best)}), {saving(best)}."
-        )
-    return (
-        f"no subset is shown to be as good as {everything}; {best.selection} ({_change(best)}) "
-        f"{saving(best)}, but {best.reason}."
-    )
+        return f"every chosen subset is worse than {everything}; {closest}"
+    return f"no subset tried is shown to be as good as {everything}; {closest}"
+
+
+def drawback(subset: pd.Series, full: pd.Series) -> str:
+    """What speaks against a subset whose verdict is good, if anything."""
+    if pd.notna(subset.lost_attacks):
+        return f", but loses {lost_classes(subset.lost_attacks, 3)}"
+    if subset.threshold == "none":
+        return ", but its scores tie, so that no one threshold is within both margins"
+    return ", but still needs every column" if subset.n_features >= full.n_features else ""
 
 
 def hides_a_loss(row: Any) -> bool:
@@ -168,18 +196,18 @@ def hides_a_loss(row: Any) -> bool:
     return looks_fine and pd.notna(row.lost_attacks)
 
 
+def falls(classes: pd.DataFrame, most: int) -> str:
+    figures = classes[["class", "shown_full", "shown", "rows"]].to_numpy()
+    return join_truncated(
+        (f"{name} ({a:.0%} → {b:.0%} of {n:,})" for name, a, b, n in figures), most
+    )
+
+
 def lost_attacks(side: BackendResults) -> list[tuple[str, str]]:
-    lines, rows, per_class = [], side.summary, side.per_class
-    lost = per_class[per_class.lost & (per_class.level == "class")].sort_values("delta_recall")
-    for row in filter(hides_a_loss, rows.itertuples()):
-        group = lost[(lost.model == row.model) & (lost.selection == row.selection)]
-        falls = (
-            f"{name} ({before:.0%} → {after:.0%} of {n:,})"
-            for name, before, after, n in group[
-                ["class", "recall_full", "recall", "rows"]
-            ].to_numpy()
-        )
-        lines.append((row.model, f"{row.selection} loses {join_truncated(falls, 3)}"))
+    lines = []
+    for row in filter(hides_a_loss, side.summary.itertuples()):
+        classes = side.classes(row.model, row.selection)
+        lines.append((row.model, f"{row.selection} loses {falls(classes[classes.lost], 3)}"))
     return lines
 
 
@@ -222,6 +250,8 @@ def _kept_features(side: BackendResults) -> dict[str, str]:
 
 
 def _change(row: pd.Series) -> str:
+    if pd.notna(row.delta_matched_recall):
+        return f"recall {row.delta_matched_recall * 100:+z.2f} points at equal false positives"
     return f"recall {row.delta_recall * 100:+.2f}, FPR {row.delta_fpr * 100:+.2f} points"
 
 
@@ -295,12 +325,12 @@ def _study(facts: Facts) -> str:
         split = f"{study.holdout:.0%} held out" if study.holdout else "the test file"
         split += f", {plural(repeats, 'repeat')}"
     split += "; training rows balanced" if study.balance else ""
-    task = (
-        "multi-class (the table has macro recall and F1; verdicts, attack recall)"
-        if study.multiclass
-        else "two-class"
+    if (facts.most_rounds or 1) > 1:
+        split += f", up to {facts.most_rounds} rounds"
+    margins = (
+        f"margin {study.margin * 100:g}% recall {judged_at(study)}"
+        if study.max_fpr
+        else f"margins {study.margin * 100:g}% recall and {study.fpr_margin * 100:g}% FPR"
     )
-    return (
-        f"{split}; {task}; scaling {study.scaling}; margins {study.margin * 100:g}% recall "
-        f"and {study.fpr_margin * 100:g}% FPR; {plural(facts.threads, 'thread')}"
-    )
+    task = "multi-class" if study.multiclass else "two-class"
+    return f"{split}; {task}; scaling {study.scaling}; {margins}; {plural(facts.threads, 'thread')}"

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gpu_ids.evaluation.metrics import METRICS, UNCLASSIFIED
+from gpu_ids.evaluation.roc import Scores
 
 KEY = ["backend", "selection", "model"]
 FIRST_COLUMNS = """backend selection model fold status reason implementation device n_train n_test
@@ -16,13 +17,22 @@ prepare_s fit_s predict_s attack_recall recall_at_1pct_fpr recall_at_0.1pct_fpr 
 precision_at_1pct_attacks test_seen_share select_implementation synthetic""".split()
 """Those that every run folder has. Any others follow them."""
 _WHERE = ("worker", "hardware", "peak_host_mib", "peak_device_mib")
-RESULT_COLUMNS = tuple(dict.fromkeys((*FIRST_COLUMNS, *UNCLASSIFIED, *_WHERE, *METRICS)))
+RESULT_COLUMNS = tuple(
+    dict.fromkeys((*FIRST_COLUMNS, *UNCLASSIFIED, *_WHERE, *METRICS, "train_s", "score_s"))
+)
+
+
+class Configuration(NamedTuple):
+    backend: str
+    selection: str
+    model: str
 
 
 @dataclass(frozen=True)
 class Cell:
     row: dict[str, Any]
-    predicted: np.ndarray | None = None
+    predicted: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint8))
+    scores: Scores = field(default_factory=lambda: Scores(np.empty(0), np.empty(0, np.uint8)))
     seeded: bool = False
     kept: Sequence[int] = ()
     offered: int = 0
@@ -31,6 +41,10 @@ class Cell:
     """The ``skill`` of random subsets of its size, fitted for comparison only."""
     notes: Sequence[str] = ()
     details: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def configuration(self) -> Configuration:
+        return Configuration(*(self.row[key] for key in KEY))
 
 
 def skill(figures: dict[str, Any]) -> float:

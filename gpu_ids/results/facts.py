@@ -6,7 +6,7 @@ from typing import Any
 from gpu_ids.audit.base import Finding
 from gpu_ids.candidates import Description
 from gpu_ids.data.dataset import Choices, Origin
-from gpu_ids.results.recommendation import Recommendation
+from gpu_ids.results.advice import Recommendation
 from gpu_ids.study_options import Study
 
 FORMAT_VERSION = 1
@@ -80,6 +80,19 @@ class RecipeFacts:
 
 
 @dataclass(frozen=True)
+class SearchFacts:
+    backend: str
+    model: str
+    sizes: list[int]
+    """As they were tried."""
+    as_good_from: int | None
+    """This size and every larger one that was tried is as good."""
+    worse_at: int | None
+    selection: str | None
+    """The smallest of the good sizes that loses no attack."""
+
+
+@dataclass(frozen=True)
 class Facts:
     format_version: int
     state: str
@@ -108,7 +121,17 @@ class Facts:
     hardware: Hardware
     recommendations: list[Recommendation]
     """One for each backend that has a result on all features."""
+    most_rounds: int | None = None
+    """That a comparison could have. None in a run whose verdicts compared at the threshold 0.5."""
+    untimed_cells: int = 0
+    search: SearchFacts | None = None
     recipe: RecipeFacts | None = None
+
+    @property
+    def found(self) -> list[tuple[str, str]]:
+        """The selection and model that a search added to the study, if any."""
+        search = self.search
+        return [(search.selection, search.model)] if search and search.selection else []
 
     @property
     def parts(self) -> list[DataFacts]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -13,15 +14,21 @@ import pandas as pd
 
 from gpu_ids.errors import InputError
 from gpu_ids.results import per_class, summary
-from gpu_ids.results.cells import FIRST_COLUMNS, KEY, RESULT_COLUMNS
+from gpu_ids.results.cells import FIRST_COLUMNS, KEY
 from gpu_ids.results.facts import FORMAT_VERSION, Facts
 from gpu_ids.results.files import as_csv, as_json, read_csv, replace_file
 from gpu_ids.results.migration import migrated, migrated_facts
 from gpu_ids.results.run import Run, facts_as_json
 
 AS_PUBLISHED = "as-published"
-_LATER = set(RESULT_COLUMNS) - set(FIRST_COLUMNS)
-_FRAMES = {"results": RESULT_COLUMNS, "summary": summary.COLUMNS, "per_class": per_class.COLUMNS}
+_FRAMES = {
+    "results": FIRST_COLUMNS,
+    "summary": summary.FIRST_COLUMNS,
+    "per_class": per_class.FIRST_COLUMNS,
+}
+"""Those that every run folder has, with the columns that they have had from the first."""
+_SOMETIMES = ("search", "untimed")
+"""Written if they have rows."""
 
 
 @contextmanager
@@ -77,9 +84,13 @@ def write_facts(facts: Facts, path: Path) -> None:
 
 def write_run(run: Run, path: Path) -> None:
     """``run.json`` comes last, since it says whether the rest is complete."""
-    for name, frame in ({name: getattr(run, name) for name in _FRAMES} | run.tables).items():
-        replace_file(path / f"{name}.csv", as_csv(frame))
+    frames = {name: getattr(run, name) for name in (*_FRAMES, *_SOMETIMES)}
+    for name, frame in (frames | run.tables).items():
+        if len(frame) or name not in _SOMETIMES:
+            replace_file(path / f"{name}.csv", as_csv(frame))
     replace_file(path / "details.json", as_json(run.details, None))
+    if run.recommendation:
+        replace_file(path / "recommendation.json", as_json(asdict(run.recommendation)))
     write_facts(run.facts, path)
 
 
@@ -110,7 +121,14 @@ def read_run(path: Path) -> Run:
         details = json.loads(file.read_text("utf-8")) if file.exists() else {}
         names = facts.recipe.tables if facts.recipe else ()
         tables = {name: read_csv(path / f"{Path(name).name}.csv") for name in names}
-        run = Run(results, means, by_class, facts, path, details, tables, published)
+        has_rows = facts.search and facts.search.sizes, facts.untimed_cells
+        search, untimed = (
+            read_csv(path / f"{name}.csv") if is_stored else pd.DataFrame()
+            for name, is_stored in zip(_SOMETIMES, has_rows, strict=True)
+        )
+        run = Run(
+            results, means, by_class, facts, search, untimed, path, details, tables, published
+        )
         _check_whole(run)
         return migrated(run)
 
@@ -133,13 +151,16 @@ def _check_whole(run: Run) -> None:
         return set(frame[KEY].itertuples(index=False, name=None))
 
     for name, columns in _FRAMES.items():
-        if lacking := set(columns) - _LATER - set(getattr(run, name)):
+        if lacking := set(columns) - set(getattr(run, name)):
             raise ValueError(f"{name}.csv has no column {min(lacking)}")
     facts, study, ran = run.facts, run.facts.study, keys(run.results)
     planned = {
         (b, s, m) for b in study.backends for m in study.models for s in study.selections_for(m)
+    } | {(backend, *found) for backend in study.backends for found in facts.found}
+    advised = {
+        (each.backend, each.selection, each.model) for each in facts.recommendations if each.model
     }
-    advised = {(each.backend, each.selection, each.model) for each in facts.recommendations}
+    labels = [*study.select, *(label for label, _ in facts.found)]
     cells = len(planned) * len(facts.folds)
     agrees = {
         "results.csv": ran <= planned and (facts.state != "finished" or len(run.results) == cells),
@@ -148,7 +169,9 @@ def _check_whole(run: Run) -> None:
         >= keys(run.summary.dropna(subset=["attack_recall", "delta_recall"])),
         "details.json": not run.details or {"models", "selections"} <= run.details.keys(),
         "run.json": advised <= ran
-        and ([*facts.selections], [*facts.models]) == ([*study.select], [*study.models]),
+        and ([*facts.selections], [*facts.models]) == (labels, [*study.models]),
+        "search.csv": len(run.search) == len(facts.search.sizes if facts.search else ()),
+        "untimed.csv": len(run.untimed) == facts.untimed_cells,
         **{f"{name}.csv": len(run.tables[name]) for name in ("comparison", "claims") if run.tables},
     }
     if cut := [name for name, is_whole in agrees.items() if not is_whole]:

@@ -8,12 +8,12 @@ import pandas as pd
 
 from gpu_ids.candidates import MODEL, SELECTOR
 from gpu_ids.candidates.specs import parse_one
+from gpu_ids.results import per_class, summary
 from gpu_ids.results.cells import RESULT_COLUMNS
 from gpu_ids.results.facts import Facts
 from gpu_ids.results.files import split_list
 from gpu_ids.results.recommendation import recommend
 from gpu_ids.results.run import Run
-from gpu_ids.results.summary import COLUMNS
 from gpu_ids.typed import convert
 
 _FIRST_OPTIONS = """select models backends folds holdout has_test split draws repeats multiclass
@@ -35,20 +35,24 @@ def migrated_facts(info: dict[str, Any]) -> Facts:
             "recommendations": [],
         }
         info = {"upload_s": 0.0, "fingerprint": None} | info | added
+    if "most_rounds" not in info:  # any recommendation is made again, from the stored verdicts
+        info = info | {"recommendations": []}
     return convert(Facts, info, "run.json")
 
 
 def migrated(run: Run) -> Run:
     """Columns that came later are empty. What can be worked out from the rest is."""
-    facts, summary = run.facts, run.summary.reindex(columns=[*COLUMNS, "synthetic"])
-    advice = facts.recommendations or recommend(summary, facts.study, facts.selections)
-    return replace(
+    run = replace(
         run,
         results=run.results.reindex(columns=RESULT_COLUMNS),
-        summary=summary,
-        facts=replace(facts, recommendations=advice),
+        untimed=run.untimed.reindex(columns=RESULT_COLUMNS),
+        summary=run.summary.reindex(columns=[*summary.COLUMNS, "synthetic"]),
+        search=run.search.reindex(columns=[*summary.SEARCH_COLUMNS, "synthetic"]),
+        per_class=run.per_class.reindex(columns=[*per_class.COLUMNS, "synthetic"]),
         details=run.details or {"models": [], "selections": _kept(run.results)},
     )
+    advice = run.facts.recommendations or recommend(run)
+    return replace(run, facts=replace(run.facts, recommendations=advice))
 
 
 def _described(specs: list[str], role: str) -> dict[str, Any]:

@@ -1,81 +1,89 @@
 """``per_class.csv``: recall on each kind of attack, full against reduced."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import bdtr
 
+from gpu_ids.evaluation.classes import Kinds, exact_figures
 from gpu_ids.evaluation.folds import Fold
+from gpu_ids.evaluation.roc import Side
 from gpu_ids.pipeline.table import Table
 
-COLUMNS = (
+FIRST_COLUMNS = (
     "backend", "selection", "model", "level", "class", "rows", "distinct_rows", "in_training",
     "recall", "recall_full", "delta_recall", "lost",
 )  # fmt: skip
+COLUMNS = (
+    *FIRST_COLUMNS,
+    "judged_recall", "judged_recall_low", "judged_recall_high", "judged_recall_full",
+    "class_precision", "class_recall", "class_f1",
+)  # fmt: skip
+ClassRows = dict[tuple[str, str], dict[str, Any]]
+"""Some of the columns, by level and name."""
 
 
 class ByClass:
-    """Pools the attacks that some folds tested."""
+    """The attacks that some folds tested, by class, and by family where one joins several."""
 
-    def __init__(self, table: Table, folds: list[Fold]) -> None:
-        self._folds, self._table = folds, table
-        self._times = np.sum([fold.is_test for fold in folds], axis=0)
-        trained = np.zeros(len(table.class_names), bool)
-        for fold in folds:
-            learned, tested = (
-                np.bincount(table.labels[rows], minlength=len(trained)) > 0
-                for rows in (fold.train, fold.test)
-            )
-            trained |= learned & tested
-        kinds = {("class", name): [c] for c, name in enumerate(table.class_names) if c}
+    def __init__(self, table: Table, folds: list[Fold], attacks: Side) -> None:
+        self._table, self._folds, self.classes = table, folds, Kinds(attacks, table.labels)
+        self._levels = [("class", table.class_names, self.classes)]
         if len(set(table.families[1:])) < len(table.families) - 1:
-            for c, family in enumerate(table.families[1:], 1):
-                kinds.setdefault(("family", family), []).append(c)
-        attacks = np.flatnonzero((self._times > 0) & (table.labels > 0))
-        self._kinds = []
-        for (level, name), classes in kinds.items():
-            if len(rows := attacks[np.isin(table.labels[attacks], classes)]):
-                groups = np.unique(table.groups[rows], return_inverse=True)[1]
-                facts = {
-                    "level": level,
-                    "class": name,
-                    "rows": len(rows),
-                    "distinct_rows": int(groups.max()) + 1,
-                }
-                self._kinds.append(
-                    (facts | {"in_training": bool(trained[classes].any())}, rows, groups)
-                )
+            names = list(dict.fromkeys(table.families[1:]))
+            numbers = np.array([0, *(names.index(family) for family in table.families[1:])])
+            self._levels.append(("family", names, Kinds(attacks, numbers[table.labels])))
 
-    def compare(
-        self, reduced: list[np.ndarray], full: list[np.ndarray]
-    ) -> Iterator[dict[str, Any]]:
-        """A row for each class and family, from each fold's predictions."""
-        ours, theirs = self._caught(reduced), self._caught(full)
-        for facts, rows, groups in self._kinds:
-            recall, recall_full = ours[rows].mean(), theirs[rows].mean()
-            change = np.bincount(groups, ours[rows] - theirs[rows])
-            lost = is_lost(recall_full - recall, int((change < 0).sum()), int((change > 0).sum()))
-            figures = {
-                "recall": recall,
-                "recall_full": recall_full,
-                "delta_recall": recall - recall_full,
+    def as_called(self, reduced: np.ndarray, full: np.ndarray) -> ClassRows:
+        """From whether each tested attack was flagged, by the models' own calls."""
+        rows = self._rows(
+            lambda kinds: {
+                "rows": kinds.rows,
+                "distinct_rows": kinds.distinct,
+                "recall": kinds.recall(reduced),
+                "recall_full": kinds.recall(full),
+                "delta_recall": kinds.recall(reduced) - kinds.recall(full),
             }
-            yield facts | figures | {"lost": lost}
+        )
+        trained = self._learned_when_tested()
+        return {key: row | {"in_training": key in trained} for key, row in rows.items()}
 
-    def _caught(self, predictions: list[np.ndarray]) -> np.ndarray:
-        """For each row, the share of the fits that flagged it."""
-        flags = np.zeros(len(self._times))
-        for fold, predicted in zip(self._folds, predictions, strict=True):
-            flags[fold.is_test] += predicted > 0
-        return flags / np.maximum(self._times, 1)
+    def as_judged(self, reduced: np.ndarray, full: np.ndarray, allow_for_seeds: bool) -> ClassRows:
+        """From the same, at the thresholds that the verdict rests on."""
 
+        def figures(kinds: Kinds) -> dict[str, np.ndarray]:
+            low, high = kinds.recall_bounds(reduced)
+            return {
+                "judged_recall": kinds.recall(reduced),
+                "judged_recall_low": low,
+                "judged_recall_high": high,
+                "judged_recall_full": kinds.recall(full),
+                "lost": kinds.lost(reduced, full, allow_for_seeds),
+            }
 
-def is_lost(fall: float, worse: int, better: int) -> bool:
-    """From the fall in recall, and the distinct rows that are caught less and more often.
+        return self._rows(figures)
 
-    Ten points count if a sign test agrees. A class too small for that test must lose half.
-    """
-    return bool(
-        (fall >= 0.1 and bdtr(better, worse + better, 0.5) < 0.05) or (fall >= 0.5 and worse >= 3)
-    )
+    def as_named(self, confusion: np.ndarray) -> ClassRows:
+        """For a model that tells the classes apart."""
+        figures = exact_figures(confusion)
+        return {
+            ("class", name): {f"class_{figure}": values[c] for figure, values in figures.items()}
+            for c, name in enumerate(self._table.class_names)
+        }
+
+    def _rows(self, figures: Callable[[Kinds], dict[str, np.ndarray]]) -> ClassRows:
+        rows = {}
+        for level, names, kinds in self._levels:
+            columns = figures(kinds) if len(kinds.numbers) else {}
+            for k, number in enumerate(kinds.numbers):
+                rows[level, names[number]] = {key: of[k].item() for key, of in columns.items()}
+        return rows
+
+    def _learned_when_tested(self) -> set[tuple[str, str]]:
+        table, found = self._table, set()
+        for at, fold in enumerate(self._folds):
+            learned = np.bincount(table.labels[fold.is_train], minlength=len(table.class_names))
+            for c in self.classes.numbers[self.classes.tested[:, at] > 0]:
+                if learned[c]:
+                    found |= {("class", table.class_names[c]), ("family", table.families[c])}
+        return found

@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
+from gpu_ids.results.advice import Recommendation
 from gpu_ids.results.facts import Facts
 from gpu_ids.results.files import as_json
-from gpu_ids.results.recommendation import Recommendation
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,6 +28,10 @@ class Run:
         ``per_class.csv``: recall on each attack class and family, full against reduced.
     facts : Facts
         ``run.json``, typed. ``info`` is the same as a dict.
+    search : DataFrame
+        ``search.csv``: a row for each number of features that the search tried.
+    untimed : DataFrame
+        ``untimed.csv``: as ``results``, for the cells of the search and of the extra rounds.
     folder : Path or None
         Where the study was written as it ran, if anywhere.
     details : dict
@@ -49,6 +53,8 @@ class Run:
     summary: pd.DataFrame
     per_class: pd.DataFrame
     facts: Facts
+    search: pd.DataFrame
+    untimed: pd.DataFrame
     folder: Path | None = None
     details: dict[str, Any] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
@@ -61,7 +67,8 @@ class Run:
 
     @property
     def recommendation(self) -> Recommendation | None:
-        """The ``model`` and ``selection`` to use; None if no model has a result on all features."""
+        """``recommendation.json``: the ``outcome``, ``model``, ``selection`` and ``features``, and
+        what is ``lost`` and ``saved``. None if no model has a result on all features."""
         return next(iter(self.facts.recommendations), None)
 
     def save(self, folder: str | os.PathLike[str]) -> Path:

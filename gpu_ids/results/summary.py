@@ -2,8 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,10 @@ from gpu_ids.evaluation import intervals
 from gpu_ids.evaluation.folds import Fold
 from gpu_ids.evaluation.metrics import COUNTS, METRICS
 from gpu_ids.evaluation.selections import against_random, stability
-from gpu_ids.evaluation.verdict import judge
 from gpu_ids.pipeline.table import Table
-from gpu_ids.results import per_class
-from gpu_ids.results.cells import KEY, Cell, skill
-from gpu_ids.results.files import join_list
+from gpu_ids.results import comparison, per_class
+from gpu_ids.results.cells import KEY, Cell, Configuration, skill
+from gpu_ids.results.comparison import Comparer, Comparison
 from gpu_ids.study_options import BASELINE, Study
 
 _MEANS = (
@@ -34,10 +32,12 @@ _MEANS = (
 )
 _DELTAS = {"delta_recall": "attack_recall", "delta_fpr": "fpr", "delta_f1": "f1"}
 _SAVINGS = ("fit_saved", "predict_saved", "time_saved_net")
-COLUMNS = (
+_TIMES = {"time_saved": "total_s", "train_saved": "train_s", "score_saved": "score_s"}
+_ENDS = ("", "_low", "_high")
+FIRST_COLUMNS = (
     *KEY,
     *_MEANS,
-    *(name + end for name in (*_DELTAS, "time_saved") for end in ("", "_low", "_high")),
+    *(name + end for name in (*_DELTAS, "time_saved") for end in _ENDS),
     *_SAVINGS,
     "verdict",
     "reason",
@@ -49,58 +49,89 @@ COLUMNS = (
     "random_draws",
     "folds_ok",
 )
+_LATER_MEANS = ("train_s", "score_s")
+COLUMNS = (
+    *FIRST_COLUMNS,
+    *comparison.COLUMNS,
+    *_LATER_MEANS,
+    *(name + end for name in ("train_saved", "score_saved") for end in _ENDS),
+)
+SEARCH_COLUMNS = (
+    *KEY,
+    "n_features",
+    "attack_recall",
+    "fpr",
+    "verdict",
+    "reason",
+    "lost_attacks",
+    *comparison.COLUMNS,
+)
 
 
-def summarise(
-    cells: list[Cell],
-    study: Study,
-    selections: Mapping[str, Description],
-    table: Table,
-    folds: list[Fold],
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The summary, and the same by class."""
-    by_class = cache(lambda paired: per_class.ByClass(table, list(paired)))
-    grouped: dict[tuple[str, ...], list[Cell]] = defaultdict(list)
-    for cell in cells:
-        grouped[tuple(cell.row[key] for key in KEY)].append(cell)
-    rows, class_rows = [], []
-    # A file or an attack that is left out again is the same evidence, fitted with another seed.
-    repeated = study.repeats or 1 if study.split and not study.single_split else 1
-    distinct_folds = len(folds) // repeated
-    for (backend, selection, model), fits in grouped.items():
-        reduced, full = _finished(fits), _finished(grouped[backend, BASELINE, model])
-        row: dict[str, Any] = dict(zip(KEY, (backend, selection, model), strict=True))
-        row |= _figures(list(reduced.values())).mean().to_dict() | {"folds_ok": len(reduced)}
-        paired = [fold for fold in folds if fold.number in reduced and fold.number in full]
-        if selection == BASELINE:
-            row |= dict.fromkeys((*_DELTAS, "time_saved", *_SAVINGS), 0.0) if reduced else {}
-            row["verdict"] = "baseline"
-        elif paired:
+class Summariser:
+    def __init__(
+        self,
+        study: Study,
+        selections: Mapping[str, Description],
+        table: Table,
+        folds: list[Fold],
+        comparer: Comparer,
+    ) -> None:
+        self._study, self._table, self._folds, self._comparer = study, table, folds, comparer
+        self._chance = [label for label, each in selections.items() if each.is_chance]
+        # A file or an attack that is left out again is the same evidence, fitted with another seed.
+        self._distinct_folds = len(folds) // ((study.repeats or 1) if study.leaves_out else 1)
+
+    def summarise(
+        self, cells: list[Cell], compared: Callable[[Configuration], Comparison | None]
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The summary, and the same by class. Only the comparisons draw on any extra rounds."""
+        grouped: dict[Configuration, list[Cell]] = defaultdict(list)
+        for cell in cells:
+            grouped[cell.configuration].append(cell)
+        rows, class_rows = [], []
+        for key, fits in grouped.items():
+            reduced, full, *drawn = (
+                _finished(grouped.get(key._replace(selection=label), []))
+                for label in (key.selection, BASELINE, *self._chance)
+            )
+            paired = [self._folds[number] for number in reduced if number in full]
             pairs = [(reduced[fold.number], full[fold.number]) for fold in paired]
-            row |= _compare(pairs, paired, distinct_folds, study, table)
-            chance = [label for label, each in selections.items() if each.is_chance]
-            rivals = [
-                c for s in chance for c in _finished(grouped.get((backend, s, model), [])).values()
-            ]
-            row["stability"] = _stability(reduced, distinct_folds)
-            row |= {} if selection in chance else _against_chance(list(reduced.values()), rivals)
-        if paired:
-            sides = (
-                [np.asarray(side[fold.number].predicted) for fold in paired]
-                for side in (reduced, full)
-            )
-            classes = list(by_class(tuple(paired)).compare(*sides))
-            class_rows += [{key: row[key] for key in KEY} | one for one in classes]
-            lost = sorted(
-                (c for c in classes if c["lost"] and c["level"] == "class"),
-                key=lambda c: c["delta_recall"],
-            )
-            row["lost_attacks"] = join_list(c["class"] for c in lost) or np.nan
-        if len(paired) < len(folds):
-            row["verdict"] = "baseline" if selection == BASELINE else "unclear"
-            row["reason"] = _unfinished(fits, len(paired), len(folds))
-        rows.append(row | {"reason": row.get("reason") or np.nan})
-    return pd.DataFrame(rows, columns=COLUMNS), pd.DataFrame(class_rows, columns=per_class.COLUMNS)
+            row: dict[str, Any] = key._asdict() | {"folds_ok": len(reduced)}
+            row |= _figures(list(reduced.values())).mean().to_dict()
+            if key.selection == BASELINE:
+                row |= dict.fromkeys((*_DELTAS, *_TIMES, *_SAVINGS), 0.0) if reduced else {}
+            elif paired:
+                row |= _compare(pairs, paired, self._distinct_folds, self._study, self._table)
+                row["stability"] = _stability(reduced, self._distinct_folds)
+                if key.selection not in self._chance:
+                    rivals = [cell for each in drawn for cell in each.values()]
+                    row |= _against_chance(list(reduced.values()), rivals)
+            if paired and (found := compared(key)):
+                row |= found.row
+                class_rows += [key._asdict() | one for one in self._classes(pairs, paired, found)]
+            if len(paired) < len(self._folds):
+                row["verdict"] = "baseline" if key.selection == BASELINE else "unclear"
+                row["reason"] = _unfinished(fits, len(paired), len(self._folds))
+            rows.append(row)
+        return pd.DataFrame(rows, columns=COLUMNS), pd.DataFrame(
+            class_rows, columns=per_class.COLUMNS
+        )
+
+    def _classes(
+        self, pairs: list[tuple[Cell, Cell]], folds: list[Fold], found: Comparison
+    ) -> Iterator[dict[str, Any]]:
+        tested = self._comparer.tested(tuple(folds))
+        reduced, full = (
+            tested.sides.attacks.gather([cell.predicted for cell in side]) > 0
+            for side in zip(*pairs, strict=True)
+        )
+        named = {}
+        if self._study.multiclass:
+            named = tested.by_class.as_named(np.sum([c.details["confusion"] for c, _ in pairs], 0))
+        for key, row in tested.by_class.as_called(reduced, full).items():
+            judged = found.classes.get(key, {"lost": False})
+            yield {"level": key[0], "class": key[1]} | row | judged | named.get(key, {})
 
 
 def _stability(fits: dict[int, Cell], distinct_folds: int) -> float:
@@ -134,7 +165,9 @@ def _finished(cells: list[Cell]) -> dict[int, Cell]:
 
 def _figures(cells: list[Cell]) -> pd.DataFrame:
     frame = pd.DataFrame(
-        [cell.row for cell in cells], columns=[*_MEANS, "n_train", "n_test"], dtype=float
+        [cell.row for cell in cells],
+        columns=[*_MEANS, *_LATER_MEANS, "n_train", "n_test"],
+        dtype=float,
     )
     return frame.assign(total_s=frame.prepare_s + frame.fit_s + frame.predict_s)
 
@@ -169,28 +202,19 @@ def _compare(
         ]
     else:
         truth = table.targets(study.multiclass)[0][tested]
-        predictions = [(np.asarray(a.predicted), np.asarray(b.predicted)) for a, b in pairs]
+        predictions = [(a.predicted, b.predicted) for a, b in pairs]
         variances = intervals.row_variances(
             truth, table.groups[tested], predictions, study.multiclass
         )
         variances *= 1 + test_to_train  # Nadeau and Bengio's allowance for the training rows' luck
         found = list(map(intervals.over_seeds_and_rows, changes, variances, distinct))
-    found.append(intervals.time_saved(reduced.total_s.to_numpy(), full.total_s.to_numpy(), overlap))
+    for seconds in _TIMES.values():
+        times = reduced[seconds].to_numpy(), full[seconds].to_numpy()
+        found.append(intervals.time_saved(*times, overlap))
 
     row: dict[str, Any] = {}
-    for name, interval in zip((*_DELTAS, "time_saved"), found, strict=True):
-        row |= dict(zip((name, f"{name}_low", f"{name}_high"), interval, strict=True))
-    row["verdict"], row["reason"] = judge(
-        found[0],
-        found[1],
-        margin=study.margin,
-        fpr_margin=study.fpr_margin,
-        attacks=attacks,
-        benign=benign,
-        skill=reduced.attack_recall.mean() - reduced.fpr.mean(),
-        one_seed=len(pairs) == 1 and any(cell.seeded for cell in pairs[0]),
-        repeats_help=study.single_split or not study.split,
-    )
+    for name, interval in zip((*_DELTAS, *_TIMES), found, strict=True):
+        row |= {name + end: value for end, value in zip(_ENDS, interval, strict=True)}
     saved = full.total_s.mean() - reduced.total_s.mean()
     return row | {
         "payback_refits": math.ceil(reduced.select_s.mean() / saved) if saved > 0 else np.nan,

@@ -8,6 +8,7 @@ from gpu_ids.selection.forest import ForestImportance
 from gpu_ids.selection.intervals import ChiSquared, InfoGain, MutualInformation
 from gpu_ids.selection.lightgbm import LightGBMImportance
 from gpu_ids.selection.shap import Shap
+from gpu_ids.selection.stepwise import Stepwise
 from gpu_ids.selection.uncorrelated import Uncorrelated
 from gpu_ids.selection.vote import Vote
 from gpu_ids.selection.wrapper import Wrapper
@@ -26,5 +27,6 @@ SELECTORS: dict[str, type[Selector]] = {
     "wrapper": Wrapper,
     "vote": Vote,
     "uncorrelated": Uncorrelated,
+    "stepwise": Stepwise,
     "auto": Auto,
 }

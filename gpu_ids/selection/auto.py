@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 
 from gpu_ids.errors import AdjustedWarning
+from gpu_ids.evaluation.matched import Design, change_at
+from gpu_ids.evaluation.roc import Roc, Scores, Sides
+from gpu_ids.evaluation.verdict import benign_needed, too_few_benign
 from gpu_ids.options import FOLDS, FRACTION, ROWS
 from gpu_ids.selection.base import Selector, Training
 from gpu_ids.selection.forest import fitted_forest
@@ -18,6 +21,8 @@ RANKING_ROWS = 2000
 """Of each class, so that what marks a rare attack ranks high too."""
 CLASS_MARGIN = 0.05
 """The recall that any one kind of attack may lose, unless the margin for all is wider."""
+BUDGET_ALARMS = 100
+"""A sample keeps enough benign rows to raise this many false alarms at a budget."""
 _Z = 1.645  # one-sided 95%
 
 
@@ -25,7 +30,8 @@ class Auto(Selector):
     """The smallest subset that is as good as all features, rare attacks included.
 
     It ranks the features with a forest, finds how many of the best pass in folds of the training
-    rows, and then drops each that can be spared. The margins are the study's unless given.
+    rows, and then drops each that can be spared. The margins, and any budget of false
+    positives at which to compare, are the study's unless given.
     """
 
     needs = ("random-forest",)
@@ -33,6 +39,7 @@ class Auto(Selector):
     options = {
         "margin": FRACTION,
         "fpr_margin": FRACTION,
+        "max_fpr": FRACTION,
         "folds": FOLDS,
         "sample": ROWS,
     }
@@ -47,10 +54,12 @@ class Auto(Selector):
         engine: Any = None,
         categorical_features: Any = None,
         random_state: Any = 0,
+        max_fpr: float | None = None,
     ) -> None:
         self.estimator = estimator
         self.margin = margin
         self.fpr_margin = fpr_margin
+        self.max_fpr = max_fpr
         self.folds = folds
         self.sample = sample
         self.engine = engine
@@ -63,13 +72,20 @@ class Auto(Selector):
         scores = fitted_forest(forest, _evened(training, rng), 100, seed).feature_importances_
         ranked = np.argsort(-scores, kind="stable").tolist()
 
+        budget = self.max_fpr or training.max_fpr
         if len(training.y) > self.sample:  # rare classes stay whole
             message = f"judged subsets on about {self.sample:,} of the {len(training.y):,} rows"
             warnings.warn(message, AdjustedWarning, stacklevel=2)
-            training = _at_most(training, np.maximum(sizes * self.sample // sizes.sum(), 500), rng)
+            rows = np.maximum(sizes * self.sample // sizes.sum(), 500)
+            rows[0] = max(rows[0], BUDGET_ALARMS / budget if budget else 0)
+            training = _at_most(training, rows, rng)
         margins = self.margin or training.margins[0], self.fpr_margin or training.margins[1]
         folds = InnerFolds(self.estimator, training, training.classes_named, self.folds, seed)
-        judge = _Judge(folds, training.classes_named, sizes, margins, ranked)
+        judge: _Judge | _BudgetJudge
+        if budget:
+            judge = _BudgetJudge(folds, training.classes_named, margins[0], budget, ranked)
+        else:
+            judge = _Judge(folds, training.classes_named, sizes, margins, ranked)
         passes = cache(judge.passes)
 
         fails, enough = 0, 1
@@ -97,8 +113,7 @@ class _Judge:
         every: Sequence[int],
     ) -> None:
         self._folds, self._kinds, self._margins = folds, kinds, margins
-        self._sampled = np.maximum(np.bincount(kinds, minlength=len(sizes)), 1)
-        self._weights = (sizes / self._sampled)[kinds]
+        self._weights = (sizes / np.maximum(np.bincount(kinds, minlength=len(sizes)), 1))[kinds]
         self._full = self._errors(every)
 
     def _errors(self, subset: Sequence[int]) -> np.ndarray:
@@ -113,12 +128,46 @@ class _Judge:
             deviations = np.bincount(self._folds.groups, (added - loss) * weights)
             if loss + _Z * np.sqrt((deviations**2).sum()) >= margin:
                 return False
-        # One row may be luck, unless it is half of its class.
-        missed, sampled = np.bincount(self._kinds, added, len(self._sampled)), self._sampled
-        lost = (missed > max(CLASS_MARGIN, self._margins[0]) * sampled) & (
-            (missed >= 2) | (2 * missed >= sampled)
-        )
-        return not lost[1:].any()
+        return not _loses_a_class(self._kinds, added, self._margins[0])
+
+
+class _BudgetJudge:
+    """Compares them with each one's threshold set for the budget, as the study does."""
+
+    def __init__(
+        self,
+        folds: InnerFolds,
+        kinds: np.ndarray,
+        margin: float,
+        budget: float,
+        every: Sequence[int],
+    ) -> None:
+        self._folds, self._margin, self._budget = folds, margin, budget
+        self._sides = sides = Sides.of([np.arange(len(kinds))], kinds, folds.groups)
+        self._kinds, self._full = kinds[sides.attacks.rows], self._roc(every)
+        self._can_tell = sides.benign.distinct >= benign_needed(budget, is_budget=True)
+        if not self._can_tell:
+            message = f"kept every feature: {too_few_benign(sides.benign.distinct, budget)}"
+            warnings.warn(message, AdjustedWarning, stacklevel=2)
+
+    def _roc(self, subset: Sequence[int]) -> Roc:
+        return Roc(self._sides, [Scores.of(self._folds.scores(subset))])
+
+    def passes(self, subset: frozenset[int]) -> bool:
+        if not self._can_tell:
+            return False
+        roc = self._roc(list(subset))
+        change = change_at(self._budget, self._full, roc, Design(self._sides, test_to_train=0))
+        added = self._full.point_at(self._budget).caught - roc.point_at(self._budget).caught
+        return change.low > -self._margin and not _loses_a_class(self._kinds, added, self._margin)
+
+
+def _loses_a_class(kinds: np.ndarray, added: np.ndarray, margin: float) -> bool:
+    """From the error that a subset adds on each row. One row may be luck, unless it is half of
+    its class."""
+    missed, rows = np.bincount(kinds, added), np.bincount(kinds)
+    lost = (missed > max(CLASS_MARGIN, margin) * rows) & ((missed >= 2) | (2 * missed >= rows))
+    return bool(lost[1:].any())
 
 
 def _evened(training: Training, rng: np.random.Generator) -> Training:

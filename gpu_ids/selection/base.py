@@ -37,6 +37,8 @@ class Training:
     """Each row's class by name, where ``y`` says only attack or benign; 0 is benign."""
     margins: tuple[float, float] = (0.01, 0.005)
     """The recall that a subset may lose, and the false-positive rate that it may add."""
+    max_fpr: float | None = None
+    """Where the study judges everything at one false-positive rate."""
 
     @property
     def classes_named(self) -> np.ndarray:

@@ -1,6 +1,6 @@
 """A model, cross-validated on subsets of the columns within the training rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,16 +35,23 @@ class InnerFolds:
 
     def predictions(self, subset: Sequence[int]) -> np.ndarray:
         """Each row's class, by a model that was fitted to the other folds."""
+        return self._held_out(subset, self._model.classify_prepared).astype(self._training.y.dtype)
+
+    def scores(self, subset: Sequence[int]) -> np.ndarray:
+        """Each row's attack score, likewise. One that gets no class scores 0."""
+        return self._held_out(subset, lambda X: self._model.predict_prepared(X)[:, 1:].sum(axis=1))
+
+    def _held_out(self, subset: Sequence[int], answer: Callable[[Any], np.ndarray]) -> np.ndarray:
         subset, training = sorted(subset), self._training
         X = self._X[:, [at for j in subset for at in range(*self._places[j : j + 2])]]
-        upload, predicted = self._model.device().place, np.empty_like(training.y)
+        upload, answers = self._model.device().place, np.empty(len(training.y))
         for fold in range(self._folds.max() + 1):
             test = self._folds == fold
             self._model.fit_prepared(
                 upload(X[~test]), training.y[~test], training.classes, training.nominal[subset]
             )
-            predicted[test] = self._model.classify_prepared(upload(X[test]))
-        return predicted
+            answers[test] = answer(upload(X[test]))
+        return answers
 
     def scorer(self) -> SubsetScorer:
         """The model's own quick way if it has one; otherwise it is refitted."""

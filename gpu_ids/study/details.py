@@ -1,6 +1,7 @@
 """``details.json``: what the report shows beyond the tables."""
 
 from collections import Counter, defaultdict
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ def _models(cells: list[Cell], repeats: int) -> list[dict[str, Any]]:
     else is the first fit's."""
     grouped = defaultdict(list)
     for cell in (cell for cell in cells if cell.details):
-        grouped[cell.row["backend"], cell.row["selection"], cell.row["model"]].append(cell.details)
+        grouped[cell.configuration].append(cell.details)
     found = []
     for key, fits in grouped.items():
         entry = dict(zip(("backend", "selection", "model"), key, strict=True)) | fits[0]
@@ -46,10 +47,14 @@ def _models(cells: list[Cell], repeats: int) -> list[dict[str, Any]]:
 
 def _selections(plan: Plan) -> list[dict[str, Any]]:
     grouped = defaultdict(list)
-    order = ["", *plan.study.select].index
-    for key in sorted(plan.selection_keys(), key=lambda key: (key[:2], order(key.selection))):
-        if key.selection and (outcome := plan.outcomes.get(key)) and outcome.value:
-            grouped[key.backend, key.selection].append(outcome.value)
+    study, added = plan.study, plan.found[1:] if plan.found else ()
+    for fold, backend in product(
+        plan.folds.first[: 1 if study.as_published else None], study.backends
+    ):
+        for label in (*study.select, *added):
+            has_run = plan.selection_jobs(fold.number, backend, label)[-1].key in plan.outcomes
+            if has_run and (subset := plan.chosen(fold.number, backend, label).value):
+                grouped[backend, label].append(subset)
     return [
         {
             "backend": backend,

@@ -1,14 +1,54 @@
 """A study's folds: built once, from all features, and shared by every cell."""
 
+from dataclasses import replace
+from functools import cached_property
+
 import numpy as np
 
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.errors import InputError, join_truncated, plural
 from gpu_ids.evaluation.folds import Fold
 from gpu_ids.evaluation.splits import assign_parts, balanced
+from gpu_ids.evaluation.verdict import benign_needed, too_few_benign
 from gpu_ids.pipeline.table import Table
 from gpu_ids.study.hard_splits import SPLITS, Masks
 from gpu_ids.study_options import Study
+
+ALL_TRAINING = -1
+"""The number of the fold that trains on every row given for training, as an export does."""
+
+
+class Folds:
+    """By number. Those of the extra rounds are made when they are asked for, and are the ones that
+    more ``--repeats`` would have given."""
+
+    def __init__(self, table: Table, study: Study, first: list[Fold]) -> None:
+        self._table, self._study, self.first = table, study, first
+        self._made = dict(enumerate(first))
+
+    def __getitem__(self, number: int) -> Fold:
+        if number not in self._made:
+            self._make(number)
+        return self._made[number]
+
+    @cached_property
+    def everything(self) -> Fold:
+        """What a recipe's as-published run cleans and selects by."""
+        every = np.ones(len(self._table.labels), bool)
+        return Fold(0, self.first[0].seed, "", every, every)
+
+    def _make(self, number: int) -> None:
+        table, study, like = self._table, self._study, self.first[0]
+        if number == ALL_TRAINING:
+            given = np.arange(len(table.labels)) < table.given_rows
+            self._made[number] = make_fold(table, study, 0, "", given, ~given)
+        elif study.single_split:
+            self._made[number] = replace(like, number=number, seed=fit_seed(study, number))
+        else:
+            repeat = number // len(self.first)
+            masks = _random_split(table, study, _seed(study, 0, repeat))
+            for at, mask in enumerate(masks, repeat * len(masks)):
+                self._made[at] = make_fold(table, study, at, *mask)
 
 
 def make_folds(table: Table, study: Study, data: Dataset, notes: list[str]) -> list[Fold]:
@@ -24,7 +64,9 @@ def make_folds(table: Table, study: Study, data: Dataset, notes: list[str]) -> l
             f"{data.name}: with {distinct}, a side of the split would be empty. "
             "Give more flows, fewer --folds or a --holdout nearer 0.5."
         )
-    notes[:] = dict.fromkeys(notes + _small_classes(table, study))
+    notes[:] = dict.fromkeys(
+        notes + _small_classes(table, study) + _small_budget(table, study, masks)
+    )
     return [make_fold(table, study, number, *mask) for number, mask in enumerate(masks)]
 
 
@@ -45,6 +87,10 @@ def fit_seed(study: Study, number: int) -> int:
 def _split(table: Table, study: Study, data: Dataset, seed: int, notes: list[str]) -> Masks:
     if study.split:
         return SPLITS[study.split](table, data, seed, notes)
+    return _random_split(table, study, seed)
+
+
+def _random_split(table: Table, study: Study, seed: int) -> Masks:
     groups = np.arange(len(table.labels)) if study.as_published else table.groups
     if study.has_test:
         tests = [np.arange(len(table.labels)) >= table.given_rows]
@@ -69,6 +115,22 @@ def _small_classes(table: Table, study: Study) -> list[str]:
         f"too few distinct rows to reach {'every fold' if study.folds else 'both sides'}: "
         f"{join_truncated(small)}. They are kept and spread as far as they go, but are too "
         "small to judge"
+    ]
+
+
+def _small_budget(table: Table, study: Study, masks: Masks) -> list[str]:
+    if not study.max_fpr:
+        return []
+    tested = np.any([is_test for _, _, is_test in masks], axis=0)
+    benign, needed = (
+        table.distinct(tested & (table.labels == 0)),
+        benign_needed(study.max_fpr, True),
+    )
+    if benign >= needed:
+        return []
+    return [
+        f"{too_few_benign(benign, study.max_fpr)}, so no verdict can be given. Test on at least "
+        f"{needed:,}, or raise --max-fpr"
     ]
 
 

@@ -14,7 +14,7 @@ from gpu_ids.pipeline.detector import Detector
 from gpu_ids.pipeline.table import Table
 
 BATCHES = (1, 256, 65_536)
-SECONDS = 0.05
+SECONDS = 0.02
 """Spent on each size, in at most ``MOST_CALLS`` calls."""
 MOST_CALLS = 200
 SLOWEST = 10.0
@@ -40,7 +40,7 @@ def latency_and_size(
         pool = _enough(rows, size, detector.nominal)
         starts = range(0, min(len(pool) - size + 1, size * MOST_CALLS), size)
         calls = cycle([partial(score, np.asfortranarray(pool[at : at + size])) for at in starts])
-        fewest = 3 if size * seconds_a_row < SLOWEST / 20 else 1
+        fewest = 3 if size * seconds_a_row < SECONDS else 1
         times = repeated(calls, model.device(), SECONDS, fewest, MOST_CALLS)
         median, slow = np.median(times), np.quantile(times, 0.99, method="higher")
         batches.append({"rows": size, "calls": len(times), "median_s": median, "p99_s": slow})

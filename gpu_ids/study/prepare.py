@@ -13,7 +13,7 @@ from gpu_ids.errors import InputError, join_truncated
 from gpu_ids.pipeline.table import Table
 from gpu_ids.results.facts import Hardware
 from gpu_ids.study import record
-from gpu_ids.study.folds import make_folds
+from gpu_ids.study.folds import Folds, make_folds
 from gpu_ids.study.plan import Plan
 from gpu_ids.study_options import Study
 
@@ -39,7 +39,7 @@ def make_plan(
         if unused := [name for name in map(str, part.X) if column_key(name) not in shared]:
             notes.append(f"left out, because {why} them: {join_truncated(unused, 40)}")
     facts = record.at_start(study, lineup, parts, table, folds, audit, notes, hardware)
-    return Plan(study, lineup, table, folds, facts)
+    return Plan(study, lineup, table, Folds(table, study, folds), facts)
 
 
 def check_classes(data: Dataset, test: Dataset | None) -> None:

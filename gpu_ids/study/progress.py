@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from statistics import fmean
 
-from gpu_ids.study.plan import Key, Plan
+from gpu_ids.study.folds import ALL_TRAINING
+from gpu_ids.study.plan import Job, Key, Plan
 
 Progress = Callable[[int, int, str], None]
 """Told the cells done, the cells in all, and what is starting."""
@@ -15,35 +16,45 @@ class ProgressReporter:
 
     def __init__(self, plan: Plan, progress: Progress | None) -> None:
         self._plan, self._progress, self._workers = plan, progress, set[str]()
-        self._cells = set(plan.cell_keys())
-        self._planned = Counter(key[1:] for key in (*plan.selection_keys(), *self._cells))
+        self._units, self._cells = set[Key](), set[Key]()
+        self._phase = ""
+
+    def expect(self, jobs: list[Job], phase: str) -> None:
+        """The search and the extra rounds add work as they go, so their end cannot be foreseen."""
+        self._phase = phase
+        self._cells |= {key for job in jobs for key in job.cells}
+        self._units |= self._cells | {job.key for job in jobs if not job.selections}
 
     def __call__(self, key: Key, worker: str) -> None:
         self._workers.add(worker)
         if not self._progress:
             return
         unit = "repeat" if self._plan.study.single_split else "fold"
+        where = "all rows" if key.fold == ALL_TRAINING else f"{unit} {key.fold + 1}"
         doing = f"selecting by {key.selection}" if key.selection else "cleaning"
-        doing = f"{key.model} on {key.selection}" if key.model else doing
+        doing = f"{key.model} on {key.selection.strip()}" if key.model else doing
         done = len(self._cells.intersection(self._plan.outcomes))
-        left = f"about {_duration(self.seconds_left())} left; " if done else ""
-        self._progress(
-            done, len(self._cells), f"{left}{key.backend}, {unit} {key.fold + 1}: {doing}"
-        )
+        left = f"{self._phase}; " if self._phase else ""
+        if done and not self._phase:
+            until = "until the search" if self._plan.study.search else "left"
+            left = f"about {_duration(self.seconds_left())} {until}; "
+        self._progress(done, len(self._cells), f"{left}{key.backend}, {where}: {doing}")
 
     def seconds_left(self) -> float:
         """A unit takes what it took in other folds; failing that, what its model's others took."""
         alike, related = defaultdict(list), defaultdict(list)
         for key, outcome in self._plan.outcomes.items():
             seconds = max(0, outcome.seconds - (outcome.value.compile_s if outcome.value else 0))
-            alike[key[1:]].append(seconds)
+            alike[key[1:4]].append(seconds)
             for group in ((key.backend, key.model), bool(key.model)):
                 related[group].append(seconds)
         total = 0.0
-        for kind, planned in self._planned.items():
+        for kind, left in Counter(
+            key[1:4] for key in self._units - self._plan.outcomes.keys()
+        ).items():
             backend, _, model = kind
             known = alike[kind] or related[backend, model] or related[bool(model)] or [0]
-            total += (planned - len(alike[kind])) * fmean(known)
+            total += left * fmean(known)
         return total / len(self._workers)
 
 

@@ -10,6 +10,7 @@ from gpu_ids.candidates import Lineup
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.inputs import Inputs
 from gpu_ids.errors import InputError
+from gpu_ids.evaluation.roc import Scores
 from gpu_ids.execution import memory
 from gpu_ids.execution.cluster import Cluster
 from gpu_ids.execution.isolated import Isolated
@@ -17,14 +18,10 @@ from gpu_ids.execution.workers import Outcome, Workers
 from gpu_ids.pipeline.cleaning import Cleaning, Column, Profile
 from gpu_ids.pipeline.table import build_table
 from gpu_ids.results import folder
-from gpu_ids.results.cells import results_frame
 from gpu_ids.results.journal import PROGRESS, Journal
-from gpu_ids.results.recommendation import recommend
 from gpu_ids.results.run import Run
-from gpu_ids.results.summary import summarise
-from gpu_ids.study import record
-from gpu_ids.study.details import gather
 from gpu_ids.study.estimate import Estimate, Shape
+from gpu_ids.study.inquiry import Inquiry
 from gpu_ids.study.plan import Key, Plan
 from gpu_ids.study.prepare import check_classes, make_plan
 from gpu_ids.study.progress import Progress, ProgressReporter
@@ -34,7 +31,7 @@ from gpu_ids.study.units import Cleaned, Fitted, Subset
 from gpu_ids.study_options import Study
 from gpu_ids.threads import limit_threads
 
-_JOURNALLED = (Key, Outcome, Cleaned, Cleaning, Column, Profile, Subset, Fitted)
+_JOURNALLED = (Key, Outcome, Cleaned, Cleaning, Column, Profile, Subset, Fitted, Scores)
 
 
 class Interrupted(KeyboardInterrupt):
@@ -117,7 +114,7 @@ class Runner:
             return make_plan(study, lineup, data, test, table, hardware, self._named_backends)
 
     def _carry_out(self, plan: Plan, settings: Settings) -> Run:
-        out, journal, state = settings.out, None, "finished"
+        out = settings.out
         earlier = earlier_facts(out, plan.study, plan.lineup) if out and settings.resume else None
         if out and earlier:
             check_same_data(out, earlier, plan.facts)
@@ -130,21 +127,21 @@ class Runner:
         plan.table = self._workers.load(plan.table)
         try:
             journal = _open_journal(plan, out, bool(earlier)) if out else None
-            # Units on several threads each set this same limit, so none can undo another's.
-            with limit_threads(plan.study.threads or 1):
-                Schedule(
-                    plan, self._workers, journal, ProgressReporter(plan, settings.progress)
-                ).run()
-        except KeyboardInterrupt:
-            state = "interrupted"
+            report = ProgressReporter(plan, settings.progress)
+            inquiry = Inquiry(plan, Schedule(plan, self._workers, journal, report))
+            try:
+                # Units on several threads each set this same limit, so none can undo another's.
+                with limit_threads(plan.study.threads or 1):
+                    run = inquiry.carry_out(out)
+            except KeyboardInterrupt:
+                run = inquiry.so_far("interrupted", out)
         finally:
             self._workers.unload()
-        run = _summarised(plan, state, out)
         if out:
             folder.write_run(run, out)
-        if state == "interrupted":
+        if run.facts.state == "interrupted":
             raise Interrupted(run)
-        if journal and not (run.results.status == "failed").any():
+        if journal and all(outcome.status != "failed" for outcome in plan.outcomes.values()):
             journal.clear()
         return run
 
@@ -157,27 +154,3 @@ def _open_journal(plan: Plan, out: Path, resuming: bool) -> Journal:
     folder.write_facts(plan.facts, out)
     journal.list_cells(plan.cells())
     return journal
-
-
-def _summarised(plan: Plan, state: str, out: Path | None) -> Run:
-    cells, facts, study = plan.cells(), plan.facts, plan.study
-    done = {key: outcome.value for key, outcome in plan.outcomes.items() if outcome.value}
-    tables = summarise(cells, study, facts.selections, plan.table, plan.folds)
-    summary, per_class = (frame.assign(synthetic=facts.synthetic) for frame in tables)
-    facts = replace(
-        facts,
-        state=state,
-        ended=record.now(),
-        cleaning=[
-            record.cleaning(plan.table, fold, backend, done[Key(fold.number, backend)])
-            for fold in plan.folds
-            for backend in study.backends
-            if Key(fold.number, backend) in done
-        ],
-        notes=list(dict.fromkeys([*facts.notes, *(note for cell in cells for note in cell.notes)])),
-        compile_s=sum(value.compile_s for value in done.values()),
-        upload_s=sum(outcome.upload_s for outcome in plan.outcomes.values()),
-        recommendations=recommend(summary, study, facts.selections),
-    )
-    results = results_frame(cells, facts.synthetic)
-    return Run(results, summary, per_class, facts, out, gather(plan, cells))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from gpu_ids.errors import InputError, describe
 from gpu_ids.execution.workers import Outcome, WorkerLost, Workers
 from gpu_ids.results.journal import Journal
-from gpu_ids.study.plan import Key, Plan, Step
+from gpu_ids.study.plan import Job, Key, Plan, Step
 from gpu_ids.study.progress import ProgressReporter
 
 MOST_LOSSES = 5
@@ -19,12 +19,15 @@ class Schedule:
         self, plan: Plan, workers: Workers, journal: Journal | None, report: ProgressReporter
     ) -> None:
         self._plan, self._workers, self._journal, self._report = plan, workers, journal, report
-        self._waiting, self._cells = plan.jobs(), set(plan.cell_keys())
-        self._busy: dict[Future[Outcome], tuple[str, Key, list[Step]]] = {}
-        self._losses = Counter[Key]()
+        self._waiting: list[Job] = []
+        self._results = {key for job in plan.first_jobs() for key in job.cells}
+        self._busy: dict[Future[Outcome], tuple[str, Job, list[Step]]] = {}
+        self._losses = Counter[Job]()
 
-    def run(self) -> None:
+    def run(self, jobs: list[Job], phase: str = "") -> None:
         """Give each idle worker the first job that is ready, until none is left."""
+        self._waiting = list(jobs)
+        self._report.expect(jobs, phase)
         while self._waiting or self._busy:
             for worker, slots in Counter(self._workers.names()).items():
                 while sum(name == worker for name, _, _ in self._busy.values()) < slots:
@@ -35,7 +38,7 @@ class Schedule:
             for future in wait(self._busy, 1, FIRST_COMPLETED).done:
                 self._receive(future)
 
-    def _begin(self, worker: str, job: Key) -> None:
+    def _begin(self, worker: str, job: Job) -> None:
         self._waiting.remove(job)
         stale = self._plan.begun_elsewhere(job, worker)
         for key in stale:
@@ -46,7 +49,7 @@ class Schedule:
             self._journal.list_cells(self._plan.cells())
         self._advance(worker, job, self._plan.steps_left(job))
 
-    def _advance(self, worker: str, job: Key, steps: list[Step]) -> None:
+    def _advance(self, worker: str, job: Job, steps: list[Step]) -> None:
         for at, (key, work) in enumerate(steps):
             self._report(key, worker)
             if not isinstance(work, Outcome):
@@ -73,5 +76,5 @@ class Schedule:
         self._plan.outcomes[key] = outcome
         if self._journal:
             self._journal.keep(key, outcome)
-            if key in self._cells:
+            if key in self._results:
                 self._journal.append_cell(self._plan.cell(key))

@@ -11,6 +11,7 @@ from gpu_ids.errors import describe
 from gpu_ids.evaluation.curves import curves
 from gpu_ids.evaluation.folds import Fold
 from gpu_ids.evaluation.metrics import measure
+from gpu_ids.evaluation.roc import Scores
 from gpu_ids.evaluation.splits import seen_share
 from gpu_ids.execution.notes import noting
 from gpu_ids.execution.stopwatch import Stopwatch, off_the_clock
@@ -55,6 +56,7 @@ class Subset:
 class Fitted:
     figures: dict[str, Any]
     predicted: np.ndarray
+    scores: Scores
     seeded: bool
     notes: list[str]
     details: dict[str, Any]
@@ -68,9 +70,13 @@ class CleanUnit:
     study: Study
     backend: str
     fold: Fold
+    is_timed: bool = False
 
     def run(self, table: Table) -> Cleaned:
-        watch, rows = Stopwatch((self.backend, "clean")), self.fold.train
+        watch, rows = (
+            _stopwatch(self.study, (self.backend, "clean"), self.is_timed),
+            self.fold.train,
+        )
         stage = backend_for(self.study, self.backend).stage("clean")
         device = stage.device()
 
@@ -87,7 +93,7 @@ class CleanUnit:
 
 @dataclass(frozen=True)
 class SelectUnit:
-    """Run one selection on a fold's training rows. ``users`` are the folds that will use it."""
+    """Run one selection on a fold's training rows. ``users`` are the timed folds that use it."""
 
     study: Study
     backend: str
@@ -98,7 +104,7 @@ class SelectUnit:
 
     def run(self, table: Table) -> Subset:
         subset = self._select(table)
-        if subset.kept:
+        if subset.kept and self.users:
             whole = subset.kept == list(range(len(table.names)))
             groups = table.groups if whole else table.groups_on(subset.kept)
             subset.seen_shares = {
@@ -107,7 +113,7 @@ class SelectUnit:
         return subset
 
     def _select(self, table: Table) -> Subset:
-        watch = Stopwatch((self.backend, self.selection.label))
+        watch = _stopwatch(self.study, (self.backend, self.selection.label), bool(self.users))
         backend, rows = backend_for(self.study, self.backend), self.fold.train
         selector = self.selection.build(backend, self.fold.seed)
         every = list(range(len(table.names)))
@@ -158,6 +164,7 @@ class SelectUnit:
             study.scaling,
             table.labels[rows],
             (study.margin, study.fpr_margin),
+            study.max_fpr,
         )
 
 
@@ -172,14 +179,12 @@ class CellUnit:
     kept: list[int]
     columns: list[Column]
     transformer: Candidate | None = None
+    is_timed: bool = True
     measure_latency: bool = False
 
     def run(self, table: Table) -> Fitted:
-        watch, train, test = (
-            Stopwatch((self.backend, self.model.label)),
-            self.fold.train,
-            self.fold.test,
-        )
+        watch = _stopwatch(self.study, (self.backend, self.model.label), self.is_timed)
+        train, test = self.fold.train, self.fold.test
         y, classes = table.targets(self.study.multiclass)
 
         def rehearse() -> None:
@@ -209,10 +214,14 @@ class CellUnit:
             "prepare_s": train_s + test_s,
             "fit_s": fit_s,
             "predict_s": predict_s,
+            "train_s": train_s + fit_s,
+            "score_s": test_s + predict_s,
         }
         figures["device"] = model.ran_on()
-        details = model.details() | curves(truth > 0, scores)
-        details["confusion"] = class_counts(truth, predicted, classes, classes)
+        details = {}
+        if self.is_timed:
+            details = model.details() | curves(truth > 0, scores)
+            details["confusion"] = class_counts(truth, predicted, classes, classes)
         if self.measure_latency and not device.simulated:
             try:
                 with off_the_clock(), noting():
@@ -222,7 +231,9 @@ class CellUnit:
             except Exception as error:
                 notes.append(f"its latency and size were not measured ({describe(error)})")
         small = predicted.astype(np.min_scalar_type(classes))
-        return Fitted(figures, small, model.seeded, notes, details, watch.compile_s)
+        return Fitted(
+            figures, small, Scores.of(scores), model.seeded, notes, details, watch.compile_s
+        )
 
     def fitted(self, table: Table, model: Candidate, rows: np.ndarray) -> Detector:
         """As ``run`` fits it, with nothing timed."""
@@ -245,6 +256,10 @@ class CellUnit:
             y = table.targets(self.study.multiclass)[0]
             detector.fit_transformer(table.to_encode(rows, self.kept), y[rows])
         return detector
+
+
+def _stopwatch(study: Study, work: tuple[str, str], is_timed: bool) -> Stopwatch:
+    return Stopwatch(work, study.timed_fits if is_timed else 0)
 
 
 def _few(table: Table, rows: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ def test_every_figure_is_scikit_learns(classes, seed):
     scores = rng.integers(6, size=32) / 5
     average = "macro" if classes > 2 else "binary"
     precision, recall, f1, _ = metrics.precision_recall_fscore_support(
-        truth, predicted, average=average, zero_division=np.nan
+        truth, predicted, average=average, zero_division=0
     )
     tn, fp, fn, tp = metrics.confusion_matrix(truth > 0, predicted > 0).ravel()
     assert measure(truth, predicted, scores, classes > 2) == pytest.approx(
@@ -43,6 +43,11 @@ def test_every_figure_is_scikit_learns(classes, seed):
         },
         nan_ok=True,
     )
+
+
+def test_a_class_that_is_never_called_counts_as_zero_in_macro_precision():
+    truth, called = np.array([0, 0, 1, 1, 2, 3]), np.array([0, 0, 1, 1, 1, 1])
+    assert measure(truth, called, called, True)["precision"] == (1 + 0.5 + 0 + 0) / 4
 
 
 def test_recall_at_a_false_positive_rate_is_read_off_the_roc_curve():

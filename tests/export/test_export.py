@@ -17,7 +17,7 @@ import gpu_ids
 from gpu_ids.candidates import Candidate
 from gpu_ids.data.synthetic import write_flows
 from gpu_ids.export.file import read_model
-from gpu_ids.export.train import threshold_for
+from gpu_ids.export.threshold import threshold_for
 from gpu_ids.models import MODELS
 from gpu_ids.models.base import default_to_benign
 from tests.helpers import ROOT, planted

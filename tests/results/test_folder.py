@@ -3,6 +3,7 @@
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -39,7 +40,7 @@ def test_a_stored_folder_is_migrated_whole(stored, tmp_path):
 
     run = gpu_ids.load_run(stored)
     assert holds(run.info, json.loads((stored / "run.json").read_text()))
-    assert run.recommendation.model in run.facts.models and run.facts.models["knn"].is_ours
+    assert run.recommendation.best_model in run.facts.models and run.facts.models["knn"].is_ours
     assert sum(run.details["selections"][1]["kept"].values()) == 2 * 5
     again = gpu_ids.load_run(run.save(tmp_path / "copy"))
     assert again.info == run.info and again.details == run.details
@@ -131,4 +132,4 @@ def test_one_recommendation_is_stored_and_shown_and_no_time_changes_it(cli):
     for text in (shown, Path("run/report.html").read_text(), run._repr_html_()):
         assert headline in text
     slowed = run.summary.assign(total_s=[4, 1, 2, 9], time_saved=[0, 0.9, 0.5, -1])
-    assert recommend(slowed, run.facts.study, run.facts.selections) == [run.recommendation]
+    assert recommend(replace(run, summary=slowed))[0].selection == select[2]

@@ -6,9 +6,7 @@ import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
 import gpu_ids
-from benchmarks.calibration import verdicts
 from gpu_ids.evaluation.selections import against_random, stability
-from gpu_ids.results.per_class import is_lost
 from tests.helpers import Spy, planted, with_a_rare_attack
 
 pytestmark = pytest.mark.usefixtures("time_once")
@@ -105,20 +103,6 @@ def test_nsl_kdd_has_families_and_attacks_seen_only_in_the_test(nsl_kdd):
     assert (~classes.in_training).sum() == 17
 
 
-@pytest.mark.parametrize(
-    ("fall", "worse", "better", "lost"),
-    [
-        (0.15, 30, 3, True),
-        (0.15, 9, 6, False),
-        (0.05, 90, 0, False),
-        (0.75, 3, 0, True),
-        (1, 1, 0, False),
-    ],
-)
-def test_what_counts_as_losing_a_class(fall, worse, better, lost):
-    assert is_lost(fall, worse, better) == lost
-
-
 def test_for_subsets_of_one_size_nogueiras_index_is_kunchevas():
     rng = np.random.default_rng(0)
     subsets = [{0, 1, *rng.choice(range(2, 20), 3, replace=False)} for _ in range(6)]
@@ -144,10 +128,3 @@ def test_a_selector_beats_draws_of_its_size_and_noise_does_not():
         saved <= 0
         or (good.payback_refits - 1) * saved < good.select_s <= good.payback_refits * saved
     )
-
-
-@pytest.mark.parametrize("split", ["folds", "holdout"])
-@pytest.mark.parametrize(("loss", "wrong"), [(0, {"better"}), (0.02, {"as-good", "better"})])
-def test_verdicts_are_rarely_wrong_in_simulation(split, loss, wrong):
-    found = verdicts(split, loss, runs=60)
-    assert sum(found[verdict] for verdict in wrong) <= 7  # 5% of 60, and two deviations more

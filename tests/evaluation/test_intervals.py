@@ -3,43 +3,7 @@ import pytest
 from scipy import stats
 
 from gpu_ids.evaluation import intervals
-from gpu_ids.evaluation.intervals import Interval
 from gpu_ids.evaluation.metrics import measure
-from gpu_ids.evaluation.verdict import judge
-
-FLAT = (-0.002, 0.002)
-
-
-def verdict(recall, fpr, **changes):
-    facts = {"margin": 0.01, "fpr_margin": 0.005, "attacks": 9000, "benign": 9000, "skill": 0.9}
-    return judge(*(Interval(np.mean(ends), *ends) for ends in (recall, fpr)), **facts | changes)
-
-
-@pytest.mark.parametrize(
-    ("recall", "fpr", "changes", "expected"),
-    [
-        (FLAT, FLAT, {}, "as-good"),
-        ((-0.009, -0.001), (0.001, 0.004), {}, "as-good"),
-        ((0.001, 0.02), FLAT, {}, "better"),
-        (FLAT, (-0.02, -0.001), {}, "better"),
-        ((-0.03, -0.011), FLAT, {}, "worse"),
-        ((0.2, 0.3), (0.006, 0.01), {}, "worse"),
-        ((-0.02, 0.0), FLAT, {}, "unclear"),
-        ((0.2, 0.3), (0.0, 0.006), {}, "unclear"),
-        ((-0.02, 0.0), FLAT, {"margin": 0.03}, "as-good"),
-        ((np.nan, np.nan), FLAT, {}, "unclear"),
-        (FLAT, FLAT, {"skill": 0.0}, "unclear"),
-        (FLAT, (0.4, 1.0), {"benign": 5}, "unclear"),
-        ((-0.3, -0.2), (-0.5, 0.5), {"benign": 5}, "worse"),
-        ((0.01, 0.02), FLAT, {"one_seed": True}, "unclear"),
-        ((-0.05, -0.04), FLAT, {"one_seed": True}, "unclear"),
-        ((-0.6, -0.5), FLAT, {"one_seed": True}, "worse"),
-    ],
-)
-def test_the_verdict_table(recall, fpr, changes, expected):
-    found, reason = verdict(recall, fpr, **changes)
-    assert found == expected
-    assert bool(reason) == (expected in ("worse", "unclear"))
 
 
 def test_folds_use_the_corrected_resampled_t():

@@ -1,0 +1,89 @@
+"""Where an exported model draws its line, from the scores of training rows that were held out."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+from scipy.stats import binom
+
+from gpu_ids.errors import InputError
+from gpu_ids.evaluation.classes import LOST
+from gpu_ids.evaluation.matched import RISK
+from gpu_ids.study_options import Study
+
+DEFAULT = 0.5
+
+
+class HeldOut(NamedTuple):
+    """What models that were fitted to the other rows said of these."""
+
+    labels: np.ndarray
+    scores: np.ndarray
+    flagged: np.ndarray
+    distinct_attacks: int
+    distinct_benign: int
+
+    def rates(self, flagged: np.ndarray) -> dict[str, Any]:
+        attack = self.labels > 0
+        return {
+            "rows": len(attack),
+            "recall": flagged[attack].mean(),
+            "fpr": flagged[~attack].mean(),
+        }
+
+    def above(self, thresholds: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The share of those rows that scores above each."""
+        return 1 - np.searchsorted(np.sort(self.scores[rows]), thresholds, "right") / rows.sum()
+
+
+def for_budget(held: HeldOut, max_fpr: float, model: str) -> tuple[float, dict[str, Any]]:
+    """The threshold, and the figures there."""
+    benign = held.scores[held.labels == 0]
+    threshold = threshold_for(benign, held.distinct_benign, max_fpr)
+    figures = held.rates(held.scores > threshold)
+    if not figures["recall"]:
+        raise InputError(
+            f"{model} cannot meet --max-fpr {max_fpr:g} and still flag an attack: "
+            f"{np.mean(benign >= threshold):.2%} of the benign flows score as high as any. "
+            "Allow more, or export another model."
+        )
+    return threshold, {"max_fpr": max_fpr} | figures
+
+
+def threshold_for(benign_scores: np.ndarray, distinct: int, max_fpr: float) -> float:
+    """The lowest score that so few benign rows pass that their true share is surely in bounds."""
+    allowed = max(binom.ppf(RISK, distinct, max_fpr) - 1, 0) / distinct
+    return float(np.sort(benign_scores)[::-1][int(allowed * len(benign_scores))])
+
+
+def within_margins(
+    reduced: HeldOut, full: HeldOut, study: Study
+) -> tuple[float | None, dict[str, Any]]:
+    """A new threshold for a subset, if it needs one and there is one, and the figures to show."""
+    default, baseline = reduced.rates(reduced.flagged), full.rates(full.flagged)
+    least, most = baseline["recall"] - study.margin, baseline["fpr"] + study.fpr_margin
+    figures = {"at_default": default, "all_features": baseline}
+    if default["recall"] >= least and default["fpr"] <= most:
+        return None, default | figures | {"margins": "kept"}
+    thresholds = np.unique(np.append(reduced.scores, 0.0))
+    recalls, fprs = (
+        reduced.above(thresholds, side) for side in (reduced.labels > 0, reduced.labels == 0)
+    )
+    fits = (recalls >= least) & (fprs <= most)
+    if not fits.any():
+        return None, default | figures | {"margins": "none"}
+
+    # Right on a margin, new rows would break it every other time; and all that may be lost could
+    # be one small class. So it goes on a little, as far as there is room.
+    z = ndtri(1 - RISK)
+    wishes = [
+        recalls >= least + z * np.sqrt(study.margin / reduced.distinct_attacks),
+        fprs <= most - z * np.sqrt(study.fpr_margin / reduced.distinct_benign),
+    ]
+    for c in np.unique(full.labels[full.labels > 0]):
+        rows = full.labels == c
+        wishes.append(reduced.above(thresholds, rows) > full.flagged[rows].mean() - LOST)
+    for wish in wishes if default["recall"] < least else reversed(wishes[:2]):
+        fits = fits & wish if (fits & wish).any() else fits
+    threshold = float(thresholds[fits][np.abs(thresholds[fits] - DEFAULT).argmin()])
+    return threshold, reduced.rates(reduced.scores > threshold) | figures | {"margins": "moved"}

@@ -1,0 +1,67 @@
+"""``recommendation.json``, typed. Its keys are these fields."""
+
+from dataclasses import dataclass, field
+
+REDUCE, KEEP_ALL, NO_DETECTOR = "reduce", "keep-all", "no-detector"
+ALL_ROWS, ONE_FIT = "all training rows", "the most typical fit"
+
+
+@dataclass(frozen=True)
+class Loss:
+    """Recall that is lost at equal false-positive rates; below 0, it is gained."""
+
+    recall: float
+    at_least: float
+    at_most: float
+    """Each is a one-sided 95% bound."""
+    at_fpr: float | None
+    """None in a run that compared at the threshold 0.5, where they are a two-sided interval."""
+    verdict: str
+    threshold: str
+    """``kept``, or ``moved`` by ``export``."""
+
+
+@dataclass(frozen=True)
+class Saving:
+    """Of one stage, in seconds and as a share with its 95% interval."""
+
+    full_s: float
+    reduced_s: float
+    share: float
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Savings:
+    training: Saving
+    scoring: Saving
+    """Of a fold's test rows at once."""
+    one_flow: Saving | None
+    select_s: float
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    backend: str
+    outcome: str
+    """``reduce``, ``keep-all`` or ``no-detector``."""
+    model: str | None
+    selection: str | None
+    """``all`` under ``keep-all``. Under ``no-detector`` there is no model, and no selection."""
+    features: list[str]
+    features_from: str
+    recall: float | None
+    fpr: float | None
+    """At the threshold 0.5, or at ``--max-fpr``."""
+    lost: Loss | None
+    saved: Savings | None = field(compare=False)
+    """Both only under ``reduce``."""
+    sizes_tried: list[int]
+    """Under that model."""
+    findings: list[str]
+    """The audit's serious ones; under ``no-detector``, any shift too."""
+    best_model: str
+    """On all features."""
+    best_subsets: dict[str, str]
+    """For each model that has one, its best subset, or the closest if none is good."""
