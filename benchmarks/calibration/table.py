@@ -1,10 +1,12 @@
 """The trials, by name."""
 
 import time
+import warnings
 from functools import partial
 
 from benchmarks.calibration import trials
 from benchmarks.calibration.trials import FOREST
+from gpu_ids import AdjustedWarning
 from gpu_ids.execution import stopwatch
 from gpu_ids.study import latency
 from gpu_ids.threads import limit_threads
@@ -54,6 +56,6 @@ TRIALS = {
 def run(name: str, runs: int) -> None:
     stopwatch.SHORT = latency.SLOWEST = 0  # no time is looked at
     runs, started = runs // 4 if name.startswith("search") else runs, time.monotonic()
-    with limit_threads(1):
+    with limit_threads(1), warnings.catch_warnings(action="ignore", category=AdjustedWarning):
         found = TRIALS[name](runs=runs)
     print(f"{name} ({runs} studies, {time.monotonic() - started:.0f} s): {found}", flush=True)

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 import gpu_ids
 from benchmarks.calibration.flows import Fit, fit_both, population, sample, true_loss
+from gpu_ids.evaluation.verdict import GOOD
 from gpu_ids.study.search import sizes_below
 
 FOREST = "random-forest:trees=20"
@@ -40,13 +41,21 @@ def study(flows: str, seed: int, **options: Any) -> gpu_ids.Run:
 
 
 def at_the_margin(flows: str, runs: int, select: str, model: str, **options: Any) -> str:
-    """The margin is set to what the subset truly loses, so every good verdict is wrong."""
+    """The margin is set to what the selection truly loses, on average over samples."""
     share = 1 - options.get("holdout", 0.2)
     fits = [_fits(flows, seed, share, select, model, [None])[0] for seed in TRUTH_SEEDS]
     margin = true_loss(fits, options.get("max_fpr"))
-    found = _verdicts(flows, runs, select=select, models=model, margin=margin, **options)
-    good = (found["as-good"] + found["better"]) / runs
-    return f"true loss {margin:.2%}: {good:.1%} as-good, {found['worse'] / runs:.1%} worse"
+    studies = [
+        study(flows, s, select=select, models=model, margin=margin, **options) for s in range(runs)
+    ]
+    good = [run for run in studies if run.summary.verdict[1] in GOOD]
+    worse = sum(run.summary.verdict[1] == "worse" for run in studies)
+    said = f"true loss {margin:.2%}: {len(good) / runs:.1%} as-good, {worse / runs:.1%} worse"
+    if select.startswith("list") or len(good) <= 0.05 * runs:
+        return said
+    # On some samples a selector finds better features than it does on most, and is then as good.
+    wrong = sum(_loss_of_its_lists(flows, run, share, model) >= margin for run in good)
+    return f"{said}; {wrong / runs:.1%} as-good on features that truly lose as much"
 
 
 def no_difference(flows: str, runs: int, **options: Any) -> str:
@@ -87,6 +96,15 @@ def outcomes(flows: str, runs: int) -> str:
     studies = (study(flows, s, models=[FOREST, "kmeans"], repeats=1) for s in range(runs))
     found = Counter(run.recommendation.outcome for run in studies)
     return ", ".join(f"{count / runs:.1%} {name}" for name, count in found.items())
+
+
+def _loss_of_its_lists(flows: str, run: gpu_ids.Run, share: float, model: str) -> float:
+    lists, fits = [cell.split(";") for cell in run.results.features[1::2]], []
+    for seed in TRUTH_SEEDS[:100]:
+        rows, fresh = sample(flows, seed)
+        train = rows[: int(share * len(rows))]
+        fits += fit_both(train, fresh, [lists[seed % len(lists)]], model, seed)
+    return true_loss(fits, run.facts.study.max_fpr)
 
 
 def _verdicts(flows: str, runs: int, **options: Any) -> Counter[str]:

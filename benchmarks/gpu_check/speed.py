@@ -14,6 +14,7 @@ from benchmarks.workload import STAGES, Workload, flows, workload
 from gpu_ids.backends import BACKENDS
 from gpu_ids.backends.probe import card
 from gpu_ids.pipeline.cleaning import Cleaning
+from gpu_ids.study_options import DEFAULT_SELECT
 from gpu_ids.threads import thread_count
 
 ROWS = (126_000, 1_000_000, 2_800_000)
@@ -60,11 +61,15 @@ def study(kind: str, rows: int, settings: Settings) -> Figures:
     """
     is_one_fold = kind == "dense" and rows >= 1_000_000
     data, seconds, results = flows(settings.rows(rows), kind == "repetitive"), {}, []
-    one_fold = {"holdout": 0.2, "repeats": 1}
+    every_fold = {
+        "select": DEFAULT_SELECT,
+        "repeats": 1,
+    }  # without the search: a fixed amount of work
+    one_fold = every_fold | {"holdout": 0.2}
     for name in ("cuda", "cpu"):
         gpu_ids.bench(data, sample=WARM_UP_ROWS, backends=name, **one_fold)
         started = time.perf_counter()
-        run = gpu_ids.bench(data, backends=name, **one_fold if is_one_fold else {})
+        run = gpu_ids.bench(data, backends=name, **one_fold if is_one_fold else every_fold)
         seconds[name] = time.perf_counter() - started
         results.append(run.results)
     differing = gpu_same.differing_cells(pd.concat(results))

@@ -39,6 +39,10 @@ class Check:
     detail: str
 
 
+def _kind(stage: str) -> str:
+    return "random-forest" if stage == "small-forest" else stage
+
+
 def check_backend(backend: Backend, rows: int = 4000) -> Iterator[Check]:
     """A check for each stage whose libraries are installed. One that raises has failed."""
     # The simulator runs kernels as Python, so it gets very little to do.
@@ -46,7 +50,7 @@ def check_backend(backend: Backend, rows: int = 4000) -> Iterator[Check]:
     for name, stage in backend.stages.items():
         if name in MODELS and not all(map(find_spec, MODELS[name].requires)):
             continue
-        check = partial(bench.model, name) if name in MODELS else getattr(bench, name)
+        check = partial(bench.model, name) if _kind(name) in MODELS else getattr(bench, name)
         try:
             what, gap, most = check(backend)
             passed, detail = gap <= most, f"{what} {gap:.3g} (at most {most:g})"
@@ -94,8 +98,10 @@ class _Bench:
         return "largest difference in score", np.abs(ours.scores_ - theirs.scores_).max(), 1e-9
 
     def model(self, name: str, backend: Backend) -> _Gap:
-        options = (_SAME_START | (_SMALL if self.tiny else {})).get(name, {})
-        X = self._encode(_REFERENCE, self.raw, "log" if MODELS[name].uses_distances else None)
+        options = (_SAME_START | (_SMALL if self.tiny else {})).get(_kind(name), {})
+        X = self._encode(
+            _REFERENCE, self.raw, "log" if MODELS[_kind(name)].uses_distances else None
+        )
         half = len(X) // 2
         fitted = [
             b.model(name, **options).fit(X[:half], self.y[:half]) for b in (backend, _REFERENCE)

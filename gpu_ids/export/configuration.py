@@ -11,6 +11,7 @@ from gpu_ids.candidates.specs import parse_one
 from gpu_ids.errors import InputError, nearest_name
 from gpu_ids.options import TEXT
 from gpu_ids.results.advice import ALL_ROWS
+from gpu_ids.results.recommendation import typical_features
 from gpu_ids.results.run import Run
 
 
@@ -21,7 +22,7 @@ class Configuration:
     row: pd.Series
     """Of the run's summary, or of its search."""
     features: Sequence[str] = ()
-    """If it is the recommended one: those that it keeps of all the training rows."""
+    """Where the study has settled them: for its recommendation, and for the sizes of its search."""
 
 
 def find_configuration(run: Run, select: str | None, model: str | None) -> Configuration:
@@ -49,13 +50,12 @@ def find_configuration(run: Run, select: str | None, model: str | None) -> Confi
         cause = "it did not run" if rows.empty else rows.reason.iloc[0]
         raise InputError(f"{model} on {select} has no result ({cause}). Export another.")
     Lineup({label: selection}, {model_label: fitting}).check_libraries()
-    if advice and (advice.selection, advice.model, advice.features_from) == (
-        label,
-        model_label,
-        ALL_ROWS,
-    ):
-        return Configuration(selection, fitting, rows.iloc[0], advice.features)
-    return Configuration(selection, fitting, rows.iloc[0])
+    row, features = rows.iloc[0], list[str]()
+    if advice and (advice.selection, advice.model) == (label, model_label):
+        features = advice.features if label in sizes or advice.features_from == ALL_ROWS else []
+    elif label in sizes:
+        features = typical_features(run.results if label in facts.selections else run.untimed, row)
+    return Configuration(selection, fitting, row, features)
 
 
 def _find(

@@ -8,7 +8,7 @@ from scipy.stats import binom
 
 from gpu_ids.errors import InputError
 from gpu_ids.evaluation.classes import LOST
-from gpu_ids.evaluation.matched import RISK
+from gpu_ids.evaluation.matched import RISK, unseen_share
 from gpu_ids.study_options import Study
 
 DEFAULT = 0.5
@@ -54,6 +54,12 @@ def threshold_for(benign_scores: np.ndarray, distinct: int, max_fpr: float) -> f
     """The lowest score that so few benign rows pass that their true share is surely in bounds."""
     allowed = max(binom.ppf(RISK, distinct, max_fpr) - 1, 0) / distinct
     return float(np.sort(benign_scores)[::-1][int(allowed * len(benign_scores))])
+
+
+def can_show_margins(held: HeldOut, study: Study) -> bool:
+    """With fewer rows, one or two of them would move the threshold."""
+    attacks, benign = unseen_share(held.distinct_attacks), unseen_share(held.distinct_benign)
+    return attacks <= study.margin and benign <= study.fpr_margin
 
 
 def within_margins(

@@ -19,7 +19,7 @@ from gpu_ids.execution.machine import versions
 from gpu_ids.export.configuration import Configuration
 from gpu_ids.export.file import read_model, to_bytes
 from gpu_ids.export.lite import Feature, Lite
-from gpu_ids.export.threshold import DEFAULT, HeldOut, for_budget, within_margins
+from gpu_ids.export.threshold import DEFAULT, HeldOut, can_show_margins, for_budget, within_margins
 from gpu_ids.pipeline.table import Table, build_table
 from gpu_ids.results.cells import KEY
 from gpu_ids.results.run import Run
@@ -67,7 +67,7 @@ def train(
         elif row.selection != BASELINE and (row.threshold != "kept" or study.has_test):
             everything = replace(chosen, selection=parse_one(BASELINE, SELECTOR, may_import=False))
             both = trainer.held_out(), replace(trainer, chosen=everything).held_out()
-            if both[0].distinct_attacks and both[0].distinct_benign:
+            if can_show_margins(both[0], study):
                 threshold, figures = within_margins(*both, study)
         lite = trainer.fit(np.ones(len(data.y), bool), chosen.features)[0]
     return replace(
@@ -105,7 +105,7 @@ class _Trainer:
 
     def fit(self, is_train: np.ndarray, names: Collection[str] = ()) -> tuple[Lite, list[int]]:
         """The model as it will be once it is loaded, and its columns in the table. ``names`` are
-        what the selection keeps of these rows, if that is known."""
+        the features to use, where the study has settled them."""
         study, table, selection, model = (
             self.study,
             self.table,

@@ -87,14 +87,22 @@ class Answer:
         return [(term, said) for term, said in lines.items() if said]
 
     def _best_of_none(self) -> str:
-        full = self.full
-        return (
+        full, done = self.full, self.side.done
+        said = (
             f"On all features, {full.model} {_rates(full)}. Its ROC AUC is {full.roc_auc:.3f}, "
             "where guessing gives 0.5."
         )
+        ranks = done[(done.selection == BASELINE) & (done.roc_auc >= 0.8)].nlargest(1, "roc_auc")
+        for row in () if self.study.max_fpr else ranks.itertuples():
+            said += f" {row.model} has {row.roc_auc:.3f}, so another threshold may serve: try --max-fpr."
+        return said
 
     def _features(self, most: int) -> str:
-        whose = "" if self.advice.features_from == ALL_ROWS else " (in the most typical fit)"
+        is_final = (
+            self.advice.features_from == ALL_ROWS
+            or (self.side.search.selection == self.advice.selection).any()
+        )
+        whose = "" if is_final else " (in the most typical fit)"
         return join_truncated(self.advice.features, most) + whose
 
     def _detects(self, subset: pd.Series, lost: Loss) -> str:
@@ -191,7 +199,9 @@ class Answer:
         said = []
         for found in self.side.run.facts.audit.findings:
             is_carried = found.message in self.advice.findings
-            if is_carried or (found.severity == "warning" and not brief):
+            if is_carried or (
+                found.severity == "warning" and (found.check == "shift" or not brief)
+            ):
                 first = found.message.split(". ")[0].rstrip(".") + "."
                 text = found.message if is_carried and not brief else first
                 text = textwrap.shorten(text, 160, placeholder=" …") if brief else text

@@ -1,5 +1,6 @@
 """The commands that repeat a run, and that export its recommendation."""
 
+import math
 import re
 import shlex
 from dataclasses import replace
@@ -48,8 +49,8 @@ def command(facts: Facts) -> str:
     return shlex.join(words) + caveat
 
 
-def export_command(run: Run, advice: Recommendation) -> str:
-    """Or why there is none."""
+def export_command(run: Run, advice: Recommendation, width: float = math.inf) -> str:
+    """Or why there is none. Past that ``width``, it leaves out what ``export`` takes by default."""
     if not (advice.model and advice.selection):
         return ""
     if not (
@@ -58,8 +59,10 @@ def export_command(run: Run, advice: Recommendation) -> str:
         return "# An estimator of your own cannot be exported. Fit it to these features yourself."
     if not run.folder:
         return f"gpu_ids.export_model(run, select={advice.selection!r}, model={advice.model!r})"
-    options = ["--select", advice.selection, "--model", advice.model, "--out", "lite.model"]
-    return shlex.join(["gpu-ids", "export", str(run.folder), *options])
+    start, end = ["gpu-ids", "export", str(run.folder)], ["--out", "lite.model"]
+    spelt_out = shlex.join([*start, "--select", advice.selection, "--model", advice.model, *end])
+    is_implied = advice == run.recommendation and len(spelt_out) > width
+    return shlex.join([*start, *end]) if is_implied else spelt_out
 
 
 def _files(data: DataFacts | None) -> list[str]:

@@ -70,7 +70,7 @@ def show_run(run: Run, out: Console, verbose: bool = False) -> None:
     out.print(Group(*head))
     _show_folder(run, out, " (has the details, as does --verbose)" if is_cut else "")
     out.print(Group(*ending), end="")
-    if answer and (command := export_command(run, answer.advice)):
+    if answer and (command := export_command(run, answer.advice, WIDTH)):
         out.print(printable(command), soft_wrap=True)
 
 

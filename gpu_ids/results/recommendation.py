@@ -103,7 +103,7 @@ def _for_backend(run: Run, rows: pd.DataFrame) -> Recommendation:
         **common,
         model=model,
         selection=chosen.selection,
-        features=_typical_features(_of(run.results, chosen)),
+        features=typical_features(run.results, chosen),
         recall=chosen.working_recall,
         fpr=chosen.working_fpr,
         lost=_loss(chosen) if outcome == REDUCE else None,
@@ -156,8 +156,9 @@ def _of(frame: pd.DataFrame, row: pd.Series) -> pd.DataFrame:
     return frame[(frame[KEY] == row[KEY]).all(axis=1)]
 
 
-def _typical_features(cells: pd.DataFrame) -> list[str]:
-    """The list that is most like the others. A vote could keep two twins, or neither."""
+def typical_features(results: pd.DataFrame, row: pd.Series) -> list[str]:
+    """Of that row's fits, the list most like the others. A vote could keep two twins, or neither."""
+    cells = _of(results, row)
     lists = [split_list(cell) for cell in cells.features[cells.status == "ok"]]
     sets = [set(each) for each in lists]
     return lists[int(np.argmin([sum(len(one ^ other) for other in sets) for one in sets]))]

@@ -64,7 +64,9 @@ class Stepwise(Selector):
         chosen, errors = list[int](), np.ones(len(y))
         for step in range(min(STEPS, X.shape[1])):
             chances = weights * (errors + 0.01)  # rows that are called rightly keep a small say
-            hard = rng.choice(len(y), HARD_ROWS, p=chances / np.bincount(y, chances)[y] / 2)
+            hard = rng.choice(
+                len(y), min(HARD_ROWS, 4 * len(y)), p=chances / np.bincount(y, chances)[y] / 2
+            )
             importances = self._fitted(X[hard], y[hard], 24).feature_importances_
             waiting = _twins_last(np.argsort(-importances, kind="stable"), chosen, are_twins)
             rivals = waiting[: RIVALS if step < CLOSE_STEPS else 1]

@@ -41,7 +41,9 @@ class Folds:
         table, study, like = self._table, self._study, self.first[0]
         if number == ALL_TRAINING:
             given = np.arange(len(table.labels)) < table.given_rows
-            self._made[number] = make_fold(table, study, 0, "", given, ~given)
+            self._made[number] = replace(
+                make_fold(table, study, 0, "", given, ~given), number=number
+            )
         elif study.single_split:
             self._made[number] = replace(like, number=number, seed=fit_seed(study, number))
         else:

@@ -113,16 +113,20 @@ class Inquiry:
         self._search = search
         self._settle()
 
+    def _is_run_again(self, label: str) -> bool:
+        return self._plan.facts.selections[label].is_ours and not self._plan.study.only
+
     def _with_final_lists(self, run: Run) -> Run:
         """Each recommended selection, run on all the training rows as ``export`` would run it.
 
-        One that cannot be exported, or that is a recipe's, keeps the list of its most typical fit.
+        The others keep the list of their most typical fit: one that cannot be exported, a recipe's,
+        and the search's, whose smallest size leaves no room for a new ranking that nothing tested.
         """
         plan, recommendations = self._plan, []
         fold = 0 if plan.study.has_test else ALL_TRAINING
         for advice in run.facts.recommendations:
-            label = advice.selection
-            if label and run.facts.selections[label].is_ours and not plan.study.only:
+            label = advice.selection or ""
+            if label in plan.lineup.selections and self._is_run_again(label):
                 self._schedule.run(
                     plan.selection_jobs(fold, advice.backend, label), "the final list"
                 )

@@ -7,6 +7,7 @@ import time
 import pandas as pd
 import pytest
 
+import gpu_ids
 from gpu_ids.backends import BACKENDS
 from gpu_ids.models import MODELS
 from gpu_ids.models.knn import BoxTreeKNN
@@ -22,15 +23,16 @@ def test_the_default_study_on_synthetic_flows(cli, tmp_path):
     assert max(map(len, out.splitlines())) <= 100 and "…" not in out
     (folder,) = (tmp_path / "runs").iterdir()
     results, summary = (pd.read_csv(folder / f"{name}.csv") for name in ("results", "summary"))
-    assert (len(results), len(summary)) == (80, 16)
+    found = gpu_ids.load_run(folder).facts.found
+    assert (len(results), len(summary)) == (80 + 5 * len(found), 16 + len(found))
     assert results.synthetic.all() and summary.synthetic.all()
     assert json.loads((folder / "run.json").read_text())["synthetic"]
     for row in summary.itertuples():
         facts = (row.selection, f"{row.recall:.2%}", f"{row.fpr:.2%}", row.verdict)
         assert any(all(fact in line for fact in facts) for line in out.splitlines())
-    assert all(
-        out.count(f"\n{model} ") >= 2 for model in summary.model
-    )  # its rows and its sentence
+    assert len(out.splitlines()) <= 45 and "Selections" not in out
+    status, more, _ = cli("bench", "--out", folder, "--resume", "--verbose")
+    assert all(more.count(f"\n{model} ") >= 2 for model in summary.model)  # its rows, its sentence
 
 
 def test_long_specs_and_odd_names_stay_whole_text_within_100_columns(cli):

@@ -12,6 +12,7 @@ from benchmarks.workload import STAGES, Workload
 from gpu_ids.backends import BACKENDS
 from gpu_ids.execution.machine import versions
 from gpu_ids.pipeline.table import build_table
+from gpu_ids.study_options import DEFAULT_SELECT
 from tests.emulator import counting, emulated
 
 COUNTED = ("launches", "syncs", "uploaded_bytes", "downloaded_bytes", "float64_operations")
@@ -36,6 +37,9 @@ def main():
         help="the folder of KDDTrain+.txt and KDDTest+.txt; by default, in GPU_IDS_SHARED",
     )
     parser.add_argument("--rows", type=int, default=20_000, help="of Train+, for the study")
+    parser.add_argument(
+        "--search", action="store_true", help="go on to extra rounds and the search"
+    )
     options = parser.parse_args()
     try:
         train, test = (gpu_ids.load(options.flows / f"KDD{own}+.txt") for own in ("Train", "Test"))
@@ -50,7 +54,8 @@ def main():
             stages[stage] = count_stage(workload, stage)
             figures = (f"{count:{len(name)},}" for name, count in stages[stage].items())
             print(f"{stage:8}", *figures, sep="  ", flush=True)
-        run = gpu_ids.bench(train, sample=options.rows, backends=["cuda", "cpu"])
+        fixed = {} if options.search else {"select": DEFAULT_SELECT, "repeats": 1}
+        run = gpu_ids.bench(train, sample=options.rows, backends=["cuda", "cpu"], **fixed)
 
     differing, rows = differing_cells(run.results), run.info["data"]["rows"]
     report = {

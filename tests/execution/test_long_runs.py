@@ -74,7 +74,7 @@ def test_a_crash_costs_one_cell_and_resuming_tries_it_again(tmp_path, death, sai
         gpu_ids.bench(planted(), out=tmp_path, resume=True, executor=spy, **STUDY),
         gpu_ids.bench(planted(), **STUDY),
     )
-    assert len(spy.units) == 1
+    assert sum(getattr(unit, "is_timed", False) for unit in spy.units) == 1
 
 
 def test_after_kill_9_resume_does_only_what_is_left(cli):

@@ -111,7 +111,7 @@ def test_the_table_is_uploaded_once_in_narrow_types_and_never_by_a_cell(emulator
 
     arrays.downloads.clear()
     options = {"select": ["forest:k=5,trees=2", "info-gain:k=5"], "models": MODELS, "folds": 2}
-    run = gpu_ids.bench(flows, backends="cuda", executor=Counting(), **options)
+    run = gpu_ids.bench(flows, backends="cuda", executor=Counting(), repeats=1, **options)
     assert set(run.results.status) == {"ok"}
     table_bytes = rows * (31 + 5 * 4 + 2 * 8)
     (_, first, seconds), *others = uploads

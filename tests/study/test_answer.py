@@ -56,7 +56,7 @@ def needing_four(rows=6000, seed=0):
     kind = rng.choice(5, rows, p=[0.6, 0.2, 0.1, 0.098, 0.002])
     flows = pd.DataFrame(rng.normal(size=(rows, 10))).add_prefix("noise")
     for k in range(1, 5):
-        flows[f"sign{k}"] = np.abs(rng.normal(size=rows)) + 9 * (kind == k)
+        flows[f"sign{k}"] = np.abs(rng.normal(size=rows)) + 900 * (kind == k)
     names = np.array(["benign", "dos", "scan", "bot", "worm"])
     return flows.assign(square1=flows.sign1**2, root1=flows.sign1**0.5, label=names[kind])
 

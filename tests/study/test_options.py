@@ -156,10 +156,14 @@ def test_the_latency_probe_is_small_on_wide_flows_and_its_failure_keeps_the_cell
 
 
 def test_an_executor_runs_as_many_units_as_it_has_workers(time_once, monkeypatch):
-    options = {"select": "info-gain:k=50", "models": ["knn", "kmeans"], "folds": 4}
+    options = {"select": "info-gain:k=50", "models": ["knn", "kmeans"], "folds": 4, "repeats": 1}
     alone, together = gpu_ids.bench(planted(), **options), threading.Barrier(4, timeout=60)
     clean = units.CleanUnit.run
-    monkeypatch.setattr(units.CleanUnit, "run", lambda *given: (together.wait(), clean(*given))[1])
+    monkeypatch.setattr(
+        units.CleanUnit,
+        "run",
+        lambda *given: (given[0].is_timed and together.wait(), clean(*given))[1],
+    )
     with ThreadPoolExecutor(8) as pool:
         run = gpu_ids.bench(planted(), executor=pool, **options)
     pd.testing.assert_frame_equal(detection(run), detection(alone))
