@@ -16,6 +16,10 @@ def load(
     benign: Names = (),
     keep: Names = (),
     drop: Names = (),
+    attack: Names = (),
+    nominal: Names = (),
+    columns: Names = (),
+    label_from_name: bool = False,
     sample: int | None = None,
     seed: int = 0,
 ) -> Dataset:
@@ -27,10 +31,16 @@ def load(
         Files, folders or globs.
     label : str
         The label column, where it cannot be told.
-    benign : str or list of str
-        The labels that mean benign, where they cannot be told.
+    benign, attack : str or list of str
+        The labels on each side, where they cannot be told. ``*`` stands for any text.
     keep, drop : str or list of str
-        Bring back columns that are left out by their names; and leave out others.
+        Bring back columns that are left out; and leave out others.
+    nominal : str or list of str
+        Columns whose numbers are codes, and not amounts.
+    columns : list of str, or one with commas
+        The names of the columns, for files that have no header.
+    label_from_name : bool
+        Take each flow's class from the name of its file.
     sample : int
         Draw that many rows, with every class. No more than those are held in memory.
     seed : int
@@ -49,7 +59,7 @@ def load(
     (<Dataset: 2 flows, 1 attacks, 1 features>, ['Src IP'])
     """
     flows = [*as_paths(data), *more] if more else data
-    inputs = Inputs(flows, None, as_choices(label, benign, keep, drop))
+    inputs = Inputs(flows, None, as_choices(locals()))
     return inputs.load(Study(sample=sample, seed=seed).draw)[0]
 
 

@@ -32,6 +32,10 @@ def bench(
     benign: Names = (),
     keep: Names = (),
     drop: Names = (),
+    attack: Names = (),
+    nominal: Names = (),
+    columns: Names = (),
+    label_from_name: bool = False,
     out: PathLike | None = None,
     resume: bool = False,
     scheduler: str | None = None,
@@ -54,7 +58,7 @@ def bench(
         ``auto``, ``rapids``, ``cuda``, ``cpu`` or ``sklearn``.
     test : as ``data``
         Test on these flows, instead of cross-validating.
-    label, benign, keep, drop
+    label, benign, keep, drop, attack, nominal, columns, label_from_name
         As for ``load``.
     {options}
     out : path
@@ -87,7 +91,7 @@ def bench(
     """
     study = replace(as_study(bench, backends, options), search=select is None)
     lineup = Lineup.of(DEFAULT_SELECT if select is None else select, models)
-    inputs = Inputs(data, test, as_choices(label, benign, keep, drop))
+    inputs = Inputs(data, test, as_choices(locals()))
     settings = as_settings(out, resume, progress, scheduler, isolate, executor)
     with closing(Runner(study, settings)) as runner:
         return _reported(runner.run(study, lineup, inputs, settings))
@@ -104,6 +108,10 @@ def reproduce(
     benign: Names = (),
     keep: Names = (),
     drop: Names = (),
+    attack: Names = (),
+    nominal: Names = (),
+    columns: Names = (),
+    label_from_name: bool = False,
     out: PathLike | None = None,
     resume: bool = False,
     scheduler: str | None = None,
@@ -117,7 +125,9 @@ def reproduce(
     ----------
     recipe : str
         Its name in ``gpu-ids list``.
-    data, test, label, benign, keep, drop, out, resume, scheduler, isolate, progress
+    label, benign, keep, drop, attack, nominal, columns, label_from_name
+        As for ``load``.
+    data, test, out, resume, scheduler, isolate, progress
         As for ``bench``. Only ``stacking`` takes a ``test``.
     backend : str
         ``auto``, ``rapids``, ``cuda``, ``cpu`` or ``sklearn``.
@@ -138,7 +148,7 @@ def reproduce(
     """
     study, inputs = (
         as_study(reproduce, backend, options),
-        Inputs(data, test, as_choices(label, benign, keep, drop)),
+        Inputs(data, test, as_choices(locals())),
     )
     settings = as_settings(out, resume, progress, scheduler, isolate)
     return _reported(rerun(get_recipe(TEXT.check("recipe", recipe)), study, inputs, settings))

@@ -1,4 +1,7 @@
-"""A column with an innocent name that acts as a row number, an address or a clock."""
+"""A column with an innocent name that acts as a row number, an address or a clock.
+
+What surely does is left out as the flows are read. These are kept on request, or are only suspect.
+"""
 
 from itertools import pairwise
 
@@ -6,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from gpu_ids.audit.base import SAMPLE, AuditInput, CannotRun, Finding, Part, finding
-from gpu_ids.data.names import LOOKS_LIKE, looks_like
+from gpu_ids.data.leaks import LOOKS_LIKE, identifier_in
+from gpu_ids.data.names import column_key
 from gpu_ids.threads import in_parallel
 
 FEWEST = 50
-_YEARS = np.array([9.4e8, 2.2e9])  # 2000 to 2040, in seconds since 1970
-_PRIVATE = ((10 << 24, 1 << 24), (0xAC10 << 16, 1 << 20), (0xC0A8 << 16, 1 << 16))
+_SEQUENCE_NUMBERS = ("stcpb", "dtcpb")
+"""UNSW-NB15's makers count them among its features, so they stay."""
 
 
 def check(flows: AuditInput) -> Finding | None:
@@ -22,20 +26,30 @@ def check(flows: AuditInput) -> Finding | None:
     files = [slice(*pair) for pair in pairwise(ends)] if ends[-1] == len(X) else [slice(len(X))]
 
     def role(j: int) -> str | None:
-        if table.nominal[j]:
-            kind = looks_like(pd.Series(X[table.names[j]].unique()).dropna().astype(str).tolist())
-            return kind and f"holds what looks like {kind}"
-        return _role_of_numbers([table.column(j, file) for file in files])
+        name, sizes = table.names[j], [len(range(len(X))[file]) for file in files]
+        if column_key(name) in _SEQUENCE_NUMBERS:
+            return "holds TCP sequence numbers, which are random and may tell one host from another"
+        values = pd.Categorical(X[name]) if table.nominal[j] else table.column(j, slice(len(X)))
+        if why := identifier_in(name, values, sizes):
+            return why
+        return None if table.nominal[j] else _role_of_numbers([table.column(j, f) for f in files])
 
     roles = dict(zip(table.names, in_parallel(role, range(len(table.names))), strict=True))
     remedy = "A model would learn the capture, not the attack: leave it out with --drop."
     parts = [
-        Part("serious", f"{name} {what}.", remedy, [name]) for name, what in roles.items() if what
+        Part(
+            "warning" if column_key(name) in _SEQUENCE_NUMBERS else "serious",
+            f"{name} {what}.",
+            remedy,
+            [name],
+        )
+        for name, what in roles.items()
+        if what
     ]
     parts += [
         Part(
-            "warning",
-            f"{name} {why}, and has too many values to use, so it is left out.",
+            "note",
+            f"{name} {why}, so it is left out.",
             "",
             [name],
         )
@@ -53,16 +67,6 @@ def _role_of_numbers(files: list[np.ndarray]) -> str | None:
     if len(sample) < FEWEST or distinct < 5:
         return None
     whole = bool((sample == np.floor(sample)).all())
-    if (
-        whole
-        and np.mean(sum((sample >= first) & (sample < first + size) for first, size in _PRIVATE))
-        > 0.95
-    ):
-        return "holds private IPv4 addresses, as numbers"
-    low, high = np.quantile(sample, [0.01, 0.99])
-    for first, last in np.outer([1, 1e3, 1e6, 1e9], _YEARS):
-        if first < low and high < last and high - low < first / 10:
-            return "holds times since 1970, like a clock"
     # Flows are written when they end, so a clock of their starts only rises on the whole.
     order = np.corrcoef(pd.Series(sample).rank(), np.arange(len(sample)))[0, 1]
     steps = np.sign(np.concatenate([np.diff(values) for values in thinned]))

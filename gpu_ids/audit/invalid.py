@@ -7,7 +7,9 @@ import numpy as np
 
 from gpu_ids.audit.base import AuditInput, Finding, Part, finding, grade
 from gpu_ids.data.dialects import GENERIC
+from gpu_ids.data.labels import UNDECIDED
 from gpu_ids.data.names import column_key, is_timing
+from gpu_ids.data.parsers import HARMLESS
 from gpu_ids.errors import join_truncated, plural
 from gpu_ids.threads import in_parallel
 
@@ -32,7 +34,8 @@ def _values(flows: AuditInput) -> Iterator[Part]:
         # Where the layout is unknown, only rare negatives are suspect: the column may be signed.
         suspect = len(negative) if amounts or len(negative) < 0.02 * n else 0
         huge = np.count_nonzero(values > HUGE) + np.count_nonzero(negative < -HUGE)
-        return int(np.count_nonzero(np.isnan(values))), suspect, int(huge)
+        # A column with no value at all is a constant one.
+        return int(np.count_nonzero(np.isnan(values))) % n, suspect, int(huge)
 
     missing, negative, huge = (
         Counter(dict(zip(table.names, map(int, counts), strict=True)))
@@ -65,10 +68,16 @@ def _values(flows: AuditInput) -> Iterator[Part]:
 def _rows(flows: AuditInput) -> Iterator[Part]:
     for origin in flows.origins:
         for aside in origin.set_aside:
-            harmless = aside.reason in ("empty", "repeated header")
+            harmless = aside.reason in HARMLESS
+            severity = grade(
+                aside.rows / (aside.rows + (origin.sampled_from or origin.rows)), 0.05, 0
+            )
+            remedy = "Mend those lines if they are flows."
+            if aside.reason == UNDECIDED:
+                severity, remedy = "warning", "--benign or --attack puts such a label on one side."
             yield Part(
-                "note" if harmless else grade(aside.rows / (aside.rows + origin.rows), 0.05, 0),
+                "note" if harmless else severity,
                 f"{origin.name}: {plural(aside.rows, 'row')} set aside ({aside.reason}), the "
                 f"first at line {aside.first_line}.",
-                "" if harmless else "Mend those lines if they are flows.",
+                "" if harmless else remedy,
             )

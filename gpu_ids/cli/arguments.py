@@ -45,10 +45,23 @@ Label = Annotated[
     str | None, option("--label", "COLUMN", "The label column, if it cannot be told.")
 ]
 Benign = Annotated[
-    list[str] | None, option("--benign", "VALUE", "A label that means benign. Repeatable.")
+    list[str] | None,
+    option("--benign", "VALUE", "A benign label, or a pattern with *. Repeatable."),
+]
+Attack = Annotated[
+    list[str] | None, option("--attack", "VALUE", "An attack's label, or a pattern. Repeatable.")
+]
+Nominal = Annotated[
+    list[str] | None, option("--nominal", "COLUMN", "Its numbers are codes. Repeatable.")
+]
+Columns = Annotated[
+    str | None, option("--columns", "A,B,C", "The columns' names, for files with no header.")
+]
+LabelFromName = Annotated[
+    bool | None, typer.Option("--label-from-name", help="Take the class from each file's name.")
 ]
 Keep = Annotated[
-    list[str] | None, option("--keep", "COLUMN", "Use an identifier as a feature. Repeatable.")
+    list[str] | None, option("--keep", "COLUMN", "Use a column that is left out. Repeatable.")
 ]
 Drop = Annotated[list[str] | None, option("--drop", "COLUMN", "Leave a column out. Repeatable.")]
 Flows = Annotated[

@@ -5,7 +5,18 @@ from typing import Annotated
 
 import typer
 
-from gpu_ids.cli.arguments import Benign, Drop, Keep, Label, option
+from gpu_ids.cli.arguments import (
+    Attack,
+    Benign,
+    Columns,
+    Drop,
+    Keep,
+    Label,
+    LabelFromName,
+    Nominal,
+    option,
+)
+from gpu_ids.cli.running import given
 
 
 def audit(
@@ -18,12 +29,17 @@ def audit(
     benign: Benign = None,
     keep: Keep = None,
     drop: Drop = None,
+    attack: Attack = None,
+    nominal: Nominal = None,
+    columns: Columns = None,
+    label_from_name: LabelFromName = None,
 ) -> None:
     """Say what is in these files, and what could mislead."""
+    choices = given(locals() | {"data": None, "test": None, "as_json": None, "options": {}})
     from gpu_ids import api
     from gpu_ids.report.terminal import console, show_audit
 
-    flows = api.load(data, label=label, benign=benign or (), keep=keep or (), drop=drop or ())
+    flows = api.load(data, **choices)
     found = api.audit_flows(flows, test=test or None).to_dict()
     if as_json:
         print(json.dumps(found, indent=2))

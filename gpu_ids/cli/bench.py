@@ -6,11 +6,15 @@ from typing import Annotated, Any
 import typer
 
 from gpu_ids.cli.arguments import (
+    Attack,
     Benign,
+    Columns,
     Drop,
     Flows,
     Keep,
     Label,
+    LabelFromName,
+    Nominal,
     Out,
     Resume,
     Scheduler,
@@ -43,6 +47,10 @@ def bench(
     benign: Benign = None,
     keep: Keep = None,
     drop: Drop = None,
+    attack: Attack = None,
+    nominal: Nominal = None,
+    columns: Columns = None,
+    label_from_name: LabelFromName = None,
     config: Annotated[Path | None, option("--config", "FILE", "Read options from TOML.")] = None,
     out: Out = None,
     resume: Resume = None,

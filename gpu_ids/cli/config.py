@@ -8,11 +8,24 @@ from gpu_ids.errors import InputError, nearest_name
 from gpu_ids.options import SWITCH, TEXT
 from gpu_ids.study_options import OPTIONS
 
-_LISTS = ("data", "select", "models", "backends", "benign", "keep", "drop", "test")
+_LISTS = (
+    "data",
+    "select",
+    "models",
+    "backends",
+    "benign",
+    "attack",
+    "keep",
+    "drop",
+    "nominal",
+    "columns",
+    "test",
+)
 _KINDS = {
     **dict.fromkeys((*_LISTS, "label", "out", "scheduler"), TEXT),
     **{name: declared.metadata["kind"] for name, declared in OPTIONS.items()},
     "resume": SWITCH,
+    "label_from_name": SWITCH,
 }
 _FLAGS = {"model": "models", "backend": "backends"}
 _SPLITS = ("folds", "holdout", "test", "split")
@@ -45,4 +58,4 @@ def _checked(path: Path, written: str, value: Any) -> tuple[str, Any]:
     if key in ("select", "models") and isinstance(value, dict):
         return key, {label: check(where, spec) for label, spec in value.items()}
     items = value if isinstance(value, list) else [value]
-    return key, items if key == "benign" else [check(where, item) for item in items]
+    return key, items if key in ("benign", "attack") else [check(where, item) for item in items]

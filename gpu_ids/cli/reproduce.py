@@ -5,11 +5,15 @@ from typing import Annotated, Any
 import typer
 
 from gpu_ids.cli.arguments import (
+    Attack,
     Benign,
+    Columns,
     Drop,
     Flows,
     Keep,
     Label,
+    LabelFromName,
+    Nominal,
     Out,
     Resume,
     Scheduler,
@@ -35,6 +39,10 @@ def reproduce(
     benign: Benign = None,
     keep: Keep = None,
     drop: Drop = None,
+    attack: Attack = None,
+    nominal: Nominal = None,
+    columns: Columns = None,
+    label_from_name: LabelFromName = None,
     out: Out = None,
     resume: Resume = None,
     **options: Any,

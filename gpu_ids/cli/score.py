@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gpu_ids.cli.arguments import Benign, Label, option
+from gpu_ids.cli.arguments import Attack, Benign, Columns, Label, option
 from gpu_ids.errors import InputError, plural, printable
 
 _FORMULA = r"(^|;)(\s*[=+\-@])"
@@ -26,9 +26,12 @@ def score(
     out: Annotated[Path | None, option("--out", "CSV", "A new file (standard output).")] = None,
     label: Label = None,
     benign: Benign = None,
+    attack: Attack = None,
+    columns: Columns = None,
 ) -> None:
     """Label new flows with an exported model: a row for each, and metrics if they have labels."""
     from gpu_ids import api
+    from gpu_ids.data.labels import UNDECIDED
     from gpu_ids.export.model import STANDARD_INPUT, check_new
     from gpu_ids.report.model_words import describe_figures
     from gpu_ids.report.terminal import console, definitions
@@ -37,7 +40,7 @@ def score(
         raise InputError("no flows were given. Name files, or pipe them in.")
     if out:
         check_new(out)
-    scorer = api.load_model(model).scorer(data or STANDARD_INPUT, label)
+    scorer = api.load_model(model).scorer(data or STANDARD_INPUT, label, columns or ())
     with _output(out) as file, ThreadPoolExecutor(1) as writer:
         written = writer.submit(_write, scorer.schema.empty_table(), file, header=True)
         for table in scorer.tables():  # a batch is written while the next is read
@@ -48,11 +51,21 @@ def score(
     # Where the rows take standard output, the rest keeps out of their way.
     said, errors, counts = console(stderr=not out), console(stderr=True), scorer.counts
     lines = [("Scored", f"{plural(counts['flows'], 'flow')}; {counts['attacks']:,} flagged")]
+    if aside := +scorer.aside:
+        lines += [
+            ("Set aside", "; ".join(f"{plural(n, 'line')} ({why})" for why, n in aside.items()))
+        ]
     notes = list(scorer.notes())
     try:
-        lines += describe_figures(*found) if (found := scorer.tally.figures(benign or ())) else []
+        lines += (
+            describe_figures(*found)
+            if (found := scorer.tally.figures(benign or (), attack or ()))
+            else []
+        )
     except InputError as doubt:
         notes.append(f"no metrics: {str(doubt).rstrip('.')}")
+    if undecided := scorer.tally.undecided:
+        notes.append(f"the metrics leave out {plural(undecided, 'flow')} {UNDECIDED}")
     said.print(definitions([*lines, ("Saved in", str(out))] if out else lines))
     for note in notes:
         errors.print(f"Note: {printable(note)}.", soft_wrap=True)

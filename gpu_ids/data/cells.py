@@ -14,6 +14,9 @@ Values: TypeAlias = np.ndarray | pd.Categorical
 MISSING = ("", "nan", "-nan", "na", "n/a", "#n/a", "null", "?", "<na>", "#div/0!", "#num!")
 _PADDING = " \t\r\ufeff\"'"
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+_ADDRESS = r"^(25[0-5]|2[0-4]\d|1?\d?\d)(\.(25[0-5]|2[0-4]\d|1?\d?\d)){3}$"
+_EITHER = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+_SURE_POINT = r",\d{3}[.,]\d|^[+-]?\d*\.(\d\d?|\d{4,})$"
 
 
 class Cells(NamedTuple):
@@ -24,11 +27,17 @@ class Cells(NamedTuple):
     numeric: int
     words: int = 0
     names: pd.Categorical | None = None
-    """The cells that are not numbers; all of them, where most are words."""
+    """The cells that are not numbers."""
+    is_word: np.ndarray | None = None
+    """The cells that hold neither a number nor a sign for none."""
 
 
 class MixedDecimals(Exception):
     """A cell writes its number with the other decimal mark than the rest of the file."""
+
+
+class DoubtfulComma(Exception):
+    """A cell such as 1,234, where nothing has shown the decimal mark."""
 
 
 def names_of(column: pa.ChunkedArray) -> pd.Categorical:
@@ -78,27 +87,49 @@ def join_values(parts: Sequence[Values]) -> Values:
 def values_of(column: pa.ChunkedArray, decimal: str) -> Values:
     """Numbers, if most cells hold one; otherwise names."""
     cells = read_cells(column, decimal)
-    return cells.names if cells.names is not None and cells.words > cells.numeric else cells.numbers
+    return names_of(column) if cells.words > cells.numeric else cells.numbers
 
 
 def read_cells(column: pa.ChunkedArray, decimal: str) -> Cells:
+    """``decimal`` is empty where it is not known."""
     if _holds_numbers(column.type):
         numbers = column.cast(pa.float64(), safe=False).to_numpy()
         return Cells(numbers, len(column) - column.null_count)
     codes, distinct = _distinct(column)
-    text = pc.utf8_lower(distinct)
-    numbers = _numbers(text, decimal)
+    text = pc.utf8_lower(_without_units(distinct))
+    is_address = _mask(pc.match_substring_regex(text, _ADDRESS))
+    if is_address.sum() > len(text) / 2:  # 192.168.100.101 could be a number with thousands
+        text = pc.if_else(is_address, "address", text)
+    numbers = _numbers(text, decimal or ".")
     is_word = np.isnan(numbers) & ~_mask(pc.is_in(text, pa.array([*MISSING, "none", "-"])))
     rows = np.bincount(codes + 1, minlength=len(text) + 1)[1:]
     words = int(rows[is_word].sum())
-    other = ~np.isnan(_numbers(text.filter(is_word), "," if decimal == "." else "."))
+    other = ~np.isnan(_numbers(text.filter(is_word), "." if decimal == "," else ","))
     if rows[is_word][other].sum() + rows[~np.isnan(numbers)].sum() > words / 2 and other.any():
         raise MixedDecimals(distinct.filter(is_word)[int(other.argmax())].as_py())
-    numeric = int(rows[~np.isnan(numbers)].sum())
-    named = np.isnan(numbers) | (words > numeric)
+    numeric, named = int(rows[~np.isnan(numbers)].sum()), np.isnan(numbers)
+    if (
+        not decimal
+        and numeric > words
+        and not pc.any(pc.match_substring_regex(text, _SURE_POINT)).as_py()
+    ):
+        for cell in distinct.filter(pc.match_substring_regex(text, _EITHER))[:1].to_pylist():
+            raise DoubtfulComma(cell)
     place = np.append(np.where(named, named.cumsum() - 1, -1), -1)
     names = merge_names(place[codes], distinct.filter(named).to_pylist())
-    return Cells(np.append(numbers, np.nan)[codes], numeric, words, names)
+    words_at = np.append(is_word, False)[codes] if words else None
+    return Cells(np.append(numbers, np.nan)[codes], numeric, words, names, words_at)
+
+
+def _without_units(text: pa.Array) -> pa.Array:
+    """2.1 M becomes 2.1e6. A small m could be minutes or milli, and 4G is a name."""
+    if not pc.any(pc.match_substring_regex(text, r"\d ?[kKMGT]B?$")).as_py():
+        return text
+    amount = r"\d+(?:[.,]\d+)?"
+    for prefix, exponent in (("[kK]", 3), ("M", 6), ("G", 9), ("T", 12)):
+        scaled = pc.replace_substring_regex(text, f"^({amount}) ?{prefix}B?$", rf"\1e{exponent}")
+        text = pc.if_else(pc.match_substring_regex(text, r"^\d[GT]$"), text, scaled)
+    return text
 
 
 def _holds_numbers(kind: pa.DataType) -> bool:

@@ -1,7 +1,8 @@
 """Each row's class, from all the files' label columns; and a sample that keeps every class."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,28 +10,103 @@ import pandas as pd
 from gpu_ids.data.cells import merge_names
 from gpu_ids.data.columns import MAX_NAMES
 from gpu_ids.data.dataset import Choices
-from gpu_ids.data.labels import benign_rows, label_key, refines
+from gpu_ids.data.decimals import NUMBER
+from gpu_ids.data.labels import (
+    benign_rows,
+    is_benign_name,
+    is_binary,
+    is_undecided,
+    keys_of,
+    label_key,
+)
+from gpu_ids.data.names import SECOND_LABEL, why_not_a_feature
 from gpu_ids.data.reader import Labels, Reader
 from gpu_ids.data.sampling import Draw
+from gpu_ids.data.synonyms import one_name_an_attack
 from gpu_ids.errors import InputError
 
 _Kind = tuple[str, ...]
 """What a row has in the label column, and in the second labels."""
 _MOST_KINDS = 100_000
+_MOST_CLASSES = 200
+_VAGUE = {
+    "1",
+    "0",
+    "true",
+    "false",
+    "attack",
+    "attacks",
+    "malicious",
+    "anomaly",
+    "attacker",
+    "victim",
+}
+_NO_CLASSES = "description|id$|tool|scenario|score|difficulty|cve"
 
 
-def classes_of(where: str, labels: Labels, choices: Choices) -> tuple[pd.Categorical, np.ndarray]:
-    """The class names, and a mask of the benign rows."""
+def classes_of(
+    where: str, labels: Labels, choices: Choices, usual: Iterable[str]
+) -> tuple[pd.Categorical, np.ndarray]:
+    """The class names, and a mask of the benign rows. ``usual`` are the layouts' benign labels.
+
+    Only which labels occur together counts, and not how often, so a census gives the same classes.
+    """
     names = labels.first
     _check_count(where, labels)
-    benign = benign_rows(where, labels.name, names, choices.benign)
-    for second in () if choices.label else labels.others.values():
-        if refines(second, names, benign):
-            # Some sets name the attacks only, and leave the cell empty for benign flows.
-            codes = np.where(second.isna(), len(second.categories), second.codes)
-            names = merge_names(codes, [*second.categories, "Benign"], label_key)
-            names = names.remove_unused_categories()
-    return names, benign
+    benign = benign_rows(where, labels.name, names, choices.benign, choices.attack, usual)
+    is_turned = False
+    if is_binary(keys_of(names)) and not (choices.benign or choices.attack):
+        by_text = _by_text(where, labels, benign, may_ask=not choices.label)
+        benign, is_turned = by_text, not np.array_equal(by_text, benign)
+    for key, second in labels.others.items() if is_turned or not choices.label else ():
+        if not re.search(_NO_CLASSES, key):
+            names = _refined(names, second, benign)
+    return one_name_an_attack(names), benign
+
+
+def _by_text(where: str, labels: Labels, benign: np.ndarray, may_ask: bool) -> np.ndarray:
+    """Where a text label stands beside a 0/1 one, it says which number means benign."""
+    for key, text in labels.others.items():
+        says_benign, is_known = is_benign_name(text), ~(text.isna() | is_undecided(text))
+        if not says_benign.any() or np.array_equal(says_benign[is_known], benign[is_known]):
+            continue
+        if np.array_equal(says_benign[is_known], ~benign[is_known]):
+            return ~benign
+        if may_ask and why_not_a_feature(key) == SECOND_LABEL:
+            row = np.flatnonzero(is_known & (says_benign != benign))[0]
+            raise InputError(
+                f"{where}: its labels contradict each other: some flows have '{labels.first[row]}' "
+                f"in '{labels.name}' and '{text[row]}' in '{key}'. Choose one with --label COLUMN."
+            )
+    return benign
+
+
+def _refined(names: pd.Categorical, second: pd.Categorical, benign: np.ndarray) -> pd.Categorical:
+    """With the second label's names, if it tells the kinds of attack where ``names`` say less."""
+    named = ~(benign | second.isna() | is_undecided(second))
+    finer, before, on_benign = (
+        {label_key(name) for name in column[rows].remove_unused_categories().categories}
+        for column, rows in ((second, named), (names, ~benign), (second, benign))
+    )
+    is_text = not any(NUMBER.fullmatch(key) or key in ("true", "false") for key in finer)
+    is_finer = len(finer) > len(before) or (
+        is_text and before <= _VAGUE and len(finer) >= min(len(before), 2)
+    )
+    if (
+        not is_finer
+        or finer & on_benign
+        or len(finer) > _MOST_CLASSES
+        or (len(on_benign) > 1 and not is_text)
+    ):
+        return names
+    # Some sets name the attacks only, and have a dash or nothing for the benign flows.
+    spelt = [*second.categories, *names.categories, "Benign"]
+    codes = np.where(named, second.codes, names.codes.astype(np.int32) + len(second.categories))
+    if len(on_benign) == 1 and is_benign_name(second)[benign].all():
+        codes[benign] = second.codes[benign]
+    elif is_binary(keys_of(names)):
+        codes[benign] = len(spelt) - 1
+    return merge_names(codes, spelt, label_key).remove_unused_categories()
 
 
 def sampler(
@@ -56,7 +132,7 @@ def sampler(
         merge_names(np.arange(len(sizes)), column, label_key) for column in zip(*sizes, strict=True)
     )
     census = Labels(name, first, dict(zip(seconds, others, strict=True)))
-    classes = classes_of(where, census, readers[0].choices)[0]
+    classes = classes_of(where, census, readers[0].choices, usual_benign(readers))[0]
     if rows < len(classes.categories):
         raise InputError(
             f"{where}: --sample {rows} cannot keep all {len(classes.categories)} classes. Raise it."
@@ -71,6 +147,10 @@ def sampler(
         return draw.picks(np.array([class_of[each] for each in kinds])[kind])
 
     return wanted
+
+
+def usual_benign(readers: Sequence[Reader]) -> set[str]:
+    return {name for reader in readers for name in reader.stream.dialect.benign.split()}
 
 
 def _kinds(labels: Labels, seconds: list[str]) -> tuple[list[_Kind], np.ndarray]:

@@ -25,6 +25,11 @@ class Choices:
     benign: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
+    attack: tuple[str, ...] = ()
+    nominal: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
+    """The names, for files that have no header."""
+    label_from_name: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Flows in any of the forms that a caller may give them."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -14,7 +14,7 @@ from gpu_ids.data.reader import Reader
 from gpu_ids.data.sources import PathLike
 from gpu_ids.data.synthetic import synthetic_flows
 from gpu_ids.errors import InputError
-from gpu_ids.options import TEXT
+from gpu_ids.options import SWITCH, TEXT
 
 DEMO_ROWS = 10_000
 DEMO_NAME = "built-in synthetic flows"
@@ -36,7 +36,7 @@ class Inputs:
         if isinstance(self.data, Dataset):
             if choices != Choices():
                 raise InputError(
-                    "the data is already loaded. Give label, benign, keep and drop to load()."
+                    "the data is already loaded. Give label, benign and the like to load()."
                 )
             choices = self.data.choices
         if self.data is None and self.test is not None:
@@ -52,16 +52,35 @@ class Inputs:
             check_named_columns(data, self.choices)
         elif draw and draw not in data.samples:
             data = data.sample(*draw)
-        return data, read_all(test) if isinstance(test, list) else test
+        return data, read_all(test, like=data) if isinstance(test, list) else test
 
     def load(self, draw: tuple[int, int] | None = None) -> tuple[Dataset, Dataset | None]:
         return self.read(*self.opened(), draw)
 
 
-def as_choices(label: str | None, *lists: Any) -> Choices:
-    listed = (given if pd.api.types.is_list_like(given) else [given] for given in lists)
-    benign, keep, drop = (tuple(map(str, names)) for names in listed)
-    return Choices(None if label is None else TEXT.check("--label", label), benign, keep, drop)
+def as_choices(given: Mapping[str, Any]) -> Choices:
+    """From a function's arguments, among which are the fields of ``Choices``."""
+
+    label = given["label"]
+    from_name = SWITCH.check("--label-from-name", given["label_from_name"])
+    if from_name and label is not None:
+        raise InputError("--label and --label-from-name each give the class. Give only one.")
+    return Choices(
+        None if label is None else TEXT.check("--label", label),
+        **{key: as_names(given[key]) for key in ("benign", "keep", "drop", "attack", "nominal")},
+        columns=as_columns(given["columns"]),
+        label_from_name=from_name,
+    )
+
+
+def as_names(given: Any) -> tuple[str, ...]:
+    return tuple(map(str, given if pd.api.types.is_list_like(given) else [given]))
+
+
+def as_columns(given: Any) -> tuple[str, ...]:
+    """A list of names, or one text with commas between them."""
+    names = as_names(given)
+    return tuple(name.strip() for name in (names[0].split(",") if len(names) == 1 else names))
 
 
 def as_paths(data: Any) -> list[PathLike]:
@@ -75,6 +94,12 @@ def as_paths(data: Any) -> list[PathLike]:
 
 
 def _open(data: Dataset | Flows | None, choices: Choices) -> Opened:
+    if (data is None or isinstance(data, pd.DataFrame)) and (
+        choices.label_from_name or choices.columns
+    ):
+        raise InputError(
+            "--label-from-name and --columns are for files. Name some, or leave them out."
+        )
     if data is None:
         return [Reader(FrameStream(DEMO_NAME, synthetic_flows(DEMO_ROWS)), choices)]
     if isinstance(data, pd.DataFrame):

@@ -1,16 +1,23 @@
-"""Which column is the label, and which of its values are benign."""
+"""Which column is the label, and which of its values are benign, attacks or neither."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from fnmatch import fnmatchcase
+from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
 
-from gpu_ids.data.cells import merge_names
-from gpu_ids.data.names import LABEL_KEYS, column_key
+from gpu_ids.data.cells import MISSING, merge_names
+from gpu_ids.data.names import column_key, label_rank
 from gpu_ids.errors import InputError, join_truncated, nearest_name
 
-_BENIGN = {"benign", "normal", "normal traffic", "benign traffic"}
+UNDECIDED = "labelled unknown, background or outlier"
+_BENIGN = re.compile(r"(benign|normal)([ _-]?traffic)?|benign[ _-].*|flow=(from-|to-)?normal.*")
+_UNDECIDED = re.compile(
+    r"unknown|outliers?|background([ _-]traffic)?|undetermined|-+|\(empty\)"
+    r"|flow=(?!.*(botnet|malware|malicious|attack|normal)).*|flow=(from-|to-)?background.*"
+)
 _PLACEHOLDERS = {"needmanuallabel", "cic", "no label", "unlabeled", "unlabelled"}
 _SYNONYMS = {
     "botnet": "bot",
@@ -39,60 +46,114 @@ def _tidy(name: str) -> str:
     return re.sub(r"(?<=\d)[.,]0+$|(?<=\w)\.$", "", name)
 
 
-def find_label(where: str, names: Sequence[str], wanted: str | None) -> int:
-    """The position of the label column."""
-    keys = [column_key(name) for name in names]
-    for key in [column_key(wanted)] if wanted else LABEL_KEYS:
-        if key in keys:
-            return keys.index(key)
+def label_in_name(where: str) -> str:
+    """``ARP_Spoofing2_train.pcap.csv`` gives ``ARP_Spoofing``."""
+    stem = re.sub(r"(\.[A-Za-z]\w{1,8})+$", "", PurePath(where).name)
+    return re.sub(r"(?i)(?<=[a-z])([ _-]*\d+|[ _-]+(train|test)(ing)?)+$", "", stem)
+
+
+def find_label(
+    where: str, names: Sequence[str], wanted: str | None, first_cells: Callable[[int], list[str]]
+) -> int:
+    """The position of the label column. Of several, one that holds no label is passed over."""
+    if wanted and wanted.strip() in names and names.count(wanted.strip()) == 1:
+        return names.index(wanted.strip())
+    if wanted:
+        found = [at for at, name in enumerate(names) if column_key(name) == column_key(wanted)]
+    else:
+        ranks = {
+            at: rank for at, name in enumerate(names) if (rank := label_rank(name)) is not None
+        }
+        found = sorted(ranks, key=ranks.__getitem__)
+    if found:
+        filled = (at for at in found if has_labels(first_cells(at)))
+        return next(filled, found[0]) if found[1:] else found[0]
     if wanted:
         raise InputError(f"{where}: no label column '{wanted}'. {nearest_name(wanted, names)}")
     raise InputError(
-        f"{where}: no label column among {join_truncated(names)}. Name it with --label COLUMN."
+        f"{where}: no label column among {join_truncated(names)}. Name it with --label COLUMN or, "
+        "if each file holds one class, give --label-from-name."
     )
+
+
+def has_labels(cells: Iterable[str]) -> bool:
+    return any(label_key(cell) not in MISSING for cell in cells)
 
 
 def is_benign_name(labels: pd.Categorical) -> np.ndarray:
     """The rows whose label says 'benign' or 'normal'."""
-    return _rows_with(labels, _BENIGN)
+    return rows_with(labels, {key for key in keys_of(labels) if _BENIGN.fullmatch(key)})
+
+
+def is_undecided(labels: pd.Categorical, claimed: Iterable[str] = ()) -> np.ndarray:
+    """The rows whose label does not say which side they are on, unless a pattern ``claimed`` it."""
+    keys = {key for key in keys_of(labels) if _UNDECIDED.fullmatch(key)}
+    return rows_with(labels, keys - matching(keys, claimed))
+
+
+def matching(keys: Collection[str], patterns: Iterable[str]) -> set[str]:
+    """Each is a label, or else a pattern with ``*`` and ``?``."""
+    found = set()
+    for pattern in (label_key(_tidy(pattern.strip())) for pattern in patterns):
+        found |= (
+            {pattern} if pattern in keys else {key for key in keys if fnmatchcase(key, pattern)}
+        )
+    return found
 
 
 def benign_rows(
-    where: str, column: str, labels: pd.Categorical, named: Sequence[str]
+    where: str,
+    column: str,
+    labels: pd.Categorical,
+    benign: Sequence[str] = (),
+    attack: Sequence[str] = (),
+    usual: Iterable[str] = (),
 ) -> np.ndarray:
-    """The benign rows: those the user named, or else those whose label leaves no doubt."""
-    classes = list(labels.categories)
-    keys = set(map(label_key, classes))
-    wanted = {label_key(_tidy(name.strip())) for name in named} or _BENIGN
-    if not named and keys in ({"0", "1"}, {"false", "true"}) and column_key(column) in LABEL_KEYS:
-        wanted = {"0", "false"}
-    mixed = not named and wanted is _BENIGN and keys & {"0", "false"}  # files labelled two ways
-    if keys & wanted and not mixed:
-        # The corrected CICIDS2017 marks attacks that took no effect; its authors call them benign.
-        attempted = set() if named else {key for key in keys if key.endswith(" - attempted")}
-        return _rows_with(labels, wanted | attempted)
+    """Those that ``benign`` names; or else those whose label leaves no doubt, or is ``usual`` in
+    the layout; or else those that ``attack`` does not name."""
+    classes, keys = list(labels.categories), keys_of(labels)
+    named, attacks = matching(keys, benign), matching(keys, attack)
+    plain = {key for key in keys if not _UNDECIDED.fullmatch(key)}
+    # To say which side the unknown flows are on leaves the other labels as they were.
+    found = (
+        set()
+        if named & plain
+        else (_without_doubt(plain, column) | matching(keys, usual)) - attacks
+    )
+    if not (found or named) and attacks & plain:
+        found = plain
+    if (found := (found | named) - attacks) and (named or not benign):
+        return rows_with(labels, found)
     if len(classes) == 1:
         raise InputError(
             f"{where}: every flow is of one class, '{classes[0]}'. "
             "Add a file so that there are both benign flows and attacks."
         )
-    cause = f"no flow is labelled '{named[0]}'" if named else "the benign label cannot be told"
+    cause = f"no flow is labelled '{benign[0]}'" if benign else "the benign label cannot be told"
     raise InputError(
         f"{where}: {cause}. Column '{column}' holds: {join_truncated(classes, 20)}. "
         "Name the benign one with --benign VALUE."
     )
 
 
-def refines(finer: pd.Categorical, labels: pd.Categorical, benign: np.ndarray) -> bool:
-    """Whether ``finer`` names the kinds of attack where ``labels`` says less."""
-    among_attacks = np.unique(finer.codes[~benign])
-    return (
-        len(among_attacks) >= len(np.unique(labels.codes[~benign]))
-        and (len(finer.categories) > len(labels.categories) or not is_benign_name(labels).any())
-        and len(np.unique(finer.codes[benign])) == 1
-        and not np.isin(among_attacks, [-1, finer.codes[benign][0]]).any()
-    )
+def is_binary(keys: Collection[str]) -> bool:
+    return set(keys) in ({"0", "1"}, {"false", "true"})
 
 
-def _rows_with(labels: pd.Categorical, keys: set[str]) -> np.ndarray:
+def keys_of(labels: pd.Categorical) -> set[str]:
+    return set(map(label_key, labels.categories))
+
+
+def rows_with(labels: pd.Categorical, keys: Collection[str]) -> np.ndarray:
     return np.array([*(label_key(name) in keys for name in labels.categories), False])[labels.codes]
+
+
+def _without_doubt(keys: set[str], column: str) -> set[str]:
+    zeros = keys & {"0", "false"}
+    if is_binary(keys) and label_rank(column) is not None:
+        return zeros
+    found = {key for key in keys if _BENIGN.fullmatch(key)}
+    if zeros or not found:  # with both, the files are labelled in two ways
+        return set()
+    # The corrected CICIDS2017 marks attacks that took no effect; its authors call them benign.
+    return found | {key for key in keys if key.endswith(" - attempted")}

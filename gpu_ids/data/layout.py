@@ -3,18 +3,21 @@
 import csv
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from gpu_ids.data.arff import arff_header
+from gpu_ids.data.decimals import NUMBER, evidence_in
 from gpu_ids.data.dialects import header_for
-from gpu_ids.data.names import LABEL_KEYS, column_key
-from gpu_ids.data.sources import Source
+from gpu_ids.data.names import column_key, label_rank
 from gpu_ids.errors import InputError
 
 MAX_LINE = 1 << 20
 MAX_COLUMNS = 10_000
+LISTS = "holds lists or records"
 _LINES = 300  # looked at to tell the layout
-_NUMBER = re.compile(r"[+-]?[\d.,]*\d([eE][+-]?\d+)?")
+_CLASS_NAMES = ("attack", "malicious", "target")  # which can name a label column, or fill it
+Rows = list[list[str]]
 
 
 @dataclass(frozen=True)
@@ -24,57 +27,100 @@ class Layout:
     """Lines before the first row of data."""
     separator: str = ","
     decimal: str = "."
+    """Empty, if the first lines do not tell."""
     quote: str = '"'
-    comment: str = ""
+    comment: str = "#"
+    unset: tuple[str, ...] = ()
+    """Cells that are missing in any column."""
+    gap: str = ""
+    """What stands for the separator in places."""
+    known_as: tuple[str, ...] = ()
+    """The layout's own names, where those in the file only number the columns."""
+    left_out: dict[int, str] = field(default_factory=dict)
+    """By position, the columns that the file itself shows to be no features."""
+    implied: tuple[str, ...] = ()
+    """The columns that the layout can have, but that no line of this file was seen to fill."""
+    doubtful: str = ""
+    """A cell such as 1,234."""
+    rows: Rows = field(default_factory=list)
+    """The first few."""
 
 
-def sniff(source: Source, label: str | None) -> Layout:
-    lines = _first_lines(source)
-    if arff := arff_header(str(source), lines):
-        _check_width(source, len(arff[0]))
-        return Layout(*arff, quote="'", comment="%")
-    lines = lines[:_LINES]
+def sniff(where: str, lines: list[str], label: str | None, columns: Sequence[str]) -> Layout:
+    """From a file's first lines. ``columns`` are the user's names for them."""
+    if arff := arff_header(where, lines):
+        layout = Layout(*arff, quote="'", comment="%")
+    else:
+        layout = _zeek(lines) or _delimited(where, lines, label, columns)
+    check_width(where, len(layout.names))
+    if not columns:
+        return layout
+    if len(columns) != len(layout.names):
+        raise InputError(
+            f"{where}: it has {len(layout.names)} columns, and --columns names {len(columns)}. "
+            "Name each one, in order."
+        )
+    return replace(layout, names=tuple(columns), known_as=())
+
+
+def check_width(where: str, width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise InputError(f"{where}: {width:,} columns; the limit is {MAX_COLUMNS:,}. Drop some.")
+
+
+def too_long(where: str) -> InputError:
+    return InputError(f"{where}: a line is longer than 1 MiB, the limit. Put one flow a line.")
+
+
+def _zeek(lines: list[str]) -> Layout | None:
+    """IoT-23 added its labels after three spaces, and not after a tab."""
+    above = next((i for i, line in enumerate(lines) if line.strip()[:1] not in "#"), len(lines))
+    for line in (line for line in lines[:above] if line.startswith("#fields")):
+        separator, gap = line[7:8], "   " * ("   " in line)
+        names, *rows = (
+            (each.replace(gap, separator) if gap else each).split(separator)
+            for each in (line, *lines[above:_LINES])
+        )
+        rows = [row for row in rows if len(row) == len(names) - 1]
+        unset = "-", "(empty)", ""
+        return Layout(tuple(names[1:]), above, separator, ".", "", unset=unset, gap=gap, rows=rows)
+    return None
+
+
+def _delimited(where: str, lines: list[str], label: str | None, columns: Sequence[str]) -> Layout:
     # Decimal commas can make a semicolon file look regular by commas too, so commas come last.
-    splits = {separator: _split(lines, separator) for separator in ";\t|,"}
+    splits = {separator: _split(lines[:_LINES], separator) for separator in ";\t|,"}
     separator = max(splits, key=lambda candidate: _regularity(splits[candidate])[0])
     rows = splits[separator]
+    if _regularity(rows)[0] < 2:  # spaces are in titles and dates too, so they are the last resort
+        spaced = [line.split(" ") for line in lines[:_LINES]]
+        count, width = _regularity(spaced)
+        if count >= 2 and width >= 3:
+            separator, rows = " ", spaced
     regular, width = _regularity(rows)
     if not regular:
         raise InputError(
-            f"{source}: no columns were found. Separate them with commas, semicolons or tabs."
+            f"{where}: no columns were found. Separate them with commas, semicolons or tabs."
         )
-    _check_width(source, width)
-    # A title fills few cells, even where a spreadsheet has padded it to the table's width.
-    full = [i for i, row in enumerate(rows) if len(row) == width and _filled(row) > width / 2]
-    if not full:
-        raise InputError(f"{source}: no header was found. Name the columns in the first row.")
-    names, skip = _header(source, rows, full, label)
-    return Layout(names, skip, separator, _decimal_mark(source, rows[skip:]))
+    check_width(where, width)
+    layout = _header(where, rows, width, label, bool(columns))
+    body = [row for row in rows[layout.skip :] if len(row) == width]
+    found = evidence_in(body)
+    if not found.mark and separator != ",":  # there, either mark is likely, so look further
+        marked = [line for line in lines[_LINES:] if re.search(r"\d[.,]\d", line)]
+        more = _split(marked[:: 1 + len(marked) // (3 * _LINES)], separator)
+        found = evidence_in(body + [row for row in more if len(row) == width])
+    return replace(
+        layout,
+        separator=separator,
+        decimal=found.mark,
+        doubtful=found.doubtful,
+        left_out=dict.fromkeys(found.lists, LISTS),
+        rows=body,
+    )
 
 
-def _check_width(source: Source, width: int) -> None:
-    if width > MAX_COLUMNS:
-        raise InputError(f"{source}: {width:,} columns; the limit is {MAX_COLUMNS:,}. Drop some.")
-
-
-def _first_lines(source: Source) -> list[str]:
-    with source.open() as stream:
-        head = stream.read(2 * MAX_LINE)
-    if b"\0" in head[:4096]:
-        raise InputError(
-            f"{source}: this is a binary file. Save the flows as UTF-8 CSV or Parquet."
-        )
-    lines = head.splitlines()
-    if max(map(len, lines), default=0) > MAX_LINE:
-        raise InputError(f"{source}: a line is longer than 1 MiB, the limit. Put one flow a line.")
-    whole = lines[:-1] if len(head) == 2 * MAX_LINE else lines
-    decoded = [line.decode("utf-8-sig", errors="replace") for line in whole[: 2 * MAX_COLUMNS]]
-    if not any(line.strip() for line in decoded):
-        raise InputError(f"{source}: the file is empty. Give a table of labelled flows.")
-    return decoded
-
-
-def _split(lines: list[str], separator: str) -> list[list[str]]:
+def _split(lines: list[str], separator: str) -> Rows:
     limit = csv.field_size_limit()
     return [
         [
@@ -88,51 +134,64 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
     ]
 
 
-def _filled(row: list[str]) -> int:
-    return sum(map(bool, row))
-
-
-def _regularity(rows: list[list[str]]) -> tuple[int, int]:
+def _regularity(rows: Rows) -> tuple[int, int]:
     """How many rows have the commonest width, and that width."""
     widths = Counter(len(row) for row in rows if len(row) > 1 and any(row))
     return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
 
-def _header(
-    source: Source, rows: list[list[str]], full: list[int], label: str | None
-) -> tuple[tuple[str, ...], int]:
-    labels = {column_key(label)} if label else set(LABEL_KEYS)
-    first = rows[full[0]]
-    numbered = first == [str(i) for i in range(len(first))]  # as pandas saves unnamed columns
-    is_data = sum(bool(_NUMBER.fullmatch(cell)) for cell in first) > len(first) / 2
-    if is_data and (names := header_for([rows[at] for at in full[numbered:]])):
-        return names, full[0] + numbered
-    for at in full:
-        numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in rows[at])
-        if labels & set(map(column_key, rows[at])) and (at == full[0] or not numbers):
-            return tuple(rows[at]), at + 1
-        if is_data:
-            raise InputError(
-                f"{source}: line {at + 1} holds data, not a header with a label column, and the "
-                f"layout is not a known one. Name the {len(first)} columns in the first row."
-            )
-    return tuple(first), full[0] + 1
+def _header(where: str, rows: Rows, width: int, label: str | None, is_named: bool) -> Layout:
+    """No line that could be a flow is taken for the header, or left above it."""
+    # A title fills few cells, even where a spreadsheet has padded it to the table's width.
+    full = [
+        i for i, row in enumerate(rows) if len(row) == width and sum(map(bool, row)) > width / 2
+    ]
+    if not full:
+        raise InputError(f"{where}: no header was found. Name the columns in the first row.")
+    first, below = rows[full[0]], [rows[at] for at in full[1:]]
+    numeric = [
+        j
+        for j in range(width)
+        if 2 * sum(map(_is_number, (row[j] for row in below[-20:]))) > len(below[-20:])
+    ]
 
+    def is_data(row: list[str]) -> bool:
+        judged = [row[j] for j in numeric if row[j] not in ("", "-")] or row
+        return sum(map(_is_number, judged)) > len(judged) / 2
 
-def _decimal_mark(source: Source, rows: list[list[str]]) -> str:
-    votes: Counter[str] = Counter()
-    doubtful = ""
-    for cell in {cell for row in rows for cell in row if _NUMBER.fullmatch(cell)}:
-        marks = re.findall("[.,]", cell)
-        if re.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", cell):  # 1,234: a thousand, or about one?
-            doubtful = max(doubtful, cell) if marks == [","] else doubtful
-        elif len(marks) == 1 or len(set(marks)) == 2:
-            votes[marks[-1]] += 1
-        elif re.fullmatch(r"[+-]?\d{1,3}(,\d{3})+", cell):
-            votes["."] += 1
-    if doubtful and not votes:
+    def labels_in(row: list[str]) -> list[str]:
+        if label:
+            return [cell for cell in row if column_key(cell) == column_key(label)]
+        return [cell for cell in row if label_rank(cell) is not None]
+
+    if _only_numbers_columns(first) and (known := header_for(below)):
+        is_bare = all(map(_is_number, first)) and not label  # as pandas saves unnamed columns
+        return Layout(known if is_bare else tuple(first), full[0] + 1, known_as=known)
+    if is_data(first):
+        # Columns may be called 0, 1, 2 and label.
+        if any(cell.casefold() not in _CLASS_NAMES for cell in labels_in(first)):
+            return Layout(tuple(first), full[0] + 1)
+        if known := ("",) * width if is_named else header_for([first, *below]):
+            return Layout(known, 0)
         raise InputError(
-            f"{source}: in '{doubtful}' the comma could mark decimals or thousands. "
-            "Save the numbers with a decimal point and no thousands separator."
+            f"{where}: line {full[0] + 1} holds data, not a header with a label column, and the "
+            f"layout is not a known one. Name the {width} columns in the first row, or with "
+            "--columns."
         )
-    return "," if votes[","] > votes["."] else "."
+    # Headings may group the columns above the header. So it is the first line before the data that
+    # names a label, if any does.
+    above = next((n for n, at in enumerate(full) if numeric and is_data(rows[at])), len(full))
+    wordy = [at for at in full[:above] if at == full[0] or not any(map(_is_number, rows[at]))]
+    named = (at for at in wordy if labels_in(rows[at]) and (at == full[0] or numeric))
+    at = next(named, full[0])
+    return Layout(tuple(rows[at]), at + 1)
+
+
+def _is_number(cell: str) -> bool:
+    return bool(NUMBER.fullmatch(cell))
+
+
+def _only_numbers_columns(row: list[str]) -> bool:
+    """As 0, 1, 2 or Column1, Column2, Column3 do."""
+    stem = row[0].rstrip("01")
+    return any(row == [f"{stem}{i + start}" for i in range(len(row))] for start in (0, 1))

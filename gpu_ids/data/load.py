@@ -7,17 +7,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from gpu_ids.data.batches import FrameStream, open_source
-from gpu_ids.data.cells import join_values
-from gpu_ids.data.classes import classes_of, sampler
-from gpu_ids.data.columns import MAX_NAMES
+from gpu_ids.data.batches import FrameStream, open_sources
+from gpu_ids.data.classes import classes_of, sampler, usual_benign
 from gpu_ids.data.dataset import Choices, Dataset, Origin
 from gpu_ids.data.dialects import PYTHON_PORT, extractor_of
-from gpu_ids.data.labels import is_benign_name, tidy_labels
-from gpu_ids.data.names import LOOKS_LIKE, column_key, looks_like
+from gpu_ids.data.features import Features
+from gpu_ids.data.labels import UNDECIDED, keys_of, matching
+from gpu_ids.data.names import column_key
 from gpu_ids.data.reader import FileTable, Reader, join_labels
 from gpu_ids.data.sources import PathLike, find_sources
-from gpu_ids.errors import InputError, join_truncated, nearest_name
+from gpu_ids.errors import InputError, join_truncated, nearest_name, plural
 
 COMPACT_ROWS = 500_000
 """Up to this many rows, every numeric column is float64."""
@@ -25,14 +24,18 @@ COMPACT_ROWS = 500_000
 
 def open_files(paths: Iterable[PathLike], choices: Choices) -> list[Reader]:
     """Reads no further than the headers."""
-    return [Reader(open_source(s, choices.label), choices) for s in find_sources(paths)]
+    streams = open_sources(find_sources(paths), choices.label, choices.columns)
+    return [Reader(stream, choices) for stream in streams]
 
 
-def read_all(readers: list[Reader], sample: int | None = None, seed: int = 0) -> Dataset:
+def read_all(
+    readers: list[Reader], sample: int | None = None, seed: int = 0, like: Dataset | None = None
+) -> Dataset:
+    """A test set is read ``like`` its training set: with the same features, of the same kinds."""
     started = time.perf_counter()
     where = name_of(readers)
     wanted = sampler(where, readers, sample, seed) if sample else None
-    data = _join(where, [reader.read(wanted) for reader in readers], readers[0].choices)
+    data = _join(where, readers, [reader.read(wanted) for reader in readers], like)
     samples = ((sample, seed),) if sample and wanted else ()
     return replace(data, read_s=time.perf_counter() - started, samples=samples)
 
@@ -43,6 +46,15 @@ def name_of(readers: list[Reader]) -> str:
 
 def read_frame(name: str, frame: pd.DataFrame, choices: Choices) -> Dataset:
     return read_all([Reader(FrameStream(name, frame), choices)])
+
+
+def undecided_hint(origins: Iterable[Origin]) -> str:
+    """For a message about a side that is lacking."""
+    rows = sum(a.rows for origin in origins for a in origin.set_aside if a.reason == UNDECIDED)
+    hint = (
+        f" {plural(rows, 'flow')} {UNDECIDED} had no side; --benign or --attack can give them one."
+    )
+    return hint if rows else ""
 
 
 def check_related(ours: dict[str, str], theirs: Collection[str], first: str, other: str) -> None:
@@ -66,53 +78,56 @@ def check_same_meaning(origins: Iterable[Origin]) -> None:
         )
 
 
-def _join(where: str, tables: list[FileTable], choices: Choices) -> Dataset:
-    first = tables[0]
-    names = {key: name for table in reversed(tables) for key, name in table.names.items()}
-    ours = {key: names[key] for key in first.features}
+def _join(
+    where: str, readers: list[Reader], tables: list[FileTable], like: Dataset | None
+) -> Dataset:
+    first, choices = tables[0], readers[0].choices
+    ours = {key: first.names[key] for key in first.features}
     for table in tables[1:]:
         check_related(ours, table.features, first.origin.name, table.origin.name)
     check_same_meaning(table.origin for table in tables)
-    shared = [key for key in ours if all(key in table.features for table in tables)]
-    excluded = {names[key]: why for table in tables for key, why in table.excluded.items()}
-    for key in (key for table in tables for key in table.features if key not in shared):
-        excluded.setdefault(names[key], "not in every file")
-
-    labels, benign = classes_of(where, join_labels([table.labels for table in tables]), choices)
-    X = {}
-    for key in shared:
-        values = join_values([table.features.pop(key) for table in tables])
-        nominal = isinstance(values, pd.Categorical)
-        if isinstance(values, pd.Categorical) and len(values.categories) > MAX_NAMES:
-            kind = looks_like(values.categories.tolist())
-            if kind and key not in map(column_key, choices.keep):
-                excluded[names[key]] = f"{LOOKS_LIKE} {kind}"
-                continue
-            raise InputError(
-                f"{where}: column '{names[key]}' has at least {len(values.categories):,} different "
-                f"text values; the limit is {MAX_NAMES:,}. Leave it out with --drop."
-            )
-        if nominal and _restates_label(values, benign) and key not in map(column_key, choices.keep):
-            excluded[names[key]] = "second label"
-        else:
-            wide = isinstance(values, np.ndarray) and len(values) <= COMPACT_ROWS
-            X[names[key]] = values.astype(np.float64, copy=False) if wide else values
+    features = Features(where, readers, tables, like)
+    labels = join_labels([table.labels for table in tables])
+    if choices.attack and not like and not matching(keys_of(labels.first), choices.attack):
+        raise InputError(
+            f"{where}: no flow is labelled '{choices.attack[0]}'. Column '{labels.name}' holds: "
+            f"{join_truncated(labels.first.categories, 20)}. Name one of them with --attack."
+        )
+    others = {} if choices.label_from_name else features.possible_labels() | labels.others
+    try:
+        classes, benign = classes_of(
+            where, replace(labels, others=others), choices, usual_benign(readers)
+        )
+    except InputError as error:
+        raise InputError(f"{error}{undecided_hint(table.origin for table in tables)}") from None
+    features.leave_out_labels(benign)
+    X = {
+        name: values.astype(np.float64, copy=False)
+        if isinstance(values, np.ndarray) and len(values) <= COMPACT_ROWS
+        else values
+        for name, values in features.by_name().items()
+    }
     if not X:
         raise InputError(
             f"{where}: no column is left as a feature. Bring one back with --keep COLUMN."
         )
-    origins = tuple(table.origin for table in tables)
-    label, clocks = first.labels.name, tuple(table.clock for table in tables)
-    y = (~benign).astype(np.int64)
-    features, classes = pd.DataFrame(X, copy=False), pd.Series(labels, name=label)
-    return Dataset(features, y, classes, excluded, label, origins, choices, clocks)
+    return Dataset(
+        pd.DataFrame(X, copy=False),
+        (~benign).astype(np.int64),
+        pd.Series(classes, name=labels.name),
+        features.excluded,
+        labels.name,
+        features.origins(),
+        choices,
+        features.clocks,
+    )
 
 
 def check_named_columns(data: Dataset, choices: Choices) -> None:
-    """Refuse a ``--keep`` or ``--drop`` that names no column, which is likely a slip."""
+    """Refuse an option that names no column, which is likely a slip."""
     known = [*data.X.columns, *data.excluded]
     keep, drop = (set(map(column_key, names)) for names in (choices.keep, choices.drop))
-    for name in (*choices.keep, *choices.drop):
+    for name in (*choices.keep, *choices.drop, *choices.nominal):
         key = column_key(name)
         if key == column_key(data.label_column):
             raise InputError(
@@ -122,7 +137,3 @@ def check_named_columns(data: Dataset, choices: Choices) -> None:
             raise InputError(f"{data.name}: no column '{name}'. {nearest_name(name, known)}")
         if key in keep & drop:
             raise InputError(f"'{name}' is named by both --keep and --drop. Choose one.")
-
-
-def _restates_label(values: pd.Categorical, benign: np.ndarray) -> bool:
-    return np.array_equal(is_benign_name(tidy_labels(values)), benign)

@@ -1,7 +1,6 @@
 """Column names: one key for every spelling, and the names that are never features."""
 
 import re
-from collections.abc import Sequence
 from functools import cache
 
 # CICFlowMeter's columns were renamed between releases. Left: the 2018 name; right: the others.
@@ -67,22 +66,38 @@ _ALIASES = {other: name for name, others in _SPELLINGS.items() for other in othe
 LABEL_KEYS = (
     "label", "labels", "class", "attack_type", "attack", "attack_cat", "attack_category",
     "attack_label", "is_attack", "malicious", "is_malicious", "target", "category", "outcome",
+    "is_anomaly", "label_binary", "label_tactic", "mitre_attack_tactics", "detailed_label",
 )  # fmt: skip
 """Names of label columns, the likeliest first."""
 
-_END = r"(src|source|dst|dest|destination|orig|resp|client|server|local|remote)"
+SECOND_LABEL = "second label"
+
+_END = r"(src|source|dst|dest|destination|orig|resp|client|server|local|remote|origin|respon)"
+_NUMBERED = r"(_?(no|nr|num|number))"
 _NOT_FEATURES = {
-    "row number": r"|unnamed_\d+|(row_?)?(id|index|idx|no|nr|num|number)|row|index_level_\d+"
-    r"|pkseqid",
-    "identifier": r"(?!proto|service).*_id|flowid|u?uid|dataset|simill?ar_?http",
-    "address": rf"(.*_)?{_END}?(ip|ipv[46]|addr|address|mac)|{_END}(_?(host|ipaddr))?"
-    r"|[sd]addr|[sd]mac|id_(orig|resp)_h",
-    "port": rf"(.*_)?{_END}?port(_?(no|num|number))?|[sd]port|dsport|id_(orig|resp)_p",
-    "time": r"(.*_)?time_?stamp(_.*)?|ts|time|date|date_?time|[sl]time|(first|last)_seen(_ms)?"
-    r"|(flow_?)?(start|end|last)_?(time|date|ts)|flow_(start|end)(_.*)?|date_flow_start",
-    "second label": r"(.*_)?(labels?|attack)(_.*)?|class(_?(name|type|code|num))?|sub_?category"
+    "row number": r"|unnamed_\d+|(row_?)?(id|index|idx|no|nr|num|number)|row|(index_)?level_\d+"
+    r"|pkseqid|null_dask_index|frame_number",
+    "identifier": r"(?!proto|service).*_id|flowid|u?uid|dataset|simill?ar_?http"
+    rf"|(switch|sensor|router|exporter|interface){_NUMBERED}?|(in|out)put_snmp",
+    "address": rf"(.*_)?{_END}?(ip|ipv[46]|addr|address|mac)|(ip_)?{_END}(_?(host|ipaddr|asn?|h))?"
+    rf"|[sd](addr|mac|ip)|id_(orig|resp)_h|{_END}_ip_(zeek|int|dec|num)",
+    "port": rf"(.*_)?{_END}?port{_NUMBERED}?|[sd]port|dsport|id_(orig|resp)_p"
+    rf"|(.*_)?{_END}_?(pt|prt|p)|{_END}_port_zeek",
+    "sequence number": rf"(.*_)?(seq|sequence)({_NUMBERED}|_(raw|le|be))?"
+    r"|(.*_)?ack(nowledge?ment)?_(no|nr|raw)|tcp_ack_num(ber)?|(.*_)?tcp_?base|(tcp|udp)_stream",
+    "checksum": r"(?!.*(bad|wrong|err|valid))(.*_)?(checksum|chksum)",
+    "time": r"(.*_)?time_?stamp(_.*)?|ts|time|date|date_?time|[sl]time"
+    r"|(.*_)?(first|last)_(seen|switched)(_.s)?|time_(start|end|first|last)"
+    r"|(flow_?)?(start|end|last)_?(time|date|ts)|flow_(start|end)(_.*)?|date_flow_start"
+    r"|frame_time(_(epoch|relative|utc))?",
+    SECOND_LABEL: r".*labels?|(.*_)?(labels?|attack)(_.*)?|class(_?(name|type|code|num))?"
+    r"|attack(type|cat|id|name|tool|description)|sub_?cat(egory)?|(traffic|threat)_category"
+    r"|is_(benign|normal|anomalous|malware|intrusion|threat)|scenario|ground_truth|tactics?"
     rf"|difficulty(_.*)?|attempted_category|{'|'.join(LABEL_KEYS)}",
+    "another detector's verdict": r"(.*_)?(detection|alerted|verdict|prediction)",
 }
+_MAY_BE_NUMBERED = ("address", "port", "sequence number", SECOND_LABEL)
+"""As in ``port2``. Not so ``num1`` or ``time_2``, which may be anything."""
 
 
 def column_key(name: str) -> str:
@@ -91,10 +106,38 @@ def column_key(name: str) -> str:
     return _ALIASES.get(key, key)
 
 
+def words_key(name: str) -> str:
+    """As a key, but parted where camelCase or a digit starts a word: ``l4SrcPort`` gives
+    ``l_4_src_port``."""
+    parted = re.sub(
+        r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=\D)(?=\d)|(?<=\d)(?=\D)", "_", name
+    )
+    return column_key(parted)
+
+
 @cache
-def why_not_a_feature(key: str) -> str | None:
+def why_not_a_feature(name: str) -> str | None:
     """``address``, ``second label`` and so on; None for an ordinary column."""
-    return next((why for why, names in _NOT_FEATURES.items() if re.fullmatch(names, key)), None)
+    key, words = column_key(name), words_key(name)
+    unnumbered = re.sub(r"(?<=\D)_\d+$", "", words)
+    for spelt in (key, words):
+        for why, names in _NOT_FEATURES.items():
+            if re.fullmatch(names, spelt) or (
+                why in _MAY_BE_NUMBERED and re.fullmatch(names, unnumbered)
+            ):
+                return why
+    return None
+
+
+def label_rank(name: str) -> int | None:
+    """How likely a column of that name is to be the label, from 0; None if it is not."""
+    keys = column_key(name), words_key(name), column_key(re.sub(r"\.\d+$", "", name))
+    return min((LABEL_KEYS.index(key) for key in keys if key in LABEL_KEYS), default=None)
+
+
+def may_name_classes(name: str) -> bool:
+    """Whether a column could be a second label, although only its values can tell."""
+    return bool(re.search(r"(^|_)(type|cat|category|kind|family|traffic)$", words_key(name)))
 
 
 def is_timing(key: str) -> bool:
@@ -104,20 +147,3 @@ def is_timing(key: str) -> bool:
 
 def is_duration(key: str) -> bool:
     return is_timing(key) and not re.search(r"_s$|blk_rate", key)
-
-
-LOOKS_LIKE = "looks like"
-_SHAPES = {
-    "an address": r"(\d{1,3}\.){3}\d{1,3}([:/]\d+)?|[\da-f]{0,4}(:[\da-f]{0,4}){3,7}"
-    r"|[\da-f:]*::[\da-f:]*",
-    "a clock": r"\d{1,4}[/-]\d\d?[/-]\d{1,4}([ t].*)?|\d\d?:\d\d(:\d\d)?(\.\d+)?( [ap]m)?",
-}
-
-
-def looks_like(values: Sequence[str]) -> str | None:
-    """``an address`` or ``a clock``, if nearly all of a text column's values are one."""
-    tried = values[:: 1 + len(values) // 200]
-    for kind, shape in _SHAPES.items():
-        if sum(bool(re.fullmatch(shape, value.lower())) for value in tried) > 0.9 * len(tried):
-            return kind
-    return None

@@ -2,6 +2,7 @@
 
 import os
 import queue
+import re
 import sys
 import threading
 import time
@@ -15,6 +16,11 @@ from gpu_ids.data.sources import Source
 
 PATIENCE = 0.5
 """Seconds to wait for a batch to fill."""
+_HAS_LINE = re.compile(rb"\n")
+_TELLS_LAYOUT = re.compile(
+    rb"(?m)^[^#\n].*\n(?s:.*?)^.+\n|^#types.*\n|^\{.*\"(flow|id.orig_h)\".*\n"
+)
+"""A header and a flow; or Zeek's header; or a sensor's flow in JSON."""
 
 
 class Piped(Source):
@@ -27,6 +33,10 @@ class Piped(Source):
         self._ended = False
         threading.Thread(target=self._fetch, args=[sys.stdin.fileno()], daemon=True).start()
 
+    @property
+    def can_be_read_ahead(self) -> bool:
+        return False
+
     @contextmanager
     def open(self) -> Iterator[Any]:
         yield SimpleNamespace(read=self._read_head if self._head is None else self._read_on)
@@ -38,14 +48,14 @@ class Piped(Source):
         self._chunks.put(b"")
 
     def _read_head(self, size: int) -> bytes:
-        self._head = self._gather(size, lines=2)
-        return self._head[:size]
+        self._head = head = self._gather(size, _TELLS_LAYOUT)
+        return head[:size] if self._ended or len(head) >= size else head[: head.rfind(b"\n") + 1]
 
     def _read_on(self, size: int) -> bytes:
         head, self._head = self._head, b""
-        return head or self._gather(size, lines=1)
+        return head or self._gather(size, _HAS_LINE)
 
-    def _gather(self, size: int, lines: int) -> bytes:
+    def _gather(self, size: int, enough: re.Pattern[bytes]) -> bytes:
         found, deadline = bytearray(), None
         while len(found) < size and not self._ended:
             try:
@@ -54,6 +64,6 @@ class Piped(Source):
                 break
             found += chunk
             self._ended = not chunk
-            if deadline is None and found.count(b"\n") >= lines:
+            if deadline is None and enough.search(found):
                 deadline = time.monotonic() + PATIENCE
         return bytes(found)

@@ -1,6 +1,5 @@
 """One table, read: its flows' labels, its columns, and what was set aside."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,15 +10,24 @@ import pandas as pd
 import pyarrow as pa
 
 from gpu_ids.data.batches import Stream
-from gpu_ids.data.cells import Values, as_names, join_names, names_of
+from gpu_ids.data.cells import Values, join_names, names_of
 from gpu_ids.data.clock import Clock
-from gpu_ids.data.columns import ColumnBuilder
+from gpu_ids.data.columns import ColumnBuilder, holds_names
 from gpu_ids.data.dataset import Choices, Origin, SetAside
-from gpu_ids.data.labels import find_label, label_key, tidy_labels
-from gpu_ids.data.names import column_key, why_not_a_feature
+from gpu_ids.data.labels import (
+    UNDECIDED,
+    find_label,
+    is_undecided,
+    label_in_name,
+    label_key,
+    tidy_labels,
+)
+from gpu_ids.data.layout import LISTS
+from gpu_ids.data.names import SECOND_LABEL, column_key, may_name_classes
 from gpu_ids.data.rows import read_batches
+from gpu_ids.data.synonyms import is_protocol
 from gpu_ids.data.synthetic import FLOW_ID_PREFIX
-from gpu_ids.data.units import UnitConverter
+from gpu_ids.data.units import UnitConverter, clock_keys
 from gpu_ids.errors import InputError, join_truncated
 from gpu_ids.threads import in_parallel
 
@@ -40,7 +48,7 @@ class FileTable:
     origin: Origin
     labels: Labels
     names: dict[str, str]
-    features: dict[str, Values]
+    features: dict[str, ColumnBuilder]
     excluded: dict[str, str]
     clock: Clock | None
 
@@ -57,14 +65,27 @@ class Reader:
     def __post_init__(self) -> None:
         stream = self.stream
         self._keys, self._keep = list(stream.names), set(map(column_key, self.choices.keep))
-        self._label = self._keys[find_label(stream.where, stream.layout.names, self.choices.label)]
+        self._label = None if self.choices.label_from_name else label_of(stream, self.choices.label)
         drop = set(map(column_key, self.choices.drop))
         self.excluded: dict[str, str] = {}
         for key in (key for key in self._keys if key != self._label):
-            why = stream.dialect.leaks.get(key) or why_not_a_feature(key)
+            why = stream.why_not_a_feature(key)
             if key in drop or (why and key not in self._keep):
                 self.excluded[key] = "dropped on request" if key in drop else str(why)
-        self.second_labels = [key for key, why in self.excluded.items() if why == "second label"]
+        self.second_labels = [key for key, why in self.excluded.items() if why == SECOND_LABEL]
+        self.second_labels += [
+            key
+            for key in self.features
+            if key not in self._keep
+            and may_name_classes(stream.names[key])
+            and not is_protocol(key)
+        ]
+        self.second_labels = self.second_labels if self._label else []
+
+    @property
+    def codes(self) -> set[str]:
+        """The columns whose numbers are names."""
+        return {*self.stream.dialect.codes.split(), *map(column_key, self.choices.nominal)}
 
     @property
     def features(self) -> list[str]:
@@ -72,17 +93,20 @@ class Reader:
 
     def labels(self) -> Iterator[Labels]:
         """Each batch's, without a look at the other columns."""
-        return (labels for _, labels in self._batches([self._label, *self.second_labels]))
+        return (
+            labels
+            for _, labels in self._batches([self._label or self._keys[0], *self.second_labels])
+        )
 
     def glimpse(self) -> list[Values]:
         """The first batch's features, which tell what kinds of column to expect."""
         columns, _ = next(self._batches([]))
         self._exclude_by_type(columns)
-        converter, codes, found = UnitConverter(self.stream, columns), self.stream.dialect.codes, []
+        converter, found = UnitConverter(self.stream, columns, ()), []
         for key in self.features:
             column = ColumnBuilder(0)
             column.add(converter.read(key).cells)
-            found.append(as_names(column.finish()) if key in codes.split() else column.finish())
+            found.append(column.finish(key in self.codes or holds_names([column])))
         return found
 
     def read(self, wanted: Callable[[Labels], np.ndarray] | None = None) -> FileTable:
@@ -95,10 +119,17 @@ class Reader:
         stream, self.aside = self.stream, {}
         written: list[str] | None = None
         found = False
-        for batch in read_batches(stream, self._label, only):
-            cells = names_of(batch.columns[self._label])
-            labels = tidy_labels(cells)
-            batch, self.parser = batch.without("no label", labels.isna()), batch.parser
+        claimed = *self.choices.benign, *self.choices.attack, *stream.dialect.benign.split()
+        for batch in read_batches(stream, self._label or self._keys[0], only):
+            if self._label:
+                cells = names_of(batch.columns[self._label])
+            else:
+                cells = pd.Categorical.from_codes(
+                    np.zeros(len(batch.lines), int), [label_in_name(stream.where)]
+                )
+            labels, self.parser = tidy_labels(cells), batch.parser
+            is_blank, is_open = labels.isna(), is_undecided(labels, claimed)
+            batch = batch.without("no label", is_blank).without(UNDECIDED, is_open[~is_blank])
             for reason, lines in batch.aside.items():
                 if len(lines):
                     old = self.aside.get(reason, SetAside(reason, 0, int(lines.min())))
@@ -106,13 +137,10 @@ class Reader:
             if len(batch.lines):
                 columns, found = batch.columns, True
                 others = {key: tidy_labels(names_of(columns[key])) for key in self.second_labels}
-                del columns[self._label]
-                labels = (
-                    labels.dropna().remove_unused_categories()
-                    if "no label" in batch.aside
-                    else labels
-                )
-                yield columns, Labels(stream.names[self._label], labels, others)
+                if len(batch.lines) < len(labels):
+                    labels = labels[~(is_blank | is_open)].remove_unused_categories()
+                columns.pop(self._label or "", None)
+                yield columns, Labels(self._label_name, labels, others)
             elif len(cells):
                 written = list(cells.categories)
         if not found and written is None:
@@ -121,10 +149,14 @@ class Reader:
             )
         if not found:
             raise InputError(
-                f"{stream.where}: no flow has a label. Column '{stream.names[self._label]}' holds "
+                f"{stream.where}: no flow has a label. Column '{self._label_name}' holds "
                 f"only {join_truncated(written or ()) or 'empty cells'}. Label the flows, or give "
-                "--label COLUMN."
+                "--label COLUMN, or --benign and --attack."
             )
+
+    @property
+    def _label_name(self) -> str:
+        return self.stream.names[self._label] if self._label else "file name"
 
     def _gather(
         self, wanted: Callable[[Labels], np.ndarray] | None, digest: Callable[[], str]
@@ -133,11 +165,13 @@ class Reader:
         builders = {key: ColumnBuilder(likely) for key in self.features}
         infinite, corrupt = Counter[str](), Counter[str]()
         parts: list[Labels] = []
-        times: list[tuple[str, pa.ChunkedArray]] = []
+        times: list[pa.ChunkedArray] = []
+        timed: list[str] = []
         rows, synthetic = 0, False
         for columns, labels in self._batches([]):
             if not rows:
                 self._exclude_by_type(columns)
+                timed = clock_keys(stream, columns)
                 first_id = str(columns["flow_id"][0]) if "flow_id" in columns else ""
                 synthetic = first_id.strip().lower().startswith(FLOW_ID_PREFIX)
             rows += len(labels.first)
@@ -146,7 +180,7 @@ class Reader:
                 columns = {key: column.take(kept) for key, column in columns.items()}
                 others = {key: other[kept] for key, other in labels.others.items()}
                 labels = Labels(labels.name, labels.first[kept], others)
-            converter = UnitConverter(stream, columns)
+            converter = UnitConverter(stream, columns, timed)
 
             def add(key: str, converter: UnitConverter = converter) -> None:
                 read, name = converter.read(key), stream.names[key]
@@ -156,25 +190,12 @@ class Reader:
 
             in_parallel(add, self.features)
             parts.append(labels)
-            if converter.clock:
-                times.append((converter.clock[0], _packed(converter.clock[1])))
+            if converter.clock is not None:
+                times.append(_packed(converter.clock))
 
         pa.default_memory_pool().release_unused()
-        labels, stray = join_labels(parts), Counter[str]()
-        features = {}
-        for key in self.features:
-            column = builders.pop(key)
-            features[key] = values = column.finish()
-            stray[stream.names[key]] = column.words * isinstance(values, np.ndarray)
-        for key in features.keys() & stream.dialect.codes.split():
-            features[key] = as_names(features[key])
-        self._exclude_repeats(features)
-
-        def by_column(counts: Counter[str]) -> dict[str, int]:
-            return {
-                n: counts[n] for n in sorted(map(stream.names.__getitem__, features)) if counts[n]
-            }
-
+        labels, features = join_labels(parts), {key: builders[key] for key in self.features}
+        stray = {stream.names[key]: column.words for key, column in features.items()}
         origin = Origin(
             stream.where,
             stream.dialect.name,
@@ -183,41 +204,39 @@ class Reader:
             self.parser,
             synthetic,
             tuple(self.aside.values()),
-            infinite=by_column(infinite),
-            stray=by_column(stray),
-            corrupt=by_column(corrupt),
+            infinite=dict(infinite),
+            stray=stray,
+            corrupt=dict(corrupt),
             path=stream.path,
             sampled_from=rows if wanted else None,
         )
         excluded = {key: self.excluded[key] for key in self._keys if key in self.excluded}
-        return FileTable(origin, labels, stream.names, features, excluded, self._clock(times))
+        return FileTable(
+            origin, labels, stream.names, features, excluded, self._clock(timed, times)
+        )
 
     def _exclude_by_type(self, columns: dict[str, pa.ChunkedArray]) -> None:
         for key in self.features:
             if pa.types.is_nested(columns[key].type):
-                self.excluded[key] = "holds lists or records"
+                self.excluded[key] = LISTS
             elif pa.types.is_temporal(columns[key].type) and key not in self._keep:
                 self.excluded[key] = "time"
 
-    def _exclude_repeats(self, features: dict[str, Values]) -> None:
-        names = self.stream.names
-        for key in [key for key in features if key not in self._keep]:
-            original = column_key(re.sub(r"(\.\d+|_duplicated_\d+)$", "", names[key]))
-            if original != key and original in features:
-                copy, first = (pd.Series(features[k], copy=False) for k in (key, original))
-                if copy.equals(first):
-                    self.excluded[key] = f"repeats {names[original]}"
-                    del features[key]
-
-    def _clock(self, times: list[tuple[str, pa.ChunkedArray]]) -> Clock | None:
-        if not times:
+    def _clock(self, keys: list[str], cells: list[pa.ChunkedArray]) -> Clock | None:
+        if not keys:
             return None
-        stream, cells = self.stream, [column for _, column in times]
+        stream = self.stream
         if len({column.type for column in cells}) > 1:
             cells = [pa.chunked_array([pa.array(names_of(c)).cast(pa.string())]) for c in cells]
         joined = pa.chunked_array([chunk for c in cells for chunk in c.chunks], cells[0].type)
-        name, cic = stream.names[times[0][0]], bool(stream.dialect.extractor)
-        return Clock(stream.where, name, joined, cic, stream.layout.decimal)
+        name, cic = stream.names[keys[0]], bool(stream.dialect.extractor)
+        return Clock(stream.where, name, joined, cic, stream.layout.decimal or ".")
+
+
+def label_of(stream: Stream, wanted: str | None) -> str:
+    """The key of its label column."""
+    names = stream.layout.names if wanted else stream.layout.known_as or stream.layout.names
+    return list(stream.names)[find_label(stream.where, names, wanted, stream.first_cells)]
 
 
 def join_labels(parts: list[Labels]) -> Labels:

@@ -1,5 +1,6 @@
 """A table's flows, a batch at a time, for ``load`` and ``score`` alike."""
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
@@ -10,8 +11,7 @@ import pyarrow as pa
 from gpu_ids.data.batches import Stream
 from gpu_ids.data.cells import names_of
 from gpu_ids.data.names import column_key
-
-RAGGED = "wrong number of cells"
+from gpu_ids.data.parsers import EMPTY, HEADER, NO_FLOW, Parsed
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,9 @@ class Batch:
         if not rows.any():
             return self
         columns = {key: column.filter(~rows) for key, column in self.columns.items()}
-        aside = self.aside | {reason: np.append(self.aside.get(reason, []), self.lines[rows])}
+        aside = self.aside | {
+            reason: np.append(self.aside.get(reason, self.lines[:0]), self.lines[rows])
+        }
         return replace(self, columns=columns, lines=self.lines[~rows], aside=aside)
 
 
@@ -40,38 +42,43 @@ def read_batches(
     as_text: Collection[str] = (),
     every_row: bool = False,
 ) -> Iterator[Batch]:
-    """The ``wanted`` columns, or all, less empty rows and repeated headers unless ``every_row``.
-
-    A row gets a closer look only if its ``probe`` cell is empty or holds that column's name.
-    """
-    keys = list(stream.names)
-    # The same few cells decide, whichever columns are wanted, so that two passes agree.
-    witnesses = {keys[0], keys[keys.index(probe) - 1], keys[-1]} - {probe}
-    read = [key for key in keys if not wanted or key in {probe, *wanted, *witnesses}]
-    as_text = {*as_text, *(witnesses - {*wanted} if wanted else ())}
+    """The ``wanted`` columns, or all, less the rows that are no flows unless ``every_row``."""
+    keys, (status, no_flow) = list(stream.names), stream.dialect.no_flow or (probe, "")
+    read = [key for key in keys if not wanted or key in {probe, status, *wanted}]
     only = [keys.index(key) for key in read] if wanted else []
     written = dict(zip(keys, map(column_key, stream.layout.names), strict=True))
     for parsed in stream.batches(only, sorted(map(keys.index, as_text))):
-        ragged, blank = np.array(parsed.ragged, int).reshape(-1, 2).T
-        lines = np.delete(np.arange(len(parsed.table) + len(ragged)), ragged - 1) + 1
-        ragged, lines = ragged + parsed.lines_before, lines + parsed.lines_before
-        aside = {"empty": ragged[blank == 1], RAGGED: ragged[blank == 0]}
-        batch = Batch(
-            dict(zip(read, parsed.table.columns, strict=True)), lines, aside, parsed.parser
-        )
-        is_empty, is_header = _empty_and_named(batch.columns[probe], written[probe])
-        if not every_row and len(suspects := np.flatnonzero(is_empty | is_header)):
-            cells = {
-                key: _empty_and_named(column.take(suspects), written[key])
-                for key, column in batch.columns.items()
-            }
-            is_empty[suspects] = np.all([empty for empty, _ in cells.values()], axis=0)
-            # A class may be named like its column ("Attack"); a header repeats other names too.
-            is_header[suspects] &= np.any([cells[key][1] for key in witnesses or [probe]], axis=0)
-            batch = batch.without("empty", is_empty).without(
-                "repeated header", is_header[~is_empty]
-            )
+        columns = dict(zip(read, parsed.table.columns, strict=True))
+        batch = Batch(columns, parsed.lines, parsed.aside, parsed.parser)
+        if not every_row:
+            is_empty, is_header = _empty_and_headers(columns, probe, written, parsed)
+            batch = batch.without(EMPTY, is_empty).without(HEADER, is_header[~is_empty])
+        if no_flow and not every_row:
+            cells = names_of(batch.columns[status])
+            found = [bool(re.fullmatch(no_flow, name.casefold())) for name in cells.categories]
+            batch = batch.without(NO_FLOW, np.array([*found, False])[cells.codes])
         yield batch
+
+
+def _empty_and_headers(
+    columns: dict[str, pa.ChunkedArray], probe: str, written: dict[str, str], parsed: Parsed
+) -> tuple[np.ndarray, np.ndarray]:
+    """Every cell of a row decides, whichever columns are wanted, so that two passes agree. But a
+    row is looked at only if those are empty, or its ``probe`` cell holds that column's name."""
+    is_empty, is_header = _empty_and_named(columns[probe], written[probe])
+    for key, column in columns.items():
+        if len(rows := np.flatnonzero(is_empty)):
+            is_empty[rows] = _empty_and_named(column.take(rows), written[key])[0]
+    if len(suspects := np.flatnonzero(is_empty | is_header)):
+        every = columns.values() if len(columns) == len(written) else parsed.whole().columns
+        cells = zip(every, written.values(), strict=True)
+        empty, named = zip(
+            *(_empty_and_named(c.take(suspects), key) for c, key in cells), strict=True
+        )
+        is_empty[suspects] = np.all(empty, axis=0)
+        # A class may be named like its column ("Attack"); a header repeats most of the names.
+        is_header[suspects] &= np.sum(named, axis=0) > sum(map(bool, written.values())) / 2
+    return is_empty, is_header
 
 
 def _empty_and_named(column: pa.ChunkedArray, key: str) -> tuple[np.ndarray, np.ndarray]:

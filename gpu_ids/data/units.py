@@ -1,6 +1,6 @@
 """A batch's cells as numbers that mean the same in every file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,10 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpu_ids.data.batches import Stream
-from gpu_ids.data.cells import Cells, MixedDecimals, read_cells
+from gpu_ids.data.cells import Cells, DoubtfulComma, MixedDecimals, read_cells
 from gpu_ids.data.clock import is_start_time
+from gpu_ids.data.decimals import either_way
 from gpu_ids.data.dialects import PYTHON_PORT
-from gpu_ids.data.names import is_duration, is_timing, why_not_a_feature
+from gpu_ids.data.leaks import are_times
+from gpu_ids.data.names import is_duration, is_timing
 from gpu_ids.errors import InputError
 
 UNIT_COLUMNS = ("flow_duration", "flow_pkts_s", "tot_fwd_pkts", "tot_bwd_pkts")
@@ -29,12 +31,11 @@ class Read:
 class UnitConverter:
     """Infinities and the times of flows dated 1970 are missing, and times are microseconds."""
 
-    def __init__(self, stream: Stream, columns: Columns) -> None:
+    def __init__(self, stream: Stream, columns: Columns, clock_keys: Sequence[str]) -> None:
         self._stream, self._columns = stream, columns
-        self.clock = clock_of(columns)
-        self._reset = (
-            _dated_1970(self.clock[1]) if self.clock and stream.dialect.extractor else None
-        )
+        self.clock = _joined_clock([columns[key] for key in clock_keys])
+        is_cic = self.clock is not None and stream.dialect.extractor
+        self._reset = _dated_1970(self.clock) if is_cic else None
         self._to_microseconds = stream.dialect.extractor == PYTHON_PORT and self.in_seconds()
 
     def read(self, key: str) -> Read:
@@ -65,25 +66,42 @@ class UnitConverter:
             column = column.cast(pa.timestamp("s"), safe=False).cast(pa.int64())
         try:
             return read_cells(column, decimal)
+        except DoubtfulComma as cell:
+            raise either_way(self._stream.where, str(cell)) from None
         except MixedDecimals as cell:
             raise InputError(
                 f"{self._stream.where}: column '{self._stream.names[key]}' holds '{cell}', but the "
-                f"file's decimal mark is '{decimal}'. Save it with one decimal mark throughout."
+                f"file's decimal mark is '{decimal or '.'}'. Save it with one decimal mark "
+                "throughout."
             ) from None
 
 
-def clock_of(columns: Columns) -> tuple[str, pa.ChunkedArray] | None:
-    """The key and the cells of the column that says when each flow began."""
+def clock_keys(stream: Stream, columns: Columns) -> list[str]:
+    """The column that says when each flow began, if its name, type or text shows one; or the two
+    that hold its date and its time."""
     timed = [
         key
         for key, column in columns.items()
-        if why_not_a_feature(key) == "time" or pa.types.is_temporal(column.type)
+        if stream.why_not_a_feature(key) == "time" or pa.types.is_temporal(column.type)
+    ] or [
+        key
+        for key, column in columns.items()
+        if _is_text(column.type) and are_times(column[:50].drop_null().to_pylist())
     ]
-    if {"date", "time"} <= set(timed):  # one moment, in two columns
-        parts = (columns[part].cast(pa.string()) for part in ("date", "time"))
-        return "date", pc.binary_join_element_wise(*parts, " ")
-    key = min(timed, key=lambda key: not is_start_time(key), default=None)
-    return (key, columns[key]) if key else None
+    if {"date", "time"} <= set(timed):
+        return ["date", "time"]
+    return sorted(timed, key=lambda key: not is_start_time(key))[:1]
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def _joined_clock(parts: list[pa.ChunkedArray]) -> pa.ChunkedArray | None:
+    if parts[1:]:
+        return pc.binary_join_element_wise(*(part.cast(pa.string()) for part in parts), " ")
+    return parts[0] if parts else None
 
 
 def _dated_1970(clock: pa.ChunkedArray) -> np.ndarray | None:

@@ -43,7 +43,7 @@ def read_model(file: Any, where: str | Path) -> Lite:
     """From a path or an open file. Whatever trained it, the model comes back on the CPU."""
     try:
         with zipfile.ZipFile(file) as stored:
-            head = json.loads(stored.read(archive.CONTENTS))
+            head = json.loads(archive.read(stored, archive.CONTENTS))
             if head["format"] != FORMAT:
                 raise ValueError("it is of another format")
             if (version := head["format_version"]) > FORMAT_VERSION:

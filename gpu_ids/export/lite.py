@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gpu_ids.data.synonyms import is_protocol, protocol_key
 from gpu_ids.models.base import Model, default_to_benign
 from gpu_ids.pipeline.cleaning import Column, Profile
 from gpu_ids.pipeline.detector import Detector
@@ -27,6 +28,8 @@ class Feature:
     def codes(self, names: Sequence[str]) -> np.ndarray:
         """Each name's place among the levels; after the last, if training never saw it."""
         known = {_level_key(level): code for code, level in enumerate(self.levels or ())}
+        if is_protocol(self.name):  # 6 is tcp
+            names = [_as_known(name, self.levels or ()) for name in names]
         return np.array(
             [known.get(_level_key(name), len(self.levels or ())) for name in names], float
         )
@@ -79,8 +82,15 @@ class Lite:
             yield self.detector.score(values[first : first + step])
 
 
+def _as_known(protocol: str, levels: Sequence[str]) -> str:
+    return next(
+        (level for level in levels if protocol_key(level) == protocol_key(protocol)), protocol
+    )
+
+
 def _level_key(name: str) -> str:
-    """So that TCP is tcp, and 6.0 is 6."""
+    """So that TCP is tcp, and 6.0 and 0x06 are 6."""
+    key = {"true": "1", "false": "0"}.get(name.casefold(), name.casefold())
     with suppress(ValueError):
-        return repr(float(name.replace(",", ".")))
-    return name.casefold()
+        return repr(float(int(key, 16) if key.startswith("0x") else key.replace(",", ".")))
+    return key

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gpu_ids.data.batches import FrameStream, Stream, open_source
+from gpu_ids.data.batches import FrameStream, Stream, open_sources
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.dialects import DIALECTS
-from gpu_ids.data.inputs import as_paths
+from gpu_ids.data.inputs import Names, as_columns, as_names, as_paths
 from gpu_ids.data.piped import Piped
 from gpu_ids.data.sources import PathLike, find_sources
 from gpu_ids.errors import InputError
@@ -55,9 +55,11 @@ class LiteModel:
         self.threshold = lite.threshold
         self.about = lite.about
 
-    def score(self, data: NewFlows, *, label: str | None = None) -> pd.DataFrame:
-        """The table that ``gpu-ids score`` writes."""
-        scorer = self.scorer(data, label)
+    def score(
+        self, data: NewFlows, *, label: str | None = None, columns: Names = ()
+    ) -> pd.DataFrame:
+        """The table that ``gpu-ids score`` writes. ``columns`` are for files with no header."""
+        scorer = self.scorer(data, label, columns)
         return pa.concat_tables([scorer.schema.empty_table(), *scorer.tables()]).to_pandas()
 
     def predict(self, data: NewFlows) -> np.ndarray:
@@ -70,19 +72,19 @@ class LiteModel:
         return np.column_stack([1 - scores, scores])
 
     def evaluate(
-        self, data: NewFlows, *, label: str | None = None, benign: str | Sequence[str] = ()
+        self, data: NewFlows, *, label: str | None = None, benign: Names = (), attack: Names = ()
     ) -> dict[str, float]:
         """The detection figures of ``results.csv`` on labelled flows, attack against benign."""
         scorer = self.scorer(data, label)
         for _ in scorer.tables():
             pass
-        if not (figures := scorer.tally.figures([benign] if isinstance(benign, str) else benign)):
+        if not (figures := scorer.tally.figures(as_names(benign), as_names(attack))):
             raise InputError("no flow has a label. Name the column with label=.")
         return figures[0]
 
-    def scorer(self, data: NewFlows, label: str | None = None) -> Scorer:
+    def scorer(self, data: NewFlows, label: str | None = None, columns: Names = ()) -> Scorer:
         """Its ``tables()`` gives the scores batch by batch, in constant memory."""
-        return Scorer(self._lite, _streams(data, label), label)
+        return Scorer(self._lite, _streams(data, label, as_columns(columns)), label)
 
     def save(self, path: PathLike) -> Path:
         file = Path(path).expanduser()
@@ -94,7 +96,10 @@ class LiteModel:
         scored = self.score(data)
         if scored.score.isna().any():
             row = scored.row[scored.score.isna()].iloc[0]
-            raise InputError(f"row {row} has the wrong number of cells. Mend it, or use score().")
+            raise InputError(
+                f"row {row} has the wrong number of cells, or a value that is no number. "
+                "Mend it, or use score()."
+            )
         return scored
 
     def __repr__(self) -> str:
@@ -106,7 +111,7 @@ def check_new(file: Path) -> None:
         raise InputError(f"{file}: it exists, and is kept. Choose another --out.")
 
 
-def _streams(data: NewFlows, label: str | None) -> list[Stream]:
+def _streams(data: NewFlows, label: str | None, columns: Sequence[str]) -> list[Stream]:
     if isinstance(data, pd.DataFrame):
         return [FrameStream("DataFrame", data)]
     if isinstance(data, Dataset):
@@ -124,4 +129,4 @@ def _streams(data: NewFlows, label: str | None) -> list[Stream]:
     if STANDARD_INPUT in paths and paths[1:]:
         raise InputError("standard input cannot be mixed with files. Score them one at a time.")
     sources = [Piped()] if STANDARD_INPUT in paths else find_sources(paths)
-    return [open_source(source, label) for source in sources]
+    return open_sources(sources, label, columns)

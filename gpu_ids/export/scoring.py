@@ -8,13 +8,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpu_ids.data.batches import Stream, TextStream
-from gpu_ids.data.cells import names_of
+from gpu_ids.data.batches import Stream
+from gpu_ids.data.cells import Cells, as_names, names_of
+from gpu_ids.data.columns import ColumnBuilder
 from gpu_ids.data.dialects import PYTHON_PORT
-from gpu_ids.data.labels import find_label, tidy_labels
-from gpu_ids.data.names import LABEL_KEYS, column_key, why_not_a_feature
-from gpu_ids.data.rows import RAGGED, Batch, read_batches
-from gpu_ids.data.units import UNIT_COLUMNS, UnitConverter
+from gpu_ids.data.labels import has_labels, tidy_labels
+from gpu_ids.data.names import column_key, label_rank
+from gpu_ids.data.parsers import DAMAGED, HARMLESS
+from gpu_ids.data.reader import label_of
+from gpu_ids.data.rows import Batch, read_batches
+from gpu_ids.data.synonyms import PROTOCOLS, is_protocol
+from gpu_ids.data.units import UNIT_COLUMNS, UnitConverter, clock_keys
 from gpu_ids.errors import InputError, join_truncated, plural
 from gpu_ids.export.lite import Lite
 from gpu_ids.export.tally import Tally
@@ -23,6 +27,7 @@ from gpu_ids.threads import in_parallel
 
 UNREADABLE = "unreadable"
 _ADDED = ("file", "row", "label", "score", "verdict", "class", "out_of_range")
+_IDENTIFYING = ("row number", "identifier", "address", "port", "time")
 
 
 @dataclass
@@ -48,6 +53,9 @@ class Scorer:
     counts: Counter[str] = field(default_factory=Counter)
     filled: Counter[str] = field(default_factory=Counter)
     far: Counter[str] = field(default_factory=Counter)
+    unread: Counter[str] = field(default_factory=Counter)
+    aside: Counter[str] = field(default_factory=Counter)
+    """The lines that are no flows, by the reason."""
 
     def __post_init__(self) -> None:
         self._keys = [column_key(feature.name) for feature in self.lite.features]
@@ -74,8 +82,9 @@ class Scorer:
         for source in self._sources:
             stream, probe, rows = source.stream, source.label or self._keys[0], 0
             # Each row of a DataFrame or a Parquet file is answered, so that the two line up.
-            every_row = not isinstance(stream, TextStream)
+            every_row = not stream.has_lines
             for batch in read_batches(stream, probe, source.wanted, source.text, every_row):
+                self.aside.update({why: len(batch.aside.get(why, ())) for why in HARMLESS})
                 table = self._score(source, batch, rows)
                 rows += len(table)
                 yield table
@@ -98,7 +107,12 @@ class Scorer:
             names = join_truncated(name for name, _ in filled.most_common())
             yield f"filled {plural(filled.total(), 'missing value')} with medians ({names})"
         if unreadable := self.counts[UNREADABLE]:
-            yield f"{plural(unreadable, 'line')} with too few or too many cells: {UNREADABLE}"
+            lines = plural(unreadable, "line")
+            yield f"{lines} with too few or too many cells, or otherwise damaged: {UNREADABLE}"
+        if unread := +self.unread:
+            names = join_truncated(name for name, _ in unread.most_common())
+            flows = plural(self.counts["unread"], "flow")
+            yield f"{flows} with words among numbers ({names}): {UNREADABLE}"
 
     def _spelling(self, key: str) -> str:
         return next(stream.names[key] for stream in self.streams if key in stream.names)
@@ -115,21 +129,29 @@ class Scorer:
         extractors = {stream.dialect.extractor, *about["extractors"]} - {""}
         if PYTHON_PORT in extractors and extractors != {PYTHON_PORT}:
             raise self._other_meanings(stream, stream.dialect.extractor)
-        known = dict.fromkeys((column_key(about["label"]), *LABEL_KEYS))
-        label, finer, *_ = *(key for key in known if key in names.keys() - self._keys), None, None
-        if self.label:
-            label = list(names)[find_label(stream.where, stream.layout.names, self.label)]
-            finer = None
-        reasons = {key: why_not_a_feature(key) for key in names}
+        label, finer = self._labels(stream)
         identifiers = [
-            key
-            for key, why in reasons.items()
-            if why not in (None, "second label") and key != label
+            key for key in names if stream.why_not_a_feature(key) in _IDENTIFYING and key != label
         ]
         units = set(UNIT_COLUMNS) if extractors and set(UNIT_COLUMNS) <= names.keys() else set()
         numbers = {*self._keys, *units}
         text = {*identifiers, *filter(None, [label, finer])} - numbers
         return _Source(stream, label, finer, identifiers, list(numbers | text), list(text))
+
+    def _labels(self, stream: Stream) -> tuple[str | None, str | None]:
+        """The label column and a second one, if it has them. That of the training flows leads."""
+        if self.label:
+            return label_of(stream, self.label), None
+        ranks = {key: label_rank(name) for key, name in stream.meanings.items()}
+        ranks |= dict.fromkeys(ranks.keys() & {column_key(self.lite.about["label"])}, -1)
+        known = {
+            key: rank for key, rank in ranks.items() if rank is not None and key not in self._keys
+        }
+        places = list(stream.names)
+        found = sorted(known, key=known.__getitem__)
+        if found[1:]:
+            found.sort(key=lambda key: not has_labels(stream.first_cells(places.index(key))))
+        return (*found, None, None)[0], (*found, None, None)[1]
 
     def _other_meanings(self, stream: Stream, extractor: str) -> InputError:
         return InputError(
@@ -140,26 +162,34 @@ class Scorer:
 
     def _score(self, source: _Source, batch: Batch, before: int) -> pa.Table:
         columns = batch.columns
-        values = self._values(source.stream, columns)
+        values, unread = self._values(source.stream, columns)
         shares = self.lite.shares(values)
         scores, called = 1 - shares[:, 0], self.lite.called(shares)
+        # A value that is there but cannot be read may be the very one that shows an attack.
+        is_unread = unread.any(axis=0)
+        called[is_unread], read = 0, np.flatnonzero(~is_unread)
         found = {
-            "score": pa.array(scores),
-            "verdict": pa.array(["benign", "attack"]).take(called.clip(0, 1)),
-            "class": pa.array(self.lite.classes).take(called),
-            "out_of_range": self._marks(values),
+            "score": pa.array(scores, mask=is_unread),
+            "verdict": pa.array(["benign", "attack", UNREADABLE]).take(
+                np.where(is_unread, 2, called.clip(0, 1))
+            ),
+            "class": pa.array(self.lite.classes).take(pa.array(called, mask=is_unread)),
+            "out_of_range": self._marks(values, unread),
         }
+        self.counts["unread"] += len(called) - len(read)
         found |= {self._identifiers[key]: _as_text(columns[key]) for key in source.identifiers}
         if source.label:
             found["label"] = _as_text(columns[source.label])
-            labels = tidy_labels(names_of(columns[source.label]))
-            self.tally.add(labels, scores, called)
+            labels = tidy_labels(names_of(columns[source.label]))[read]
+            self.tally.add(labels, scores[read], called[read])
             if source.finer and set(labels.categories) <= {"0", "1"}:
-                self.tally.add_classes(tidy_labels(names_of(columns[source.finer])), labels, called)
+                self.tally.add_classes(
+                    tidy_labels(names_of(columns[source.finer]))[read], labels, called[read]
+                )
 
         table = pa.table(found)
-        if len(batch.aside[RAGGED]):
-            table = _with_unreadable(table, batch)
+        if damaged := [batch.aside[why] for why in DAMAGED if why in batch.aside]:
+            table = _with_unreadable(table, batch.lines, np.concatenate(damaged))
         self.counts.update(flows=len(table), attacks=int(np.count_nonzero(called)))
         self.counts[UNREADABLE] += len(table) - len(called)
         found = dict(zip(table.column_names, table.columns, strict=True))
@@ -168,44 +198,55 @@ class Scorer:
         blank, schema = pa.nulls(len(table), pa.string()), self.schema
         return pa.table([found.get(name, blank) for name in schema.names], schema=schema)
 
-    def _values(self, stream: Stream, columns: dict[str, pa.ChunkedArray]) -> np.ndarray:
-        converter, trained_on = UnitConverter(stream, columns), self.lite.about["extractors"]
+    def _values(
+        self, stream: Stream, columns: dict[str, pa.ChunkedArray]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(m, features) numbers and codes, and (features, m) whether a cell could not be read."""
+        timed = clock_keys(stream, columns) if stream.dialect.extractor else []
+        converter, trained_on = UnitConverter(stream, columns, timed), self.lite.about["extractors"]
         if stream.dialect.extractor != PYTHON_PORT and trained_on and converter.in_seconds():
             raise InputError(
                 f"{stream.where}: its durations are in seconds, as {PYTHON_PORT} writes them, but "
                 "its columns are not in that program's order. Give the file as it was written."
             )
         values = np.empty((len(columns[self._keys[0]]), len(self._keys)), order="F")
+        unread = np.zeros(values.shape[::-1], bool)
 
         def read(j: int) -> None:
             feature, key = self.lite.features[j], self._keys[j]
+            cells = converter.read(key).cells
             if feature.levels is not None:
-                names = names_of(columns[key])
+                column = ColumnBuilder(len(values))
+                column.add(cells)
+                names = as_names(column.finish(is_nominal=True))
                 values[:, j] = feature.codes([*names.categories, ""])[names.codes]
                 return
-            cells = converter.read(key).cells
+            cells = _with_protocol_numbers(cells) if is_protocol(key) else cells
             if cells.names is not None and cells.words > max(cells.numeric, 2):
                 raise InputError(
                     f"{stream.where}: column '{stream.names[key]}' holds text, such as "
                     f"'{cells.names.categories[-1]}', but the model needs numbers."
                 )
             np.add(cells.numbers, 0.0, out=values[:, j])
-            self.filled[feature.name] += int(np.isnan(cells.numbers).sum())
+            unread[j] = False if cells.is_word is None else cells.is_word
+            self.unread[feature.name] += cells.words
+            self.filled[feature.name] += int(np.isnan(cells.numbers).sum()) - cells.words
 
         in_parallel(read, range(len(self._keys)))
-        return values
+        return values, unread
 
-    def _marks(self, values: np.ndarray) -> pa.Array:
-        """The features in which each row is far from training, joined by ``;``."""
+    def _marks(self, values: np.ndarray, unread: np.ndarray) -> pa.Array:
+        """The features in which each row is far from training or unread, joined by ``;``."""
         features = self.lite.features
         far = np.array(
             [feature.is_far(column) for feature, column in zip(features, values.T, strict=True)]
         )
-        rows, kind = np.flatnonzero(far.any(axis=0)), np.zeros(len(values), np.int64)
-        self.counts["far"] += len(rows)
+        self.counts["far"] += int(far.any(axis=0).sum())
         self.far.update(
             {feature.name: int(mask.sum()) for feature, mask in zip(features, far, strict=True)}
         )
+        far |= unread
+        rows, kind = np.flatnonzero(far.any(axis=0)), np.zeros(len(values), np.int64)
         patterns = np.ascontiguousarray(np.packbits(far[:, rows], axis=0).T)
         _, first, pattern = np.unique(patterns.view(f"V{patterns.shape[1]}"), True, True)
         kind[rows] = pattern.ravel() + 1
@@ -215,10 +256,19 @@ class Scorer:
         return pa.array([None, *names], pa.string()).take(kind)
 
 
-def _with_unreadable(table: pa.Table, batch: Batch) -> pa.Table:
+def _with_protocol_numbers(cells: Cells) -> Cells:
+    if cells.names is None or cells.is_word is None:
+        return cells
+    known = [PROTOCOLS.get(name.casefold(), np.nan) for name in cells.names.categories]
+    numbers = np.where(cells.is_word, np.append(known, np.nan)[cells.names.codes], cells.numbers)
+    is_word = cells.is_word & np.isnan(numbers)
+    return Cells(numbers, int((~np.isnan(numbers)).sum()), int(is_word.sum()), cells.names, is_word)
+
+
+def _with_unreadable(table: pa.Table, lines: np.ndarray, damaged: np.ndarray) -> pa.Table:
     """A line that could not be split into its cells keeps its place, with no score."""
-    order = np.argsort(np.append(batch.lines, batch.aside[RAGGED]))
-    table = table.take(pa.array(order, mask=order >= len(batch.lines)))
+    order = np.argsort(np.append(lines, damaged))
+    table = table.take(pa.array(order, mask=order >= len(lines)))
     at = table.column_names.index("verdict")
     return table.set_column(at, "verdict", table.column(at).fill_null(UNREADABLE))
 

@@ -13,6 +13,7 @@ from gpu_ids.data.families import families_of
 from gpu_ids.data.labels import label_key
 from gpu_ids.data.load import check_related, check_same_meaning
 from gpu_ids.data.names import column_key
+from gpu_ids.data.synonyms import is_protocol, one_name_a_protocol, one_name_an_attack
 from gpu_ids.errors import InputError
 from gpu_ids.evaluation.splits import column_groups
 from gpu_ids.pipeline.cleaning import Column, fill
@@ -112,13 +113,17 @@ def build_table(data: Dataset, test: Dataset | None) -> Table:
 
     def column_of(j: int) -> np.ndarray:
         pieces = [_values(part[shared[j]]) for part in columns]
-        if isinstance(pieces[0], np.ndarray) and not isinstance(pieces[-1], np.ndarray):
+        is_text_only_in_test = isinstance(pieces[0], np.ndarray) and not isinstance(
+            pieces[-1], np.ndarray
+        )
+        if is_text_only_in_test and not is_protocol(shared[j]):
             raise InputError(
                 f"{parts[-1].name}: column '{names[shared[j]]}' holds text, but numbers in "
                 f"{data.name}. Write it the same way in both, or leave it out with --drop."
             )
         joined = join_values(pieces)
         if isinstance(joined, pd.Categorical):
+            joined = one_name_a_protocol(joined) if is_protocol(shared[j]) else joined
             levels[j] = joined.categories.tolist()
             return joined.codes.astype(np.int32) + 1
         # Equal values must have equal bits, so -0.0 becomes 0.0.
@@ -128,7 +133,9 @@ def build_table(data: Dataset, test: Dataset | None) -> Table:
 
     values = in_parallel(column_of, range(len(shared)))
     nominal = np.array([j in levels for j in range(len(shared))])
-    classes = join_names((pd.Categorical(part.labels) for part in parts), label_key)
+    classes = one_name_an_attack(
+        join_names((pd.Categorical(part.labels) for part in parts), label_key)
+    )
     kinds, numbers = np.unique(classes.codes[attack], return_inverse=True)
     labels = np.zeros(len(attack), np.int64)
     labels[attack] = numbers + 1

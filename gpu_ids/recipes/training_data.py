@@ -1,11 +1,16 @@
 """The very rows that a run trained on, read again and put through its recipe if it had one."""
 
+from dataclasses import replace
 from pathlib import Path
+
+import pandas as pd
 
 from gpu_ids.data.dataset import Choices, Dataset, Origin
 from gpu_ids.data.inputs import DEMO_NAME, Flows, Inputs
+from gpu_ids.data.labels import is_undecided
 from gpu_ids.errors import InputError
 from gpu_ids.recipes import get_recipe
+from gpu_ids.results.facts import Facts
 from gpu_ids.results.run import Run
 
 
@@ -15,8 +20,10 @@ def training_data(run: Run, given: Dataset | Flows | None) -> Dataset:
         given = [_find(file, run.folder) for file in stored.files]
     is_loaded = isinstance(given, Dataset)
     draws = [draw for draw in stored.samples if draw not in getattr(given, "samples", ())]
-    inputs = Inputs(given, None, Choices() if is_loaded else stored.options)
-    data = inputs.load(draws[0] if draws else None)[0]
+    inputs = Inputs(given, None, Choices() if is_loaded else _as_it_read_them(facts))
+    opened = inputs.opened()[0]
+    # Whether the flows still have the run's columns is checked below, with the rest.
+    data = replace(inputs, choices=Choices()).read(opened, None, draws[0] if draws else None)[0]
     for draw in draws[1:]:
         data = data.sample(*draw)
     if facts.recipe:
@@ -34,6 +41,16 @@ def training_data(run: Run, given: Dataset | Flows | None) -> Dataset:
             "edited Dataset as data=), or run the study again."
         )
     return data
+
+
+def _as_it_read_them(facts: Facts) -> Choices:
+    """A run keeps its features and its attacks, though a later release might leave some out."""
+    stored, options = facts.data, facts.data.options
+    attacks = pd.Categorical([name for name in stored.classes if name not in stored.benign])
+    undecided = attacks[is_undecided(attacks)].tolist()
+    return replace(
+        options, keep=(*options.keep, *facts.features), attack=(*options.attack, *undecided)
+    )
 
 
 def _find(file: Origin, folder: Path | None) -> Path:

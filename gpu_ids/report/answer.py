@@ -94,7 +94,7 @@ class Answer:
         )
         ranks = done[(done.selection == BASELINE) & (done.roc_auc >= 0.8)].nlargest(1, "roc_auc")
         for row in () if self.study.max_fpr else ranks.itertuples():
-            said += f" {row.model} has {row.roc_auc:.3f}, so another threshold may serve: try --max-fpr."
+            said += f" That of {row.model} is {row.roc_auc:.3f}, so try it with --max-fpr."
         return said
 
     def _features(self, most: int) -> str:

@@ -42,7 +42,13 @@ def command(facts: Facts) -> str:
     ]
     chosen = facts.data.options
     options += [("label", chosen.label)] if chosen.label is not None else []
-    options += [(key, name) for key in ("benign", "keep", "drop") for name in getattr(chosen, key)]
+    options += [
+        (key, name)
+        for key in ("benign", "attack", "keep", "drop", "nominal")
+        for name in getattr(chosen, key)
+    ]
+    options += [("columns", ",".join(chosen.columns))] if chosen.columns else []
+    options += [("label_from_name", True)] if chosen.label_from_name else []
     for name, value in options:
         words += [flag(name)] if value is True else [flag(name), str(value)]
     caveat = f"  # which Python then cut to {samples[-1][0]} rows" if samples[1:] else ""

@@ -157,7 +157,7 @@ def _of(frame: pd.DataFrame, row: pd.Series) -> pd.DataFrame:
 
 
 def typical_features(results: pd.DataFrame, row: pd.Series) -> list[str]:
-    """Of that row's fits, the list most like the others. A vote could keep two twins, or neither."""
+    """The list of that row's most typical fit. A vote could keep two twins, or neither."""
     cells = _of(results, row)
     lists = [split_list(cell) for cell in cells.features[cells.status == "ok"]]
     sets = [set(each) for each in lists]

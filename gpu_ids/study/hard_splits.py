@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gpu_ids.data.clock import seconds_of
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.errors import InputError, plural
 from gpu_ids.evaluation.splits import assign_parts
@@ -18,7 +19,7 @@ def by_time(table: Table, data: Dataset, seed: int, notes: list[str]) -> Masks:
             f"{data.name}: --split time needs a time column, such as Timestamp, in every file. "
             "Add one, or use --split file."
         )
-    times = np.concatenate([clock.seconds() for clock in data.clocks if clock])
+    times = seconds_of([clock for clock in data.clocks if clock])
     if len(times) != len(table.labels):
         raise InputError(f"{data.name}: its rows have changed since it was read. Load it again.")
     moments, rows = np.unique(times[~np.isnan(times)], return_counts=True)

@@ -8,6 +8,7 @@ from gpu_ids.audit.base import AuditInput
 from gpu_ids.backends import BACKENDS, backend_for
 from gpu_ids.candidates import Lineup
 from gpu_ids.data.dataset import Dataset
+from gpu_ids.data.load import undecided_hint
 from gpu_ids.data.names import column_key
 from gpu_ids.errors import InputError, join_truncated
 from gpu_ids.pipeline.table import Table
@@ -48,7 +49,8 @@ def check_classes(data: Dataset, test: Dataset | None) -> None:
             lacking = "benign flows" if part.y[0] else "attacks"
             names = join_truncated(map(str, part.labels.unique()))
             raise InputError(
-                f"{part.name}: every flow is of one class ({names}). Add a file that has {lacking}."
+                f"{part.name}: every flow is of one class ({names}). "
+                f"Add a file that has {lacking}.{undecided_hint(part.origins)}"
             )
 
 

@@ -47,7 +47,7 @@ def check_same_data(path: Path, earlier: Facts, facts: Facts) -> None:
     if before != now:
         raise InputError(
             f"{path}: the data has changed since that run began. Give the same files and the same "
-            "--label, --benign, --keep and --drop, or choose another --out."
+            "options for their columns and labels, or choose another --out."
         )
     if earlier.study.avoided != facts.study.avoided:
         raise InputError(

@@ -37,7 +37,7 @@ def test_synthetic_flows_have_nothing_serious():
 def test_a_check_that_could_not_run_has_not_passed():
     checks = gpu_ids.audit_flows(planted(20, attacks=0)).checks
     assert [name for name, state in checks.items() if state.startswith("not run")] == [
-        *("identifier", "shortcut", "conflicts", "shift")
+        *("identifier", "shortcut", "oversampled", "conflicts", "shift")
     ]
     assert checks["imbalance"] == "found"
 
@@ -108,12 +108,28 @@ def test_a_column_that_only_memorises_is_no_shortcut():
     ],
 )
 def test_an_identifier_with_an_innocent_name(values):
-    assert findings(CLEAN.assign(weight=values))["identifier"].columns == ["weight"]
+    flows = CLEAN.assign(weight=values)
+    if "weight" in gpu_ids.load(flows).excluded:
+        assert findings(flows)["identifier"].severity == "note"
+    if pd.Series(values).nunique() <= 2000 or not isinstance(values, list):
+        found = findings(gpu_ids.load(flows, keep="weight"))["identifier"]
+        assert (found.severity, found.columns) == ("serious", ["weight"])
 
 
 def test_a_counter_in_a_sorted_file_is_one_finding_not_two():
-    found = findings(CLEAN.sort_values("label").assign(seq=np.arange(N)))
+    found = findings(CLEAN.sort_values("label").assign(place=np.arange(N)))
     assert list(found) == ["identifier"]
+
+
+def test_rows_made_up_between_real_ones_are_found_and_whole_means_are_not():
+    counts = pd.DataFrame(RNG.integers(500, size=(N, 4))).add_prefix("count").assign(label="benign")
+    real, mix = counts.iloc[:60, :4].to_numpy(), RNG.random((N, 1))
+    made_up = mix * real[RNG.integers(60, size=N)] + (1 - mix) * real[RNG.integers(60, size=N)]
+    attacks = pd.DataFrame(made_up).add_prefix("count").assign(label="dos")
+    assert findings(pd.concat([counts, attacks]))["oversampled"].severity == "serious"
+    # Flows of one packet have whole means, and the others' counts are whole too.
+    honest = attacks.assign(count0=attacks.count0.round(), count1=attacks.count1.round())
+    assert "oversampled" not in findings(pd.concat([counts, honest]))
 
 
 def test_imbalance_and_classes_too_small_to_judge():
@@ -151,7 +167,7 @@ def test_redundant_columns():
 
 def test_the_most_serious_comes_first():
     audit = gpu_ids.audit_flows(
-        pd.concat([CLEAN, CLEAN[:5]]).assign(zero=0, ttl=lambda f: f.label == "benign")
+        pd.concat([CLEAN, CLEAN[:5]]).assign(zero=0, ttl=lambda f: 64 * (f.label == "benign"))
     )
     assert [found.severity for found in audit.findings] == ["serious", "note", "note"]
 

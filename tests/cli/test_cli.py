@@ -213,7 +213,7 @@ def test_a_real_ctrl_c(tmp_path):
 
 
 def test_audit_as_json_and_for_people(cli):
-    planted(gap=1).assign(src_ip="a", ttl=lambda f: f.label == "benign").to_csv(
+    planted(gap=1).assign(src_ip="a", ttl=lambda f: 64 * (f.label == "benign")).to_csv(
         "leak.csv", index=False
     )
     status, out, _ = cli("audit", "leak.csv", "--json")

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import gpu_ids
 from gpu_ids.data import batches, load
 from gpu_ids.data.cells import Cells
+from gpu_ids.data.clock import seconds_of
 from gpu_ids.data.columns import ColumnBuilder
 from gpu_ids.data.sampling import quotas
 from gpu_ids.data.synthetic import write_flows
@@ -48,7 +49,7 @@ def test_what_a_column_is_does_not_depend_on_one_batch(tmp_path, monkeypatch):
     assert parts.origins == whole.origins and parts.origins[0].stray == {"mostly_numbers": 200}
     assert list(parts.X.mostly_words.cat.categories) == ["-", "0", "1", "2", "dns", "http"]
     assert "rate.1" in parts.X
-    np.testing.assert_array_equal(parts.clocks[0].seconds(), whole.clocks[0].seconds())
+    np.testing.assert_array_equal(seconds_of(parts.clocks), seconds_of(whole.clocks))
 
 
 @given(
@@ -94,7 +95,7 @@ def test_quotas_add_up_and_leave_no_class_out(sizes, rows):
 
 
 def test_a_sample_is_seeded_even_and_the_same_however_it_is_read(tmp_path, monkeypatch):
-    flows = planted(6000).sort_values("label").assign(place=range(6000))
+    flows = planted(6000).sort_values("label").assign(place=np.arange(6000) + 0.5)
     flows.iloc[-1, flows.columns.get_loc("label")] = "worm"
     flows[:2500].to_csv(tmp_path / "a.csv", index=False)
     flows[2500:].to_parquet(tmp_path / "b.parquet", index=False)

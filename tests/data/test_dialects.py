@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import gpu_ids
+from gpu_ids.data.clock import seconds_of
 from gpu_ids.data.names import _SPELLINGS, column_key
 from gpu_ids.data.synthetic import COLUMNS, synthetic_flows
 
@@ -139,7 +140,7 @@ def test_flows_dated_1970_keep_their_row_and_lose_their_times(load):
     assert data.origins[0].corrupt["Flow Duration"] == 1
     for same in (flows, flows.astype({"Timestamp": "category"})):
         pd.testing.assert_frame_equal(gpu_ids.load(same).X, data.X)
-    assert np.isnan(data.clocks[0].seconds()).nonzero()[0].tolist() == [3]
+    assert np.isnan(seconds_of(data.clocks)).nonzero()[0].tolist() == [3]
 
 
 def test_a_2017_model_is_tested_on_2018_names_and_the_rest_are_listed(load):
@@ -189,17 +190,22 @@ def test_times_in_minutes_apart(load, cic, times, gaps):
     (clock,) = load(base[: len(times)].assign(Timestamp=times, Label="BENIGN")).clocks
     if isinstance(gaps, str):
         with pytest.raises(gpu_ids.InputError, match=gaps):
-            clock.seconds()
+            seconds_of([clock])
     else:
-        assert (np.diff(clock.seconds()) / 60).tolist() == gaps
+        assert (np.diff(seconds_of([clock])) / 60).tolist() == gaps
 
 
-def test_every_labelled_public_file_of_a_known_layout_runs_with_no_option(shared):
+def test_every_public_file_with_both_sides_runs_with_no_option(shared):
     known = "cic-ddos2019 cicids2017 cse-cic-ids2018 netflow nsl-kdd".split()
     files = [file for folder in known for file in (shared / "data" / folder).iterdir()]
     for path in (
         *(f for f in files if "benign-head" not in f.name),
         shared / "data/cicids2017-improved",
+        *(
+            file
+            for name in ("iot23", "bot-iot", "luflow")
+            for file in shared.glob(f"data/other/{name}*")
+        ),
     ):
         run = gpu_ids.bench(path, select=[], models="naive-bayes", folds=2)
         assert set(run.results.status) == {"ok"}, path

@@ -1,0 +1,82 @@
+"""JSON Lines as a table. A nested key is a column named by its path, such as ``flow.age``."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
+
+from gpu_ids.data.layout import LISTS, MAX_LINE
+from gpu_ids.data.parsers import EMPTY, NO_FLOW, NOT_JSON, Lines
+
+_EVENT = r'"event_type"\s*:\s*'
+
+
+def read_objects(block: bytes) -> tuple[Lines, dict[str, pa.ChunkedArray]]:
+    """The lines that are flows, and the columns that any of them has."""
+    lines = Lines(block.decode(errors="replace").encode())
+    lines.set_aside(EMPTY, lines.matching(r"^\s*$"))
+    # Suricata writes its alerts, statistics and the rest among its flows.
+    is_event = lines.matching(_EVENT) & lines.matching(r'"(flow_id|stats)"\s*:')
+    lines.set_aside(NO_FLOW, is_event & ~lines.matching(f'{_EVENT}"flow"'))
+    if not len(lines.places):
+        return lines, {}
+    # Arrow reads a stream of objects, wherever their lines end; and it refuses a key that holds a
+    # number in one and text in another.
+    if lines.matching(r"^\s*\{.*\}\s*$").all():
+        with suppress(pa.ArrowException):
+            options = pyarrow.json.ReadOptions(block_size=2 * MAX_LINE)
+            table = pyarrow.json.read_json(pa.BufferReader(lines.joined()), options)
+            while any(pa.types.is_struct(kind) for kind in table.schema.types):
+                table = table.flatten()
+            if len(table) == len(lines.places):
+                return lines, dict(zip(table.column_names, table.columns, strict=True))
+    objects = list(map(_flat_object, lines.text.to_pylist()))
+    lines.set_aside(NOT_JSON, np.array([found is None for found in objects]))
+    rows = [found for found in objects if found is not None]
+    names = dict.fromkeys(name for row in rows for name in row)
+    return lines, {name: _column([row.get(name) for row in rows]) for name in names}
+
+
+def why_not_a_feature(column: pa.ChunkedArray) -> str | None:
+    return LISTS if pa.types.is_nested(column.type) else None
+
+
+def as_zeek_writes(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """So that a model from its tab-separated logs scores its JSON, and the other way round."""
+    return pc.if_else(column, "T", "F") if pa.types.is_boolean(column.type) else column
+
+
+def as_cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A list becomes its text."""
+    if not pa.types.is_nested(column.type):
+        return column
+    return pa.chunked_array(
+        [[str(cell) if cell else None for cell in column.to_pylist()]], pa.string()
+    )
+
+
+def _flat_object(line: bytes) -> dict[str, Any] | None:
+    with suppress(ValueError, RecursionError):
+        if isinstance(found := json.loads(line), dict):
+            return dict(_flattened(found, ""))
+    return None
+
+
+def _flattened(found: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, value in found.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}".encode(errors="replace").decode(), value
+
+
+def _column(values: list[Any]) -> pa.ChunkedArray:
+    with suppress(pa.ArrowException, OverflowError, UnicodeError):
+        return pa.chunked_array([pa.array(values)])
+    texts = (None if value is None else str(value).encode(errors="replace") for value in values)
+    return pa.chunked_array([list(texts)], pa.string())

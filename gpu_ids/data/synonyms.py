@@ -1,0 +1,53 @@
+"""Values that files spell in different ways. They become one only where both spellings occur."""
+
+import re
+from collections.abc import Callable
+
+import pandas as pd
+
+from gpu_ids.data.cells import merge_names
+from gpu_ids.data.names import words_key
+
+PROTOCOLS = {
+    "hopopt": 0, "icmp": 1, "igmp": 2, "tcp": 6, "udp": 17, "ipv6": 41, "gre": 47, "esp": 50,
+    "ah": 51, "ipv6-icmp": 58, "icmp6": 58, "icmpv6": 58, "ospf": 89, "pim": 103, "sctp": 132,
+}  # fmt: skip
+"""IANA's numbers."""
+# CSE-CIC-IDS2018's names for the attacks of CICIDS2017, without their spaces and dashes.
+_ATTACKS = {
+    "ftpbruteforce": "ftppatator",
+    "sshbruteforce": "sshpatator",
+    "bruteforceweb": "webattackbruteforce",
+    "bruteforcexss": "webattackxss",
+    "sqlinjection": "webattacksqlinjection",
+    "ddosloichttp": "ddos",
+}
+
+
+def is_protocol(name: str) -> bool:
+    return bool(re.fullmatch(r"(ip_|l_4_)?(pr|prot|proto|protocol)(_type)?", words_key(name)))
+
+
+def protocol_key(value: str) -> str:
+    return str(PROTOCOLS.get(value.casefold(), value.casefold()))
+
+
+def one_name_a_protocol(values: pd.Categorical) -> pd.Categorical:
+    return _merged(values, protocol_key)
+
+
+def one_name_an_attack(classes: pd.Categorical) -> pd.Categorical:
+    def key(name: str) -> str:
+        if not re.search("[a-z]{3}", name.casefold()):
+            return name
+        bare = re.sub(r"[\s_-]", "", re.sub(r"(?<=dos) attacks?-", "", name.casefold()))
+        return _ATTACKS.get(bare, bare)
+
+    return _merged(classes, key)
+
+
+def _merged(values: pd.Categorical, key: Callable[[str], str]) -> pd.Categorical:
+    """Otherwise they stay in their order, which decides their codes."""
+    names = list(values.categories)
+    has_synonyms = len(set(map(key, names))) < len(names)
+    return merge_names(values.codes, names, key) if has_synonyms else values
