@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -92,7 +93,8 @@ def _open(source: Source, label: str | None, columns: Sequence[str]) -> Stream:
         if source.is_parquet:
             return ParquetStream(source)
         lines = first_lines(source)
-        if re.match(r'\s*\{\s*"[^"]*"\s*:', next(filter(str.strip, lines))):
+        first = list(islice(filter(str.strip, lines), 5))
+        if 2 * sum(bool(re.match(r'\s*\{\s*"[^"]*"\s*:', line)) for line in first) >= len(first):
             return JsonStream(source, lines)
         return TextStream(source, sniff(str(source), lines, label, columns))
 
@@ -152,6 +154,9 @@ class JsonStream(TextStream):
         super().__init__(
             source, Layout(names, 0, "", left_out=left_out, implied=names[len(found) :])
         )
+
+    def first_cells(self, position: int) -> list[str]:
+        return Stream.first_cells(self, position) if self._source.can_be_read_ahead else []
 
     def _parse(
         self, block: bytes, count: int, only: Sequence[int], as_text: Sequence[int]

@@ -1,5 +1,6 @@
 """A text file as blocks of whole lines."""
 
+import codecs
 import re
 from collections.abc import Iterator
 
@@ -11,18 +12,19 @@ from gpu_ids.data.unreadable import refuse_unreadable
 from gpu_ids.errors import InputError
 
 MOST_LINES = 1 << 19
-"""In a block, which bounds the memory that very short lines take."""
+"""In a block, roughly, which bounds the memory that very short lines take."""
+_PART = 1 << 18  # bytes whose line ends are counted while they are in the cache
 
 
 def first_lines(source: Source) -> list[str]:
     with source.open() as stream:
         head = stream.read(2 * MAX_LINE)
     refuse_unreadable(str(source), head)
-    lines = head.splitlines()
+    lines = head.replace(codecs.BOM_UTF8, b"").splitlines()
     if max(map(len, lines), default=0) > MAX_LINE:
         raise too_long(str(source))
     whole = lines[:-1] if len(head) == 2 * MAX_LINE else lines
-    decoded = [line.decode("utf-8-sig", errors="replace") for line in whole[: 2 * MAX_COLUMNS]]
+    decoded = [line.decode(errors="replace") for line in whole[: 2 * MAX_COLUMNS]]
     if not any(line.strip() for line in decoded):
         raise InputError(f"{source}: the file is empty. Give a table of labelled flows.")
     return decoded
@@ -56,17 +58,17 @@ def blocks(source: Source, skip: int, size: int) -> Iterator[tuple[bytes, int]]:
 
 def _counted(block: bytes) -> Iterator[tuple[bytes, int]]:
     """The block, in pieces if it has very many lines, and how many each has."""
-    codes = np.frombuffer(block, np.uint8)
-    is_end = codes == ord("\n")
-    if b"\r" in block:
-        is_end[:-1] |= (codes[:-1] == ord("\r")) & ~is_end[1:]
-    is_end[-1] = True
-    if (lines := int(np.count_nonzero(is_end))) <= MOST_LINES:
-        yield block, lines
-        return
-    start = 0
-    while start < len(block):
-        end = min(start + MOST_LINES, len(block)) - 1
-        end += int(is_end[end:].argmax()) + 1
-        yield block[start:end], int(np.count_nonzero(is_end[start:end]))
-        start = end
+    codes, has_returns = np.frombuffer(block, np.uint8), b"\r" in block
+    start = lines = 0
+    for first in range(0, len(block), _PART):
+        part = codes[first : first + _PART + 1]  # with the next byte, which may finish a \r\n
+        is_end = part == ord("\n")
+        if has_returns:
+            is_end[:-1] |= (part[:-1] == ord("\r")) & ~is_end[1:]
+        is_last, is_end = first + _PART >= len(block), is_end[:_PART]
+        is_end[-1] |= is_last
+        lines += (found := int(np.count_nonzero(is_end)))
+        if is_last or (lines > MOST_LINES and found):
+            end = first + len(is_end) - int(is_end[::-1].argmax())
+            yield block[start:end], lines
+            start, lines = end, 0

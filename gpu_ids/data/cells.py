@@ -77,6 +77,15 @@ def join_names(
     return merge_names(np.concatenate(codes), names, key)
 
 
+def used_names(values: pd.Categorical) -> pd.Categorical:
+    """Less the categories that no row has. pandas would sort the rows to find them."""
+    is_used = np.bincount(values.codes + np.int32(1), minlength=len(values.categories) + 1)[1:] > 0
+    if is_used.all():
+        return values
+    codes = np.append(is_used.cumsum() - 1, -1)[values.codes]
+    return pd.Categorical.from_codes(codes, values.categories[is_used])
+
+
 def join_values(parts: Sequence[Values]) -> Values:
     """One column from several files. It is nominal if it is in any of them."""
     if any(isinstance(part, pd.Categorical) for part in parts):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from gpu_ids.data.cells import merge_names
+from gpu_ids.data.cells import merge_names, used_names
 from gpu_ids.data.columns import MAX_NAMES
 from gpu_ids.data.dataset import Choices
 from gpu_ids.data.decimals import NUMBER
@@ -85,7 +85,7 @@ def _refined(names: pd.Categorical, second: pd.Categorical, benign: np.ndarray) 
     """With the second label's names, if it tells the kinds of attack where ``names`` say less."""
     named = ~(benign | second.isna() | is_undecided(second))
     finer, before, on_benign = (
-        {label_key(name) for name in column[rows].remove_unused_categories().categories}
+        {label_key(name) for name in used_names(column[rows]).categories}
         for column, rows in ((second, named), (names, ~benign), (second, benign))
     )
     is_text = not any(NUMBER.fullmatch(key) or key in ("true", "false") for key in finer)
@@ -106,7 +106,7 @@ def _refined(names: pd.Categorical, second: pd.Categorical, benign: np.ndarray) 
         codes[benign] = second.codes[benign]
     elif is_binary(keys_of(names)):
         codes[benign] = len(spelt) - 1
-    return merge_names(codes, spelt, label_key).remove_unused_categories()
+    return used_names(merge_names(codes, spelt, label_key))
 
 
 def sampler(

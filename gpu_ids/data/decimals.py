@@ -23,6 +23,10 @@ class Evidence(NamedTuple):
 
 def evidence_in(rows: Sequence[Sequence[str]]) -> Evidence:
     """From rows of one width."""
+    if not any("," in "".join(row) for row in rows):  # the usual case, which one cell settles
+        pointed = (cell for row in rows for cell in row if cell.count(".") == 1)
+        is_sure = any(NUMBER.fullmatch(cell) and not _EITHER.fullmatch(cell) for cell in pointed)
+        return Evidence("." if is_sure else "", "", frozenset())
     votes, doubtful, lists = Counter[str](), "", set()
     for position, column in enumerate(zip(*rows, strict=True)):
         cells = [cell for cell in set(column) if NUMBER.fullmatch(cell)]

@@ -27,9 +27,15 @@ _MONTH = 30 * 86400
 _SPREADSHEET_DAYS = (36_526, 51_136)  # 2000 to 2040
 _PRIVATE = ((0xAC10 << 16, 1 << 20), (0xC0A8 << 16, 1 << 16))
 
-_AMOUNT = r"byte|byts|octet|size|len|rate|[bp]ps|load|pkt|packet|count|cnt|dur|iat|rtt|sum|tot|vol"
+_LARGE_AMOUNT = (
+    r"byte|byts|octet"
+    r"|(^|_)(bits?|size|len|length|rate|bps|[sd]?load|vol(ume)?|dur(ation)?|iat|rtt)(_|$)"
+)
+_COUNT = r"(^|_)(pkts|packets|count|cnt|tot|total|sum)(_|$)"
 _TIMING = r"(^|_)(t|time|secs?|seconds|ms|ticks?|clock|elapsed|offset|uptime|epoch|when|at)(_|$)"
-_BEHAVIOUR = r"(^|_)(pr|proto|protocol|service|flags?|flgs?|state|history|app|application)(_|$)"
+_BEHAVIOUR = (
+    r"(^|_)(pr|proto|protocol|service|svc|flags?|flgs?|history|app|application)(_|$)|state$"
+)
 _TCP_FLAG = r"(^|_)(syn|ack|fin|rst|psh|urg|ece|cwr|tcp|udp|icmp)(_|$)"
 _HOST_NAME = (
     r"(^|_)(server_name|host_?name|host|sni|user_agent|fingerprint|ja_[34](_.*)?|referr?er|oui|udata"
@@ -51,13 +57,11 @@ def identifier_in(name: str, values: Values, sizes: Sequence[int]) -> str | None
     """``sizes`` are the rows of each file."""
     words = words_key(name)
     if isinstance(values, pd.Categorical):
-        texts = values.categories[:: 1 + len(values.categories) // 200].tolist()
+        texts = list(map(str, values.categories[:: 1 + len(values.categories) // 200]))
         if _nearly_all(_ADDRESS, texts):
             return ADDRESS
         return TIME if are_times(texts) else HOST if re.search(_HOST_NAME, words) else None
-    is_amount = re.search(_AMOUNT, words) and not re.search(
-        r"_(no|nr|num|number|idx|index)$", words
-    )
+    is_amount = re.search(_LARGE_AMOUNT, words)
     step = 1 + len(values) // _SAMPLE
     sample = values[::step].astype(np.float64)
     positive = sample[sample > 0]
@@ -67,7 +71,7 @@ def identifier_in(name: str, values: Values, sizes: Sequence[int]) -> str | None
         return None
     if _are_private_addresses(positive):
         return ADDRESS
-    if len(values) < FEWEST_ROWS:
+    if len(values) < FEWEST_ROWS or re.search(_COUNT, words):
         return None
     return _by_order(words, values, sample[~np.isnan(sample)], sizes)
 

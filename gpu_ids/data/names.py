@@ -73,18 +73,21 @@ LABEL_KEYS = (
 SECOND_LABEL = "second label"
 
 _END = r"(src|source|dst|dest|destination|orig|resp|client|server|local|remote|origin|respon)"
+_OWNER = r"(?!(has|is|n|num|same|unique|distinct)_)(.*_)?"
+"""Words that may say whose it is, and not that it is counted or compared."""
 _NUMBERED = r"(_?(no|nr|num|number))"
 _NOT_FEATURES = {
     "row number": r"|unnamed_\d+|(row_?)?(id|index|idx|no|nr|num|number)|row|(index_)?level_\d+"
     r"|pkseqid|null_dask_index|frame_number",
     "identifier": r"(?!proto|service).*_id|flowid|u?uid|dataset|simill?ar_?http"
     rf"|(switch|sensor|router|exporter|interface){_NUMBERED}?|(in|out)put_snmp",
-    "address": rf"(.*_)?{_END}?(ip|ipv[46]|addr|address|mac)|(ip_)?{_END}(_?(host|ipaddr|asn?|h))?"
+    "address": rf"{_OWNER}{_END}?(ip|ipv[46]|addr|address|mac)|(addr|mac)_{_END}"
+    rf"|(ip_)?{_END}(_?(host|ipaddr|asn?|h))?"
     rf"|[sd](addr|mac|ip)|id_(orig|resp)_h|{_END}_ip_(zeek|int|dec|num)",
-    "port": rf"(.*_)?{_END}?port{_NUMBERED}?|[sd]port|dsport|id_(orig|resp)_p"
+    "port": rf"{_OWNER}{_END}?port{_NUMBERED}?|port_{_END}|[sd]port|dsport|id_(orig|resp)_p"
     rf"|(.*_)?{_END}_?(pt|prt|p)|{_END}_port_zeek",
     "sequence number": rf"(.*_)?(seq|sequence)({_NUMBERED}|_(raw|le|be))?"
-    r"|(.*_)?ack(nowledge?ment)?_(no|nr|raw)|tcp_ack_num(ber)?|(.*_)?tcp_?base|(tcp|udp)_stream",
+    r"|(.*_)?ack(nowledge?ment)?_(no|nr|raw|number)|tcp_ack_num|(.*_)?tcp_?base|(tcp|udp)_stream",
     "checksum": r"(?!.*(bad|wrong|err|valid))(.*_)?(checksum|chksum)",
     "time": r"(.*_)?time_?stamp(_.*)?|ts|time|date|date_?time|[sl]time"
     r"|(.*_)?(first|last)_(seen|switched)(_.s)?|time_(start|end|first|last)"

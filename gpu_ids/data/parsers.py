@@ -1,5 +1,6 @@
 """A block of lines to an Arrow table. Each line becomes a row, or is set aside with a reason."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple, Self
@@ -80,15 +81,22 @@ def parse_delimited(
     # Most blocks are sound, and their count of rows shows it. Only on the last line would an open
     # quote swallow nothing.
     last = block[block.rfind(b"\n", 0, -1) + 1 :]
-    if not (
-        layout.quote
-        and layout.quote.encode() in last
-        and _has_open_quote(Lines(last), layout).any()
-    ):
+    if not _is_suspect(last, layout):
         with suppress(pa.ArrowInvalid):
             return parsed(block, np.arange(count) + 1, {})
     lines = _sound_lines(Lines(block), layout, remarks)
     return parsed(lines.joined(), lines.places, lines.aside)
+
+
+def _is_suspect(line: bytes, layout: Layout) -> bool:
+    has_quote = layout.quote and layout.quote.encode() in line
+    is_open = has_quote and _has_open_quote(Lines(line), layout).any()
+    return bool(is_open or re.match(_total(layout).encode(), line))
+
+
+def _total(layout: Layout) -> str:
+    """The row of sums that a spreadsheet may end in."""
+    return rf'(?i)^"?(grand )?(totals?|sum):?"?\x{ord(layout.separator):02x}'
 
 
 def _sound_lines(lines: Lines, layout: Layout, remarks: str) -> Lines:
@@ -102,8 +110,8 @@ def _sound_lines(lines: Lines, layout: Layout, remarks: str) -> Lines:
         return pc.count_substring(bare, layout.separator).to_numpy() != len(layout.names) - 1
 
     is_remark = lines.matching(rf"^\s*{layout.comment}" + (f"|^(?:{remarks})$" if remarks else ""))
-    if is_remark.any():
-        lines.set_aside(COMMENT, is_remark & is_ragged())
+    is_remark = is_remark & is_ragged() if is_remark.any() else is_remark
+    lines.set_aside(COMMENT, is_remark | lines.matching(_total(layout)))
     if layout.quote:
         lines.set_aside(OPEN_QUOTE, _has_open_quote(lines, layout))
     lines.set_aside(RAGGED, is_ragged())

@@ -10,10 +10,11 @@ import pandas as pd
 import pyarrow as pa
 
 from gpu_ids.data.batches import Stream
-from gpu_ids.data.cells import Values, join_names, names_of
+from gpu_ids.data.cells import Values, join_names, names_of, used_names
 from gpu_ids.data.clock import Clock
 from gpu_ids.data.columns import ColumnBuilder, holds_names
 from gpu_ids.data.dataset import Choices, Origin, SetAside
+from gpu_ids.data.decimals import NUMBER
 from gpu_ids.data.labels import (
     UNDECIDED,
     find_label,
@@ -73,14 +74,14 @@ class Reader:
             if key in drop or (why and key not in self._keep):
                 self.excluded[key] = "dropped on request" if key in drop else str(why)
         self.second_labels = [key for key, why in self.excluded.items() if why == SECOND_LABEL]
-        self.second_labels += [
-            key
-            for key in self.features
-            if key not in self._keep
-            and may_name_classes(stream.names[key])
-            and not is_protocol(key)
-        ]
+        self.second_labels += filter(self._may_name_classes, self.features)
         self.second_labels = self.second_labels if self._label else []
+
+    def _may_name_classes(self, key: str) -> bool:
+        if key in self._keep or is_protocol(key) or not may_name_classes(self.stream.names[key]):
+            return False
+        cells = self.stream.first_cells(self._keys.index(key))
+        return not (cells and all(map(NUMBER.fullmatch, cells)))
 
     @property
     def codes(self) -> set[str]:
@@ -138,7 +139,7 @@ class Reader:
                 columns, found = batch.columns, True
                 others = {key: tidy_labels(names_of(columns[key])) for key in self.second_labels}
                 if len(batch.lines) < len(labels):
-                    labels = labels[~(is_blank | is_open)].remove_unused_categories()
+                    labels = used_names(labels[~(is_blank | is_open)])
                 columns.pop(self._label or "", None)
                 yield columns, Labels(self._label_name, labels, others)
             elif len(cells):
@@ -243,7 +244,7 @@ def join_labels(parts: list[Labels]) -> Labels:
     """One after the other, with the second labels that all of them have."""
 
     def joined(columns: Iterator[pd.Categorical]) -> pd.Categorical:
-        return join_names(columns, label_key).remove_unused_categories()
+        return used_names(join_names(columns, label_key))
 
     others = {
         key: joined(part.others[key] for part in parts)

@@ -86,4 +86,5 @@ def _empty_and_named(column: pa.ChunkedArray, key: str) -> tuple[np.ndarray, np.
         return np.array(column.is_null(nan_is_null=True)), np.zeros(len(column), bool)
     cells = names_of(column)
     is_name = [column_key(name) == key for name in cells.categories]
-    return cells.isna(), np.array([*is_name, False])[cells.codes]
+    is_dash = np.array([*(cells.categories == "-"), True])
+    return is_dash[cells.codes], np.array([*is_name, False])[cells.codes]

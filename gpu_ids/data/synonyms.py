@@ -50,4 +50,7 @@ def _merged(values: pd.Categorical, key: Callable[[str], str]) -> pd.Categorical
     """Otherwise they stay in their order, which decides their codes."""
     names = list(values.categories)
     has_synonyms = len(set(map(key, names))) < len(names)
-    return merge_names(values.codes, names, key) if has_synonyms else values
+    if not has_synonyms:
+        return values
+    spelling = {key(name): name for name in names}  # the last in order: tcp, and not 6
+    return merge_names(values.codes, [spelling[key(name)] for name in names], key)

@@ -133,7 +133,8 @@ class Answer:
         safe = safe[safe.lost_attacks.isna() & (safe.model == subset.model)]
         if len(safe):
             return [f"{said} If you cannot spare those, take {safe.selection.iloc[-1]}."]
-        return [f"{said} If you cannot spare those, run it with --max-fpr."]
+        hint = " If you cannot spare those, run it with --max-fpr."
+        return [said + hint if lost.recall > 0 else said]
 
     def _savings(self, saved: Savings, brief: bool) -> str:
         said = f"Training: {_saving(saved.training)}. Scoring: {_saving(saved.scoring)}"

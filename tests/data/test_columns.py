@@ -9,11 +9,13 @@ from gpu_ids.data.names import why_not_a_feature
 NEVER = """Flow ID, Source IP,Src Port,Destination Port,dst_ip,Timestamp,Unnamed: 0,id,srcip,sport,
 dsport,Stime,IPV4_SRC_ADDR,L4_DST_PORT,FLOW_START_MILLISECONDS,DNS_QUERY_ID,Dataset,SrcAddr,
 id.orig_h,attack_cat,Attack,difficulty,Attempted Category,SimillarHTTP,detailed-label,Date,
-l4SrcPort,dstPort2,Src Pt,tcp.seq,tcpSeqNum,SrcTCPBase,attackType,isAttack,label2,originp"""
+l4SrcPort,dstPort2,Src Pt,tcp.seq,tcpSeqNum,SrcTCPBase,attackType,isAttack,label2,originp,
+portDst,ackNumber"""
 ALWAYS = """Protocol,Flow Duration,dst_host_same_src_port_rate,MIN_IP_PKT_LEN,is_sm_ips_ports,
 ct_src_dport_ltm,Total TCP Flow Time,dst_host_count,src_bytes,ICMP_IPV4_TYPE,Idle Mean,service,
 Subflow Fwd Bytes,traffic_class,support,skip,
-ackCount,num1,transportProtocol,IPv,seqGapMean,bad_checksum,src2dst_bytes,timeToLive"""
+ackCount,num1,transportProtocol,IPv,seqGapMean,bad_checksum,src2dst_bytes,timeToLive,
+hasIp,samePort"""
 
 
 def test_identifiers_are_known_by_name_and_features_are_not_mistaken_for_them():

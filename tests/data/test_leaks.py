@@ -60,10 +60,11 @@ HONEST = {
 
 
 @pytest.mark.parametrize("kind", LEAKS)
-def test_a_leak_is_left_out_whatever_its_name_and_can_be_kept(kind):
-    flows = FLOWS.assign(zork=LEAKS[kind])
+@pytest.mark.parametrize("name", ["zork", "pktCounter"])
+def test_a_leak_is_left_out_whatever_its_name_and_can_be_kept(kind, name):
+    flows = FLOWS.assign(**{name: LEAKS[kind]})
     data = gpu_ids.load(flows)
-    assert list(data.excluded) == ["zork"] and "zork" in gpu_ids.load(flows, keep="zork").X
+    assert list(data.excluded) == [name] and name in gpu_ids.load(flows, keep=name).X
     if kind in CLOCKS:
         np.testing.assert_allclose(seconds_of(data.clocks), SECONDS, rtol=0, atol=1)
 
@@ -79,6 +80,15 @@ def test_a_test_set_keeps_the_features_and_kinds_of_its_training_set(time_once):
     assert (
         run.facts.features == list(train.drop(columns="label")) and not run.facts.cleaning[0].unseen
     )
+
+
+def test_a_protocols_number_and_its_name_are_one_value(time_once):
+    numbered = FLOWS.assign(proto=FLOWS.proto.map({"icmp": 1, "tcp": 6, "udp": 17}))
+    for train, test in ((FLOWS, numbered), (numbered, FLOWS)):
+        run = gpu_ids.bench(train, test=test, select=[], models="knn", repeats=1)
+        assert not run.facts.cleaning[0].unseen and run.facts.test_rows_in_training == N
+        lite = gpu_ids.export_model(run, select="all", model="knn", data=train)
+        assert lite.score(train).score.equals(lite.score(test).score)
 
 
 def test_zero_stands_for_none_in_a_text_column_and_lists_are_no_numbers(tmp_path):

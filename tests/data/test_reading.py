@@ -41,6 +41,8 @@ VARIANTS = {
     ),
     "pandas index": FLOWS.to_csv(),
     "trailing separator": CSV.replace("\n", ",\n"),
+    "total row": CSV + "Total,1,2,3,,\n",
+    "row of dashes": "".join([LINES[0], ",,-,-,,\n", *LINES[1:]]),
     "no final newline": CSV.rstrip(),
     "ARFF": "% flows\n@RELATION x\n"
     + "".join(f"@attribute '{name}' {{a, b}} \n" for name in FLOWS)
