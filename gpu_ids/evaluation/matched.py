@@ -22,8 +22,8 @@ class Bounds(NamedTuple):
     value: float = math.nan
     low: float = math.nan
     high: float = math.nan
-    of_fits: float = math.nan
-    """The reach of the seeds and folds alone, which more fits would shrink."""
+    of_fits: tuple[float, float] = (math.nan, math.nan)
+    """How far the seeds and folds alone reach, down and up. More fits would shrink that."""
 
 
 @dataclass(frozen=True)
@@ -113,4 +113,4 @@ def _bounds(recall: Rate, thresholds: Sequence[_Threshold], fpr: float, design: 
         of_fits.append(design.reach_of_fits(by_fit))
         whole = math.hypot(of_attacks, design.reach_of_rows(by_group), sum(of_unseen), of_fits[-1])
         ends.append(float(np.clip(recall.value + direction * whole, -1, 1)))
-    return Bounds(recall.value, ends[0], ends[1], min(of_fits))
+    return Bounds(recall.value, ends[0], ends[1], (of_fits[0], of_fits[1]))

@@ -8,6 +8,7 @@ import pandas as pd
 from gpu_ids.data.sampling import Draw
 from gpu_ids.threads import in_parallel, spans
 
+_TINY_CLASS = 30
 _PLACED_SINGLY = 256  # a class's largest groups, whose placing decides the balance
 
 
@@ -38,11 +39,19 @@ def seen_share(groups: np.ndarray, train: np.ndarray, test: np.ndarray) -> float
 
 
 def balanced(y: np.ndarray, among: np.ndarray, seed: int) -> np.ndarray:
-    """A mask within the mask ``among``, with as many rows of each class as the smallest has."""
+    """A mask within the mask ``among``, with as many rows of each class as the smallest has.
+
+    Among several attack classes a tiny one stays whole, and does not set the size of the others.
+    The benign flows are then as many as all the attacks.
+    """
     rng, sizes, kept = np.random.default_rng(seed), np.bincount(y[among]), np.zeros(len(y), bool)
+    wanted = np.minimum(sizes, sizes[sizes > 0].min())
+    if np.count_nonzero(sizes) > 2 and wanted.max() < _TINY_CLASS:
+        wanted = np.minimum(sizes, sizes[sizes >= _TINY_CLASS].min(initial=sizes.max()))
+        wanted[0] = min(sizes[0], wanted[1:].sum())
     for c in np.flatnonzero(sizes):
         class_rows = np.flatnonzero(among & (y == c))
-        kept[rng.choice(class_rows, sizes[sizes > 0].min(), replace=False)] = True
+        kept[rng.choice(class_rows, wanted[c], replace=False)] = True
     return kept
 
 

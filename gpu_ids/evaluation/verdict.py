@@ -72,8 +72,8 @@ def judge(found: Evidence, margin: float) -> Verdict:
         return _unclear(found, margin, reason)
     if change.low > -margin:
         return Verdict("better" if found.equal.low > 0 else "as-good")
-    gap, of_rows = _gap_and_reach_of_rows(change, margin)
-    is_open = gap + change.of_fits / 2 > of_rows
+    gap, of_rows, of_fits = _gap_and_reaches(change, margin)
+    is_open = gap + of_fits / 2 > of_rows
     return _unclear(found, margin)._replace(is_open=is_open)
 
 
@@ -92,27 +92,28 @@ def too_few_benign(distinct: int, fpr: float) -> str:
 def _unclear(found: Evidence, margin: float, cause: str = "") -> Verdict:
     """Every reach shrinks with the root of the flows, if the change stays as it was measured."""
     change = found.judged
-    gap, of_rows = _gap_and_reach_of_rows(change, margin)
+    gap, of_rows, of_fits = _gap_and_reaches(change, margin)
     growth = max(
-        (math.hypot(of_rows, change.of_fits) / max(gap, 1e-9)) ** 2
-        if not math.isnan(gap)
-        else math.inf,
+        (math.hypot(of_rows, of_fits) / max(gap, 1e-9)) ** 2 if not math.isnan(gap) else math.inf,
         benign_needed(found.fpr, found.is_budget) / max(found.benign, 1),
         FEWEST_ROWS / max(min(found.attacks, found.benign), 1),
         1.1,
     )
     more = float(f"{found.flows * (min(growth, MOST_GROWTH) - 1):.2g}")
     remedy = f"{'about' if growth < MOST_GROWTH else 'over'} {more:,.0f} more flows would settle it"
-    if change.of_fits > max(2 * of_rows, gap) and not found.one_seed:
+    if of_fits > max(2 * of_rows, gap) and not found.one_seed:
         remedy += f", or sooner {found.more_fits}, as the fits disagree"
     loss = f"it may lose up to {_points(-change.low)} of recall" if change.low < 0 else ""
     return Verdict("unclear", "; ".join(filter(None, (cause, loss, remedy))), more)
 
 
-def _gap_and_reach_of_rows(change: Bounds, margin: float) -> tuple[float, float]:
-    """How far the change is from the margin, and how far the rows' luck reaches towards it."""
-    reach = change.value - change.low if change.value > -margin else change.high - change.value
-    return abs(change.value + margin), math.sqrt(max(reach**2 - change.of_fits**2, 0))
+def _gap_and_reaches(change: Bounds, margin: float) -> tuple[float, float, float]:
+    """How far the change is from the margin; and how far the luck of the rows, and that of the
+    fits, reach towards it."""
+    is_below = change.value <= -margin
+    reach = change.high - change.value if is_below else change.value - change.low
+    of_fits = change.of_fits[int(is_below)]
+    return abs(change.value + margin), math.sqrt(max(reach**2 - of_fits**2, 0)), of_fits
 
 
 def _points(share: float) -> str:

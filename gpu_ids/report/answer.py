@@ -44,7 +44,8 @@ class Answer:
             use = f"Use {advice.model} on all {features} features"
             if not advice.sizes_tried:
                 return f"{use}: no smaller subset was tried."
-            return f"{use}: no subset tried (of {_either(advice.sizes_tried)}) can be advised."
+            sizes = _either(advice.sizes_tried)
+            return f"{use}: no subset that was tried, with {sizes} of them, can be advised."
         use, kept = f"Use {advice.model} on {advice.selection}", len(advice.features)
         if kept >= features:
             return f"{use}, which still needs all {features} features."

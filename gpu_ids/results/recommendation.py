@@ -120,11 +120,12 @@ def _ranked(subsets: pd.DataFrame, full: pd.DataFrame) -> pd.DataFrame:
     return subsets.assign(
         usable=usable & (saves | (subsets.verdict == "better")),
         doubtful=~is_good,
+        whole=~saves,
         worse=subsets.verdict == "worse",
         size=subsets.n_features.where(is_good, 0),
     ).sort_values(
-        ["usable", "doubtful", "worse", "size", "skill"],
-        ascending=[False, True, True, True, False],
+        ["usable", "whole", "doubtful", "worse", "size", "skill"],
+        ascending=[False, True, True, True, True, False],
         kind="stable",
     )
 

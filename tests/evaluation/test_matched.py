@@ -78,7 +78,7 @@ def test_the_looks_share_the_risk(looks):
 
 def verdict(judged, equal=(-0.02, 0.0), margin=0.01, **changes):
     facts = {"fpr": 0.006, "recall": 0.9, "attacks": 9000, "benign": 9000, "flows": 18_000}
-    bounds = (Bounds(np.mean(ends), *ends, 0.0) for ends in (judged, equal))
+    bounds = (Bounds(np.mean(ends), *ends, (0.0, 0.0)) for ends in (judged, equal))
     return judge(Evidence(*bounds, **facts | changes), margin)
 
 
@@ -111,6 +111,12 @@ def test_the_verdict_table(judged, changes, expected):
     found = verdict(judged, **changes)
     assert found.name == expected
     assert bool(found.reason) == (expected in ("worse", "unclear"))
+
+
+@pytest.mark.parametrize(("of_fits", "is_open"), [((0.15, 0.01), True), ((0.01, 0.15), False)])
+def test_more_fits_are_wanted_only_if_their_luck_reaches_towards_the_margin(of_fits, is_open):
+    change = Bounds(0.05, -0.12, 0.22, of_fits)
+    assert judge(Evidence(change, change, 0.01, 0.9, 900, 1900, 2800), 0.01).is_open == is_open
 
 
 def test_a_doubt_says_the_worst_and_the_flows_that_would_halve_its_reach():

@@ -190,7 +190,7 @@ def test_the_answer_passes_over_subsets_that_lose_an_attack_or_suit_a_poor_model
     assert answer.headline.startswith(f"Use random-forest:trees=20 on {select[1]}: 3 of 5")
     answer = answer_of(sides_of([gpu_ids.bench(flows, select=select[::2], **options)])[0])
     assert answer.headline.endswith(
-        "on all 5 features: no subset tried (of 1 or 2) can be advised."
+        "on all 5 features: no subset that was tried, with 1 or 2 of them, can be advised."
     )
     lines = dict(answer.lines())
     assert "loses =worm" in lines["Why not fewer"][0] and "Saves" not in lines

@@ -265,7 +265,9 @@ def test_keep_all_names_the_sizes_tried_and_claims_no_saving(cli):
     advice = gpu_ids.load_run("run").recommendation
     assert (advice.outcome, advice.selection, advice.sizes_tried) == ("keep-all", "all", [2])
     assert advice.saved is advice.lost is None and len(advice.features) == 17
-    assert "(of 2)" in shown and not re.search("[Ss]aves|less", shown[shown.index("Use ") :])
+    assert "with 2 of them" in " ".join(shown.split()) and not re.search(
+        "[Ss]aves|less", shown[shown.index("Use ") :]
+    )
     assert advice.findings
     for name in ("summary.md", "summary.tex", "report.html"):
         assert "Serious (shortcut)" in Path("run", name).read_text()

@@ -62,6 +62,13 @@ def test_balancing_thins_the_training_rows_and_never_the_test():
     assert results.n_train.tolist() == (2 * attacks[::-1]).tolist()
 
 
+def test_a_tiny_class_does_not_shrink_the_others_to_nothing():
+    flows = planted(1000)
+    flows.loc[:1, "label"] = "worm"
+    run = gpu_ids.bench(flows, balance=True, multiclass=True, select=[], models="knn", folds=2)
+    assert run.results.n_train.min() > 300 and run.summary.fpr[0] < 0.1
+
+
 def test_nothing_is_learned_from_test_rows():
     train, test = planted(500), planted(200, seed=1)
     wild = planted(50, seed=2).assign(bytes=1e12, rate=np.nan, noise0=-1e9, proto="a-new-one")
