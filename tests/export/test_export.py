@@ -114,8 +114,8 @@ def test_a_run_folder_of_the_first_release_can_be_exported(tmp_path):
 
 @pytest.mark.parametrize("backend", ["sklearn", "cpu"])
 def test_export_says_when_it_refits_with_another_implementation(cli, backend):
-    chosen = "--select", "forest:k=3,trees=3", "--model", "knn"
-    cli("bench", "flows.csv", *chosen, "--backend", backend, "--margin", 0.001, "--out", "run")
+    chosen = "--select", "forest:k=1,trees=3", "--model", "knn"  # not good, so selected again
+    cli("bench", "flows.csv", *chosen, "--backend", backend, "--folds", 2, "--out", "run")
     status, said, _ = cli("export", "run", *chosen, "--backend", "cpu", "--out", "lite.model")
     parts = [own["part"] for own in gpu_ids.load_model("lite.model").about["refitted"]]
     assert status == 0 and parts == (["model", "selection"] if backend == "sklearn" else [])

@@ -99,7 +99,10 @@ def test_a_cell_is_the_documented_pipeline():
 def test_cells_share_folds_that_keep_copies_together_and_score_every_row():
     spy, flows = Spy(), planted(300).sample(900, replace=True, random_state=0)
     run = gpu_ids.bench(
-        flows.assign(flow_id=range(900)), executor=spy, **SMALL | {"backends": ["cpu", "sklearn"]}
+        flows.assign(flow_id=range(900)),
+        executor=spy,
+        repeats=1,
+        **SMALL | {"backends": ["cpu", "sklearn"]},
     )
     masks = {unit.fold.number: unit.fold.is_test for unit in spy.units}
     assert all((unit.fold.is_test == masks[unit.fold.number]).all() for unit in spy.units)
