@@ -14,6 +14,9 @@ from pathlib import Path
 from distributed import Client
 
 from benchmarks.scale import GPU_IDS, measure
+from gpu_ids.study_options import DEFAULT_SELECT
+
+FIRST_ROUND = [*(f"--select={spec}" for spec in DEFAULT_SELECT), "--repeats=1"]
 from gpu_ids.data.synthetic import write_flows
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -39,7 +42,7 @@ def main(rows: int) -> None:
             with Client(address) as client:
                 client.wait_for_workers(workers)
             options = ["--scheduler", address, "--out", Path(scratch, str(workers))]
-            measure(f"workers: {workers}", *GPU_IDS, "bench", flows, *options)
+            measure(f"workers: {workers}", *GPU_IDS, "bench", flows, *FIRST_ROUND, *options)
 
 
 if __name__ == "__main__":
