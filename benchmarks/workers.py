@@ -14,12 +14,12 @@ from pathlib import Path
 from distributed import Client
 
 from benchmarks.scale import GPU_IDS, measure
+from gpu_ids.data.synthetic import write_flows
 from gpu_ids.study_options import DEFAULT_SELECT
 
-FIRST_ROUND = [*(f"--select={spec}" for spec in DEFAULT_SELECT), "--repeats=1"]
-from gpu_ids.data.synthetic import write_flows
-
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+FIRST_ROUND = [*(f"--select={spec}" for spec in DEFAULT_SELECT), "--repeats=1"]
 
 
 def main(rows: int) -> None:
