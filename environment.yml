@@ -14,6 +14,7 @@ dependencies:
   - numba-cuda>=0.30
   - cloudpickle>=3.0
   - filelock>=3.13
+  - imbalanced-learn>=0.14
   - jinja2>=3.1
   - joblib>=1.4
   - lightgbm>=4.3

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from gpu_ids.api import (
         Dataset,
         LiteModel,
+        Ranking,
         Run,
         WithCodes,
         audit_flows,
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
         load_run,
         make_model,
         make_selector,
+        rank,
         reproduce,
         write_report,
     )
@@ -29,6 +31,7 @@ __all__ = [
     "Dataset",
     "InputError",
     "LiteModel",
+    "Ranking",
     "Run",
     "WithCodes",
     "__version__",
@@ -40,6 +43,7 @@ __all__ = [
     "load_run",
     "make_model",
     "make_selector",
+    "rank",
     "reproduce",
     "write_report",
 ]

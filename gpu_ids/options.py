@@ -51,8 +51,12 @@ def one_of(*names: str) -> Option:
 
 
 def grid_shape(text: str) -> tuple[int, int]:
-    rows, columns = map(int, re.split("[x×]", text.lower()))
+    rows, columns = layer_sizes(text)
     return rows, columns
+
+
+def layer_sizes(text: str) -> tuple[int, ...]:
+    return tuple(map(int, re.split("[x×]", text.lower())))
 
 
 SWITCH = Option("true or false", bool)
@@ -63,6 +67,11 @@ NUMBER = Option("a number", float, math.isfinite)
 FRACTION = Option("a fraction between 0 and 1", float, lambda value: 0 < value < 1)
 FOLDS = whole(100, least=2)
 ROWS = Option("a whole number of rows, at least 10", int, lambda value: value >= 10)
+LAYERS = Option(
+    "the units of each hidden layer, such as 100 or 64x32, with at most 10,000 in one",
+    str,
+    lambda text: all(1 <= units <= 10_000 for units in layer_sizes(text)),
+)
 GRID = Option(
     "rows by columns, such as 10x10, with at most 10,000 units",
     str,

@@ -14,10 +14,17 @@ from gpu_ids.options import FRACTION, POSITIVE, SWITCH, TEXT, Option, one_of, wh
 BASELINE = "all"
 DEFAULT_SELECT = ("forest:k=10", "info-gain:k=10", "random:k=10")
 DEFAULT_MODELS = ("random-forest", "knn", "kmeans", "som")
+BENIGN_SELECT = ("forest:k=10", "uncorrelated", "random:k=10")
+BENIGN_MODELS = ("knn", "kmeans", "som", "isolation-forest")
+"""The defaults for ``benign_only``."""
+BENIGN_FPR = 0.01
+"""What a model that learns from benign rows alone sets its threshold for, unless told."""
 RANKING = "stepwise"
 """The selector whose sizes a search tries."""
 MOST_ROUNDS = ((40_000, 8), (100_000, 4), (4_000_000, 2))
 """For a study of up to so many flows. A larger one has one round."""
+RANKED_BY = "f1 accuracy precision recall attack_recall mcc roc_auc pr_auc matched_recall".split()
+"""The columns of a summary by which methods can be ranked across data sets."""
 SCALINGS = ("log", "minmax", "none")
 SEED = whole(2**32 - 1, least=0)
 
@@ -48,6 +55,10 @@ class Study:
         None, whole(1000), "Exactly this many fits of a split, or rounds of folds.", same_work=True
     )
     multiclass: bool = option(False, SWITCH, "Learn each attack class.")
+    classes: str | None = option(
+        None, TEXT, "Learn each attack 'family', or the classes that this file maps the labels to."
+    )
+    benign_only: bool = option(False, SWITCH, "Fit on benign rows alone, and flag what differs.")
     scaling: str = option("log", one_of(*SCALINGS), "How distance models see the values.")
     margin: float = option(0.01, FRACTION, "The recall that a subset may lose.", same_work=True)
     fpr_margin: float = option(
@@ -56,11 +67,17 @@ class Study:
     max_fpr: float | None = option(
         None, FRACTION, "Instead, judge everything at this false-positive rate.", same_work=True
     )
+    against: str | None = option(
+        None, TEXT, "Also compare each selection with this one.", same_work=True
+    )
     seed: int = option(0, SEED, "Seeds the splits, selectors and models.", recipes=True)
     threads: int | None = option(
         None, whole(1024), "For every backend (all cores).", recipes=True, same_work=True
     )
-    balance: bool = option(False, SWITCH, "Subsample the training rows to even classes.")
+    balance: bool = option(False, SWITCH, "Even out the classes of the training rows.")
+    balance_by: str | None = option(
+        None, one_of("under", "weights", "smote"), "How: by dropping rows, unless told."
+    )
     sample: int | None = option(
         None, whole(10**12, least=2), "Use this many rows, with every class.", recipes=True
     )
@@ -72,6 +89,8 @@ class Study:
     """Whether to go on to find the fewest features, as a study does when no selection is given."""
     extra_rounds: bool = False
     """Whether comparisons left open get more fits, as they do when ``repeats`` is not given."""
+    class_map: Mapping[str, str] | None = None
+    """What the file of ``classes`` held: each label, or pattern, with its class."""
     only: Sequence[Sequence[str]] = ()
     """For a recipe: the pairs of selection and model to run, beside each model's baseline."""
     as_published: bool = False
@@ -92,6 +111,19 @@ class Study:
             raise InputError(
                 "--folds, --holdout, --test and --split each split the data. Give only one."
             )
+        object.__setattr__(self, "multiclass", self.multiclass or bool(self.classes))
+        object.__setattr__(self, "balance", self.balance or bool(self.balance_by))
+        if self.benign_only and (self.multiclass or self.balance):
+            raise InputError(
+                "--benign-only learns no attack, so it cannot have --multiclass, --classes or "
+                "--balance. Leave those out."
+            )
+        if self.benign_only and not self.max_fpr:
+            object.__setattr__(self, "max_fpr", BENIGN_FPR)
+
+    @property
+    def balancing(self) -> str | None:
+        return self.balance_by or ("under" if self.balance else None)
 
     @property
     def single_split(self) -> bool:

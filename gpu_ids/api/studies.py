@@ -8,6 +8,7 @@ from typing import Any
 from gpu_ids.api.keywords import as_settings, as_study, taking
 from gpu_ids.api.runs import write_report
 from gpu_ids.candidates import Given, Lineup
+from gpu_ids.data.class_map import read_class_map
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.inputs import Flows, Inputs, Names, as_choices
 from gpu_ids.data.sources import PathLike
@@ -17,7 +18,15 @@ from gpu_ids.recipes.rerun import rerun
 from gpu_ids.results.run import Run
 from gpu_ids.study.progress import Progress
 from gpu_ids.study.runner import Runner
-from gpu_ids.study_options import DEFAULT_MODELS, DEFAULT_SELECT, OPTIONS, RECIPE_OPTIONS
+from gpu_ids.study_options import (
+    BENIGN_MODELS,
+    BENIGN_SELECT,
+    DEFAULT_MODELS,
+    DEFAULT_SELECT,
+    OPTIONS,
+    RECIPE_OPTIONS,
+    Study,
+)
 
 
 @taking(OPTIONS)
@@ -25,7 +34,7 @@ def bench(
     data: Dataset | Flows | None = None,
     *,
     select: Given | None = None,
-    models: Given = DEFAULT_MODELS,
+    models: Given | None = None,
     backends: Names = ("auto",),
     test: Dataset | Flows | None = None,
     label: str | None = None,
@@ -89,8 +98,9 @@ def bench(
     >>> run.summary.model.tolist()
     ['mine', 'mine', 'forest', 'forest']
     """
-    study = replace(as_study(bench, backends, options), search=select is None)
-    lineup = Lineup.of(DEFAULT_SELECT if select is None else select, models)
+    options["classes"], class_map = read_class_map(options.get("classes"))
+    study = replace(as_study(bench, backends, options), search=select is None, class_map=class_map)
+    study, lineup = _lined_up(study, select, models)
     inputs = Inputs(data, test, as_choices(locals()))
     settings = as_settings(out, resume, progress, scheduler, isolate, executor)
     with closing(Runner(study, settings)) as runner:
@@ -152,6 +162,21 @@ def reproduce(
     )
     settings = as_settings(out, resume, progress, scheduler, isolate)
     return _reported(rerun(get_recipe(TEXT.check("recipe", recipe)), study, inputs, settings))
+
+
+def _lined_up(study: Study, select: Given | None, models: Given | None) -> tuple[Study, Lineup]:
+    usual = (
+        (BENIGN_SELECT, BENIGN_MODELS) if study.benign_only else (DEFAULT_SELECT, DEFAULT_MODELS)
+    )
+    lineup = Lineup.of(
+        usual[0] if select is None else select, usual[1] if models is None else models
+    )
+    if study.benign_only:
+        lineup.check_benign_only()
+    if study.against:
+        lineup, label = lineup.with_reference(study.against)
+        study = replace(study, against=label)
+    return study, lineup
 
 
 def _reported(run: Run) -> Run:

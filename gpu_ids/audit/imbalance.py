@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpu_ids.audit.base import AuditInput, Finding, Part, finding, share
+from gpu_ids.audit.base import AuditInput, CannotRun, Finding, Part, finding, share
 from gpu_ids.errors import join_truncated
 from gpu_ids.evaluation.verdict import FEWEST_ROWS
 
@@ -11,6 +11,8 @@ SMALL = 30
 
 
 def check(flows: AuditInput) -> Finding | None:
+    if flows.benign_only:
+        raise CannotRun("models learn from benign rows alone")
     table, parts = flows.table, []
     attack = flows.attack[flows.given]
     rarer, rare = ("attacks", attack) if attack.mean() < 0.5 else ("benign flows", ~attack)

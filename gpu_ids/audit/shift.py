@@ -24,7 +24,7 @@ def _classes(flows: AuditInput, train: np.ndarray, test: np.ndarray) -> Iterator
         np.bincount(table.labels[r], minlength=len(table.class_names)) for r in (train, test)
     )
     new = [c for c in np.argsort(-after, kind="stable") if c and after[c] and not before[c]]
-    if new:
+    if new and not flows.benign_only:
         names = join_truncated(f"{table.class_names[c]} ({after[c]:,})" for c in new)
         yield Part(
             "warning",
@@ -33,7 +33,7 @@ def _classes(flows: AuditInput, train: np.ndarray, test: np.ndarray) -> Iterator
             "Expect less recall on those; per_class.csv has it.",
         )
     shares = [flows.attack[rows].mean() for rows in (train, test)]
-    if abs(shares[0] - shares[1]) >= 0.2:
+    if abs(shares[0] - shares[1]) >= 0.2 and not flows.benign_only:
         text = f"Attacks are {share(shares[0])} of training and {share(shares[1])} of the test."
         yield Part("note", text, "Precision and accuracy will not carry over.")
     extractors = sorted({extractor_of(origin.dialect) for origin in flows.origins} - {""})

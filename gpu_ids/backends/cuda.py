@@ -97,8 +97,8 @@ class CudaKNN(OnCard, BoxTreeKNN):
         self.index_, self.rows_, self.labels_ = NeighbourIndex(X, self.k_, card()), X, y
         self.labels_on_card_ = card().to_device(y.astype(np.min_scalar_type(len(self.present_))))
 
-    def _predict_proba(self, X: Array) -> np.ndarray:
-        return self.index_.votes(X, self.labels_on_card_, int(self.present_.sum())) / self.k_
+    def _votes(self, X: Array) -> np.ndarray:
+        return self.index_.votes(X, self.labels_on_card_, int(self.present_.sum()))
 
 
 def clean_on_card(X: Array, nominal: Sequence[bool]) -> Cleaning:

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import pairwise_distances_argmin_min
+from sklearn.metrics import pairwise_distances_argmin_min, roc_auc_score
 
 from gpu_ids.backends.stages import Backend
 from gpu_ids.backends.tables import BACKENDS
@@ -50,7 +50,11 @@ def check_backend(backend: Backend, rows: int = 4000) -> Iterator[Check]:
     for name, stage in backend.stages.items():
         if name in MODELS and not all(map(find_spec, MODELS[name].requires)):
             continue
-        check = partial(bench.model, name) if _kind(name) in MODELS else getattr(bench, name)
+        check = (
+            partial(bench.model, name)
+            if _kind(name) in MODELS
+            else getattr(bench, name.replace("-", "_"))
+        )
         try:
             what, gap, most = check(backend)
             passed, detail = gap <= most, f"{what} {gap:.3g} (at most {most:g})"
@@ -90,12 +94,25 @@ class _Bench:
     def bins(self, backend: Backend) -> _Gap:
         return self._scores("mutual-info", backend)
 
-    def _scores(self, selector: str, backend: Backend) -> _Gap:
+    def lasso_path(self, backend: Backend) -> _Gap:
+        return self._scores("lasso", backend, "log", 0.02)
+
+    def components(self, backend: Backend) -> _Gap:
+        return self._scores("pca", backend, "log", 1e-4)
+
+    def _scores(
+        self, selector: str, backend: Backend, scaling: str = "none", most: float = 1e-9
+    ) -> _Gap:
         training = Training(
-            self._learned[1], self.y, 2, self.nominal, self.table.names[: len(self.nominal)]
+            self._learned[1],
+            self.y,
+            2,
+            self.nominal,
+            self.table.names[: len(self.nominal)],
+            scaling=scaling,
         )
         ours, theirs = (b.selector(selector).fit_prepared(training) for b in (backend, _REFERENCE))
-        return "largest difference in score", np.abs(ours.scores_ - theirs.scores_).max(), 1e-9
+        return "largest difference in score", np.abs(ours.scores_ - theirs.scores_).max(), most
 
     def model(self, name: str, backend: Backend) -> _Gap:
         options = (_SAME_START | (_SMALL if self.tiny else {})).get(_kind(name), {})
@@ -115,6 +132,9 @@ class _Bench:
                 return "share of rows in the wrong cluster", wrong, 0.002
             excess = near[0][1].mean() / near[1][1].mean() - 1
             return "excess distance to the centres", excess, 0.3 if self.tiny else 0.05
+        if fitted[0].ignores_attacks:
+            areas = [roc_auc_score(self.y[half:], m.predict_proba(X[half:])[:, 1]) for m in fitted]
+            return "ROC AUC lost", areas[1] - areas[0], 0.15 if self.tiny else 0.05
         if fitted[0].seeded:
             truth = self.y[half:]
             lost = np.mean(theirs == truth) - np.mean(ours == truth)

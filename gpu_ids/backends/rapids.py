@@ -1,16 +1,18 @@
 """Adapters for cuML. Matrices are CuPy arrays, which it takes without a copy."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 from scipy.stats import binom
 
 from gpu_ids.backends.cuda import OnCard
+from gpu_ids.backends.probe import card
 from gpu_ids.device import Array, Device
 from gpu_ids.errors import join_truncated, plural
 from gpu_ids.kernels.cpu.branches import Branches, from_cart
 from gpu_ids.kernels.edges import BINS
 from gpu_ids.models.forest import RandomForest
+from gpu_ids.models.isolation_forest import IsolationForest
 from gpu_ids.models.knn import KNN
 from gpu_ids.models.logistic import Logistic
 from gpu_ids.models.svm import MOST_ITERATIONS, SVM
@@ -75,7 +77,7 @@ class CumlForest(OnCard, RandomForest):
         ).fit(self.device().to_device(X), self.device().to_device(y.astype(np.int32)))
 
     def _predict_proba(self, X: Array) -> np.ndarray:
-        return _by_parts(self.forest_, X, self.device())
+        return _by_parts(self.forest_.predict_proba, X, self.device())
 
 
 class CumlKNN(OnCard, KNN):
@@ -88,8 +90,30 @@ class CumlKNN(OnCard, KNN):
             n_neighbors=self.k_, algorithm="brute", output_type="cupy"
         ).fit(self.device().to_device(X), self.device().to_device(y.astype(np.int32)))
 
-    def _predict_proba(self, X: Array) -> np.ndarray:
-        return _by_parts(self.index_, X, self.device())
+    def _votes(self, X: Array) -> np.ndarray:
+        shares = _by_parts(self.index_.predict_proba, X, self.device())
+        return shares.astype(np.float64) * self.k_
+
+    def _novelty(self, X: Array) -> np.ndarray:
+        distances = _by_parts(lambda rows: self.index_.kneighbors(rows)[0], X, self.device())
+        return distances.mean(axis=1, dtype=np.float64)
+
+
+class CumlIsolationForest(OnCard, IsolationForest):
+    label = "cuML IsolationForest"
+
+    def _fit_benign(self, X: Array) -> None:
+        from cuml.ensemble import IsolationForest as OnTheCard
+
+        self.isolating_ = OnTheCard(
+            n_estimators=self.trees,
+            max_samples=min(self.sample, len(X)),
+            random_state=self._seed(),
+            output_type="cupy",
+        ).fit(self.device().to_device(X))
+
+    def _novelty(self, X: Array) -> np.ndarray:
+        return -_by_parts(self.isolating_.score_samples, X, self.device()).astype(np.float64)
 
 
 class CumlLogistic(OnCard, Logistic):
@@ -98,9 +122,10 @@ class CumlLogistic(OnCard, Logistic):
     def _solve(self, X: Array, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         from cuml.linear_model import LogisticRegression
 
-        device = self.device()
+        device, weights = self.device(), self._row_weights(y)
+        arrays = X, y.astype(np.int32), *([] if weights is None else [weights.astype(np.float32)])
         fitted = LogisticRegression(C=self.c, max_iter=self.iterations, output_type="cupy").fit(
-            device.to_device(X), device.to_device(y.astype(np.int32))
+            *map(device.to_device, arrays)
         )
         return device.to_host(fitted.coef_), device.to_host(fitted.intercept_)
 
@@ -128,6 +153,25 @@ class CumlSVM(OnCard, SVM):
         return support, dual.ravel(), bias.item()
 
 
-def _by_parts(fitted: Any, X: Array, device: Device) -> np.ndarray:
+def lasso_weights(X: np.ndarray, target: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+    """cuML has no path, so each penalty is a fit."""
+    from cuml.linear_model import Lasso
+
+    arrays = [card().to_device(array.astype(np.float32)) for array in (X, target)]
+    fits = (
+        Lasso(alpha=penalty, fit_intercept=False, tol=1e-4, output_type="cupy").fit(*arrays)
+        for penalty in penalties
+    )
+    return np.column_stack([card().to_host(fit.coef_) for fit in fits])
+
+
+def components(X: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    from cuml.decomposition import PCA
+
+    fitted = PCA(n_components=k, output_type="cupy").fit(card().to_device(X.astype(np.float64)))
+    return card().to_host(fitted.mean_), card().to_host(fitted.components_)
+
+
+def _by_parts(answer: Callable[[Array], Array], X: Array, device: Device) -> np.ndarray:
     parts = (device.to_device(X[part]) for part in device.parts(len(X), 4 * X.shape[1]))
-    return np.concatenate([device.to_host(fitted.predict_proba(rows)) for rows in parts])
+    return np.concatenate([device.to_host(answer(rows)) for rows in parts])

@@ -8,9 +8,9 @@ from typing import Any, Self, TypeAlias
 
 from gpu_ids.candidates.candidate import MODEL, SELECTOR, Candidate
 from gpu_ids.candidates.objects import label_of
-from gpu_ids.candidates.specs import foreign_step, parse
-from gpu_ids.errors import InputError, printable
-from gpu_ids.study_options import BASELINE
+from gpu_ids.candidates.specs import foreign_step, parse, parse_one
+from gpu_ids.errors import InputError, join_truncated, printable
+from gpu_ids.study_options import BASELINE, BENIGN_MODELS
 
 Given: TypeAlias = Any
 """A spec or an estimator; a list of them; or a dict of them by label."""
@@ -30,6 +30,28 @@ class Lineup:
         if not (found := candidates_of(models, MODEL)):
             raise InputError("a study needs a model. See gpu-ids list.")
         return cls(baseline | given, found)
+
+    def with_reference(self, against: str) -> tuple[Self, str]:
+        """With the selection of that label or spec among its own; and that one's label."""
+        if against in self.selections:
+            return self, against
+        try:
+            wanted = parse_one(against, SELECTOR)
+        except InputError as error:
+            labels = join_truncated(self.selections)
+            raise InputError(f"--against is a spec or a label ({labels}): {error}") from None
+        label = next((k for k, each in self.selections.items() if each == wanted), wanted.label)
+        return replace(
+            self, selections={**self.selections, label: self.selections.get(label, wanted)}
+        ), label
+
+    def check_benign_only(self) -> None:
+        for label, model in self.models.items():
+            if not model.example().learns_from_benign:
+                raise InputError(
+                    f"{label} needs attacks to learn from. With --benign-only, use "
+                    f"{', '.join(BENIGN_MODELS)} or one of scikit-learn's outlier detectors."
+                )
 
     def every(self) -> list[Candidate]:
         return [*self.selections.values(), *self.models.values()]

@@ -63,7 +63,9 @@ def check_fit_for(estimator: Any, role: str) -> None:
             f"fit and {needs[0]}."
         )
     kind = get_tags(inner).estimator_type if isinstance(inner, BaseEstimator) else None
-    if role == "model" and kind not in (None, "classifier"):
+    if kind == "outlier_detector" and not hasattr(inner, "decision_function"):
+        raise InputError(f"{label_of(inner)} cannot score new flows. Give it novelty=True.")
+    if role == "model" and kind not in (None, "classifier", "outlier_detector"):
         raise InputError(f"{label_of(inner)} is a {kind.replace('_', ' ')}. Give a classifier.")
 
 

@@ -7,6 +7,7 @@ import typer
 
 from gpu_ids.cli.arguments import option
 from gpu_ids.errors import printable
+from gpu_ids.study_options import RANKED_BY
 
 
 def report(
@@ -15,8 +16,16 @@ def report(
         Path | None,
         option("--out", "DIR", "Where to write (the run's folder; for several, comparison)."),
     ] = None,
+    metric: Annotated[
+        str | None, option("--metric", "NAME", f"Rank by this: {', '.join(RANKED_BY)} (f1).")
+    ] = None,
 ) -> None:
-    """Rebuild report.html from stored results, or compare several runs side by side."""
+    """Rebuild report.html, compare several runs, or rank their methods across data sets."""
     from gpu_ids import api
+    from gpu_ids.report.terminal import console, show_ranking
+    from gpu_ids.results.ranking import ranking_if_any
 
-    print(f"Wrote {printable(api.write_report(*runs, out=out))}")
+    found = [api.load_run(run) for run in runs]
+    if ranking := ranking_if_any(found, metric):
+        show_ranking(ranking, console())
+    print(f"Wrote {printable(api.write_report(*found, out=out, metric=metric))}")

@@ -12,12 +12,17 @@ _KDD = {
     "snmpgetattack snmpguess xlock xsnoop httptunnel",
     "U2R": "buffer_overflow loadmodule perl rootkit ps sqlattack xterm",
 }
+# The CIC sets, CICIoT2023 among them.
 _BY_NAME = {
-    "Web attack": r"web attack.*|brute force -(web|xss)|sql injection",
-    "Brute force": r"(ftp|ssh)-(patator|bruteforce)",
-    "DDoS": r"(ddos|drdos)([ _].*)?",
-    "DoS": r"dos([ _].*)?",
+    "Web attack": r"web attack.*|brute force -(web|xss)|(sql|command) ?injection|xss"
+    r"|uploading_attack|backdoor_malware|browserhijacking",
+    "Brute force": r"(ftp|ssh)-(patator|bruteforce)|dictionarybruteforce",
+    "DDoS": r"(ddos|drdos)([ _-].*)?",
+    "DoS": r"dos([ _-].*)?",
     "Infiltration": r"infiltration.*",
+    "Mirai": r"mirai[ _-].*",
+    "Recon": r"recon[ _-].*|vulnerabilityscan",
+    "Spoofing": r".*spoofing",
 }
 
 

@@ -150,7 +150,7 @@ def rows_with(labels: pd.Categorical, keys: Collection[str]) -> np.ndarray:
 
 def _without_doubt(keys: set[str], column: str) -> set[str]:
     zeros = keys & {"0", "false"}
-    if is_binary(keys) and label_rank(column) is not None:
+    if (is_binary(keys) or keys == zeros) and label_rank(column) is not None:
         return zeros
     found = {key for key in keys if _BENIGN.fullmatch(key)}
     if zeros or not found:  # with both, the files are labelled in two ways

@@ -19,7 +19,7 @@ def over_folds(differences: np.ndarray, test_to_train: float, distinct: int) -> 
     defined = differences[~np.isnan(differences)]
     if not len(defined):
         return Interval()
-    return _around(defined.mean(), _t_half_width(defined, test_to_train), distinct)
+    return _around(defined.mean(), t_half_width(defined, test_to_train), distinct)
 
 
 def over_seeds_and_rows(differences: np.ndarray, row_variance: float, distinct: int) -> Interval:
@@ -61,11 +61,11 @@ def time_saved(reduced: np.ndarray, full: np.ndarray, test_to_train: float) -> I
     share = reduced.mean() / full.mean()
     if len(full) < 2:
         return Interval(1 - share)
-    half = _t_half_width(reduced / reduced.mean() - full / full.mean(), test_to_train)
+    half = t_half_width(reduced / reduced.mean() - full / full.mean(), test_to_train)
     return Interval(1 - share, 1 - share * math.exp(half), 1 - share * math.exp(-half))
 
 
-def _t_half_width(values: np.ndarray, test_to_train: float) -> float:
+def t_half_width(values: np.ndarray, test_to_train: float) -> float:
     n = len(values)
     if n < 2:
         return math.inf

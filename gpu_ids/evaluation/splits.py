@@ -8,7 +8,7 @@ import pandas as pd
 from gpu_ids.data.sampling import Draw
 from gpu_ids.threads import in_parallel, spans
 
-_TINY_CLASS = 30
+TINY_CLASS = 30
 _PLACED_SINGLY = 256  # a class's largest groups, whose placing decides the balance
 
 
@@ -46,8 +46,8 @@ def balanced(y: np.ndarray, among: np.ndarray, seed: int) -> np.ndarray:
     """
     rng, sizes, kept = np.random.default_rng(seed), np.bincount(y[among]), np.zeros(len(y), bool)
     wanted = np.minimum(sizes, sizes[sizes > 0].min())
-    if np.count_nonzero(sizes) > 2 and wanted.max() < _TINY_CLASS:
-        wanted = np.minimum(sizes, sizes[sizes >= _TINY_CLASS].min(initial=sizes.max()))
+    if np.count_nonzero(sizes) > 2 and wanted.max() < TINY_CLASS:
+        wanted = np.minimum(sizes, sizes[sizes >= TINY_CLASS].min(initial=sizes.max()))
         wanted[0] = min(sizes[0], wanted[1:].sum())
     for c in np.flatnonzero(sizes):
         class_rows = np.flatnonzero(among & (y == c))

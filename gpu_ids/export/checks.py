@@ -8,7 +8,6 @@ from gpu_ids.kernels.cpu.tree import Tree
 from gpu_ids.models import Model
 from gpu_ids.models.cluster_vote import ClusterVote
 from gpu_ids.models.clustering import Clustering
-from gpu_ids.models.forest import HistogramForest
 from gpu_ids.models.knn import BoxTreeKNN
 from gpu_ids.models.naive_bayes import KernelNaiveBayes
 from gpu_ids.models.stacking import Stacking
@@ -24,7 +23,8 @@ def check_lite(lite: Lite) -> Lite:
         [(feature.low, feature.high, feature.median) for feature in lite.features], float
     )
     _need(np.isfinite(ranges).all(), "ranges")
-    _check(lite.model, int(lite.detector.encoding.places()[-1]))
+    width = int(lite.detector.encoding.places()[-1])
+    _check(lite.model, len(lite.projection.components) if lite.projection else width)
     _need(np.isfinite(lite.shares(np.zeros((1, len(lite.features))))).all(), "answers")
     return lite
 
@@ -37,7 +37,7 @@ def _need(condition: object, what: str) -> None:
 def _check(model: Model, width: int) -> None:
     classes = int(model.present_.sum())
     _need(model.present_.dtype == bool and classes, "classes")
-    if isinstance(model, HistogramForest):
+    if hasattr(model, "forest_"):
         for tree in model.forest_:
             _check_tree(tree, width, classes)
     elif hasattr(model, "tree_"):

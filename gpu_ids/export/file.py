@@ -18,9 +18,12 @@ from gpu_ids.kernels.cpu.bayes import Fit
 from gpu_ids.kernels.cpu.branches import Branches
 from gpu_ids.kernels.cpu.tree import Tree
 from gpu_ids.models import MODELS, Model
+from gpu_ids.pipeline.encoding import Projection
 
 FORMAT = "gpu-ids model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_SOMETIMES = ("class_weights_", "boundary_", "alarm_class_")
+"""The state that a model has only if it was weighted, or learned from benign rows alone."""
 
 
 def to_bytes(lite: Lite) -> bytes:
@@ -34,6 +37,7 @@ def to_bytes(lite: Lite) -> bytes:
             "scaling": lite.scaling,
             "features": [asdict(feature) for feature in lite.features],
             "model": lite.model,
+            "projection": lite.projection,
         },
         _describe,
     )
@@ -56,11 +60,12 @@ def read_model(file: Any, where: str | Path) -> Lite:
                 "Tree": Tree,
                 "Branches": Branches,
                 "Fit": Fit,
+                "Projection": Projection,
             }
             found = archive.unpack(stored, kinds)
         features = [Feature(**feature) for feature in found["features"]]
-        rest = (found[key] for key in ("scaling", "classes", "threshold", "about"))
-        return check_lite(Lite(found["model"], features, *rest))
+        parts = {key: found[key] for key in ("model", "scaling", "classes", "threshold", "about")}
+        return check_lite(Lite(**parts, features=features, projection=found.get("projection")))
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(
             f"{where}: {error.strerror}. Name a file that gpu-ids export wrote."
@@ -85,10 +90,8 @@ def _describe(value: Any) -> tuple[str, Mapping[str, Any]]:
     options = (
         f"{key}={given}" for key in value.options if (given := getattr(value, key)) is not None
     )
-    state = {
-        key: value.device().to_host(getattr(value, key))
-        for key in ("present_", "nominal_", *value.stored)
-    }
+    keys = "present_", "nominal_", *value.stored, *(key for key in _SOMETIMES if key in vars(value))
+    state = {key: value.device().to_host(getattr(value, key)) for key in keys}
     return "Model", {"spec": f"{name}:{','.join(options)}".rstrip(":"), "state": state}
 
 
@@ -97,6 +100,6 @@ def _model(spec: str, state: dict[str, Any]) -> Model:
         model = parse_one(spec, MODEL, may_import=False).build(BACKENDS["cpu"], 0)
     except InputError as error:
         raise ValueError(error) from None
-    for key in ("present_", "nominal_", *model.stored):
+    for key in ("present_", "nominal_", *model.stored, *state.keys() & _SOMETIMES):
         setattr(model, key, state[key])
     return model

@@ -12,6 +12,7 @@ from gpu_ids.data.synonyms import is_protocol, protocol_key
 from gpu_ids.models.base import Model, default_to_benign
 from gpu_ids.pipeline.cleaning import Column, Profile
 from gpu_ids.pipeline.detector import Detector
+from gpu_ids.pipeline.encoding import Projection
 
 _ENCODED_VALUES = 1 << 23  # at once, however many levels are one-hot encoded
 
@@ -52,6 +53,7 @@ class Lite:
     threshold: float | None
     """A flow is an attack if its score is above this. None: if its likeliest class is one."""
     about: dict[str, Any]
+    projection: Projection | None = None
 
     @cached_property
     def detector(self) -> Detector:
@@ -62,7 +64,7 @@ class Lite:
             )
             for feature in self.features
         ]
-        return Detector(self.model, columns, self.scaling)
+        return Detector(self.model, columns, self.scaling, self.projection)
 
     def shares(self, values: np.ndarray) -> np.ndarray:
         """(m, classes), from (m, features) numbers and codes."""

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
-from scipy.stats import binom
 
 from gpu_ids.errors import InputError
+from gpu_ids.evaluation.budget import threshold_for
 from gpu_ids.evaluation.classes import LOST
 from gpu_ids.evaluation.matched import RISK, unseen_share
 from gpu_ids.study_options import Study
@@ -48,12 +48,6 @@ def for_budget(held: HeldOut, max_fpr: float, model: str) -> tuple[float, dict[s
             "Allow more, or export another model."
         )
     return threshold, {"max_fpr": max_fpr} | figures
-
-
-def threshold_for(benign_scores: np.ndarray, distinct: int, max_fpr: float) -> float:
-    """The lowest score that so few benign rows pass that their true share is surely in bounds."""
-    allowed = max(binom.ppf(RISK, distinct, max_fpr) - 1, 0) / distinct
-    return float(np.sort(benign_scores)[::-1][int(allowed * len(benign_scores))])
 
 
 def can_show_margins(held: HeldOut, study: Study) -> bool:

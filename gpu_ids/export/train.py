@@ -20,12 +20,14 @@ from gpu_ids.export.configuration import Configuration
 from gpu_ids.export.file import read_model, to_bytes
 from gpu_ids.export.lite import Feature, Lite
 from gpu_ids.export.threshold import DEFAULT, HeldOut, can_show_margins, for_budget, within_margins
+from gpu_ids.models.novelty import HELD_OUT
 from gpu_ids.pipeline.table import Table, build_table
 from gpu_ids.results.cells import KEY
 from gpu_ids.results.run import Run
 from gpu_ids.study.folds import fit_seed, make_fold
-from gpu_ids.study.units import CellUnit, CleanUnit, SelectUnit
-from gpu_ids.study_options import BASELINE, Study
+from gpu_ids.study.prepare import with_classes
+from gpu_ids.study.units import CellUnit, CleanUnit, SelectUnit, Subset
+from gpu_ids.study_options import BASELINE, BENIGN_FPR, Study
 from gpu_ids.threads import limit_threads, thread_count
 
 PARTS = 5
@@ -39,6 +41,7 @@ def train(
 ) -> Lite:
     row, study = chosen.row, replace(run.facts.study, avoided=None)
     table = build_table(replace(data, X=data.X[run.facts.features]), None)
+    table = with_classes(table, study, data.name, [])
     extractors = {extractor_of(origin.dialect) for origin in data.origins} - {""}
     about: dict[str, Any] = {
         "selection": row.selection,
@@ -58,10 +61,16 @@ def train(
             for key in ("backend", "verdict", "lost_attacks", *_FIGURES.split())
         },
     }
-    trainer, max_fpr = _Trainer(study, backend, table, chosen, about), max_fpr or study.max_fpr
+    max_fpr = max_fpr or study.max_fpr
+    if sets_its_own := study.benign_only or chosen.model.example().ignores_attacks:
+        study = replace(study, max_fpr=max_fpr)
+    trainer = _Trainer(study, backend, table, chosen, about)
     threshold = figures = None
     with limit_threads(thread_count()), get_backend(backend).device().explaining_memory():
-        if max_fpr:
+        if sets_its_own:
+            _check_budget(table, max_fpr or BENIGN_FPR, HELD_OUT[1])
+        elif max_fpr:
+            _check_budget(table, max_fpr, 1)
             threshold, figures = for_budget(trainer.held_out(max_fpr), max_fpr, chosen.model.label)
         # What a study found on a test file must not set the threshold.
         elif row.selection != BASELINE and (row.threshold != "kept" or study.has_test):
@@ -75,6 +84,15 @@ def train(
         threshold=lite.threshold if threshold is None else threshold,
         about=lite.about | ({"held_out": figures} if figures else {}),
     )
+
+
+def _check_budget(table: Table, max_fpr: float, held_out: float) -> None:
+    """``held_out`` is the share of the benign flows that can set the threshold."""
+    if (distinct := table.distinct(table.labels == 0)) * held_out * max_fpr < 1:
+        raise InputError(
+            f"--max-fpr {max_fpr:g} cannot be seen in {distinct:,} distinct benign flows. "
+            f"Give more, or ask for at least {min(1.01 / distinct / held_out, 0.99):.3g}."
+        )
 
 
 def _other_implementations(
@@ -115,33 +133,35 @@ class _Trainer:
         # Seeded and balanced as the run's first fit, so with a test file it is the very same model.
         fold = make_fold(table, study, 0, "", is_train, ~is_train)
         cleaning = CleanUnit(study, self.backend, fold).run(table).cleaning
-        kept = [j for j, name in enumerate(table.names) if name in names] or SelectUnit(
-            study, self.backend, fold, selection, cleaning, []
-        ).run(table).kept
-        if not kept:
+        subset = Subset([j for j, name in enumerate(table.names) if name in names])
+        if not subset.kept or any(step.name == "pca" for step in selection.steps):
+            subset = SelectUnit(study, self.backend, fold, selection, cleaning, []).run(table)
+        if not (kept := subset.kept):
             raise InputError(f"{selection.label} keeps no feature of these rows. Export another.")
         columns = [cleaning.columns[j] for j in kept]
-        cell = CellUnit(study, self.backend, fold, model, kept, columns)
-        fitted = cell.fitted(table, model, fold.train).model
-
+        transformer = selection.last() if subset.transforms else None
+        cell = CellUnit(study, self.backend, fold, model, kept, columns, transformer)
+        detector = cell.fitted(table)
         features = []
-        for j, column in zip(kept, columns, strict=True):
+        for j, column in zip(kept, detector.columns, strict=True):
             values = ["", *table.levels.get(j, ())]
             levels = None if column.levels is None else [values[code] for code in column.levels]
             features.append(Feature(table.names[j], *column.profile[:3], levels))
-        classes = table.class_names if study.multiclass else ["benign", "attack"]
-        threshold = None if study.multiclass else DEFAULT
-        lite = Lite(fitted, features, study.scaling, classes, threshold, self.about)
+        classes, threshold = (
+            table.target_names(study.multiclass),
+            None if study.multiclass else DEFAULT,
+        )
+        about, projection = self.about, detector.transformer and detector.transformer.projection_
+        if held := getattr(detector.model, "held_out_", None):
+            about = about | {
+                "held_out": held | {"recall": None, "max_fpr": study.max_fpr or BENIGN_FPR}
+            }
+        lite = Lite(detector.model, features, study.scaling, classes, threshold, about, projection)
         return read_model(io.BytesIO(to_bytes(lite)), "the new model"), kept
 
     def held_out(self, max_fpr: float | None = None) -> HeldOut:
         """The scores that models fitted in the same way give to rows that they have not seen."""
         table, benign = self.table, self.table.labels == 0
-        if max_fpr and (distinct := table.distinct(benign)) * max_fpr < 1:
-            raise InputError(
-                f"--max-fpr {max_fpr:g} cannot be seen in {distinct:,} distinct benign flows. "
-                f"Give more, or ask for at least {min(1.01 / distinct, 0.99):.3g}."
-            )
         parts = assign_parts(
             table.groups, table.labels, [1 / PARTS] * PARTS, fit_seed(self.study, 0)
         )

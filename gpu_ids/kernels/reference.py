@@ -1,10 +1,14 @@
-"""Plain NumPy for the stages that scikit-learn has no method for."""
+"""The reference stages that are no models: scikit-learn's, or else plain NumPy."""
 
+import warnings
 from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
 from scipy.special import xlogy
+from sklearn.decomposition import PCA
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import lasso_path
 from sklearn.metrics import pairwise_distances_argmin_min
 
 from gpu_ids.kernels.cpu.intervals import TIE, Intervals
@@ -42,6 +46,19 @@ class Points:
         with limit_blas():
             sums, counts = zip(*in_parallel(add, spans(len(self._rows), 2048, 1024)), strict=True)
         return np.array(sums, np.float64).sum(axis=0), np.sum(counts, axis=0)
+
+
+def lasso_weights(X: np.ndarray, target: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+    """(d, penalties), for centred columns and a centred target."""
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return lasso_path(X, target, alphas=penalties, precompute=True, copy_X=False)[1]
+
+
+def components(X: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """The columns' means, and (k, d) principal components."""
+    with np.errstate(all="ignore"):  # one row has no variance
+        fitted = PCA(k, svd_solver="covariance_eigh", copy=False).fit(X.astype(np.float64))
+    return fitted.mean_, fitted.components_
 
 
 def mdl_intervals(X: np.ndarray, nominal: np.ndarray, y: np.ndarray, classes: int) -> Intervals:

@@ -3,11 +3,14 @@
 from gpu_ids.models.base import Model
 from gpu_ids.models.boosting import AdaBoost, LogitBoost
 from gpu_ids.models.cluster_vote import ClusterVote
-from gpu_ids.models.forest import RandomForest
+from gpu_ids.models.forest import ExtraTrees, RandomForest
+from gpu_ids.models.isolation_forest import IsolationForest
 from gpu_ids.models.kmeans import KMeans
 from gpu_ids.models.knn import KNN
+from gpu_ids.models.lightgbm import LightGBM
 from gpu_ids.models.logistic import Logistic
 from gpu_ids.models.majority import Majority
+from gpu_ids.models.mlp import MLP
 from gpu_ids.models.naive_bayes import NaiveBayes
 from gpu_ids.models.one_feature import BayesGaussian, BayesLogistic
 from gpu_ids.models.som import SOM
@@ -27,6 +30,10 @@ MODELS: dict[str, type[Model]] = {
     "logistic": Logistic,
     "svm": SVM,
     "xgboost": XGBoost,
+    "lightgbm": LightGBM,
+    "extra-trees": ExtraTrees,
+    "mlp": MLP,
+    "isolation-forest": IsolationForest,
     "cluster-vote": ClusterVote,
     "c45": C45,
     "random-tree": RandomTree,

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from gpu_ids.device import HOST, Array, Device
+from gpu_ids.pipeline.balancing import repeated_rows
 from gpu_ids.pipeline.cleaning import Column
 from gpu_ids.pipeline.encoding import HOT, Encoding
 from gpu_ids.pipeline.estimator import Estimator, largest_size
@@ -27,6 +28,13 @@ class Model(ClassifierMixin, Estimator):
     start_matters: ClassVar[bool] = False
     """Whether its random start can decide if a whole class is caught."""
     takes_float64: ClassVar[bool] = False
+    takes_weights: ClassVar[bool] = False
+    """Whether ``_fit`` heeds ``class_weights_``. Otherwise it gets each row that many times."""
+    learns_from_benign: ClassVar[bool] = False
+    """Whether it is a ``NoveltyModel`` that can."""
+    ignores_attacks: ClassVar[bool] = False
+    """Whether it always does."""
+    class_weights_: np.ndarray | None = None
     stored: ClassVar[tuple[str, ...]] = ()
     """The fitted attributes that scoring needs. Their names are part of the export format."""
 
@@ -70,10 +78,23 @@ class Model(ClassifierMixin, Estimator):
         numbers = self.classify_prepared(self._upload(*self._new_rows(X)))
         return self.classes_[np.argsort(self.class_numbers_)][numbers]
 
-    def fit_prepared(self, X: Array, y: np.ndarray, classes: int, nominal: np.ndarray) -> Self:
-        """Fit to an encoded matrix on ``device()``, and class numbers below ``classes``."""
+    def fit_prepared(
+        self,
+        X: Array,
+        y: np.ndarray,
+        classes: int,
+        nominal: np.ndarray,
+        weights: np.ndarray | None = None,
+    ) -> Self:
+        """Fit to an encoded matrix on ``device()``, and class numbers below ``classes``.
+        ``weights`` has one for each class, the least being 1."""
         self.present_ = np.bincount(y, minlength=classes) > 0
         self.nominal_ = nominal
+        if weights is not None and self.takes_weights:
+            self.class_weights_ = weights[self.present_] / weights[y].mean()
+        elif weights is not None:
+            rows = repeated_rows(y, weights)
+            X, y = self.device().take(X, rows), y[rows]
         numbered = y if self.present_.all() else (np.cumsum(self.present_) - 1)[y]
         self._fit(X, numbered, int(self.present_.sum()))
         return self
@@ -107,6 +128,14 @@ class Model(ClassifierMixin, Estimator):
     def _predict_proba(self, X: Array) -> np.ndarray:
         raise NotImplementedError
 
+    def _row_weights(self, y: np.ndarray) -> np.ndarray | None:
+        return None if self.class_weights_ is None else self.class_weights_[y]
+
+    def _weighed(self, counts: np.ndarray) -> np.ndarray:
+        """Shares, from the rows of each class."""
+        votes = counts if self.class_weights_ is None else counts * self.class_weights_
+        return votes / votes.sum(axis=1, keepdims=True)
+
     def _upload(self, X: np.ndarray, largest: float) -> Array:
         if self.uses_distances and self.levels_:
             X = np.column_stack(
@@ -123,6 +152,14 @@ def default_to_benign(shares: np.ndarray) -> np.ndarray:
     unclassified = np.flatnonzero(~shares.any(axis=1))
     shares[unclassified, 0] = 1
     return unclassified
+
+
+def from_boosted(shares: np.ndarray, classes: int) -> np.ndarray:
+    """XGBoost and LightGBM give only the second of two classes."""
+    shares = shares.astype(np.float64)
+    if shares.ndim == 1:
+        shares = np.column_stack([1 - shares, shares])[:, :classes]
+    return shares / shares.sum(axis=1, keepdims=True)
 
 
 def seen_values(X: np.ndarray, nominal: np.ndarray) -> dict[int, np.ndarray]:

@@ -7,7 +7,8 @@ from scipy.spatial.distance import cdist
 
 from gpu_ids.device import Array
 from gpu_ids.kernels import reference
-from gpu_ids.models.base import Model, class_counts
+from gpu_ids.models.base import class_counts
+from gpu_ids.models.novelty import NoveltyModel
 
 
 class Points(Protocol):
@@ -20,11 +21,12 @@ class Points(Protocol):
     def sums(self, centres: Array) -> tuple[Array, Array]: ...
 
 
-class Clustering(Model):
+class Clustering(NoveltyModel):
     """Fitted, it has (k, d) ``cluster_centers_``, and (k, classes) ``cluster_shares_``."""
 
     uses_distances = True
     start_matters = True
+    takes_weights = True
     bytes_a_value = 8
     stored = ("cluster_centers_", "cluster_shares_")
 
@@ -51,8 +53,13 @@ class Clustering(Model):
         if empty.any():
             counts[empty] = counts[~empty][cdist(centres[empty], centres[~empty]).argmin(axis=1)]
         self.cluster_centers_ = centres.astype(np.float32)
-        self.cluster_shares_ = counts / counts.sum(axis=1, keepdims=True)
+        self.cluster_shares_ = self._weighed(counts)
 
     def _predict_proba(self, X: Array) -> np.ndarray:
         clusters = self._points(X).labels(self.cluster_centers_)
         return self.cluster_shares_[self.device().to_host(clusters)]
+
+    def _novelty(self, X: Array) -> np.ndarray:
+        """The distance to the nearest centre."""
+        squares = self._points(X).nearest(self.cluster_centers_)[1]
+        return np.sqrt(self.device().to_host(squares), dtype=np.float64)

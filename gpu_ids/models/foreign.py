@@ -6,10 +6,12 @@ from typing import Any
 import joblib
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, clone, is_outlier_detector
+from sklearn.utils.validation import has_fit_parameter
 
 from gpu_ids.device import Array
 from gpu_ids.models.base import Model
+from gpu_ids.models.novelty import NoveltyModel
 from gpu_ids.pipeline.estimator import Estimator
 from gpu_ids.threads import thread_count
 
@@ -83,21 +85,45 @@ class Foreign(Estimator):
     def seeded(self) -> bool:
         return bool(seed_names(self.estimator))
 
-    def fit_encoded(self, X: np.ndarray, y: np.ndarray) -> None:
+    def fit_encoded(self, X: np.ndarray, y: np.ndarray | None, **more: Any) -> None:
         self.fitted_ = seeded_clone(unwrapped(self.estimator), self._seed())
         with study_threads():
-            self.fitted_.fit(X, y)
+            self.fitted_.fit(X, y, **more)
 
 
-class ForeignModel(Foreign, Model):  # type: ignore[override]
-    """Its ``predict`` decides. Its probabilities rank the rows, or else its decision function."""
+class ForeignModel(Foreign, NoveltyModel):  # type: ignore[override]
+    """Its ``predict`` decides. Its probabilities rank the rows, or else its decision function.
+
+    An outlier detector learns from benign rows alone, and its ``decision_function`` ranks.
+    """
+
+    @property
+    def ignores_attacks(self) -> bool:  # type: ignore[override]
+        inner = unwrapped(self.estimator)
+        return isinstance(inner, BaseEstimator) and is_outlier_detector(inner)
+
+    learns_from_benign = ignores_attacks
+
+    @property
+    def takes_weights(self) -> bool:  # type: ignore[override]
+        return has_fit_parameter(unwrapped(self.estimator), "sample_weight")
 
     def classify_prepared(self, X: Array, shares: np.ndarray | None = None) -> np.ndarray:
+        if self.ignores_attacks:
+            return super().classify_prepared(X, shares)
         return np.flatnonzero(self.present_)[self._predict(X)]
 
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
         if classes > 1:  # many estimators refuse a single class, which needs no model
-            self.fit_encoded(X, y)
+            weights = self._row_weights(y)
+            self.fit_encoded(X, y, **{} if weights is None else {"sample_weight": weights})
+
+    def _fit_benign(self, X: np.ndarray) -> None:
+        self.fit_encoded(X, None)
+
+    def _novelty(self, X: np.ndarray) -> np.ndarray:
+        with study_threads():
+            return np.exp(-np.arcsinh(self.fitted_.decision_function(X), dtype=np.float64))
 
     def _predict(self, X: np.ndarray) -> np.ndarray:
         if self.present_.sum() == 1:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 from gpu_ids.kernels.cpu import forest
 from gpu_ids.kernels.cpu.branches import Branches, from_cart
@@ -12,10 +12,7 @@ from gpu_ids.options import whole
 from gpu_ids.threads import thread_count
 
 
-class RandomForest(Model):
-    """Gini trees on bootstrap samples, trying √d features at each split."""
-
-    label = "scikit-learn RandomForestClassifier"
+class _Forest(Model):
     bytes_a_value = 7
     options = {"trees": whole(100_000), "depth": whole()}
 
@@ -30,6 +27,12 @@ class RandomForest(Model):
         self.depth = depth
         self.categorical_features = categorical_features
         self.random_state = random_state
+
+
+class RandomForest(_Forest):
+    """Gini trees on bootstrap samples, trying √d features at each split."""
+
+    label = "scikit-learn RandomForestClassifier"
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -65,6 +68,23 @@ class HistogramForest(RandomForest):
 
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
         self.forest_ = forest.grow_forest(X, y, classes, self.trees, self.depth, self._seed())
+
+    def _predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return forest.class_shares(self.forest_, X)
+
+
+class ExtraTrees(_Forest):
+    """scikit-learn's extremely randomised trees: the best of √d random cuts, on all the rows."""
+
+    label = "scikit-learn ExtraTreesClassifier"
+    takes_weights = True
+    stored = ("forest_",)
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
+        grown = ExtraTreesClassifier(
+            self.trees, max_depth=self.depth, n_jobs=thread_count(), random_state=self._seed()
+        ).fit(X, y, self._row_weights(y))
+        self.forest_ = [forest.from_branches(from_cart(each.tree_)) for each in grown.estimators_]
 
     def _predict_proba(self, X: np.ndarray) -> np.ndarray:
         return forest.class_shares(self.forest_, X)

@@ -7,17 +7,19 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from gpu_ids.errors import clamp
 from gpu_ids.kernels.cpu.knn import NeighbourIndex
-from gpu_ids.models.base import Model, class_counts
+from gpu_ids.models.base import class_counts
+from gpu_ids.models.novelty import NoveltyModel
 from gpu_ids.options import whole
 
 
-class KNN(Model):
+class KNN(NoveltyModel):
     """A vote of the k nearest training rows, by exact Euclidean distance."""
 
     label = "scikit-learn KNeighborsClassifier (brute)"
     options = {"k": whole()}
     uses_distances = True
     takes_float64 = True
+    takes_weights = True
 
     def __init__(self, k: int = 5, categorical_features: Any = None) -> None:
         self.k = k
@@ -32,7 +34,15 @@ class KNN(Model):
         self.index_ = KNeighborsClassifier(self.k_, algorithm="brute").fit(X, y)
 
     def _predict_proba(self, X: np.ndarray) -> np.ndarray:
-        return self.index_.predict_proba(X)
+        return self._weighed(np.rint(self._votes(X)))
+
+    def _votes(self, X: np.ndarray) -> np.ndarray:
+        """(m, classes) neighbours."""
+        return self.index_.predict_proba(X) * self.k_
+
+    def _novelty(self, X: np.ndarray) -> np.ndarray:
+        """The mean distance to the neighbours."""
+        return self.index_.kneighbors(X)[0].mean(axis=1, dtype=np.float64)
 
 
 class BoxTreeKNN(KNN):
@@ -48,7 +58,10 @@ class BoxTreeKNN(KNN):
         self.index_: Any = NeighbourIndex(X, self.k_)
         self.rows_, self.labels_ = X, y
 
-    def _predict_proba(self, X: np.ndarray) -> np.ndarray:
+    def _novelty(self, X: np.ndarray) -> np.ndarray:
+        return self.index_.distances(X).mean(axis=1)
+
+    def _votes(self, X: np.ndarray) -> np.ndarray:
         votes = self.labels_[self.index_.query(X)]
         rows = np.arange(len(X)).repeat(self.k_)
-        return class_counts(rows, votes.ravel(), len(X), int(self.present_.sum())) / self.k_
+        return class_counts(rows, votes.ravel(), len(X), int(self.present_.sum()))

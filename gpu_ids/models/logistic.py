@@ -18,6 +18,7 @@ class Logistic(Model):
     options = {"c": POSITIVE, "iterations": whole()}
     uses_distances = True
     takes_float64 = True
+    takes_weights = True
     stored = ("coef_", "intercept_")
 
     def __init__(
@@ -35,7 +36,9 @@ class Logistic(Model):
             self.coef_[-len(coef) :], self.intercept_[-len(coef) :] = coef, intercept
 
     def _solve(self, X: Array, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        fitted = LogisticRegression(C=self.c, max_iter=self.iterations).fit(X, y)
+        fitted = LogisticRegression(C=self.c, max_iter=self.iterations).fit(
+            X, y, self._row_weights(y)
+        )
         return fitted.coef_, fitted.intercept_
 
     def _predict_proba(self, X: Array) -> np.ndarray:

@@ -28,6 +28,7 @@ class SVM(Model):
     options = {"kernel": one_of("rbf", "linear"), "c": POSITIVE, "gamma": POSITIVE, "sample": ROWS}
     uses_distances = True
     takes_float64 = True
+    takes_weights = True
     stored = ("vectors_", "weights_", "intercepts_", "gamma_")
 
     def __init__(
@@ -51,6 +52,7 @@ class SVM(Model):
         mean = np.average(rows.mean(axis=1), weights=copies)
         variance = np.average(((rows - mean) ** 2).mean(axis=1), weights=copies)
         self.gamma_ = float(self.gamma or 1 / (rows.shape[1] * variance or 1))
+        copies = copies if (weights := self._row_weights(y)) is None else copies * weights
         pairs = list(combinations(range(classes), 2))
         weights, self.intercepts_ = np.zeros((len(rows), len(pairs))), np.zeros(len(pairs))
         for i, pair in enumerate(pairs):

@@ -19,6 +19,7 @@ class DecisionTree(Model):
 
     label = "scikit-learn DecisionTreeClassifier"
     options = {"depth": whole()}
+    takes_weights = True
     stored = ("tree_",)
 
     def __init__(
@@ -30,7 +31,7 @@ class DecisionTree(Model):
 
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
         cart = DecisionTreeClassifier(max_depth=self.depth, random_state=self._seed())
-        self.tree_ = from_cart(cart.fit(X, y).tree_)
+        self.tree_ = from_cart(cart.fit(X, y, self._row_weights(y)).tree_)
 
     def _predict_proba(self, X: np.ndarray) -> np.ndarray:
         return self.tree_.shares[end_nodes(self.tree_, transposed(X))]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpu_ids.device import HOST, Array
-from gpu_ids.models.base import Model
+from gpu_ids.models.base import Model, from_boosted
 from gpu_ids.options import POSITIVE, whole
 from gpu_ids.threads import boosting_threads
 
@@ -17,6 +17,7 @@ class XGBoost(Model):
     label = "XGBoost"
     options = {"trees": whole(100_000), "depth": whole(1000), "rate": POSITIVE}
     requires = ("xgboost",)
+    takes_weights = True
     stored = ("trees_",)
 
     def __init__(
@@ -54,11 +55,11 @@ class XGBoost(Model):
         }
         many = {"objective": "multi:softprob", "num_class": classes}
         settings |= many if classes > 2 else {"objective": "binary:logistic"}
-        rows = xgboost.QuantileDMatrix(X, y, nthread=boosting_threads(len(y)))
+        rows = xgboost.QuantileDMatrix(
+            X, y, weight=self._row_weights(y), nthread=boosting_threads(len(y))
+        )
         self.booster_ = xgboost.train(settings, rows, self.trees)
 
     def _predict_proba(self, X: Array) -> np.ndarray:
-        shares = self.device().to_host(self.booster_.inplace_predict(X)).astype(np.float64)
-        if shares.ndim == 1:
-            shares = np.column_stack([1 - shares, shares])[:, : self.present_.sum()]
-        return shares / shares.sum(axis=1, keepdims=True)
+        shares = self.device().to_host(self.booster_.inplace_predict(X))
+        return from_boosted(shares, int(self.present_.sum()))

@@ -37,9 +37,12 @@ class Cleaning:
     columns: list[Column]
     twin: list[int]
     """For each column, the first that equals it in every training row; often itself."""
+    keeps_all: bool = False
+    """Where the rows hold no attack: a column that never varies may be just where one differs."""
 
     def is_constant(self, j: int) -> bool:
-        return self.columns[j].profile.low == self.columns[j].profile.high
+        profile = self.columns[j].profile
+        return profile.low == profile.high and not self.keeps_all
 
     def useful(self, candidates: Iterable[int]) -> list[int]:
         """The candidates, less constant ones and copies of an earlier candidate."""

@@ -52,11 +52,13 @@ class Detector:
             X = self.model.device().place(self.model.castable(self.transformer.apply(X)))
         return X
 
-    def fit(self, X: Array, y: np.ndarray, classes: int) -> Self:
-        """To encoded rows, and class numbers below ``classes``."""
-        nominal = np.zeros(X.shape[1], bool) if self.transformer else self.nominal
-        self.model.fit_prepared(X, y, classes, nominal)
+    def fit(self, X: Array, y: np.ndarray, classes: int, weights: np.ndarray | None = None) -> Self:
+        """To encoded rows, and class numbers below ``classes``, each with any weight."""
+        self.model.fit_prepared(X, y, classes, self.nominal_in(X), weights)
         return self
+
+    def nominal_in(self, X: Array) -> np.ndarray:
+        return np.zeros(X.shape[1], bool) if self.transformer else self.nominal
 
     def score(self, raw: Any) -> np.ndarray:
         """(m, classes) shares. Those of an unclassified row are all 0."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -58,6 +59,25 @@ class Encoding:
                 lookups[j] = np.full(column.levels[-1] + 2, -1)
                 lookups[j][column.levels] = np.arange(len(column.levels))
         return lookups
+
+
+class Projection(NamedTuple):
+    """Encoded columns onto (k, width) components."""
+
+    mean: np.ndarray
+    components: np.ndarray
+
+    def apply(self, X: np.ndarray) -> np.ndarray:
+        made = HOST.by_rows(lambda rows: (rows - self.mean) @ self.components.T, X, X.shape[1])
+        return made.astype(np.float32)
+
+    @staticmethod
+    def encoding(columns: Sequence[Column], scaling: str) -> Encoding:
+        return for_distances(columns, scaling)
+
+
+def for_distances(columns: Sequence[Column], scaling: str) -> Encoding:
+    return Encoding(columns, scaling, one_hot=True)
 
 
 def signed_log(values: np.ndarray) -> np.ndarray:

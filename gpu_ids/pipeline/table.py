@@ -38,6 +38,8 @@ class Table:
     """The rows after these came from the test file."""
     levels: dict[int, list[str]] = field(default_factory=dict)
     """For each nominal column, the names of its codes from 1."""
+    by_family: bool = False
+    """Whether the classes that models learn are the families."""
 
     def column(self, j: int, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         return self.columns[j][rows].astype(np.float64, copy=False)
@@ -66,7 +68,19 @@ class Table:
 
     def targets(self, multiclass: bool) -> tuple[np.ndarray, int]:
         """What the models learn, and the number of classes."""
-        return (self.labels, len(self.class_names)) if multiclass else (self.labels.clip(0, 1), 2)
+        names = self.target_names(multiclass)
+        if not multiclass:
+            return self.labels.clip(0, 1), 2
+        if not self.by_family:
+            return self.labels, len(names)
+        numbers = np.array([0, *(names.index(family, 1) for family in self.families[1:])])
+        return numbers[self.labels], len(names)
+
+    def target_names(self, multiclass: bool) -> list[str]:
+        if not multiclass:
+            return ["benign", "attack"]
+        attacks = sorted(set(self.families[1:])) if self.by_family else self.class_names[1:]
+        return [self.class_names[0], *attacks]
 
     def distinct(self, rows: np.ndarray) -> int:
         return int(np.count_nonzero(np.bincount(self.groups[rows])))

@@ -42,7 +42,7 @@ def rerun(recipe: Recipe, common: Study, inputs: Inputs, settings: Settings) -> 
         if recipe.needs_test and not test:
             more = synthetic_flows(DEMO_ROWS // 4, seed=1)
             test = read_frame("more synthetic flows", more, data.choices)
-        check_classes(data, test)
+        check_classes(common, data, test)
         setups = {side: getattr(recipe, side)(data, test, common.seed) for side in SIDES}
         items, sides = recipe.items(setups["leak_free"].data), {}
         only = tuple((item.selection, item.model) for item in items)

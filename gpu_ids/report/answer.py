@@ -82,10 +82,23 @@ class Answer:
             lines["Detects"] = [f"It {_rates(self.full)}."]
             lines["Attacks"] = self._missed(self.full)
             lines["Why not fewer"] = self._why_not()
+        lines["Threshold"] = self._own_threshold()
         lines["Search"] = [] if advice.outcome == NO_DETECTOR else self._search()
         lines["Why this model"] = [] if brief or not advice.model else self._why()
         lines["Audit"] = self._audit(brief)
         return [(term, said) for term, said in lines.items() if said]
+
+    def _own_threshold(self) -> list[str]:
+        """The figures above are read off the test's curve, which a deployed model never sees."""
+        if not (self.study.benign_only and self.advice.model):
+            return []
+        row = self.subset if self.advice.lost and self.subset is not None else self.full
+        said = (
+            "The rate above needs a threshold set on the test. Set on held-out benign rows, it "
+            f"catches {row.attack_recall:.2%} at {row.fpr:.2%} false positives."
+        )
+        is_over = row.fpr > (self.study.max_fpr or 0)
+        return [f"{said} That is over the budget." if is_over else said]
 
     def _best_of_none(self) -> str:
         full, done = self.full, self.side.done

@@ -10,7 +10,7 @@ import pandas as pd
 from gpu_ids.results.advice import Recommendation
 from gpu_ids.results.facts import Facts
 from gpu_ids.results.recommendation import with_skill
-from gpu_ids.results.run import Run
+from gpu_ids.results.run import Run, run_names
 from gpu_ids.study_options import OPTIONS
 
 _WORK = [name for name, each in OPTIONS.items() if not each.metadata.get("same_work")]
@@ -43,6 +43,14 @@ class BackendResults:
     @cached_property
     def search(self) -> pd.DataFrame:
         return self._of_backend(self.run.search)
+
+    @cached_property
+    def against(self) -> pd.DataFrame:
+        """The comparisons with the selection of ``--against``, under the summary's usual names."""
+        rows = self.summary[self.summary.against_verdict.notna()]
+        rows = rows[rows.selection != rows.against]
+        compared = rows.filter(like="against_").rename(columns=lambda name: name[len("against_") :])
+        return rows[["model", "selection", "n_features", "folds_ok"]].join(compared)
 
     def classes(self, model: str, selection: str) -> pd.DataFrame:
         """Its attack classes, from the one that falls most."""
@@ -108,11 +116,6 @@ class BackendResults:
         return [
             entry for entry in self.run.details.get(kind, ()) if entry["backend"] == self.backend
         ]
-
-
-def run_names(runs: Sequence[Run]) -> list[str]:
-    names = [run.folder.resolve().name if run.folder else "run" for run in runs]
-    return [f"{name} ({i})" if names.count(name) > 1 else name for i, name in enumerate(names, 1)]
 
 
 def sides_of(runs: Sequence[Run]) -> list[BackendResults]:

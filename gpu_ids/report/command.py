@@ -17,6 +17,8 @@ def command(facts: Facts) -> str:
     if samples:  # it may have been drawn as the flows were loaded
         rows, seed = samples[0]
         study = replace(study, sample=rows, sample_seed=None if seed == study.seed else seed)
+    if study.against:
+        study = replace(study, against=facts.selections[study.against].spec or "YOUR.SELECTOR")
     if study.extra_rounds:  # giving --repeats would turn them off
         study = replace(study, repeats=None)
     words = [

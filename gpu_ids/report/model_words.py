@@ -40,7 +40,12 @@ def describe_model(model: LiteModel) -> list[tuple[str, str]]:
         "the likeliest class" if model.threshold is None else f"a score above {model.threshold:.6g}"
     )
     if held := about.get("held_out"):
-        rule += f": {_rates(held['recall'], held['fpr'])} on {held['rows']:,} rows held out"
+        if held["recall"] is None:
+            rule += (
+                f": {percent(held['fpr'])} false positives on {held['rows']:,} benign rows held out"
+            )
+        else:
+            rule += f": {_rates(held['recall'], held['fpr'])} on {held['rows']:,} rows held out"
         if held.get("margins") in ("moved", "none"):
             default, full = (
                 _rates(held[k]["recall"], held[k]["fpr"]) for k in ("at_default", "all_features")

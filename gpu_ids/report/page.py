@@ -10,15 +10,18 @@ from typing import Any
 import jinja2
 
 from gpu_ids.errors import printable
-from gpu_ids.report import paper, tables, words
+from gpu_ids.report import tables, words
 from gpu_ids.report.answer import answer_of
-from gpu_ids.report.backend_results import BackendResults, run_names, sides_of
+from gpu_ids.report.backend_results import BackendResults, sides_of
 from gpu_ids.report.canvas import render
 from gpu_ids.report.command import command, export_command
+from gpu_ids.report.paper_files import data_name, write_for_papers
+from gpu_ids.report.ranking import section as ranking_section
 from gpu_ids.report.sections import paper_section, study_sections, tables_key
 from gpu_ids.results.files import replace_file
 from gpu_ids.results.folder import AS_PUBLISHED, check_unused, claimed, write_run
-from gpu_ids.results.run import Run
+from gpu_ids.results.ranking import Ranking, by_data_set
+from gpu_ids.results.run import Run, run_names
 from gpu_ids.version import __version__
 
 _TEMPLATES = jinja2.Environment(
@@ -31,7 +34,7 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-def write_page(runs: Sequence[Run], folder: Path) -> Path:
+def write_page(runs: Sequence[Run], folder: Path, ranking: Ranking | None = None) -> Path:
     sides = sides_of(runs)
     # Each run answers by its first backend that is not the reference.
     firsts = [next(side for side in sides if side.run is run) for run in runs]
@@ -44,13 +47,14 @@ def write_page(runs: Sequence[Run], folder: Path) -> Path:
         for section in sections
         if section.charts or section.name == "curves" or any(t.rows for t in section.tables)
     ]
-    warnings = list(dict.fromkeys(_warnings(runs, sides)))
+    warnings = list(dict.fromkeys(_warnings(runs, sides, is_ranked=bool(ranking))))
+    ranked = [ranking_section(ranking, runs)] if ranking else []
 
     script = _TEMPLATES.get_template("sort.js").render()
     page = _TEMPLATES.get_template("report.html").render(
         title=recipe.paper
         if recipe
-        else " and ".join(dict.fromkeys(_data_name(run) for run in runs)),
+        else ", ".join(ranking.data_sets if ranking else dict.fromkeys(map(data_name, runs))),
         version=__version__,
         warnings=warnings,
         claims=runs[0].tables["claims"].to_dict("records") if recipe else [],
@@ -58,10 +62,11 @@ def write_page(runs: Sequence[Run], folder: Path) -> Path:
             (answer, words.findings(answer.side), export_command(answer.side.run, answer.advice))
             for answer in answers
         ],
+        ranked=ranked,
         sections=sections,
         drawn={
             c.name: render(c, folder / "figures")
-            for section in sections
+            for section in ranked + sections
             for c in section.charts + section.more_charts
         },
         runs=[_about(name, run) for name, run in zip(run_names(runs), runs, strict=True)],
@@ -69,12 +74,7 @@ def write_page(runs: Sequence[Run], folder: Path) -> Path:
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         words=words,
     )
-    shown = list(tables.comparison_by_item(runs[0].tables["comparison"])) if recipe else []
-    shown += map(tables.summary, sides)
-    note = " ".join([f"Data: {_data_name(runs[0])}.", tables_key(sides[0]), *warnings])
-    opening = [(answer.headline, answer.lines()) for answer in answers]
-    replace_file(folder / "summary.md", paper.markdown(opening, shown, note))
-    replace_file(folder / "summary.tex", paper.latex(opening, shown, note))
+    write_for_papers(runs, sides, answers, ranking, warnings, folder)
     replace_file(folder / "report.html", page)
     return folder / "report.html"
 
@@ -103,11 +103,9 @@ def notebook_view(run: Run) -> str:
     )
 
 
-def _data_name(run: Run) -> str:
-    return Path(run.facts.data.name).name
-
-
-def _warnings(runs: Sequence[Run], sides: Sequence[BackendResults]) -> Iterator[str]:
+def _warnings(
+    runs: Sequence[Run], sides: Sequence[BackendResults], is_ranked: bool = False
+) -> Iterator[str]:
     for name, run in zip(run_names(runs), runs, strict=True):
         facts, which = run.facts, f"{name}: " if runs[1:] else ""
         if facts.recipe and not facts.recipe.papers_data:
@@ -118,8 +116,12 @@ def _warnings(runs: Sequence[Run], sides: Sequence[BackendResults]) -> Iterator[
             yield f"{which}The run was interrupted, so some of its cells are missing."
     if any(side.simulated for side in sides):
         yield "Some cells ran under a simulator, whose times are not a GPU's."
-    if not all(side.did_the_work_of(sides[0]) for side in sides):
+    if is_ranked and len({run.facts.study.multiclass for run in runs}) > 1:
+        yield "Some of these runs are two-class and some multi-class, so their scores differ."
+    if not is_ranked and not all(side.did_the_work_of(sides[0]) for side in sides):
         yield "These runs differ in their flows or their splits, so they are not like for like."
+    if not is_ranked and len(by_data_set(runs)) > 1:
+        yield "There is no ranking, since fewer than two methods have a result on every data set."
 
 
 def _about(name: str, run: Run) -> dict[str, Any]:

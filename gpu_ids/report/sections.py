@@ -90,6 +90,7 @@ def study_sections(sides: Sequence[BackendResults], answer: Answer | None) -> It
         ],
         [
             tables.side_by_side(sides) if several else tables.summary(side),
+            *map(tables.against, sides),
             *map(tables.stopped, sides),
         ],
         [*(map(tables.summary, sides) if several else ()), *map(tables.doubts, sides)],

@@ -75,13 +75,15 @@ def _by_columns(caption: str, columns: Columns, frame: pd.DataFrame) -> Table:
 
 def _detection(side: BackendResults) -> Columns:
     study = side.run.facts.study
-    if study.max_fpr:
-        name = f"{words.recall_name(study)} at {words.rate(study.max_fpr)} FPR"
-        return {name: lambda row: _interval(row, "matched_recall", ".2f")}
-    return {
+    as_called: Columns = {
         words.recall_name(study): lambda row: _number(row.attack_recall, ".2%"),
         "FPR": lambda row: _number(row.fpr, ".2%"),
     }
+    if not study.max_fpr:
+        return as_called
+    name = f"{words.recall_name(study)} at {words.rate(study.max_fpr)} FPR"
+    at_budget: Columns = {name: lambda row: _interval(row, "matched_recall", ".2f")}
+    return as_called | at_budget if study.benign_only else at_budget
 
 
 def _changes(side: BackendResults) -> Columns:
@@ -123,6 +125,24 @@ def summary(side: BackendResults) -> Table:
         "Verdict": _verdict,
     }
     return _by_columns(f"Every configuration, on {side.name}", columns, rows)
+
+
+def against(side: BackendResults) -> Table:
+    titles = {
+        "Δ at equal FPR": "delta_matched_recall",
+        "Δ recall": "delta_recall",
+        "Δ FPR": "delta_fpr",
+        "Δ F1": "delta_f1",
+    }
+    columns: Columns = {
+        "Model": lambda row: Cell(row.model, style="label"),
+        "Selection": lambda row: Cell(row.selection, style="label"),
+        **{title: partial(_interval, name=name, form="+z.2f") for title, name in titles.items()},
+        "Time saved": lambda row: _interval(row, "time_saved", "z.0f"),
+        "Verdict": _verdict,
+    }
+    caption = f"Against {side.run.facts.study.against}, on {side.name}"
+    return _by_columns(caption, columns, side.against)
 
 
 def search(side: BackendResults) -> Table:

@@ -16,11 +16,13 @@ from gpu_ids.report import words
 from gpu_ids.report.answer import answer_of
 from gpu_ids.report.backend_results import BackendResults, sides_of
 from gpu_ids.report.command import export_command
+from gpu_ids.results.ranking import Ranking
 from gpu_ids.results.run import Run
 
 WIDTH = 100
 LINES = 42
 """A study's details are shown as far as they fit in these, unless all are asked for."""
+Columns = dict[str, Callable[[Any], str | Text]]
 _STYLES = {"as-good": "green", "better": "bold green", "worse": "red", "unclear": "yellow"}
 
 
@@ -47,7 +49,10 @@ def show_run(run: Run, out: Console, verbose: bool = False) -> None:
     sides = [side for side in sides_of([run]) if len(side.summary)]
     head: list[RenderableType] = [definitions(words.describe_run(run.facts))]
     for side in sides:
-        head += ["", _heading(side), _table(side)]
+        head += ["", _heading(side), _table(side.summary, _columns(side))]
+        if len(side.against):
+            heading = plain(f"Against {run.facts.study.against}", "bold")
+            head += ["", heading, _table(side.against, _AGAINST)]
     ending: list[RenderableType] = []
     answer = next(filter(None, map(answer_of, sides)), None)
     if answer:
@@ -119,6 +124,19 @@ def _serious_findings(run: Run) -> list[RenderableType]:
     return _section("Serious audit findings, which weaken these verdicts", lines)
 
 
+def show_ranking(ranking: Ranking, out: Console) -> None:
+    """With each data set's score, as far as there is room."""
+    rows, shown = ranking.table, ranking.data_sets if len(ranking.data_sets) <= 4 else []
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for name in ("Model", "Selection", "Mean rank", f"Mean {ranking.metric}", *shown):
+        side: Any = "left" if name in ("Model", "Selection") else "right"
+        table.add_column(plain(name), justify=side, overflow="fold")
+    for _, row in rows.iterrows():
+        scores = (words.percent(row[name]) for name in ("mean_score", *shown))
+        table.add_row(plain(row.model), plain(row.selection), f"{row.mean_rank:.2f}", *scores)
+    out.print(table, "", plain(words.ranking_results(ranking)), "", sep="\n")
+
+
 def show_audit(audit: dict[str, Any], out: Console) -> None:
     out.print(definitions(words.describe_audit(audit)))
     for severity, style in (("serious", "bold red"), ("warning", "bold yellow"), ("note", "bold")):
@@ -151,6 +169,7 @@ def _heading(side: BackendResults) -> Text:
     name += "" if set(devices) <= {"cpu"} else f" on {' and '.join(devices)}"
     name += " (the simulator's times are not a GPU's)" if side.simulated else ""
     keys = ["Flagged: flagged as any attack"] if study.multiclass else []
+    keys += ["Recall, FPR: at the threshold from held-out benign rows"] if study.benign_only else []
     keys += ["Change: points of recall at equal FPR, with 95% bounds"] if side.is_matched else []
     keys += (
         ["!: loses an attack"] if any(map(words.hides_a_loss, side.summary.itertuples())) else []
@@ -158,17 +177,15 @@ def _heading(side: BackendResults) -> Text:
     return plain(f"{name}. ", "bold") + plain("; ".join(keys), "not bold dim")
 
 
-def _table(side: BackendResults) -> Table:
-    rows, study = side.summary, side.run.facts.study
+def _columns(side: BackendResults) -> Columns:
+    study = side.run.facts.study
     recall = "Flagged" if study.multiclass else "Recall"
-    columns: dict[str, Callable[[Any], str | Text]] = {
-        "Features": lambda row: words.feature_count(row.n_features)
-    }
+    columns: Columns = {"Features": lambda row: words.feature_count(row.n_features)}
     if study.max_fpr:
         columns[f"{recall} at\n{words.rate(study.max_fpr)} FPR"] = lambda row: words.percent(
             row.matched_recall
         )
-    else:
+    if study.benign_only or not study.max_fpr:
         columns[recall] = lambda row: words.percent(row.attack_recall)
         columns["FPR"] = lambda row: words.percent(row.fpr)
     if study.multiclass:
@@ -177,9 +194,12 @@ def _table(side: BackendResults) -> Table:
         _change, "delta_matched_recall" if side.is_matched else "delta_recall"
     )
     columns["Verdict"] = _verdict
-    if not study.multiclass:
+    if not (study.multiclass or study.benign_only):
         columns["Time"] = lambda row: words.seconds(row.total_s)
-    columns["Saved"] = _saved
+    return columns | {"Saved": _saved}
+
+
+def _table(rows: pd.DataFrame, columns: Columns) -> Table:
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=0)
     for name in ("Model", "Selection"):
@@ -211,3 +231,11 @@ def _verdict(row: Any) -> Text:
 
 def _saved(row: Any) -> str:
     return "" if row.verdict == "baseline" or pd.isna(row.time_saved) else f"{row.time_saved:z.0%}"
+
+
+_AGAINST: Columns = {
+    "Change": partial(_change, "delta_matched_recall"),
+    "Change in F1": partial(_change, "delta_f1"),
+    "Verdict": _verdict,
+    "Saved": _saved,
+}

@@ -38,6 +38,19 @@ def pareto_front(seconds: pd.Series, skill: pd.Series) -> pd.Index:
     return ordered.index[ordered > ordered.cummax().shift(fill_value=-np.inf)]
 
 
+def _band(rows: Any, measure: str, side: BackendResults) -> list[Any]:
+    """The ends of the 95% interval of a difference from all features, for one row or for many."""
+    if measure == "total_s":
+        ends = (1 - rows.time_saved_high, 1 - rows.time_saved_low)
+        return [rows.total_s * np.nan_to_num(end / (1 - rows.time_saved), nan=1) for end in ends]
+    down = rows.delta_recall - rows.delta_recall_low + rows.delta_fpr_high - rows.delta_fpr
+    up = rows.delta_recall_high - rows.delta_recall + rows.delta_fpr - rows.delta_fpr_low
+    if side.run.facts.study.max_fpr:
+        down = rows.delta_matched_recall - rows.delta_matched_recall_low
+        up = rows.delta_matched_recall_high - rows.delta_matched_recall
+    return [rows.skill - np.nan_to_num(down), rows.skill + np.nan_to_num(up)]
+
+
 def pareto(side: BackendResults, name: str) -> Chart:
     done = side.done.dropna(subset="skill")
     models, selections = list(done.model.unique()), list(done.selection.unique())
@@ -65,14 +78,8 @@ def pareto(side: BackendResults, name: str) -> Chart:
                 "lw": 0.9,
                 "alpha": 0.5,
             }
-            down = row.delta_recall - row.delta_recall_low + row.delta_fpr_high - row.delta_fpr
-            up = row.delta_recall_high - row.delta_recall + row.delta_fpr - row.delta_fpr_low
-            if side.run.facts.study.max_fpr:
-                down = row.delta_matched_recall - row.delta_matched_recall_low
-                up = row.delta_matched_recall_high - row.delta_matched_recall
-            ends = (1 - np.array([row.time_saved_high, row.time_saved_low])) / (1 - row.time_saved)
-            axes.plot([row.total_s] * 2, [row.skill - down, row.skill + up], **style)
-            axes.plot(row.total_s * ends, [row.skill] * 2, **style)
+            axes.plot([row.total_s] * 2, _band(row, "skill", side), **style)
+            axes.plot(_band(row, "total_s", side), [row.skill] * 2, **style)
         shapes = [
             (
                 text,
@@ -106,10 +113,13 @@ def sweeps(side: BackendResults) -> Iterator[Chart]:
                 "ls": DASHES[i % len(DASHES)],
                 "marker": MARKERS[(i + 1) % len(MARKERS)],
             }
+            shade = colour(models.index(model))
+            band = _band(line, measure, side)
+            axes.fill_between(line.n_features, *band, color=shade, alpha=0.12, lw=0)
             axes.plot(
                 line.n_features,
                 line[measure],
-                color=colour(models.index(model)),
+                color=shade,
                 ms=4,
                 lw=1.3,
                 markevery=list(np.flatnonzero(line.selection != "all")),
@@ -149,8 +159,14 @@ def sweeps(side: BackendResults) -> Iterator[Chart]:
         )
 
     if families:
-        yield Chart("features-detection", "Detection against features", partial(draw, "skill"))
-        yield Chart("features-time", "Time against features", partial(draw, "total_s"))
+        yield Chart(
+            "features-detection",
+            "Detection against features, with 95% bands",
+            partial(draw, "skill"),
+        )
+        yield Chart(
+            "features-time", "Time against features, with 95% bands", partial(draw, "total_s")
+        )
 
 
 def stages(side: BackendResults) -> Chart:

@@ -12,8 +12,11 @@ from gpu_ids.evaluation.verdict import GOOD
 from gpu_ids.report.backend_results import BackendResults
 from gpu_ids.results.facts import DataFacts, Facts
 from gpu_ids.results.files import split_list
+from gpu_ids.results.ranking import Ranking
 from gpu_ids.results.run import Run
 from gpu_ids.study_options import Study
+
+_BALANCED_BY = {"under": "", "weights": " by weights", "smote": " by SMOTE"}
 
 
 def seconds(value: float) -> str:
@@ -88,7 +91,7 @@ def describe_run(facts: Facts) -> list[tuple[str, str]]:
         lines.append(("Test", f"{_dataset(facts.test)}; {overlap}"))
     lines += [
         ("Set aside", "; ".join(_set_aside(facts.files))),
-        ("Left out", _left_out(facts.data.excluded)),
+        ("Left out", left_out(facts.data.excluded)),
         ("Cleaning", _cleaning(facts, facts.files)),
         ("Study", _study(facts)),
     ]
@@ -123,6 +126,19 @@ def describe_recipe(run: Run) -> list[tuple[str, str]]:
     ]
 
 
+def ranking_results(ranking: Ranking) -> str:
+    said = ranking.conclusion
+    if not pd.isna(ranking.friedman_p):
+        said += (
+            f" Friedman's test gives χ² = {ranking.friedman_chi2:.2f} on {len(ranking.table) - 1} "
+            f"degrees of freedom, p = {ranking.friedman_p:.2g}."
+        )
+    if ranking.left_out:
+        methods = join_truncated((" on ".join(method) for method in ranking.left_out), 4)
+        said += f" Left out, for want of a result on every data set: {methods}."
+    return said
+
+
 def describe_audit(audit: dict[str, Any]) -> list[tuple[str, str]]:
     files = (f"{file['name']} ({file['dialect']})" for file in audit["files"])
     share = audit["attacks"] / audit["rows"]
@@ -137,12 +153,12 @@ def describe_audit(audit: dict[str, Any]) -> list[tuple[str, str]]:
             join_truncated((f"{name} ({rows:,})" for name, rows in audit["labels"].items()), 25),
         ),
         ("Features", str(len(audit["features"]))),
-        ("Left out", _left_out(audit["excluded"])),
+        ("Left out", left_out(audit["excluded"])),
     ]
     return [(heading, line) for heading, line in lines if line]
 
 
-def _left_out(excluded: dict[str, str]) -> str:
+def left_out(excluded: dict[str, str]) -> str:
     by_reason = defaultdict(list)
     for column, reason in excluded.items():
         by_reason[reason].append(column)
@@ -324,7 +340,7 @@ def _study(facts: Facts) -> str:
     else:
         split = f"{study.holdout:.0%} held out" if study.holdout else "the test file"
         split += f", {plural(repeats, 'repeat')}"
-    split += "; training rows balanced" if study.balance else ""
+    split += f"; training rows balanced{_BALANCED_BY[study.balancing]}" if study.balancing else ""
     if (facts.most_rounds or 1) > 1:
         split += f", up to {facts.most_rounds} rounds"
     margins = (
@@ -333,4 +349,8 @@ def _study(facts: Facts) -> str:
         else f"margins {study.margin * 100:g}% recall and {study.fpr_margin * 100:g}% FPR"
     )
     task = "multi-class" if study.multiclass else "two-class"
+    if study.classes:
+        task = f"classes by {study.classes}"
+    elif study.benign_only:
+        task = "fitted on benign rows alone"
     return f"{split}; {task}; scaling {study.scaling}; {margins}; {plural(facts.threads, 'thread')}"

@@ -16,7 +16,7 @@ from gpu_ids.pipeline.table import Table
 from gpu_ids.results.cells import Cell
 from gpu_ids.results.files import join_list
 from gpu_ids.results.per_class import ByClass, ClassRows
-from gpu_ids.study_options import BASELINE, Study
+from gpu_ids.study_options import Study
 
 _BOUNDED = ("matched_recall", "delta_matched_recall", "delta_judged_recall")
 _ENDS = ("", "_low", "_high")
@@ -100,7 +100,7 @@ class Comparer:
     def compare(self, pairs: Sequence[Pair], is_only_look: bool) -> Comparison:
         """``is_only_look`` says that no round will be added, whatever comes of it."""
         folds, reduced, full = zip(*pairs, strict=True)
-        key = *reduced[0].configuration, *(fold.number for fold in folds)
+        key = *reduced[0].configuration, full[0].row["selection"], *(fold.number for fold in folds)
         if key not in self._known:
             look = max(1, sum(n * self._first_fits <= len(folds) for n in self.rounds))
             risk = matched.risk_at(look, 1 if is_only_look else len(self.rounds))
@@ -146,7 +146,7 @@ class Comparer:
         classes = tested.by_class.as_judged(
             point.caught, baseline.caught, self._seeds_matter(tested, baseline, full[0])
         )
-        if reduced[0].row["selection"] == BASELINE:
+        if reduced[0].row["selection"] == full[0].row["selection"]:
             for name in _BOUNDED[1:]:
                 figures |= {name: 0.0, f"{name}_low": np.nan, f"{name}_high": np.nan}
             return Comparison(Verdict("baseline"), figures, classes)

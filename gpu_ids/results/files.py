@@ -15,6 +15,7 @@ from gpu_ids.errors import InputError, printable
 from gpu_ids.evaluation.metrics import COUNTS, UNCLASSIFIED
 
 _TEXT = "reason features class feature lost_attacks selection model worker threshold".split()
+_TEXT += ["against", "against_reason", "against_lost_attacks"]
 # A spreadsheet would run a name that starts like a formula, also after a semicolon where that is
 # its separator; an apostrophe keeps it text.
 _FORMULA = re.compile(r"(^|;)(?=\s*[=+\-@])")

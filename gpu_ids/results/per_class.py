@@ -29,7 +29,7 @@ class ByClass:
     def __init__(self, table: Table, folds: list[Fold], attacks: Side) -> None:
         self._table, self._folds, self.classes = table, folds, Kinds(attacks, table.labels)
         self._levels = [("class", table.class_names, self.classes)]
-        if len(set(table.families[1:])) < len(table.families) - 1:
+        if table.by_family or len(set(table.families[1:])) < len(table.families) - 1:
             names = list(dict.fromkeys(table.families[1:]))
             numbers = np.array([0, *(names.index(family) for family in table.families[1:])])
             self._levels.append(("family", names, Kinds(attacks, numbers[table.labels])))
@@ -66,9 +66,10 @@ class ByClass:
     def as_named(self, confusion: np.ndarray) -> ClassRows:
         """For a model that tells the classes apart."""
         figures = exact_figures(confusion)
+        level = "family" if self._table.by_family else "class"
         return {
-            ("class", name): {f"class_{figure}": values[c] for figure, values in figures.items()}
-            for c, name in enumerate(self._table.class_names)
+            (level, name): {f"class_{figure}": values[c] for figure, values in figures.items()}
+            for c, name in enumerate(self._table.target_names(multiclass=True))
         }
 
     def _rows(self, figures: Callable[[Kinds], dict[str, np.ndarray]]) -> ClassRows:

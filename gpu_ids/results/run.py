@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -85,6 +86,11 @@ class Run:
         from gpu_ids.report.page import notebook_view
 
         return notebook_view(self)
+
+
+def run_names(runs: Sequence[Run]) -> list[str]:
+    names = [run.folder.resolve().name if run.folder else "run" for run in runs]
+    return [f"{name} ({i})" if names.count(name) > 1 else name for i, name in enumerate(names, 1)]
 
 
 def facts_as_json(facts: Facts) -> str:

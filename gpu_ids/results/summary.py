@@ -50,11 +50,19 @@ FIRST_COLUMNS = (
     "folds_ok",
 )
 _LATER_MEANS = ("train_s", "score_s")
+_AGAINST = (
+    *(name + end for name in (*_DELTAS, "delta_matched_recall", "time_saved") for end in _ENDS),
+    "verdict",
+    "reason",
+    "lost_attacks",
+)
 COLUMNS = (
     *FIRST_COLUMNS,
     *comparison.COLUMNS,
     *_LATER_MEANS,
     *(name + end for name in ("train_saved", "score_saved") for end in _ENDS),
+    "against",
+    *(f"against_{name}" for name in _AGAINST),
 )
 SEARCH_COLUMNS = (
     *KEY,
@@ -113,10 +121,27 @@ class Summariser:
             if len(paired) < len(self._folds):
                 row["verdict"] = "baseline" if key.selection == BASELINE else "unclear"
                 row["reason"] = _unfinished(fits, len(paired), len(self._folds))
+            if against := self._study.against:
+                reference = _finished(grouped.get(key._replace(selection=against), []))
+                row |= {"against": against} | self._against(reduced, reference)
             rows.append(row)
         return pd.DataFrame(rows, columns=COLUMNS), pd.DataFrame(
             class_rows, columns=per_class.COLUMNS
         )
+
+    def _against(self, ours: dict[int, Cell], theirs: dict[int, Cell]) -> dict[str, Any]:
+        """One selection beside another, as each is beside all features, on the first round."""
+        if not (folds := [self._folds[number] for number in ours if number in theirs]):
+            return {}
+        pairs = [(ours[fold.number], theirs[fold.number]) for fold in folds]
+        if pairs[0][0] is pairs[0][1]:
+            return {"against_verdict": "baseline"}
+        row = _compare(pairs, folds, self._distinct_folds, self._study, self._table)
+        triples = [(fold, *pair) for fold, pair in zip(folds, pairs, strict=True)]
+        row |= self._comparer.compare(triples, is_only_look=True).row
+        if len(folds) < len(self._folds):
+            row |= {"verdict": "unclear", "reason": _unfinished([], len(folds), len(self._folds))}
+        return {f"against_{name}": row[name] for name in _AGAINST}
 
     def _classes(
         self, pairs: list[tuple[Cell, Cell]], folds: list[Fold], found: Comparison
@@ -131,6 +156,7 @@ class Summariser:
             named = tested.by_class.as_named(np.sum([c.details["confusion"] for c, _ in pairs], 0))
         for key, row in tested.by_class.as_called(reduced, full).items():
             judged = found.classes.get(key, {"lost": False})
+            row["in_training"] &= not self._study.benign_only
             yield {"level": key[0], "class": key[1]} | row | judged | named.get(key, {})
 
 

@@ -1,19 +1,19 @@
 """The scikit-learn selector that every selector is."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpu_ids.device import HOST, Array, Device
 from gpu_ids.errors import clamp
+from gpu_ids.models.base import recoded, seen_values
 from gpu_ids.options import NOT_NEGATIVE, whole
-from gpu_ids.pipeline.cleaning import clean
-from gpu_ids.pipeline.encoding import encode_with_numpy
+from gpu_ids.pipeline.cleaning import Column, clean
+from gpu_ids.pipeline.encoding import Encoding, encode_with_numpy
 from gpu_ids.pipeline.estimator import Estimator, category_columns
 from gpu_ids.threads import transposed
 
@@ -47,12 +47,14 @@ class Training:
     def on(self, device: Device) -> Array:
         return device.place(self.X if device == self.device else self.device.to_host(self.X))
 
-    def encoded_for(self, reader: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The rows as a study would give them to a model or a selector of the user's, on the host;
-        and where each feature's columns start. Ranges and levels are learned from these rows."""
+    def encoded(
+        self, encoding_of: Callable[[Sequence[Column], str], Encoding]
+    ) -> tuple[np.ndarray, Encoding]:
+        """The rows as a study would encode them, on the host. Ranges and levels are learned from
+        these rows."""
         raw = np.array(self.device.to_host(self.X), np.float64, order="F")
-        encoding = reader.encoding(clean(raw, self.nominal.tolist()).columns, self.scaling)
-        return encode_with_numpy(raw, encoding), encoding.places()
+        encoding = encoding_of(clean(raw, self.nominal.tolist()).columns, self.scaling)
+        return encode_with_numpy(raw, encoding), encoding
 
     def rows(self, rows: np.ndarray) -> Self:
         X = self.device.take(self.X, rows)
@@ -72,7 +74,10 @@ class Selector(SelectorMixin, Estimator):
     needs: ClassVar[tuple[str, ...]] = ()
     """The backend's stages or selectors that it is handed as ``engine``: one, or else a tuple."""
     transformer_: Any = None
-    """Once fitted, what turns the kept columns into new ones, if it does more than choose."""
+    """Once fitted, what turns the kept columns into new ones, if it does more than choose. It
+    has ``encoding_``, ``encoding``, ``fit_encoded`` and ``apply``."""
+    needs_attacks: ClassVar[bool] = True
+    """Whether it chooses by the labels."""
     bytes_a_value = 7
     """Beside the float64 rows that it is given."""
     ignores_data: ClassVar[bool] = False
@@ -90,9 +95,8 @@ class Selector(SelectorMixin, Estimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Choose among the columns of (n, d) rows as they are, given (n,) labels."""
         X, y, _ = self._training_arrays(X, y)
-        X = (X.T.copy() if X.flags.f_contiguous and self.nominal_.any() else transposed(X)).T
-        for j in np.flatnonzero(self.nominal_):
-            X[:, j] = pd.factorize(X[:, j], sort=True)[0]
+        self.levels_ = seen_values(X, self.nominal_)
+        X = transposed(recoded(X, self.levels_)).T
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
         self.check_names(list(names))
         return self.fit_prepared(Training(X, y, len(self.classes_), self.nominal_, list(names)))
@@ -106,10 +110,22 @@ class Selector(SelectorMixin, Estimator):
 
     def transform(self, X: Any) -> Any:
         """The kept columns. A DataFrame with categories stays one, so that they stay marked."""
+        if self.transformer_:
+            rows = self._new_rows(X)[0]
+            kept = recoded(rows, self.levels_)[:, self.support_]
+            made = self.transformer_.apply(encode_with_numpy(kept, self.transformer_.encoding_))
+            return made.astype(rows.dtype)
         if not category_columns(X):
             return super().transform(X)
         validate_data(self, X, skip_check_array=True, reset=False)
         return X.iloc[:, self.get_support()]
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        if not self.transformer_:
+            return super().get_feature_names_out(input_features)
+        width = self.transformer_.encoding_.places()[-1]
+        made = self.transformer_.apply(np.zeros((1, width), np.float32))
+        return np.array([f"component{j}" for j in range(made.shape[1])], object)
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         raise NotImplementedError

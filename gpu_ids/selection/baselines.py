@@ -15,6 +15,7 @@ class All(Selector):
     """Every feature: the baseline that each subset is measured against."""
 
     ignores_data = True
+    needs_attacks = False
     bytes_a_value = 0
 
     def __init__(self, categorical_features: Any = None) -> None:
@@ -28,6 +29,7 @@ class RandomSubset(Selector):
     """k features at random: what a real selector has to beat."""
 
     ignores_data = True
+    needs_attacks = False
     bytes_a_value = 0
     options = {"k": whole()}
 
@@ -47,6 +49,7 @@ class Listed(Selector):
     """The features that you name, as in list:src_bytes,flag."""
 
     ignores_data = True
+    needs_attacks = False
     bytes_a_value = 0
 
     def __init__(self, names: Sequence[str] = (), categorical_features: Any = None) -> None:

@@ -26,6 +26,10 @@ class Chain(Selector):
         return max(step.bytes_a_value for step in self.steps)
 
     @property
+    def needs_attacks(self) -> bool:  # type: ignore[override]
+        return any(step.needs_attacks for step in self.steps)
+
+    @property
     def by_name(self) -> bool:
         return self.steps[0].by_name
 

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
-from gpu_ids.models.foreign import Foreign, study_threads
+from gpu_ids.models.foreign import Foreign, study_threads, unwrapped
 from gpu_ids.pipeline.cleaning import Column
 from gpu_ids.pipeline.encoding import Encoding
 from gpu_ids.selection.base import Selector, Training
@@ -20,6 +22,15 @@ class ForeignSelector(Foreign, Selector):  # type: ignore[override]
 
     bytes_a_value = 24
 
+    @property
+    def needs_attacks(self) -> bool:  # type: ignore[override]
+        inner = unwrapped(self.estimator)
+        steps = [step for _, step in inner.steps] if isinstance(inner, Pipeline) else [inner]
+        return any(
+            not isinstance(step, BaseEstimator) or get_tags(step).target_tags.required
+            for step in steps
+        )
+
     def encoding(self, columns: Sequence[Column], scaling: str) -> Encoding:
         return Encoding(columns, scaling if self.uses_distances else None, self.uses_distances)
 
@@ -32,7 +43,8 @@ class ForeignSelector(Foreign, Selector):  # type: ignore[override]
         return made
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
-        X, places = training.encoded_for(self)
+        X, self.encoding_ = training.encoded(self.encoding)
+        places = self.encoding_.places()
         self.fit_encoded(X, training.y)
         chosen = self._chosen_columns(X)
         self.transformer_ = self if chosen is None else None

@@ -37,8 +37,10 @@ class ForestImportance(Selector):
         return scores, best(scores, self.k)
 
 
-def fitted_forest(engine: RandomForest, training: Training, trees: int, seed: int) -> RandomForest:
-    forest = clone(engine).set_params(trees=trees, random_state=seed)
+def fitted_forest(
+    engine: RandomForest, training: Training, trees: int, seed: int, depth: int | None = None
+) -> RandomForest:
+    forest = clone(engine).set_params(trees=trees, depth=depth, random_state=seed)
     X = as_float32(training.on(forest.device()))
     return forest.fit_prepared(X, training.y, training.classes, training.nominal)
 

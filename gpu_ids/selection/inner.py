@@ -29,7 +29,8 @@ class InnerFolds:
         # The model sees what it would see in a study. Scaling is learned from all these rows,
         # which are training rows: it cannot leak into the study's test.
         if model.uses_distances or (model.needs_scaling and training.scaling != "none"):
-            self._X, self._places = training.encoded_for(model)
+            self._X, encoding = training.encoded(model.encoding)
+            self._places = encoding.places()
         else:
             self._X, self._places = model.castable(raw), np.arange(len(nominal) + 1)
 

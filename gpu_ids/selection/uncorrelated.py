@@ -16,6 +16,7 @@ class Uncorrelated(Selector):
     It ignores the label, and keeps nominal features. ``scores_`` is 1 less that largest |r|.
     """
 
+    needs_attacks = False
     options = {"max": FRACTION}
 
     def __init__(self, max: float = 0.8, categorical_features: Any = None) -> None:

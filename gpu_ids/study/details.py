@@ -17,7 +17,7 @@ _CURVES = ("roc", "pr")
 def gather(plan: Plan, cells: list[Cell]) -> dict[str, Any]:
     table, study = plan.table, plan.study
     return {
-        "classes": table.class_names if study.multiclass else ["benign", "attack"],
+        "classes": table.target_names(study.multiclass),
         "fpr_points": FPR_POINTS.tolist(),
         "recall_points": RECALL_POINTS.tolist(),
         "models": _models(cells, study.repeats or 1),

@@ -15,6 +15,7 @@ from gpu_ids.data.columns import MAX_NAMES
 from gpu_ids.data.load import COMPACT_ROWS, name_of
 from gpu_ids.data.reader import Reader
 from gpu_ids.errors import InputError
+from gpu_ids.pipeline.balancing import class_weights
 from gpu_ids.pipeline.table import Table
 from gpu_ids.study_options import Study
 
@@ -35,15 +36,18 @@ class Shape:
     """With the nominal features one-hot encoded."""
     row_bytes: float
     classes: int = 2
+    growth: float = 1.0
+    """Of the training rows, as their classes are evened out."""
 
     @classmethod
-    def of(cls, table: Table) -> Self:
+    def of(cls, table: Table, study: Study) -> Self:
         rows, features = table.given_rows, len(table.names)
         width = features + sum(len(levels) - 1 for levels in table.levels.values())
         row_bytes = sum(column.itemsize for column in table.columns)
-        return cls(
-            rows, len(table.labels) - rows, features, width, row_bytes, len(table.class_names)
-        )
+        (y, classes), growth = table.targets(study.multiclass), 1.0
+        if study.balance_by in ("weights", "smote"):
+            growth = class_weights(y[:rows], classes)[y[:rows]].mean()
+        return cls(rows, len(y) - rows, features, width, row_bytes, classes, growth)
 
     @classmethod
     def like(cls, columns: Sequence[Values], rows: int, test_rows: int) -> Self:
@@ -81,8 +85,11 @@ class Estimate:
             model.bytes_a_value * (shape.width if model.uses_distances else shape.features)
             for model in (each.example() for each in self.lineup.models.values())
         )
+        # Imbalanced-learn holds its rows three times, and the raw ones are held beside them.
+        evening = 12 * shape.width + 8 * shape.features if study.balance_by == "smote" else 0
+        fitting_all = shape.growth * max(fitting, evening)
         scores = 24 * (shape.classes if study.multiclass else 2)
-        work = max(train * max(selecting, fitting), (rows - train) * (fitting + scores))
+        work = max(train * max(selecting, fitting_all), (rows - train) * (fitting + scores))
         # The flows are held twice while they are handed over, before any work starts.
         pinned = max(get_backend(name).device().staging for name in study.backends)
         each = PROCESS + pinned + max(work, flows) + (flows if self.workers > 1 else 0)

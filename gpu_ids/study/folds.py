@@ -76,7 +76,7 @@ def make_fold(
     table: Table, study: Study, number: int, name: str, is_train: np.ndarray, is_test: np.ndarray
 ) -> Fold:
     """With the seed, and any balancing, that the study gives its fit of that number."""
-    if study.balance:
+    if study.balancing == "under":
         seed = _seed(study, 2, 0 if study.single_split else number)
         is_train = balanced(table.targets(study.multiclass)[0], is_train, seed)
     return Fold(number, fit_seed(study, number), name, is_train, is_test)
@@ -88,7 +88,7 @@ def fit_seed(study: Study, number: int) -> int:
 
 def _split(table: Table, study: Study, data: Dataset, seed: int, notes: list[str]) -> Masks:
     if study.split:
-        return SPLITS[study.split](table, data, seed, notes)
+        return SPLITS[study.split](table, data, study, seed, notes)
     return _random_split(table, study, seed)
 
 

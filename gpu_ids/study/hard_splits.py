@@ -7,13 +7,14 @@ from gpu_ids.data.dataset import Dataset
 from gpu_ids.errors import InputError, plural
 from gpu_ids.evaluation.splits import assign_parts
 from gpu_ids.pipeline.table import Table
+from gpu_ids.study_options import Study
 
 PAST = 0.7
 """The share of the flows, by time, that trains."""
 Masks = list[tuple[str, np.ndarray, np.ndarray]]
 
 
-def by_time(table: Table, data: Dataset, seed: int, notes: list[str]) -> Masks:
+def by_time(table: Table, data: Dataset, study: Study, seed: int, notes: list[str]) -> Masks:
     if not data.clocks or None in data.clocks:
         raise InputError(
             f"{data.name}: --split time needs a time column, such as Timestamp, in every file. "
@@ -30,7 +31,7 @@ def by_time(table: Table, data: Dataset, seed: int, notes: list[str]) -> Masks:
     last = moments[np.abs(rows.cumsum()[:-1] / rows.sum() - PAST).argmin()]
     past, future = times <= last, times > last
     for side, mask in (("earlier", past), ("later", future)):
-        if lacking := _lacking(table, mask):
+        if lacking := _lacking(table, mask, study.benign_only and mask is past):
             raise InputError(
                 f"{data.name}: the {side} {mask.mean():.0%} of the flows have no {lacking}, so "
                 "--split time cannot judge a detector. Give more days, or use --folds."
@@ -40,13 +41,13 @@ def by_time(table: Table, data: Dataset, seed: int, notes: list[str]) -> Masks:
     return [("later flows", past, future)]
 
 
-def by_file(table: Table, data: Dataset, seed: int, notes: list[str]) -> Masks:
+def by_file(table: Table, data: Dataset, study: Study, seed: int, notes: list[str]) -> Masks:
     file = np.repeat(np.arange(len(data.origins)), [origin.rows for origin in data.origins])
     if len(data.origins) < 2 or len(file) != len(table.labels):
         raise InputError(f"{data.name}: --split file needs several files. Give a folder of days.")
     masks = []
     for i, origin in enumerate(data.origins):
-        if lacking := _lacking(table, file != i):
+        if lacking := _lacking(table, file != i, study.benign_only):
             notes.append(f"{origin.name} is never left out, because no other file has {lacking}")
         else:
             masks.append((origin.name, file != i, file == i))
@@ -58,7 +59,7 @@ def by_file(table: Table, data: Dataset, seed: int, notes: list[str]) -> Masks:
     return masks
 
 
-def by_attack(table: Table, data: Dataset, seed: int, notes: list[str]) -> Masks:
+def by_attack(table: Table, data: Dataset, study: Study, seed: int, notes: list[str]) -> Masks:
     families = list(dict.fromkeys(table.families[1:]))
     if len(families) < 2:
         raise InputError(
@@ -73,7 +74,7 @@ def by_attack(table: Table, data: Dataset, seed: int, notes: list[str]) -> Masks
     for i, name in enumerate(families):
         # A test row's copies under other labels do not train either.
         is_train = ~np.isin(table.groups, table.groups[family == i])
-        if lacking := _lacking(table, is_train):
+        if lacking := _lacking(table, is_train, study.benign_only):
             raise InputError(
                 f"{data.name}: without {name}, no {lacking} are left to train on. Use --folds."
             )
@@ -81,9 +82,11 @@ def by_attack(table: Table, data: Dataset, seed: int, notes: list[str]) -> Masks
     return masks
 
 
-def _lacking(table: Table, rows: np.ndarray) -> str:
+def _lacking(table: Table, rows: np.ndarray, benign_only: bool = False) -> str:
     attack = table.labels[rows] > 0
-    return "attacks" if not attack.any() else "benign flows" if attack.all() else ""
+    if not (attack.any() or benign_only):
+        return "attacks"
+    return "benign flows" if attack.all() else ""
 
 
 SPLITS = {"time": by_time, "file": by_file, "attack": by_attack}

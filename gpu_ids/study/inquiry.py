@@ -30,7 +30,7 @@ class Inquiry:
         plan = self._plan
         self._schedule.run(plan.first_jobs())
         self._settle()
-        if plan.study.search:
+        if plan.study.search and all(plan.table.labels[f.is_train].any() for f in plan.folds.first):
             self._find_size()
         return self._with_final_lists(self.so_far("finished", out))
 

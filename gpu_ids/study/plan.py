@@ -19,7 +19,7 @@ from gpu_ids.results.cells import Cell, skill
 from gpu_ids.results.facts import Facts
 from gpu_ids.results.files import join_list
 from gpu_ids.study.folds import Folds
-from gpu_ids.study.units import CellUnit, CleanUnit, SelectUnit, Subset
+from gpu_ids.study.units import NEEDS_ATTACKS, CellUnit, CleanUnit, SelectUnit, Subset
 from gpu_ids.study_options import RANKING, Study
 
 
@@ -245,6 +245,11 @@ class Plan:
                 work: Unit | Outcome = replace(chosen, reason=f"in selection: {chosen.reason}")
             elif not subset.kept:
                 nothing = "the selection kept no usable feature"
+                nothing = (
+                    f"{key.selection}: {NEEDS_ATTACKS}"
+                    if NEEDS_ATTACKS in subset.notes
+                    else nothing
+                )
                 work = replace(chosen, status="skipped", value=None, reason=nothing, seconds=0)
             else:
                 is_timed = self.is_timed(key)

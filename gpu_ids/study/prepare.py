@@ -7,6 +7,7 @@ from gpu_ids.audit import run_audit
 from gpu_ids.audit.base import AuditInput
 from gpu_ids.backends import BACKENDS, backend_for
 from gpu_ids.candidates import Lineup
+from gpu_ids.data.class_map import mapped_classes
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.load import undecided_hint
 from gpu_ids.data.names import column_key
@@ -31,10 +32,13 @@ def make_plan(
     """``named_backends`` are as the user gave them, before ``auto`` was decided."""
     notes, parts = list[str](), [data, test] if test else [data]
     _check_listed(lineup, table, data)
+    table = with_classes(table, study, data.name, notes)
     study = _avoiding_risks(study, lineup, table, named_backends, notes)
     folds = make_folds(table, study, data, notes)
     fixed = (folds[0].train, folds[0].test) if study.split == "time" else None
-    audit = run_audit(AuditInput(data, test, table, fixed, thorough=False))
+    audit = run_audit(
+        AuditInput(data, test, table, fixed, thorough=False, benign_only=study.benign_only)
+    )
     shared = set(map(column_key, table.names))
     for part, why in zip(parts, ("the test file lacks", "only the test file has"), strict=False):
         if unused := [name for name in map(str, part.X) if column_key(name) not in shared]:
@@ -43,15 +47,34 @@ def make_plan(
     return Plan(study, lineup, table, Folds(table, study, folds), facts)
 
 
-def check_classes(data: Dataset, test: Dataset | None) -> None:
+def check_classes(study: Study, data: Dataset, test: Dataset | None) -> None:
     for part in filter(None, (data, test)):
-        if part.y.min() == part.y.max():
+        needs_attacks = not (study.benign_only and test and part is data)
+        if part.y.min() or (needs_attacks and not part.y.max()):
             lacking = "benign flows" if part.y[0] else "attacks"
             names = join_truncated(map(str, part.labels.unique()))
+            other_way = ""
+            if part is data and not part.y[0]:
+                other_way = (
+                    ", or give it as --test"
+                    if study.benign_only
+                    else ", or use --benign-only with --test"
+                )
             raise InputError(
                 f"{part.name}: every flow is of one class ({names}). "
-                f"Add a file that has {lacking}.{undecided_hint(part.origins)}"
+                f"Add a file that has {lacking}{other_way}.{undecided_hint(part.origins)}"
             )
+
+
+def with_classes(table: Table, study: Study, where: str, notes: list[str]) -> Table:
+    if not study.classes:
+        return table
+    families = table.families
+    if study.class_map:
+        families = mapped_classes(table.class_names, study.class_map, study.classes, notes)
+    elif families[1:] == table.class_names[1:] and families[2:]:
+        notes.append(f"no family is known for the attacks of {where}, so each is its own class")
+    return replace(table, families=families, by_family=True)
 
 
 def _avoiding_risks(

@@ -108,8 +108,8 @@ class Runner:
     def _plan(self, study: Study, lineup: Lineup, data: Dataset, test: Dataset | None) -> Plan:
         with limit_threads(study.threads or 1):
             table = build_table(data, test)
-            check_classes(data, test)
-            self._estimate(study, lineup).check(Shape.of(table), data.name)
+            check_classes(study, data, test)
+            self._estimate(study, lineup).check(Shape.of(table, study), data.name)
             hardware = self._workers.hardware(study)
             return make_plan(study, lineup, data, test, table, hardware, self._named_backends)
 

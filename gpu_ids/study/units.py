@@ -21,9 +21,14 @@ from gpu_ids.pipeline.detector import Detector
 from gpu_ids.pipeline.resident import table_on
 from gpu_ids.pipeline.table import Table
 from gpu_ids.selection.base import Training
+from gpu_ids.study.fitting import Fitting
 from gpu_ids.study.latency import latency_and_size
 from gpu_ids.study_options import Study
 
+NEEDS_ATTACKS = (
+    "it needs attacks to choose by, and the training rows have none; uncorrelated, pca, random "
+    "and list need no labels"
+)
 REHEARSAL_ROWS = 48
 REHEARSAL_COLUMNS = 4
 
@@ -86,8 +91,9 @@ class CleanUnit:
 
         watch.warm_up(lambda: learn(_few(table, rows)))
         cleaning, seconds = watch.time(lambda: learn(rows), device)
-        if self.study.as_published:
-            cleaning = Cleaning(cleaning.columns, list(range(len(table.names))))
+        has_no_attack = self.study.benign_only and not table.labels[rows].any()
+        if self.study.as_published or has_no_attack:
+            cleaning = Cleaning(cleaning.columns, list(range(len(table.names))), has_no_attack)
         return Cleaned(cleaning, seconds, watch.compile_s)
 
 
@@ -120,6 +126,8 @@ class SelectUnit:
         offered = every if selector.by_name else self.cleaning.useful(every)
         if not offered:
             return Subset()
+        if selector.needs_attacks and self.cleaning.keeps_all:
+            return Subset(notes=[NEEDS_ATTACKS])
 
         def rehearse() -> None:
             columns = offered if selector.by_name else offered[:REHEARSAL_COLUMNS]
@@ -189,25 +197,20 @@ class CellUnit:
 
         def rehearse() -> None:
             few = _few(table, train)
-            self.fitted(table, self.model.for_warm_up(), few).score(table.take(few, self.kept))
-
-        def encoded(rows: np.ndarray) -> tuple[Any, float]:
-            raw = table_on(detector.device, table).to_encode(rows, self.kept)
-            return watch.time(lambda: detector.encode(raw), device)
+            self._fitting(table, self.model.for_warm_up()).to(few).detector.score(
+                table.take(few, self.kept)
+            )
 
         watch.warm_up(rehearse)
         with noting() as notes:
-            detector = self._detector(table, self.model, train)
+            detector, train_s, fit_s = self._fitting(table, self.model).to(train, watch)
             model, device = detector.model, detector.model.device()
-            (X, train_s), y_train = encoded(train), y[train]
-            _, fit_s = watch.time(lambda: detector.fit(X, y_train, classes), device)
-            X = None  # so that the training and test rows are never encoded at once
-            X, test_s = encoded(test)
+            raw = table_on(detector.device, table).to_encode(test, self.kept)
+            X, test_s = watch.time(lambda: detector.encode(raw), device)
             shares, predict_s = watch.time(lambda: model.predict_prepared(X), device)
             truth, unclassified = y[test], default_to_benign(shares)
             predicted, scores = model.classify_prepared(X, shares), 1 - shares[:, 0]
             X = None
-
         figures: dict[str, Any] = measure(truth, predicted, scores, self.study.multiclass) | {
             "unclassified_attacks": np.count_nonzero(truth[unclassified]),
             "unclassified_benign": np.count_nonzero(truth[unclassified] == 0),
@@ -218,6 +221,8 @@ class CellUnit:
             "score_s": test_s + predict_s,
         }
         figures["device"] = model.ran_on()
+        if self.study.benign_only or model.ignores_attacks:
+            figures["n_train"] = np.count_nonzero(y[train] == 0)
         details = {}
         if self.is_timed:
             details = model.details() | curves(truth > 0, scores)
@@ -235,16 +240,11 @@ class CellUnit:
             figures, small, Scores.of(scores), model.seeded, notes, details, watch.compile_s
         )
 
-    def fitted(self, table: Table, model: Candidate, rows: np.ndarray) -> Detector:
+    def fitted(self, table: Table) -> Detector:
         """As ``run`` fits it, with nothing timed."""
-        detector, (y, classes) = (
-            self._detector(table, model, rows),
-            table.targets(self.study.multiclass),
-        )
-        raw = table_on(detector.device, table).to_encode(rows, self.kept)
-        return detector.fit(detector.encode(raw), y[rows], classes)
+        return self._fitting(table, self.model).to(self.fold.train).detector
 
-    def _detector(self, table: Table, model: Candidate, rows: np.ndarray) -> Detector:
+    def _fitting(self, table: Table, model: Candidate) -> Fitting:
         """A transformer is fitted again here, so that it need not travel. That is the selection's
         time, which is already counted."""
         backend, seed = backend_for(self.study, self.backend), self.fold.seed
@@ -252,10 +252,7 @@ class CellUnit:
         detector = Detector(
             model.build(backend, seed), self.columns, self.study.scaling, transformer
         )
-        if transformer:
-            y = table.targets(self.study.multiclass)[0]
-            detector.fit_transformer(table.to_encode(rows, self.kept), y[rows])
-        return detector
+        return Fitting(self.study, backend, table, self.kept, detector, seed)
 
 
 def _stopwatch(study: Study, work: tuple[str, str], is_timed: bool) -> Stopwatch:

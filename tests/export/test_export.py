@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 import gpu_ids
 from gpu_ids.candidates import Candidate
 from gpu_ids.data.synthetic import write_flows
+from gpu_ids.evaluation.budget import threshold_for
 from gpu_ids.export.file import read_model
-from gpu_ids.export.threshold import threshold_for
 from gpu_ids.models import MODELS
 from gpu_ids.models.base import default_to_benign
 from tests.helpers import ROOT, planted
@@ -27,6 +27,9 @@ STORED = ROOT / "tests/stored"
 QUICK = {
     "stacking": "stacking:folds=2",
     "random-forest": "random-forest:trees=5",
+    "mlp": "mlp:epochs=9",
+    "extra-trees": "extra-trees:trees=5",
+    "isolation-forest": "isolation-forest:trees=5",
     "xgboost": "xgboost:trees=3",
 }
 FOREST = {"select": "info-gain:k=3", "model": "random-forest:trees=9"}
@@ -91,7 +94,7 @@ def test_the_file_scores_as_the_model_that_the_study_measured(
     ]
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", sorted(file.stem for file in STORED.glob("models-1/*.model")))
 def test_a_model_of_format_version_1_still_gives_its_scores(name):
     expected = pd.read_csv(STORED / "models-1/scores.csv")
     model = gpu_ids.load_model(STORED / f"models-1/{name}.model")

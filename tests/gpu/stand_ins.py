@@ -6,13 +6,15 @@ shows that the real library gives the same answers on a GPU.
 
 from types import SimpleNamespace
 
+import cuml.decomposition
 import cuml.ensemble
 import cuml.linear_model
 import cuml.neighbors
 import cuml.svm
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.decomposition import PCA
+from sklearn.ensemble import IsolationForest, RandomForestClassifier
+from sklearn.linear_model import Lasso, LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
@@ -38,7 +40,7 @@ class Classifier:
         return self.played
 
     def __getattr__(self, name):
-        if name not in ("coef_", "intercept_", "support_", "dual_coef_"):
+        if name not in ("coef_", "intercept_", "support_", "dual_coef_", "mean_", "components_"):
             raise AttributeError(name)
         assert any(name in vars(kind) for kind in type(self.real).__mro__)
         return OnCard(getattr(self.played, name))
@@ -46,6 +48,21 @@ class Classifier:
     def predict_proba(self, X):
         bind(self.real.predict_proba, X)
         return OnCard(self.played.predict_proba(inside(X)).astype(np.float32))
+
+    def kneighbors(self, X):
+        bind(self.real.kneighbors, X)
+        return tuple(map(OnCard, self.played.kneighbors(inside(X))))
+
+
+class WithoutClasses(Classifier):
+    def fit(self, *arrays):
+        bind(self.real.fit, *arrays)
+        self.played.fit(*inside(arrays))
+        return self
+
+    def score_samples(self, X):
+        bind(self.real.score_samples, X)
+        return OnCard(self.played.score_samples(inside(X)).astype(np.float32))
 
 
 def forest(**options):
@@ -61,10 +78,10 @@ def neighbours(**options):
     return Classifier(REAL_NEIGHBOURS(**options), played)
 
 
-def played_by(real, played):
+def played_by(real, played, kind=Classifier):
     def make(**options):
         shared = {name: value for name, value in options.items() if name != "output_type"}
-        return Classifier(real(**options), played(**shared))
+        return kind(real(**options), played(**shared))
 
     return make
 
@@ -72,9 +89,16 @@ def played_by(real, played):
 REAL_FOREST = cuml.ensemble.RandomForestClassifier
 REAL_NEIGHBOURS = cuml.neighbors.KNeighborsClassifier
 MODULES = {
-    "cuml.ensemble": SimpleNamespace(RandomForestClassifier=forest),
+    "cuml.ensemble": SimpleNamespace(
+        RandomForestClassifier=forest,
+        IsolationForest=played_by(cuml.ensemble.IsolationForest, IsolationForest, WithoutClasses),
+    ),
+    "cuml.decomposition": SimpleNamespace(
+        PCA=played_by(cuml.decomposition.PCA, PCA, WithoutClasses)
+    ),
     "cuml.linear_model": SimpleNamespace(
-        LogisticRegression=played_by(cuml.linear_model.LogisticRegression, LogisticRegression)
+        LogisticRegression=played_by(cuml.linear_model.LogisticRegression, LogisticRegression),
+        Lasso=played_by(cuml.linear_model.Lasso, Lasso, WithoutClasses),
     ),
     "cuml.svm": SimpleNamespace(SVC=played_by(cuml.svm.SVC, SVC)),
     "cuml.neighbors": SimpleNamespace(KNeighborsClassifier=neighbours),

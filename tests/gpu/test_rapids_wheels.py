@@ -175,3 +175,21 @@ def test_the_papers_parts_run_on_the_card_and_say_where_they_ran(stand_ins):
     assert ours.accuracy.tolist() == cpu.accuracy.tolist()
     # XGBoost is the real library, finds no card, and must not be taken to have used one.
     assert ours.device.tolist() == [arrays.CARD] * 3 + ["cpu"] * 2
+
+
+@pytest.mark.parametrize(
+    "way",
+    [
+        {"benign_only": True, "models": [*MODELS[1:], "isolation-forest:trees=5"]},
+        {"balance_by": "weights", "models": [*MODELS[1:], "logistic", "naive-bayes"]},
+        {"balance_by": "smote", "models": "knn"},
+    ],
+    ids=["benign-only", "weights", "smote"],
+)
+def test_the_baselines_and_the_other_ways_to_train_give_the_cpus_figures(stand_ins, way):
+    options = {"select": ["lasso:k=2", "pca:k=2"], "holdout": 0.3, "repeats": 1} | way
+    results = gpu_ids.bench(planted(120, noise=2), backends=["rapids", "cpu"], **options).results
+    assert set(results.status) == {"ok"}, results.reason.unique()
+    ours, cpu = (results[results.backend == name].reset_index() for name in ("rapids", "cpu"))
+    pd.testing.assert_frame_equal(*(side[["features", "tp", "fp"]] for side in (ours, cpu)))
+    assert {"cuML Lasso", "cuML PCA"} <= set(ours.select_implementation)

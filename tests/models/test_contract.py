@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import gpu_ids
 from gpu_ids.backends import get_backend
-from gpu_ids.candidates import SELECTOR
+from gpu_ids.candidates import MODEL, SELECTOR
 from gpu_ids.candidates.specs import parse_one
 from gpu_ids.models import MODELS
 from gpu_ids.selection import SELECTORS
@@ -18,12 +18,24 @@ from gpu_ids.threads import limit_threads
 from tests.helpers import planted
 
 BACKENDS = ["sklearn", "cpu"]
-WITHOUT_A_RANKING = {"all", "random", "list", "uncorrelated", "auto"}
+WITHOUT_A_RANKING = {"all", "random", "list", "uncorrelated", "auto", "pca"}
 QUICK = {
     **{
         name: f"{name}:trees=10"
-        for name in ("random-forest", "forest", "xgboost", "lightgbm", "shap")
+        for name in (
+            "random-forest",
+            "forest",
+            "xgboost",
+            "lightgbm",
+            "shap",
+            "extra-trees",
+            "isolation-forest",
+        )
     },
+    "rfe": "rfe:k=2,trees=3,step=5",
+    "boruta": "boruta:k=2,trees=3,rounds=2",
+    "permutation": "permutation:trees=3,repeats=1",
+    "mlp": "mlp:layers=8,epochs=30,rate=0.05",
     "list": "list:x0",
     "stacking": "stacking:folds=2",
     "svm": "svm:sample=2000",
@@ -39,17 +51,15 @@ def flows():
     return data.X.assign(bytes=np.log(data.X.bytes) * 3), data.y
 
 
-def implementations(names):
+def implementations(names, role):
     """Each name on cpu, and on sklearn too where that runs other code."""
 
     def labels(name, backend):
-        if name in MODELS:
-            return get_backend(backend).stage(name).label
-        stages = parse_one(QUICK.get(name, name), SELECTOR).stages(get_backend(backend))
+        stages = parse_one(QUICK.get(name, name), role).stages(get_backend(backend))
         return [stage.label for stage in stages]
 
     return [
-        (name, backend)
+        (role, name, backend)
         for name in names
         for backend in BACKENDS
         if backend == "cpu" or labels(name, "cpu") != labels(name, "sklearn")
@@ -57,21 +67,24 @@ def implementations(names):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(("name", "backend"), implementations([*MODELS, *SELECTORS, CHAIN]))
-def test_scikit_learns_estimator_checks(name, backend):
-    make = gpu_ids.make_model if name in MODELS else gpu_ids.make_selector
+@pytest.mark.parametrize(
+    ("role", "name", "backend"),
+    implementations(MODELS, MODEL) + implementations([*SELECTORS, CHAIN], SELECTOR),
+)
+def test_scikit_learns_estimator_checks(role, name, backend):
+    make = gpu_ids.make_model if role == MODEL else gpu_ids.make_selector
     check_estimator(make(QUICK.get(name, name), backend=backend))
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("name", sorted(MODELS.keys() - {"majority"}))
 def test_a_model_learns_planted_classes_behind_a_selector(flows, name, backend):
-    X, y = flows
+    (X, y), least = flows, 0.9 if name == "isolation-forest" else 0.98  # it never sees an attack
     pipeline = make_pipeline(
         gpu_ids.make_selector("info-gain:k=3", backend=backend),
         gpu_ids.make_model(name, backend=backend),
     ).fit(X[:2000], y[:2000])
-    assert pickle.loads(pickle.dumps(pipeline)).score(X[2000:], y[2000:]) > 0.98
+    assert pickle.loads(pickle.dumps(pipeline)).score(X[2000:], y[2000:]) > least
     assert pipeline[-1].nominal_.tolist() == [False, False, True]
 
 
@@ -79,7 +92,8 @@ def test_a_model_learns_planted_classes_behind_a_selector(flows, name, backend):
 @pytest.mark.parametrize("name", sorted(SELECTORS.keys() - WITHOUT_A_RANKING))
 def test_a_selector_finds_planted_features(name, backend):
     data = gpu_ids.load(planted(1500, noise=12, gap=1.3))
-    selector = gpu_ids.make_selector(f"{name}:k=3", backend=backend).fit(data.X, data.y)
+    fewer = ",trees=10,rounds=5" if name == "boruta" else ""
+    selector = gpu_ids.make_selector(f"{name}:k=3{fewer}", backend=backend).fit(data.X, data.y)
     assert set(selector.get_feature_names_out()) == {"bytes", "rate", "proto"}
     assert selector.scores_.shape == (15,)
 

@@ -42,11 +42,15 @@ def test_with_shuffled_labels_nothing_beats_chance():
     flows = pd.concat([flows] * 3)  # copies and many columns: what a leak would feed on
     special = {"auto": "auto:model=naive-bayes", "uncorrelated": "uncorrelated:max=0.05"}
     special |= {"vote": "vote:k=4,votes=1", "shap": "shap:k=4,trees=10,sample=50"}
+    special |= {"rfe": "rfe:k=4,step=50,trees=10", "boruta": "boruta:k=4,rounds=3,trees=10"}
+    special |= {"permutation": "permutation:k=4,trees=10,repeats=1"}
     select = [special.get(name, f"{name}:k=4") for name in SELECTORS.keys() - {"all", "list"}]
-    models = [name + ":folds=2" * (name == "stacking") for name in MODELS]
+    short = {"stacking": ":folds=2", "mlp": ":epochs=20", "extra-trees": ":trees=10"}
+    models = [name + short.get(name, "") for name in MODELS]
+    options = {"backends": "cpu", "folds": 3, "repeats": 1}
     runs = (
-        gpu_ids.bench(flows, select=select, models=["knn", "naive-bayes"], backends="cpu", folds=3),
-        gpu_ids.bench(flows, select="chi2:k=4", models=models, backends="cpu", folds=3),
+        gpu_ids.bench(flows, select=select, models=["knn", "naive-bayes"], **options),
+        gpu_ids.bench(flows, select="chi2:k=4", models=models, **options),
     )
     for run in runs:
         assert (run.results.status == "ok").all()

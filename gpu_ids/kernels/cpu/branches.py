@@ -27,8 +27,9 @@ def empty_branches(nodes: int, classes: int) -> Branches:
     return Branches(column, np.zeros(nodes), first, children, np.zeros((nodes, classes)))
 
 
-def from_cart(cart: object) -> Branches:
-    """A scikit-learn ``tree_``, renumbered so that siblings are neighbours."""
+def from_cart(cart: object, values: np.ndarray | None = None) -> Branches:
+    """A scikit-learn ``tree_``, renumbered so that siblings are neighbours. (nodes, any) ``values``
+    stand in for its class shares."""
     left, right, feature, threshold, value = (
         getattr(cart, part)
         for part in ("children_left", "children_right", "feature", "threshold", "value")
@@ -36,12 +37,14 @@ def from_cart(cart: object) -> Branches:
     inner = np.flatnonzero(left >= 0)
     old = np.append(0, np.column_stack([left[inner], right[inner]]))
     splits = left[old] >= 0
+    if values is None:
+        values = value[:, 0] / np.maximum(value[:, 0].sum(axis=1, keepdims=True), 1e-300)
     return Branches(
         np.where(splits, feature[old], -1).astype(np.int32),
         threshold[old],
         (splits * (1 + 2 * np.searchsorted(inner, old))).astype(np.int32),
         (2 * splits).astype(np.int32),
-        value[old, 0] / np.maximum(value[old, 0].sum(axis=1, keepdims=True), 1e-300),
+        values[old],
     )
 
 

@@ -81,6 +81,18 @@ def as_branches(tree: Tree) -> Branches:
     return Branches(tree.column, tree.threshold.astype(np.float64), first, children, shares)
 
 
+def from_branches(tree: Branches) -> Tree:
+    """A tree of binary splits on float32 values, in the form that is quick to score."""
+    splits, classes = tree.column >= 0, tree.shares.shape[1]
+    is_mixed = ~splits & ((tree.shares.max(axis=1) != 1) | (tree.shares.sum(axis=1) != 1))
+    leaf = np.where(is_mixed, classes + np.cumsum(is_mixed) - 1, tree.shares.argmax(axis=1))
+    target = np.where(splits, tree.first, leaf).astype(np.int32)
+    threshold = tree.threshold.astype(np.float32)
+    np.nextafter(threshold, -np.inf, out=threshold, where=threshold > tree.threshold)
+    shares = tree.shares[is_mixed].astype(np.float32)
+    return Tree(tree.column, threshold, target, shares, np.empty(0))
+
+
 def _only(bins: Bins, rows: np.ndarray) -> Bins:
     rows, codes = rows.astype(np.intp), np.empty((len(bins.codes), len(rows)), np.uint8)
     in_parallel(

@@ -58,6 +58,13 @@ class NeighbourIndex:
 
     def query(self, X: np.ndarray) -> np.ndarray:
         """(m, k) training rows, nearest first."""
+        return self._answers(X, "neighbours")
+
+    def distances(self, X: np.ndarray) -> np.ndarray:
+        """(m, k) Euclidean distances to those rows."""
+        return np.sqrt(self._answers(X, "distances"))
+
+    def _answers(self, X: np.ndarray, wanted: str) -> np.ndarray:
         X = np.ascontiguousarray(X)
         first, group, _ = distinct_rows(X)
         # Close queries visit the same leaves, which are then still in the cache.
@@ -69,10 +76,10 @@ class NeighbourIndex:
             found = self._scan(exact)
         else:
             parts = spans(len(exact), 128, 8 * thread_count())
-            found = np.concatenate(in_parallel(lambda part: self._search(exact[part])[0], parts))
+            found = in_parallel(lambda part: self._search(exact[part])[0], parts)
         position = np.empty(len(first), np.int64)
         position[group[order]] = np.arange(len(first))
-        return found[position[group]]
+        return np.concatenate([getattr(part, wanted) for part in found])[position[group]]
 
     def _start(self, exact: np.ndarray, width: int) -> _Queries:
         m, d = exact.shape
@@ -83,22 +90,22 @@ class NeighbourIndex:
         distances, neighbours = np.full((m, self._k), np.inf), np.zeros((m, self._k), np.int64)
         return _Queries(exact, rough, slack, np.full(m, np.inf, np.float32), distances, neighbours)
 
-    def _search(self, exact: np.ndarray) -> tuple[np.ndarray, int]:
+    def _search(self, exact: np.ndarray) -> tuple[_Queries, int]:
         queries = self._start(exact, self._tree.boxes.shape[2])
         nodes, bounds = np.empty(MAX_DEPTH + 1, np.int64), np.empty(MAX_DEPTH + 1, np.float32)
-        return queries.neighbours, _search(self._exact, self._tree, queries, nodes, bounds)
+        return queries, _search(self._exact, self._tree, queries, nodes, bounds)
 
-    def _scan(self, exact: np.ndarray) -> np.ndarray:
+    def _scan(self, exact: np.ndarray) -> list[_Queries]:
         rows = np.sort(self._tree.order)
         panels = pack(take_rows(self._rough, rows))
         minus_norms = -_half_norms(panels)
 
-        def scan(part: slice) -> np.ndarray:
+        def scan(part: slice) -> _Queries:
             queries = self._start(exact[part], exact.shape[1])
             _scan(self._exact, rows, panels, minus_norms, queries, _half_norms(queries.rough))
-            return queries.neighbours
+            return queries
 
-        return np.concatenate(in_parallel(scan, spans(len(exact), _SCAN_ROWS // 2, 1 << 20)))
+        return in_parallel(scan, spans(len(exact), _SCAN_ROWS // 2, 1 << 20))
 
 
 def _half_norms(points: np.ndarray) -> np.ndarray:

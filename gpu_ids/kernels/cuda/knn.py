@@ -154,18 +154,24 @@ class NeighbourIndex:
     def query(self, X: Array) -> np.ndarray:
         """(m, k) training rows, nearest first."""
         to_host = self._device.to_host
-        return np.concatenate([to_host(found[places]) for found, places in self._answers(X)])
+        return np.concatenate([to_host(found[places]) for found, _, places in self._answers(X)])
+
+    def distances(self, X: Array) -> np.ndarray:
+        """(m, k) Euclidean distances to those rows."""
+        squares = [self._device.to_host(found[places]) for _, found, places in self._answers(X)]
+        return np.sqrt(np.concatenate(squares))
 
     def votes(self, X: Array, labels: Array, classes: int) -> np.ndarray:
         """(m, classes) how many neighbours have each class. ``labels`` are on the card."""
         xp, counted = self._device.xp, []
-        for found, places in self._answers(X, self._k * classes):
+        for found, _, places in self._answers(X, self._k * classes):
             votes = (labels[found][:, :, None] == xp.arange(classes)).sum(axis=1, dtype=np.int32)
             counted.append(self._device.to_host(votes[places]))
         return np.concatenate(counted)
 
-    def _answers(self, X: Array, more_bytes: int = 0) -> Iterator[tuple[Array, Array]]:
-        """Part by part: the distinct queries' neighbours, and each query's place among those."""
+    def _answers(self, X: Array, more_bytes: int = 0) -> Iterator[tuple[Array, ...]]:
+        """Part by part: the distinct queries' neighbours and their squared distances, and each
+        query's place among those."""
         device, xp = self._device, self._device.xp
         for part in device.parts(len(X), 8 * X.shape[1] + 32 * (self._k + SPARE) + more_bytes):
             columns = columns_of(X[part], device)
@@ -175,9 +181,9 @@ class NeighbourIndex:
             order, places = xp.argsort(leaves, kind="stable"), xp.empty_like(first)
             places[order] = xp.arange(len(order))
             queries = xp.take(columns, filled_up(first[order], QUERIES, device), axis=1)
-            yield self._search(queries, len(order)), places[group]
+            yield *self._search(queries, len(order)), places[group]
 
-    def _search(self, queries: Array, count: int) -> Array:
+    def _search(self, queries: Array, count: int) -> tuple[Array, Array]:
         device, xp, k, padded = self._device, self._device.xp, self._k, queries.shape[1]
         reaches = xp.full(padded, INFINITY, np.int32)
         distances, found = xp.full((count, k), np.inf), xp.full((count, k), NONE, np.int64)
@@ -193,4 +199,4 @@ class NeighbourIndex:
             rank_crowded[warp_each(count, device)](
                 tiles.tile_boxes, *index, queries, *lists, distances, found
             )
-        return found
+        return found, distances

@@ -1,0 +1,96 @@
+"""The user's own map from labels to the classes that models learn."""
+
+import csv
+import json
+import os
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gpu_ids.data.labels import is_benign_name, label_key, matching
+from gpu_ids.errors import InputError, join_truncated, nearest_name
+
+FAMILY = "family"
+_FORM = "Give each line a label and its class, such as neptune,DoS."
+
+
+def read_class_map(given: Any) -> tuple[Any, dict[str, str] | None]:
+    """What a study calls ``classes``; and unless that is the families, each label's class."""
+    if isinstance(given, Mapping):
+        return "YOUR-CLASSES.csv", _checked("classes", _pairs_of(given))
+    if not isinstance(given, str | os.PathLike) or given == FAMILY:
+        return given, None
+    path = Path(given).expanduser()
+    try:
+        text = path.read_text("utf-8-sig")
+        parse = {".json": json.loads, ".toml": tomllib.loads}.get(path.suffix.lower())
+        pairs = list(_pairs_of(dict(parse(text))) if parse else _pairs_in(text))
+    except OSError as error:
+        offer = nearest_name(str(given), [FAMILY]).replace("Choose from:", "Name a file, or give")
+        raise InputError(f"--classes {given}: {error.strerror}. {offer}") from error
+    except (ValueError, TypeError, csv.Error) as error:
+        raise InputError(f"{given}: it cannot be read ({error}). {_FORM}") from error
+    return str(given), _checked(str(given), iter(pairs))
+
+
+def mapped_classes(
+    names: list[str], class_map: Mapping[str, str], where: str, notes: list[str]
+) -> list[str]:
+    """The class of each label, the first of which is the benign one. A label that is named outranks
+    a pattern, and an earlier pattern a later one."""
+    keys, found = [label_key(name) for name in names], dict[str, str]()
+    for pattern in sorted(class_map, key=lambda pattern: "*" in pattern or "?" in pattern):
+        found = dict.fromkeys(matching(keys, [pattern]), class_map[pattern]) | found
+    if names[1:] and not found.keys() & keys[1:]:
+        raise InputError(
+            f"{where}: it names none of the attacks ({join_truncated(names[1:])}). {_FORM}"
+        )
+    classes = [found.get(key, name) for key, name in zip(keys, names, strict=True)]
+    is_benign = is_benign_name(pd.Categorical(classes))
+    for name, mapped, says_benign in list(zip(names, classes, is_benign, strict=True))[1:]:
+        if says_benign or mapped == classes[0]:
+            raise InputError(
+                f"{where}: it puts the attack '{name}' with the benign flows. Say that with "
+                "--benign instead."
+            )
+    if left := [name for key, name in zip(keys[1:], names[1:], strict=True) if key not in found]:
+        notes.append(f"{where} has no class for {join_truncated(left)}, so each is its own")
+    return [names[0], *classes[1:]]
+
+
+def _pairs_of(mapping: Mapping[Any, Any]) -> Iterator[tuple[str, str]]:
+    """From label to class, or from class to a list of labels."""
+    for key, value in mapping.items():
+        if isinstance(value, list | tuple | set):
+            yield from ((str(label), str(key)) for label in value)
+        else:
+            yield str(key), str(value)
+
+
+def _pairs_in(text: str) -> Iterator[tuple[str, str]]:
+    """A title has one cell, and a header names no label, so neither does any harm."""
+    lines = text.splitlines()
+    separator = max("\t;,", key=lambda mark: sum(mark in line for line in lines))
+    if separator in text:
+        rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    else:
+        rows = [line.rsplit(None, 1) for line in lines]
+    for row in rows:
+        if len(cells := [cell.strip() for cell in row if cell.strip()]) > 2:
+            raise ValueError(f"a line has {len(cells)} cells")
+        if cells[1:]:
+            yield cells[0], cells[1]
+
+
+def _checked(where: str, pairs: Iterator[tuple[str, str]]) -> dict[str, str]:
+    found, spellings = dict[str, str](), dict[str, str]()
+    for label, name in pairs:
+        name = spellings.setdefault(label_key(name), name)
+        if (first := found.setdefault(label_key(label), name)) != name:
+            raise InputError(f"{where}: '{label}' is both {first} and {name}. Keep one.")
+    if not found:
+        raise InputError(f"{where}: it maps no label. {_FORM}")
+    return found

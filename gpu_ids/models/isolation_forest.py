@@ -1,0 +1,63 @@
+"""The isolation forest."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import ensemble
+
+from gpu_ids.device import Array
+from gpu_ids.kernels.cpu import forest
+from gpu_ids.kernels.cpu.branches import from_cart
+from gpu_ids.models.novelty import NoveltyModel
+from gpu_ids.options import ROWS, whole
+
+
+class IsolationForest(NoveltyModel):
+    """Flags flows that random cuts isolate quickly. It always learns from benign rows alone.
+
+    The library grows the trees. In ``forest_``, a leaf's share is its path length, relative to
+    that of an ordinary row.
+    """
+
+    label = "scikit-learn IsolationForest"
+    options = {"trees": whole(100_000), "sample": ROWS}
+    uses_distances = True
+    ignores_attacks = True
+    stored = ("forest_",)
+
+    def __init__(
+        self,
+        trees: int = 100,
+        sample: int = 256,
+        categorical_features: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.trees = trees
+        self.sample = sample
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+
+    def _fit_benign(self, X: Array) -> None:
+        rows, self.forest_ = min(self.sample, len(X)), []
+        grown = ensemble.IsolationForest(
+            n_estimators=self.trees, max_samples=rows, random_state=self._seed()
+        ).fit(X)
+        for member in grown.estimators_:
+            cart = member.tree_
+            lengths = cart.compute_node_depths() - 1 + _path_length(cart.n_node_samples)
+            relative = lengths[:, None] / (_path_length(np.array(rows)) or 1)
+            self.forest_.append(forest.from_branches(from_cart(cart, relative)))
+
+    def _novelty(self, X: Array) -> np.ndarray:
+        return 2 ** -forest.class_shares(self.forest_, X)[:, 0]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True
+        return tags
+
+
+def _path_length(rows: np.ndarray) -> np.ndarray:
+    """The mean number of cuts that isolate one of that many rows."""
+    harmonic = np.log(np.maximum(rows - 1, 1)) + np.euler_gamma
+    return np.where(rows > 2, 2 * harmonic - 2 * (rows - 1) / np.maximum(rows, 1), rows == 2)

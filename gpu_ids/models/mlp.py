@@ -1,0 +1,62 @@
+"""A multi-layer perceptron."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.neural_network import MLPClassifier
+
+from gpu_ids.models.base import Model
+from gpu_ids.options import LAYERS, NOT_NEGATIVE, POSITIVE, layer_sizes, whole
+from gpu_ids.threads import limit_blas
+
+
+class MLP(Model):
+    """scikit-learn's perceptron: ReLU layers, trained by Adam until the loss stops falling."""
+
+    label = "scikit-learn MLPClassifier"
+    options = {"layers": LAYERS, "epochs": whole(100_000), "rate": POSITIVE, "alpha": NOT_NEGATIVE}
+    uses_distances = True
+    takes_weights = True
+    stored = ("coefs_", "intercepts_")
+
+    def __init__(
+        self,
+        layers: str = "100",
+        epochs: int = 200,
+        rate: float = 0.001,
+        alpha: float = 0.0001,
+        categorical_features: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.layers = layers
+        self.epochs = epochs
+        self.rate = rate
+        self.alpha = alpha
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
+        network = MLPClassifier(
+            layer_sizes(self.layers),
+            alpha=self.alpha,
+            learning_rate_init=self.rate,
+            max_iter=self.epochs,
+            random_state=self._seed(),
+        )
+        with limit_blas():  # a batch of 200 rows is too small to share out
+            network.fit(X, y, sample_weight=self._row_weights(y))
+        self.coefs_, self.intercepts_ = network.coefs_, network.intercepts_
+        if classes <= 2:  # the library has one output, and the first class scores 0
+            self.coefs_[-1] = np.pad(self.coefs_[-1], ((0, 0), (1, 0)))[:, :classes]
+            self.intercepts_[-1] = np.pad(self.intercepts_[-1], (1, 0))[:classes]
+
+    def _predict_proba(self, X: np.ndarray) -> np.ndarray:
+        def outputs(rows: np.ndarray) -> np.ndarray:
+            rows = rows.astype(np.float64)
+            for layer, weights in enumerate(self.coefs_):
+                rows = (np.maximum(rows, 0) if layer else rows) @ weights + self.intercepts_[layer]
+            return rows
+
+        widest = max(len(weights) for weights in self.coefs_)
+        return softmax(self.device().by_rows(outputs, X, widest), axis=1)

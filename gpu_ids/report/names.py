@@ -1,0 +1,82 @@
+"""Models, selections and metrics, as a paper calls them."""
+
+import re
+
+from gpu_ids.candidates import MODEL, SELECTOR, Description
+
+_NAMES = {
+    MODEL: {
+        "knn": "KNN",
+        "kmeans": "k-means",
+        "som": "SOM",
+        "svm": "SVM",
+        "mlp": "MLP",
+        "c45": "C4.5",
+        "naive-bayes": "naive Bayes",
+        "majority": "majority class",
+        "logistic": "logistic regression",
+        "xgboost": "XGBoost",
+        "lightgbm": "LightGBM",
+        "adaboost": "AdaBoost",
+        "logitboost": "LogitBoost",
+        "bayes-logistic": "Bayesian logistic",
+        "bayes-gaussian": "Bayesian Gaussian",
+    },
+    SELECTOR: {
+        "all": "all features",
+        "random": "random subset",
+        "list": "fixed list",
+        "chi2": "chi-squared",
+        "info-gain": "information gain",
+        "mutual-info": "mutual information",
+        "anova": "ANOVA F",
+        "mrmr": "mRMR",
+        "forest": "forest importance",
+        "lightgbm": "LightGBM gain",
+        "permutation": "permutation importance",
+        "shap": "SHAP",
+        "rfe": "RFE",
+        "pca": "PCA",
+        "boruta": "Boruta",
+        "uncorrelated": "correlation pruning",
+        "auto": "smallest good subset",
+    },
+}
+"""Any other is its own name, with spaces for its dashes."""
+METRICS = {
+    "accuracy": "accuracy",
+    "precision": "precision",
+    "recall": "recall",
+    "f1": "F1",
+    "fpr": "FPR",
+    "mcc": "MCC",
+    "roc_auc": "ROC AUC",
+    "pr_auc": "PR AUC",
+    "attack_recall": "recall of attacks",
+    "matched_recall": "recall at the false-positive budget",
+}
+
+
+def plain_name(name: str, role: str) -> str:
+    return _NAMES[role].get(name, name.replace("-", " "))
+
+
+def capitalised(text: str) -> str:
+    """Unless it begins with a letter of a formula, as mRMR and k-means do."""
+    return text[0].upper() + text[1:] if re.match("[a-z]{2}", text) else text
+
+
+def readable(label: str, described: Description, role: str) -> str:
+    """``chi2:k=20+forest:k=5`` is "Chi-squared (k = 20) + forest importance (k = 5)". A label that
+    the user chose stays as it is, and an import path loses its modules."""
+    if label != described.spec:
+        return label
+    if described.foreign:
+        return re.sub(r"(?<![^+=(])([a-z_]\w*\.)+(?=[A-Z])", "", label)
+    starts = "|".join(map(re.escape, described.steps))
+    links = []
+    for link in re.split(rf"\+(?=\s*(?:{starts})\s*(?:[:+]|$))", label):
+        name, _, options = (part.strip() for part in link.partition(":"))
+        spaced = re.sub(r"\s*,\s*", ", ", re.sub(r"\s*=\s*", " = ", options))
+        links.append(plain_name(name, role) + (f" ({spaced})" if options else ""))
+    return capitalised(" + ".join(links))

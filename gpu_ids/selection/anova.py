@@ -1,0 +1,24 @@
+"""The F test."""
+
+import warnings
+
+import numpy as np
+from sklearn.feature_selection import f_classif
+
+from gpu_ids.pipeline.encoding import for_distances
+from gpu_ids.selection.base import Filter, Training
+
+
+class Anova(Filter):
+    """The F statistic of a one-way analysis of variance. A nominal feature has its best value's."""
+
+    label = "scikit-learn f_classif"
+    bytes_a_value = 30
+
+    def _scores(self, training: Training) -> np.ndarray:
+        X, encoding = training.encoded(for_distances)
+        with warnings.catch_warnings(action="ignore"):  # a constant column has no F, and gets 0
+            scores = f_classif(X.astype(np.float64), training.y)[0]
+        return np.maximum.reduceat(
+            np.nan_to_num(scores, posinf=1e300), encoding.places()[:-1]
+        ).clip(0)

@@ -1,0 +1,78 @@
+"""Boruta."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import bdtr
+
+from gpu_ids.device import HOST
+from gpu_ids.errors import AdjustedWarning
+from gpu_ids.evaluation.splits import stratified_sample
+from gpu_ids.options import ROWS, whole
+from gpu_ids.selection.base import Selector, Training, best
+from gpu_ids.selection.forest import as_float32, fitted_forest
+
+RISK = 0.05
+DEPTH = 7
+"""Deeper trees split on noise, and so favour the shuffled copies of columns with many values."""
+FEWEST_SHADOWS = 5
+
+
+class Boruta(Selector):
+    """The features that beat shuffled copies of all the features, in forest after forest.
+
+    Without ``k`` it keeps those that a binomial test confirms. With it, it keeps the best k by
+    ``scores_``: the rounds won, plus the mean importance.
+    """
+
+    needs = ("random-forest",)
+    bytes_a_value = 0
+    options = {"k": whole(), "rounds": whole(1000), "trees": whole(100_000), "sample": ROWS}
+
+    def __init__(
+        self,
+        k: int | None = None,
+        rounds: int = 30,
+        trees: int = 100,
+        sample: int = 20_000,
+        engine: Any = None,
+        categorical_features: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.k = k
+        self.rounds = rounds
+        self.trees = trees
+        self.sample = sample
+        self.engine = engine
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+
+    def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
+        rng, rows = np.random.default_rng(self._seed()), len(training.y)
+        if rows > self.sample:
+            training = training.rows(
+                stratified_sample(training.classes_named, self.sample, self._seed())
+            )
+            message = f"ran on {len(training.y):,} of the {rows:,} rows"
+            warnings.warn(message, AdjustedWarning, stacklevel=2)
+        columns, d = np.ascontiguousarray(as_float32(training.on(HOST)).T), len(training.names)
+        wins, importances = np.zeros(d, np.int64), np.zeros(d)
+        confirmed, rejected = np.zeros((2, d), bool)
+        for played in range(1, self.rounds + 1):
+            left = np.flatnonzero(~rejected)
+            shadows = rng.permuted(columns[np.resize(left, max(len(left), FEWEST_SHADOWS))], axis=1)
+            X = np.concatenate([columns[left], shadows]).T
+            both = replace(training, X=X, nominal=np.zeros(X.shape[1], bool), device=HOST)
+            forest = fitted_forest(self.engine, both, self.trees, int(rng.integers(2**31)), DEPTH)
+            real, shuffled = np.split(forest.feature_importances_, [len(left)])
+            wins[left] += real > shuffled.max()
+            importances[left] += real / self.rounds
+            # Bonferroni's correction, for the number of features.
+            confirmed |= ~rejected & (bdtr(played - wins, played, 0.5) < RISK / d)
+            rejected |= ~confirmed & (bdtr(wins, played, 0.5) < RISK / d)
+            if (confirmed | rejected).all():
+                break
+        scores = wins + importances
+        return scores, best(scores, self.k) if self.k else confirmed

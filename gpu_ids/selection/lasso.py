@@ -1,0 +1,48 @@
+"""Selection by the lasso's path."""
+
+from typing import Any
+
+import numpy as np
+
+from gpu_ids.options import whole
+from gpu_ids.pipeline.encoding import for_distances
+from gpu_ids.selection.base import DEFAULT_K, Selector, Training, best
+
+PENALTIES = np.geomspace(1, 1e-3, 61)[1:]
+"""As shares of the least that leaves every weight at 0."""
+
+
+class Lasso(Selector):
+    """The k features that enter the lasso first as its penalty falls.
+
+    The columns are standardised. Each class is a 0/1 target of its own, or with two classes the
+    second. A score is about the greatest penalty at which a feature has a weight.
+    """
+
+    needs = ("lasso-path",)
+    bytes_a_value = 30
+    options = {"k": whole()}
+
+    def __init__(
+        self, k: int = DEFAULT_K, engine: Any = None, categorical_features: Any = None
+    ) -> None:
+        self.k = k
+        self.engine = engine
+        self.categorical_features = categorical_features
+
+    def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
+        encoded, encoding = training.encoded(for_distances)
+        X = np.array(encoded, np.float64, order="F")
+        X -= X.mean(axis=0)
+        X /= np.where((spread := X.std(axis=0)) > 0, spread, 1)
+        present, scores = np.unique(training.y), np.zeros(X.shape[1])
+        for c in present if present[2:].size else present[1:]:
+            target = (training.y == c) - np.mean(training.y == c)
+            penalties = (np.abs(target @ X).max() / len(X) or 1) * PENALTIES
+            weights = np.abs(self.engine(X, target, penalties))
+            enters = (weights > 1e-9).argmax(axis=1)
+            # Of the features that enter at one step, the one with the larger weight came sooner.
+            lead = 1 + 0.1 * np.tanh(weights[np.arange(len(weights)), enters])
+            scores = np.maximum(scores, (weights > 1e-9).any(axis=1) * penalties[enters] * lead)
+        scores = np.maximum.reduceat(scores, encoding.places()[:-1])
+        return scores, best(scores, self.k)

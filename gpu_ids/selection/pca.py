@@ -1,0 +1,44 @@
+"""Principal components, which make new columns and so save no feature."""
+
+from typing import Any
+
+import numpy as np
+
+from gpu_ids.errors import clamp
+from gpu_ids.options import whole
+from gpu_ids.pipeline.encoding import Projection, for_distances
+from gpu_ids.selection.base import DEFAULT_K, Selector, Training
+
+
+class PCA(Selector):
+    """The first k principal components of the scaled columns. It still needs every column.
+
+    ``scores_`` is each feature's share of the components' squared loadings.
+    """
+
+    needs = ("components",)
+    needs_attacks = False
+    bytes_a_value = 30
+    options = {"k": whole()}
+    encoding = staticmethod(for_distances)
+
+    def __init__(
+        self, k: int = DEFAULT_K, engine: Any = None, categorical_features: Any = None
+    ) -> None:
+        self.k = k
+        self.engine = engine
+        self.categorical_features = categorical_features
+
+    def fit_encoded(self, X: np.ndarray, y: np.ndarray) -> None:
+        k = clamp("k", self.k, min(X.shape), "column")
+        self.projection_ = Projection(*self.engine(X, k))
+
+    def apply(self, X: np.ndarray) -> np.ndarray:
+        return self.projection_.apply(X)
+
+    def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
+        X, self.encoding_ = training.encoded(for_distances)
+        self.fit_encoded(X, training.y)
+        self.transformer_, loadings = self, (self.projection_.components**2).mean(axis=0)
+        scores = np.add.reduceat(loadings, self.encoding_.places()[:-1])
+        return scores, np.ones(len(scores), bool)
