@@ -21,6 +21,7 @@ dependencies:
   - matplotlib>=3.9
   - numba>=0.64
   - numpy>=2.0
+  - onnx>=1.17
   - pandas>=2.2
   - pooch>=1.8
   - psutil>=5.9

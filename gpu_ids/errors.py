@@ -10,6 +10,10 @@ class InputError(ValueError):
     """Bad input or usage. The message names the cause and the remedy."""
 
 
+class NoLabels(InputError):
+    """Flows that should have labels have none."""
+
+
 class AdjustedWarning(UserWarning):
     """An option did not fit the data and was changed so that the work could go on."""
 

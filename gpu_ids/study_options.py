@@ -35,6 +35,14 @@ def option(default: Any, kind: Option, explanation: str, **traits: bool) -> Any:
 
 
 @dataclass(frozen=True)
+class PriceList:
+    prices: Mapping[str, float]
+    """Of features and of groups, by the names that the user wrote."""
+    members: Mapping[str, str]
+    """The group of each feature for which the user named one."""
+
+
+@dataclass(frozen=True)
 class Study:
     """What to compare, and how. A wrong option is refused here, before any work."""
 
@@ -70,6 +78,9 @@ class Study:
     against: str | None = option(
         None, TEXT, "Also compare each selection with this one.", same_work=True
     )
+    costs: str | None = option(
+        None, TEXT, "Seek the cheapest features, by this file of costs for features or groups."
+    )
     seed: int = option(0, SEED, "Seeds the splits, selectors and models.", recipes=True)
     threads: int | None = option(
         None, whole(1024), "For every backend (all cores).", recipes=True, same_work=True
@@ -91,6 +102,8 @@ class Study:
     """Whether comparisons left open get more fits, as they do when ``repeats`` is not given."""
     class_map: Mapping[str, str] | None = None
     """What the file of ``classes`` held: each label, or pattern, with its class."""
+    price_list: PriceList | None = None
+    """What the file of ``costs`` held."""
     only: Sequence[Sequence[str]] = ()
     """For a recipe: the pairs of selection and model to run, beside each model's baseline."""
     as_published: bool = False

@@ -3,8 +3,9 @@
 from gpu_ids.audit import Audit, run_audit
 from gpu_ids.audit.base import AuditInput
 from gpu_ids.data.dataset import Dataset
-from gpu_ids.data.inputs import Flows, Inputs, Names, as_choices, as_paths
+from gpu_ids.data.inputs import Flows, Inputs, Names, as_choices, as_paths, read_unlabelled
 from gpu_ids.data.sources import PathLike
+from gpu_ids.errors import NoLabels
 from gpu_ids.pipeline.table import build_table
 from gpu_ids.study_options import Study
 
@@ -71,7 +72,7 @@ def audit_flows(data: Dataset | Flows, *, test: Dataset | Flows | None = None) -
     data : path, list of paths, DataFrame or Dataset
         The labelled flows.
     test : as ``data``
-        A test set to compare them with.
+        A test set to compare them with. It need not have labels.
 
     Returns
     -------
@@ -85,5 +86,11 @@ def audit_flows(data: Dataset | Flows, *, test: Dataset | Flows | None = None) -
     >>> gpu_ids.audit_flows(frame).checks["duplicates"]
     'found'
     """
-    flows, tested = Inputs(data, test).load()
+    flows = Inputs(data).load()[0]
+    try:
+        tested = Inputs(flows, test).load()[1]
+    except NoLabels:
+        assert test is not None and not isinstance(test, Dataset)
+        both = build_table(flows, read_unlabelled(test, flows))
+        return run_audit(AuditInput(flows, None, build_table(flows, None), unlabelled=both))
     return run_audit(AuditInput(flows, tested, build_table(flows, tested)))

@@ -9,6 +9,7 @@ from gpu_ids.api.keywords import as_settings, as_study, taking
 from gpu_ids.api.runs import write_report
 from gpu_ids.candidates import Given, Lineup
 from gpu_ids.data.class_map import read_class_map
+from gpu_ids.data.costs import read_prices
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.inputs import Flows, Inputs, Names, as_choices
 from gpu_ids.data.sources import PathLike
@@ -99,7 +100,9 @@ def bench(
     ['mine', 'mine', 'forest', 'forest']
     """
     options["classes"], class_map = read_class_map(options.get("classes"))
-    study = replace(as_study(bench, backends, options), search=select is None, class_map=class_map)
+    options["costs"], price_list = read_prices(options.get("costs"))
+    study = as_study(bench, backends, options)
+    study = replace(study, search=select is None, class_map=class_map, price_list=price_list)
     study, lineup = _lined_up(study, select, models)
     inputs = Inputs(data, test, as_choices(locals()))
     settings = as_settings(out, resume, progress, scheduler, isolate, executor)

@@ -65,6 +65,8 @@ class AuditInput:
     """The training and test rows, where the user has fixed them."""
     thorough: bool = True
     """Whether to do the slower work too."""
+    unlabelled: Table | None = None
+    """The same flows followed by test flows that have no labels, where those were given."""
     benign_only: bool = False
     """Whether models will learn no attack, so that the mix of classes is no concern."""
     findings: list[Finding] = field(default_factory=list)

@@ -7,15 +7,51 @@ import numpy as np
 from gpu_ids.audit.base import AuditInput, CannotRun, Finding, Part, finding, grade, share
 from gpu_ids.data.dialects import extractor_of
 from gpu_ids.errors import join_truncated
+from gpu_ids.evaluation.drift import SAMPLE_ROWS, drift_of
+from gpu_ids.evaluation.sketch import rows_by_class, sketch_of
+from gpu_ids.pipeline.table import Table
 from gpu_ids.threads import in_parallel
 
 _REMEDY = "Check that both sides were captured and extracted alike."
 
 
 def check(flows: AuditInput) -> Finding | None:
+    if flows.unlabelled:
+        return finding("shift", _without_labels(flows, flows.unlabelled))
     if not flows.split:
         raise CannotRun("there is no test set; give --test")
     return finding("shift", [*_classes(flows, *flows.split), *_columns(flows, *flows.split)])
+
+
+def _without_labels(flows: AuditInput, table: Table) -> Iterator[Part]:
+    """As ``score`` judges drift: another mix of the training classes is none."""
+    given, columns = table.given_rows, range(len(table.names))
+    sketch = sketch_of(table.columns, *rows_by_class(table.labels[:given]))
+    new = table.take(flows.some_of(np.arange(given, len(table.labels)), SAMPLE_ROWS), columns)
+    for j in table.levels:
+        new[~np.isin(new[:, j], table.columns[j][:given]), j] = len(table.levels[j]) + 1
+    unseen = [len(table.levels[j]) + 1 if j in table.levels else None for j in columns]
+    found = drift_of(sketch, new, unseen)
+    features = zip(table.names, found.features, strict=True)
+    if moved := sorted(
+        (each for each in features if each[1].drifted), key=lambda m: -m[1].distance
+    ):
+        listed = join_truncated(
+            f"{name} ({each.distance:.2f}; {each.cause})" for name, each in moved
+        )
+        text = (
+            f"In the unlabelled test flows, {len(moved)} of {len(columns)} features are "
+            f"distributed as in no mix of the training classes (0 is alike, 1 disjoint): {listed}."
+        )
+        yield Part(grade(moved[0][1].distance, 0.5, 0), text, _REMEDY, dict(moved))
+    elif found.is_remixed:
+        text = (
+            f"The unlabelled test flows look like another mix of the training classes, with about "
+            f"{1 - found.mix[0]:z.0%} attacks."
+        )
+        yield Part("note", text, "Precision and accuracy will not carry over.")
+    if lacking := [name for name in flows.table.names if name not in table.names]:
+        yield Part("warning", f"The test flows lack {join_truncated(lacking)}.", _REMEDY, lacking)
 
 
 def _classes(flows: AuditInput, train: np.ndarray, test: np.ndarray) -> Iterator[Part]:

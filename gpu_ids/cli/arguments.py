@@ -27,7 +27,7 @@ def with_flags(options: Mapping[str, Field[Any]], before: str) -> Callable[[Any]
         if default is not None and default is not False:
             explanation = f"{explanation[:-1]} ({default})."
         metavar = "|".join(kind.choices) or {int: "N", float: "F"}.get(kind.convert, "")
-        metavar = {"classes": "family|FILE", "against": "SPEC"}.get(name, metavar)
+        metavar = {"classes": "family|FILE", "against": "SPEC", "costs": "FILE"}.get(name, metavar)
         annotation = Annotated[kind.convert | None, option(flag(name), metavar, explanation)]  # type: ignore[name-defined]
         keyword = inspect.Parameter.POSITIONAL_OR_KEYWORD
         return inspect.Parameter(name, keyword, default=None, annotation=annotation)

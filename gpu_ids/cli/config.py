@@ -41,8 +41,9 @@ def with_config(path: Path, given: dict[str, Any]) -> dict[str, Any]:
     options = dict(_checked(path, key, value) for key, value in written.items())
     for key in options.keys() & {"data", "test"}:
         options[key] = [path.parent / Path(name).expanduser() for name in options[key]]
-    if options.get("classes", "family") != "family":
-        options["classes"] = str(path.parent / Path(options["classes"]).expanduser())
+    for key in options.keys() & {"classes", "costs"}:
+        if (key, options[key]) != ("classes", "family"):
+            options[key] = str(path.parent / Path(options[key]).expanduser())
     if "out" in options:
         options["out"] = path.parent / Path(options["out"]).expanduser()
     if given.keys() & _SPLITS:

@@ -10,7 +10,9 @@ from gpu_ids.cli.arguments import option
 
 def export(
     run: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")],
-    out: Annotated[Path, option("--out", "FILE", "A new file for the model.")],
+    out: Annotated[
+        Path, option("--out", "FILE", "A new file for the model; or with .onnx, for ONNX.")
+    ],
     select: Annotated[
         str | None, option("--select", "SPEC", "One of the run's selections (the recommended).")
     ] = None,
@@ -22,6 +24,9 @@ def export(
     ] = None,
     data: Annotated[
         list[str] | None, option("--data", "FILE", "The run's training files, if they have moved.")
+    ] = None,
+    test: Annotated[
+        list[str] | None, option("--test", "FILE", "Check it on these flows (the run's test).")
     ] = None,
     backend: Annotated[str, option("--backend", "NAME", "auto (default), cuda or cpu.")] = "auto",
 ) -> None:
@@ -38,6 +43,7 @@ def export(
         max_fpr=max_fpr,
         out=out,
         data=data or None,
+        test=test or None,
         backend=backend,
     )
     console().print(definitions(describe_model(lite)))

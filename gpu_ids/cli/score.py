@@ -28,6 +28,9 @@ def score(
     benign: Benign = None,
     attack: Attack = None,
     columns: Columns = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Say which features weighed most in each alarm.")
+    ] = False,
 ) -> None:
     """Label new flows with an exported model: a row for each, and metrics if they have labels."""
     from gpu_ids import api
@@ -40,22 +43,27 @@ def score(
         raise InputError("no flows were given. Name files, or pipe them in.")
     if out:
         check_new(out)
-    scorer = api.load_model(model).scorer(data or STANDARD_INPUT, label, columns or ())
+    scorer = api.load_model(model).scorer(data or STANDARD_INPUT, label, columns or (), explain)
+    scorer.watch.in_windows, errors = data in (None, [], [STANDARD_INPUT]), console(stderr=True)
     with _output(out) as file, ThreadPoolExecutor(1) as writer:
         written = writer.submit(_write, scorer.schema.empty_table(), file, header=True)
         for table in scorer.tables():  # a batch is written while the next is read
             written.result()
             written = writer.submit(_write, table, file, header=False)
+            for news in scorer.watch.news():
+                errors.print(f"Drift: {printable(news)}.", soft_wrap=True)
         written.result()
 
     # Where the rows take standard output, the rest keeps out of their way.
-    said, errors, counts = console(stderr=not out), console(stderr=True), scorer.counts
+    said, counts = console(stderr=not out), scorer.counts
     lines = [("Scored", f"{plural(counts['flows'], 'flow')}; {counts['attacks']:,} flagged")]
     if aside := +scorer.aside:
         lines += [
             ("Set aside", "; ".join(f"{plural(n, 'line')} ({why})" for why, n in aside.items()))
         ]
-    notes = list(scorer.notes())
+    notes, seen = list(scorer.notes()), scorer.lite.sketch and scorer.watch.whole()
+    if seen and not seen.warning:
+        lines.append(("Drift", seen.reassurance))
     try:
         lines += (
             describe_figures(*found)
@@ -69,6 +77,8 @@ def score(
     said.print(definitions([*lines, ("Saved in", str(out))] if out else lines))
     for note in notes:
         errors.print(f"Note: {printable(note)}.", soft_wrap=True)
+    if seen and seen.warning:
+        errors.print(f"Drift: {printable(seen.warning)}.", style="bold", soft_wrap=True)
 
 
 def _write(table: Any, file: Any, header: bool) -> None:

@@ -1,16 +1,14 @@
 """The user's own map from labels to the classes that models learn."""
 
-import csv
-import json
 import os
-import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from gpu_ids.data.labels import is_benign_name, label_key, matching
+from gpu_ids.data.lists import read_list
 from gpu_ids.errors import InputError, join_truncated, nearest_name
 
 FAMILY = "family"
@@ -23,17 +21,13 @@ def read_class_map(given: Any) -> tuple[Any, dict[str, str] | None]:
         return "YOUR-CLASSES.csv", _checked("classes", _pairs_of(given))
     if not isinstance(given, str | os.PathLike) or given == FAMILY:
         return given, None
-    path = Path(given).expanduser()
-    try:
-        text = path.read_text("utf-8-sig")
-        parse = {".json": json.loads, ".toml": tomllib.loads}.get(path.suffix.lower())
-        pairs = list(_pairs_of(dict(parse(text))) if parse else _pairs_in(text))
-    except OSError as error:
+    if not Path(given).expanduser().exists():
         offer = nearest_name(str(given), [FAMILY]).replace("Choose from:", "Name a file, or give")
-        raise InputError(f"--classes {given}: {error.strerror}. {offer}") from error
-    except (ValueError, TypeError, csv.Error) as error:
-        raise InputError(f"{given}: it cannot be read ({error}). {_FORM}") from error
-    return str(given), _checked(str(given), iter(pairs))
+        raise InputError(f"--classes {given}: no such file. {offer}")
+    listed = read_list(given, _FORM)
+    return str(given), _checked(
+        str(given), _pairs_of(listed) if isinstance(listed, dict) else listed
+    )
 
 
 def mapped_classes(
@@ -70,24 +64,12 @@ def _pairs_of(mapping: Mapping[Any, Any]) -> Iterator[tuple[str, str]]:
             yield str(key), str(value)
 
 
-def _pairs_in(text: str) -> Iterator[tuple[str, str]]:
-    """A title has one cell, and a header names no label, so neither does any harm."""
-    lines = text.splitlines()
-    separator = max("\t;,", key=lambda mark: sum(mark in line for line in lines))
-    if separator in text:
-        rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    else:
-        rows = [line.rsplit(None, 1) for line in lines]
-    for row in rows:
-        if len(cells := [cell.strip() for cell in row if cell.strip()]) > 2:
-            raise ValueError(f"a line has {len(cells)} cells")
-        if cells[1:]:
-            yield cells[0], cells[1]
-
-
-def _checked(where: str, pairs: Iterator[tuple[str, str]]) -> dict[str, str]:
+def _checked(where: str, pairs: Iterable[Sequence[str]]) -> dict[str, str]:
+    """A header names no label, and so does no harm."""
     found, spellings = dict[str, str](), dict[str, str]()
-    for label, name in pairs:
+    for label, name, *more in pairs:
+        if more:
+            raise InputError(f"{where}: the line of '{label}' has {2 + len(more)} cells. {_FORM}")
         name = spellings.setdefault(label_key(name), name)
         if (first := found.setdefault(label_key(label), name)) != name:
             raise InputError(f"{where}: '{label}' is both {first} and {name}. Keep one.")

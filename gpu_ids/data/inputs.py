@@ -2,16 +2,16 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import pandas as pd
 
-from gpu_ids.data.batches import FrameStream
+from gpu_ids.data.batches import FrameStream, Stream, open_sources
 from gpu_ids.data.dataset import Choices, Dataset
 from gpu_ids.data.load import check_named_columns, open_files, read_all
 from gpu_ids.data.reader import Reader
-from gpu_ids.data.sources import PathLike
+from gpu_ids.data.sources import PathLike, find_sources
 from gpu_ids.data.synthetic import synthetic_flows
 from gpu_ids.errors import InputError
 from gpu_ids.options import SWITCH, TEXT
@@ -56,6 +56,16 @@ class Inputs:
 
     def load(self, draw: tuple[int, int] | None = None) -> tuple[Dataset, Dataset | None]:
         return self.read(*self.opened(), draw)
+
+
+def read_unlabelled(flows: Flows, like: Dataset) -> Dataset:
+    """With the features of ``like``. Every flow is called benign, which says nothing of it."""
+    choices = replace(like.choices, label=None, benign=(), attack=(), label_from_name=True)
+    if isinstance(flows, pd.DataFrame):
+        streams: list[Stream] = [FrameStream("DataFrame", flows)]
+    else:
+        streams = open_sources(find_sources(as_paths(flows)), None, choices.columns)
+    return read_all([Reader(stream, choices, one_label="benign") for stream in streams], like=like)
 
 
 def as_choices(given: Mapping[str, Any]) -> Choices:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from gpu_ids.data.cells import MISSING, merge_names
 from gpu_ids.data.names import column_key, label_rank
-from gpu_ids.errors import InputError, join_truncated, nearest_name
+from gpu_ids.errors import InputError, NoLabels, join_truncated, nearest_name
 
 UNDECIDED = "labelled unknown, background or outlier"
 _BENIGN = re.compile(r"(benign|normal)([ _-]?traffic)?|benign[ _-].*|flow=(from-|to-)?normal.*")
@@ -69,8 +69,8 @@ def find_label(
         filled = (at for at in found if has_labels(first_cells(at)))
         return next(filled, found[0]) if found[1:] else found[0]
     if wanted:
-        raise InputError(f"{where}: no label column '{wanted}'. {nearest_name(wanted, names)}")
-    raise InputError(
+        raise NoLabels(f"{where}: no label column '{wanted}'. {nearest_name(wanted, names)}")
+    raise NoLabels(
         f"{where}: no label column among {join_truncated(names)}. Name it with --label COLUMN or, "
         "if each file holds one class, give --label-from-name."
     )

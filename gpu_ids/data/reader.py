@@ -29,7 +29,7 @@ from gpu_ids.data.rows import read_batches
 from gpu_ids.data.synonyms import is_protocol
 from gpu_ids.data.synthetic import FLOW_ID_PREFIX
 from gpu_ids.data.units import UnitConverter, clock_keys
-from gpu_ids.errors import InputError, join_truncated
+from gpu_ids.errors import InputError, NoLabels, join_truncated
 from gpu_ids.threads import in_parallel
 
 
@@ -62,6 +62,8 @@ class Reader:
     choices: Choices
     aside: dict[str, SetAside] = field(default_factory=dict)
     parser: str = ""
+    one_label: str = ""
+    """With ``label_from_name``, what to call every flow instead."""
 
     def __post_init__(self) -> None:
         stream = self.stream
@@ -126,7 +128,7 @@ class Reader:
                 cells = names_of(batch.columns[self._label])
             else:
                 cells = pd.Categorical.from_codes(
-                    np.zeros(len(batch.lines), int), [label_in_name(stream.where)]
+                    np.zeros(len(batch.lines), int), [self.one_label or label_in_name(stream.where)]
                 )
             labels, self.parser = tidy_labels(cells), batch.parser
             is_blank, is_open = labels.isna(), is_undecided(labels, claimed)
@@ -149,7 +151,7 @@ class Reader:
                 f"{stream.where}: the file is empty below its header. Give it labelled flows."
             )
         if not found:
-            raise InputError(
+            raise NoLabels(
                 f"{stream.where}: no flow has a label. Column '{self._label_name}' holds "
                 f"only {join_truncated(written or ()) or 'empty cells'}. Label the flows, or give "
                 "--label COLUMN, or --benign and --attack."

@@ -26,6 +26,19 @@ def check_lite(lite: Lite) -> Lite:
     width = int(lite.detector.encoding.places()[-1])
     _check(lite.model, len(lite.projection.components) if lite.projection else width)
     _need(np.isfinite(lite.shares(np.zeros((1, len(lite.features))))).all(), "answers")
+    if sketch := lite.sketch:
+        classes, curves = len(sketch.mix), sketch.curves
+        fits = all(c.shares.shape == (len(c.edges) + 1, classes) and len(c.edges) for c in curves)
+        fits = fits and all(c.slack is None or c.slack.shape == (classes,) for c in curves)
+        parts = [
+            sketch.mix,
+            sketch.rows,
+            *(part for curve in curves for part in curve if part is not None),
+        ]
+        is_whole = len(curves) == len(lite.features) + 1 and sketch.rows.shape == (classes,)
+        _need(fits and is_whole and all(np.isfinite(part).all() for part in parts), "sketches")
+        for feature in lite.features:
+            _need(feature.levels is None or feature.benign in range(len(feature.levels)), "norms")
     return lite
 
 
@@ -41,7 +54,7 @@ def _check(model: Model, width: int) -> None:
         for tree in model.forest_:
             _check_tree(tree, width, classes)
     elif hasattr(model, "tree_"):
-        _check_branches(model.tree_, width)
+        check_branches(model.tree_, width)
     elif isinstance(model, Clustering):
         _check_rows(model.cluster_centers_, width)
     elif isinstance(model, BoxTreeKNN):
@@ -80,7 +93,7 @@ def _check_tree(tree: Tree, width: int, classes: int) -> None:
     _need(shapes and known.all(), "trees")
 
 
-def _check_branches(tree: Branches, width: int) -> None:
+def check_branches(tree: Branches, width: int) -> None:
     _need(tree.threshold.shape == tree.children.shape == tree.column.shape, "trees")
     _need(tree.children.dtype == np.int32, "trees")
     ways = np.where(np.isnan(tree.threshold), tree.children, 2)

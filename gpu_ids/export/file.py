@@ -12,6 +12,7 @@ from gpu_ids.backends import BACKENDS
 from gpu_ids.candidates import MODEL
 from gpu_ids.candidates.specs import parse_one
 from gpu_ids.errors import InputError, describe
+from gpu_ids.evaluation.sketch import Curve, Sketch
 from gpu_ids.export.checks import check_lite
 from gpu_ids.export.lite import Feature, Lite
 from gpu_ids.kernels.cpu.bayes import Fit
@@ -22,8 +23,26 @@ from gpu_ids.pipeline.encoding import Projection
 
 FORMAT = "gpu-ids model"
 FORMAT_VERSION = 2
+_SINCE_2 = ("projection", "sketch", "node_scores")
+HAS_ONNX = "random-forest extra-trees decision-tree xgboost logistic mlp kmeans som".split()
 _SOMETIMES = ("class_weights_", "boundary_", "alarm_class_")
 """The state that a model has only if it was weighted, or learned from benign rows alone."""
+
+
+def name_of(model: Model) -> str:
+    return next(name for name, kind in MODELS.items() if isinstance(model, kind))
+
+
+def is_onnx(file: Path) -> bool:
+    return file.suffix.lower() == ".onnx"
+
+
+def check_has_onnx(name: str) -> None:
+    if name not in HAS_ONNX:
+        raise InputError(
+            f"{name} cannot be written as ONNX; {', '.join(HAS_ONNX)} can. Export one of those, or "
+            "give --out a name such as lite.model."
+        )
 
 
 def to_bytes(lite: Lite) -> bytes:
@@ -37,7 +56,7 @@ def to_bytes(lite: Lite) -> bytes:
             "scaling": lite.scaling,
             "features": [asdict(feature) for feature in lite.features],
             "model": lite.model,
-            "projection": lite.projection,
+            **{key: getattr(lite, key) for key in _SINCE_2},
         },
         _describe,
     )
@@ -45,6 +64,11 @@ def to_bytes(lite: Lite) -> bytes:
 
 def read_model(file: Any, where: str | Path) -> Lite:
     """From a path or an open file. Whatever trained it, the model comes back on the CPU."""
+    if is_onnx(Path(where)):
+        raise InputError(
+            f"{where}: ONNX is for ONNX Runtime. For gpu-ids score, export again with a name such "
+            "as lite.model."
+        )
     try:
         with zipfile.ZipFile(file) as stored:
             head = json.loads(archive.read(stored, archive.CONTENTS))
@@ -61,11 +85,14 @@ def read_model(file: Any, where: str | Path) -> Lite:
                 "Branches": Branches,
                 "Fit": Fit,
                 "Projection": Projection,
+                "Sketch": Sketch,
+                "Curve": Curve,
             }
             found = archive.unpack(stored, kinds)
         features = [Feature(**feature) for feature in found["features"]]
         parts = {key: found[key] for key in ("model", "scaling", "classes", "threshold", "about")}
-        return check_lite(Lite(**parts, features=features, projection=found.get("projection")))
+        parts |= {key: found[key] for key in _SINCE_2 if version >= 2}
+        return check_lite(Lite(**parts, features=features))
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(
             f"{where}: {error.strerror}. Name a file that gpu-ids export wrote."
@@ -86,13 +113,12 @@ def read_model(file: Any, where: str | Path) -> Lite:
 def _describe(value: Any) -> tuple[str, Mapping[str, Any]]:
     if not isinstance(value, Model):
         return archive.by_fields(value)
-    name = next(name for name, kind in MODELS.items() if isinstance(value, kind))
     options = (
         f"{key}={given}" for key in value.options if (given := getattr(value, key)) is not None
     )
     keys = "present_", "nominal_", *value.stored, *(key for key in _SOMETIMES if key in vars(value))
     state = {key: value.device().to_host(getattr(value, key)) for key in keys}
-    return "Model", {"spec": f"{name}:{','.join(options)}".rstrip(":"), "state": state}
+    return "Model", {"spec": f"{name_of(value)}:{','.join(options)}".rstrip(":"), "state": state}
 
 
 def _model(spec: str, state: dict[str, Any]) -> Model:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpu_ids.data.synonyms import is_protocol, protocol_key
+from gpu_ids.evaluation.sketch import Sketch
 from gpu_ids.models.base import Model, default_to_benign
 from gpu_ids.pipeline.cleaning import Column, Profile
 from gpu_ids.pipeline.detector import Detector
@@ -25,6 +26,8 @@ class Feature:
     median: float
     levels: list[str] | None
     """For a nominal feature, the values seen in training; an empty one stands for missing."""
+    benign: float | None = None
+    """The benign flows' median, or the code of their commonest value."""
 
     def codes(self, names: Sequence[str]) -> np.ndarray:
         """Each name's place among the levels; after the last, if training never saw it."""
@@ -54,6 +57,10 @@ class Lite:
     """A flow is an attack if its score is above this. None: if its likeliest class is one."""
     about: dict[str, Any]
     projection: Projection | None = None
+    sketch: Sketch | None = None
+    """Of each feature, and last of the scores. A file of format version 1 has none."""
+    node_scores: Sequence[np.ndarray] = ()
+    """For each of the model's trees, if it has any: how far each node leans to attack."""
 
     @cached_property
     def detector(self) -> Detector:
@@ -65,6 +72,10 @@ class Lite:
             for feature in self.features
         ]
         return Detector(self.model, columns, self.scaling, self.projection)
+
+    @cached_property
+    def rows_at_once(self) -> int:
+        return max(1, _ENCODED_VALUES // int(self.detector.encoding.places()[-1]))
 
     def shares(self, values: np.ndarray) -> np.ndarray:
         """(m, classes), from (m, features) numbers and codes."""
@@ -79,7 +90,7 @@ class Lite:
         return (1 - shares[:, 0] > self.threshold) * (1 + shares[:, 1:].argmax(axis=1))
 
     def _by_parts(self, values: np.ndarray) -> Iterator[np.ndarray]:
-        step = max(1, _ENCODED_VALUES // int(self.detector.encoding.places()[-1]))
+        step = self.rows_at_once
         for first in range(0, len(values), step):
             yield self.detector.score(values[first : first + step])
 

@@ -15,7 +15,7 @@ from gpu_ids.data.inputs import Names, as_columns, as_names, as_paths
 from gpu_ids.data.piped import Piped
 from gpu_ids.data.sources import PathLike, find_sources
 from gpu_ids.errors import InputError
-from gpu_ids.export.file import to_bytes
+from gpu_ids.export.file import is_onnx, to_bytes
 from gpu_ids.export.lite import Lite
 from gpu_ids.export.scoring import Scorer
 from gpu_ids.results.files import replace_file
@@ -56,10 +56,16 @@ class LiteModel:
         self.about = lite.about
 
     def score(
-        self, data: NewFlows, *, label: str | None = None, columns: Names = ()
+        self,
+        data: NewFlows,
+        *,
+        label: str | None = None,
+        columns: Names = (),
+        explain: bool = False,
     ) -> pd.DataFrame:
-        """The table that ``gpu-ids score`` writes. ``columns`` are for files with no header."""
-        scorer = self.scorer(data, label, columns)
+        """The table that ``gpu-ids score`` writes. ``columns`` are for files with no header.
+        ``explain`` adds ``because``: the features that weighed most in each flagged flow."""
+        scorer = self.scorer(data, label, columns, explain)
         return pa.concat_tables([scorer.schema.empty_table(), *scorer.tables()]).to_pandas()
 
     def predict(self, data: NewFlows) -> np.ndarray:
@@ -75,22 +81,37 @@ class LiteModel:
         self, data: NewFlows, *, label: str | None = None, benign: Names = (), attack: Names = ()
     ) -> dict[str, float]:
         """The detection figures of ``results.csv`` on labelled flows, attack against benign."""
-        scorer = self.scorer(data, label)
-        for _ in scorer.tables():
-            pass
-        if not (figures := scorer.tally.figures(as_names(benign), as_names(attack))):
+        if not (
+            figures := self._through(data, label).tally.figures(as_names(benign), as_names(attack))
+        ):
             raise InputError("no flow has a label. Name the column with label=.")
         return figures[0]
 
-    def scorer(self, data: NewFlows, label: str | None = None, columns: Names = ()) -> Scorer:
+    def drift(self, data: NewFlows, *, columns: Names = ()) -> pd.DataFrame:
+        """A row for each ``feature``: whether it has ``drifted`` from the training flows, how far,
+        and the likely ``cause``. ``attrs`` tells of the scores, and of the mix of classes."""
+        return self._through(data, None, columns).watch.whole().table()
+
+    def scorer(
+        self, data: NewFlows, label: str | None = None, columns: Names = (), explain: bool = False
+    ) -> Scorer:
         """Its ``tables()`` gives the scores batch by batch, in constant memory."""
-        return Scorer(self._lite, _streams(data, label, as_columns(columns)), label)
+        return Scorer(self._lite, _streams(data, label, as_columns(columns)), label, explain)
 
     def save(self, path: PathLike) -> Path:
-        file = Path(path).expanduser()
+        """To a new file; as ONNX, if its name ends in ``.onnx``."""
+        file, write = Path(path).expanduser(), to_bytes
         check_new(file)
-        replace_file(file, to_bytes(self._lite))
+        if is_onnx(file):
+            from gpu_ids.export.to_onnx import to_onnx as write
+        replace_file(file, write(self._lite))
         return file
+
+    def _through(self, data: NewFlows, label: str | None, columns: Names = ()) -> Scorer:
+        scorer = self.scorer(data, label, columns)
+        for _ in scorer.tables():
+            pass
+        return scorer
 
     def _readable(self, data: NewFlows) -> pd.DataFrame:
         scored = self.score(data)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -20,13 +21,15 @@ from gpu_ids.data.rows import Batch, read_batches
 from gpu_ids.data.synonyms import PROTOCOLS, is_protocol
 from gpu_ids.data.units import UNIT_COLUMNS, UnitConverter, clock_keys
 from gpu_ids.errors import InputError, join_truncated, plural
+from gpu_ids.export.explain import Explainer
 from gpu_ids.export.lite import Lite
 from gpu_ids.export.tally import Tally
+from gpu_ids.export.watch import NO_SKETCH, Watch
 from gpu_ids.results.files import join_list
 from gpu_ids.threads import in_parallel
 
 UNREADABLE = "unreadable"
-_ADDED = ("file", "row", "label", "score", "verdict", "class", "out_of_range")
+_ADDED = ("file", "row", "label", "score", "verdict", "class", "out_of_range", "because")
 _IDENTIFYING = ("row number", "identifier", "address", "port", "time")
 
 
@@ -50,6 +53,7 @@ class Scorer:
     lite: Lite
     streams: Sequence[Stream]
     label: str | None = None
+    explain: bool = False
     counts: Counter[str] = field(default_factory=Counter)
     filled: Counter[str] = field(default_factory=Counter)
     far: Counter[str] = field(default_factory=Counter)
@@ -66,13 +70,15 @@ class Scorer:
             for key in source.identifiers
             for name in [self._spelling(key)]
         }
-        self.tally = Tally(self.lite)
+        self.tally, self.watch = Tally(self.lite), Watch(self.lite)
+        self._explainer = Explainer(self.lite) if self.explain else None
 
     @property
     def schema(self) -> pa.Schema:
         before = ["file"] if self.streams[1:] else []
         label = ["label"] if any(source.label for source in self._sources) else []
         after = ["verdict", *(["class"] if self.lite.classes[2:] else []), "out_of_range"]
+        after += ["because"] if self.explain else []
         kinds = {"row": pa.int64(), "score": pa.float64()}
         names = [*before, "row", *self._identifiers.values(), *label, "score", *after]
         return pa.schema([(name, kinds.get(name, pa.string())) for name in names])
@@ -93,6 +99,8 @@ class Scorer:
         """What a user should know of the flows so far."""
         if self.lite.about["synthetic"]:
             yield "this model was trained on synthetic flows"
+        if not self.lite.sketch:
+            yield NO_SKETCH
         ours = self.lite.about["extractors"]
         theirs = {source.stream.dialect.extractor for source in self._sources} - {"", *ours}
         if ours and theirs:
@@ -162,7 +170,7 @@ class Scorer:
 
     def _score(self, source: _Source, batch: Batch, before: int) -> pa.Table:
         columns = batch.columns
-        values, unread = self._values(source.stream, columns)
+        values, unread, written = self._values(source.stream, columns)
         shares = self.lite.shares(values)
         scores, called = 1 - shares[:, 0], self.lite.called(shares)
         # A value that is there but cannot be read may be the very one that shows an attack.
@@ -176,6 +184,11 @@ class Scorer:
             "class": pa.array(self.lite.classes).take(pa.array(called, mask=is_unread)),
             "out_of_range": self._marks(values, unread),
         }
+        self.watch.add(*(part[read] if is_unread.any() else part for part in (values, scores)))
+        if self._explainer:
+            places = pa.array(np.cumsum(called > 0) - 1, mask=called == 0)
+            written = {j: cells[called > 0] for j, cells in written.items()}
+            found["because"] = self._explainer.because(values[called > 0], written).take(places)
         self.counts["unread"] += len(called) - len(read)
         found |= {self._identifiers[key]: _as_text(columns[key]) for key in source.identifiers}
         if source.label:
@@ -200,8 +213,9 @@ class Scorer:
 
     def _values(
         self, stream: Stream, columns: dict[str, pa.ChunkedArray]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """(m, features) numbers and codes, and (features, m) whether a cell could not be read."""
+    ) -> tuple[np.ndarray, np.ndarray, dict[int, pd.Categorical]]:
+        """(m, features) numbers and codes; (features, m) whether a cell could not be read; and the
+        nominal features' cells."""
         timed = clock_keys(stream, columns) if stream.dialect.extractor else []
         converter, trained_on = UnitConverter(stream, columns, timed), self.lite.about["extractors"]
         if stream.dialect.extractor != PYTHON_PORT and trained_on and converter.in_seconds():
@@ -210,7 +224,7 @@ class Scorer:
                 "its columns are not in that program's order. Give the file as it was written."
             )
         values = np.empty((len(columns[self._keys[0]]), len(self._keys)), order="F")
-        unread = np.zeros(values.shape[::-1], bool)
+        unread, written = np.zeros(values.shape[::-1], bool), {}
 
         def read(j: int) -> None:
             feature, key = self.lite.features[j], self._keys[j]
@@ -218,7 +232,7 @@ class Scorer:
             if feature.levels is not None:
                 column = ColumnBuilder(len(values))
                 column.add(cells)
-                names = as_names(column.finish(is_nominal=True))
+                names = written[j] = as_names(column.finish(is_nominal=True))
                 values[:, j] = feature.codes([*names.categories, ""])[names.codes]
                 return
             cells = _with_protocol_numbers(cells) if is_protocol(key) else cells
@@ -233,7 +247,7 @@ class Scorer:
             self.filled[feature.name] += int(np.isnan(cells.numbers).sum()) - cells.words
 
         in_parallel(read, range(len(self._keys)))
-        return values, unread
+        return values, unread, written
 
     def _marks(self, values: np.ndarray, unread: np.ndarray) -> pa.Array:
         """The features in which each row is far from training or unread, joined by ``;``."""

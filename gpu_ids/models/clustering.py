@@ -56,8 +56,10 @@ class Clustering(NoveltyModel):
         self.cluster_shares_ = self._weighed(counts)
 
     def _predict_proba(self, X: Array) -> np.ndarray:
-        clusters = self._points(X).labels(self.cluster_centers_)
-        return self.cluster_shares_[self.device().to_host(clusters)]
+        return self.cluster_shares_[self.clusters_of(X)]
+
+    def clusters_of(self, X: Array) -> np.ndarray:
+        return self.device().to_host(self._points(X).labels(self.cluster_centers_))
 
     def _novelty(self, X: Array) -> np.ndarray:
         """The distance to the nearest centre."""

@@ -17,7 +17,7 @@ HELD_OUT = 0.2, 0.5
 ALARMS = 10, 200
 """Within those shares, the held-out rows are enough to raise the first of these many false alarms.
 They never raise more than the second."""
-LEAST_BOUNDARY = 1e-6
+SLACK = 1e-5
 
 
 class NoveltyModel(Model):
@@ -64,7 +64,8 @@ class NoveltyModel(Model):
             )
             warnings.warn(message, AdjustedWarning, stacklevel=2)
         novelty = self._novelty(held)
-        self.boundary_ = max(threshold_for(novelty, distinct, max_fpr), LEAST_BOUNDARY)
+        # A little past the row that sets it, so that rounding cannot flag that row's copies.
+        self.boundary_ = threshold_for(novelty, distinct, max_fpr) * (1 + SLACK) + SLACK
         self.held_out_ = {"rows": len(novelty), "fpr": float(np.mean(novelty > self.boundary_))}
         return self
 

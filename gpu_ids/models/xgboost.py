@@ -39,6 +39,16 @@ class XGBoost(Model):
 
         self.booster_ = xgboost.Booster(model_file=bytearray(text.encode()))
 
+    def base_margins(self) -> np.ndarray:
+        """(classes,) what the trees add to. Of two classes, the first stays at 0."""
+        row = np.zeros((1, self.booster_.num_features()), np.float32)
+        margins = self.booster_[:1].inplace_predict(row, predict_type="margin").ravel()
+        first = self.booster_[:1].inplace_predict(
+            row, predict_type="margin", base_margin=0 * margins[None]
+        )
+        base = margins.astype(np.float64) - first.ravel()
+        return np.append(0, base)[-int(self.present_.sum()) :]
+
     def ran_on(self) -> str:
         """XGBoost falls back to the CPU with no more than a warning, so it is asked."""
         used = json.loads(self.booster_.save_config())["learner"]["generic_param"]["device"]

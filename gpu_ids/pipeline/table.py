@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gpu_ids.data.cells import Values, join_names, join_values
+from gpu_ids.data.costs import Costs
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.families import families_of
 from gpu_ids.data.labels import label_key
@@ -40,6 +41,9 @@ class Table:
     """For each nominal column, the names of its codes from 1."""
     by_family: bool = False
     """Whether the classes that models learn are the families."""
+    needs: dict[str, str] = field(default_factory=dict)
+    """Where it is known, each feature's group: what a sensor must collect for it."""
+    costs: Costs | None = None
 
     def column(self, j: int, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         return self.columns[j][rows].astype(np.float64, copy=False)

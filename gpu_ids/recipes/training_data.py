@@ -1,4 +1,4 @@
-"""The very rows that a run trained on, read again and put through its recipe if it had one."""
+"""The very rows of a run, read again and put through its recipe if it had one."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -41,6 +41,23 @@ def training_data(run: Run, given: Dataset | Flows | None) -> Dataset:
             "edited Dataset as data=), or run the study again."
         )
     return data
+
+
+def test_data(run: Run, data: Dataset, given: Dataset | Flows | None) -> Dataset | None:
+    """The run's test flows, if it had some and they can still be found; or else those given."""
+    stored = run.facts.test
+    if given is not None:
+        return Inputs(data, given).load()[1]
+    try:
+        files = [_find(file, run.folder) for file in stored.files] if stored else None
+        test = Inputs(data, files).load()[1]
+    except InputError:
+        return None
+    if test and stored:
+        ours, theirs = ([file.sha256 for file in each] for each in (test.origins, stored.files))
+        is_same = test.fingerprint(run.facts.features) == stored.fingerprint
+        return test if is_same or (not stored.fingerprint and ours == theirs) else None
+    return None
 
 
 def _as_it_read_them(facts: Facts) -> Choices:

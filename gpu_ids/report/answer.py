@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from gpu_ids.data.needs import GROUPS
 from gpu_ids.errors import join_truncated
 from gpu_ids.report import words
 from gpu_ids.report.backend_results import BackendResults
@@ -12,6 +13,7 @@ from gpu_ids.results.advice import (
     ALL_ROWS,
     KEEP_ALL,
     NO_DETECTOR,
+    UNGROUPED,
     Loss,
     Recommendation,
     Saving,
@@ -74,6 +76,7 @@ class Answer:
             lines["The best"] = [self._best_of_none()]
         elif advice.lost and advice.saved and self.subset is not None:
             lines["Features"] = [self._features(30 if brief else len(advice.features))]
+            lines["Sensor"] = self._sensor(brief)
             lines["Detects"] = [self._detects(self.subset, advice.lost)]
             lines["Loses"] = self._losses(self.subset, advice.lost)
             lines["Attacks"] = self._suffering(self.subset)
@@ -87,6 +90,21 @@ class Answer:
         lines["Why this model"] = [] if brief or not advice.model else self._why()
         lines["Audit"] = self._audit(brief)
         return [(term, said) for term, said in lines.items() if said]
+
+    def _sensor(self, brief: bool) -> list[str]:
+        advice, said = self.advice, []
+
+        def group(name: str) -> str:
+            members, meaning = advice.needs.get(name), GROUPS.get(name, name)
+            meaning = "features of no known group" if name == UNGROUPED else meaning
+            return f"{meaning} ({join_truncated(members)})" if members and not brief else meaning
+
+        if advice.needs:
+            frees = f"frees {', '.join(map(group, advice.frees)) or 'no group'}"
+            said.append(f"Needs {', '.join(map(group, advice.needs))}; {frees}.")
+        if advice.cost is not None and advice.cost_full is not None:
+            said.append(f"Costs {words.amount(advice.cost)}, of {words.amount(advice.cost_full)}.")
+        return [" ".join(said)] if said else []
 
     def _own_threshold(self) -> list[str]:
         """The figures above are read off the test's curve, which a deployed model never sees."""

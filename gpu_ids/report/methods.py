@@ -186,6 +186,9 @@ def _judging(facts: Facts) -> list[str]:
     return [
         f"Each selection was compared with all features on the same splits{reference}, and was "
         f"called as good if {rule}.",
+        f"Among those, the cheapest by the costs in {Path(study.costs).name} was sought."
+        if study.costs
+        else "",
         f"A comparison left open got up to {facts.most_rounds} rounds of the splits; the means are "
         "those of the first."
         if (facts.most_rounds or 1) > 1

@@ -6,7 +6,8 @@ import pandas as pd
 
 from gpu_ids.errors import join_truncated, plural
 from gpu_ids.export.model import LiteModel
-from gpu_ids.report.words import lost_classes, percent
+from gpu_ids.report.words import lost_classes, percent, rate
+from gpu_ids.study.hard_splits import LATER
 
 
 def describe_model(model: LiteModel) -> list[tuple[str, str]]:
@@ -16,6 +17,7 @@ def describe_model(model: LiteModel) -> list[tuple[str, str]]:
     if study["lost_attacks"]:
         verdict += f"; loses {lost_classes(study['lost_attacks'], 6)}"
     lines = [
+        *_tested(about),
         ("Model", f"{about['model']} on {about['selection']}, trained by {about['trained_by']}"),
         ("Features", join_truncated(model.features, 40)),
         (
@@ -41,11 +43,10 @@ def describe_model(model: LiteModel) -> list[tuple[str, str]]:
     )
     if held := about.get("held_out"):
         if held["recall"] is None:
-            rule += (
-                f": {percent(held['fpr'])} false positives on {held['rows']:,} benign rows held out"
-            )
+            rule += f": {percent(held['fpr'])} false positives on {held['rows']:,} benign rows"
         else:
-            rule += f": {_rates(held['recall'], held['fpr'])} on {held['rows']:,} rows held out"
+            rule += f": {_rates(held['recall'], held['fpr'])} on {held['rows']:,} training rows"
+        rule += " held out"
         if held.get("margins") in ("moved", "none"):
             default, full = (
                 _rates(held[k]["recall"], held[k]["fpr"]) for k in ("at_default", "all_features")
@@ -56,6 +57,31 @@ def describe_model(model: LiteModel) -> list[tuple[str, str]]:
                 else ". No threshold is within both margins of all features"
             ) + f" ({full})"
     return [*lines, ("Threshold", rule)]
+
+
+def _tested(about: dict[str, Any]) -> list[tuple[str, str]]:
+    if "tested" not in about:
+        return []
+    if not (found := about["tested"]):
+        lacking = "the run's test flows are not there, or have changed. Give them with --test"
+        return [("Not checked", f"{lacking}; the threshold's figures are from training rows alone")]
+    said = f"{_rates(found['recall'], found['fpr'])} on {found['on']} ({found['rows']:,} rows)"
+    if found["on"] == LATER:
+        said += ", by a model and threshold made in the same way from the earlier ones"
+    lines = [("Tested", said)]
+    if budget := found.get("max_fpr"):
+        asked = f"the {rate(budget)} that was asked for"
+        verdicts = {
+            "kept": f"kept: within {asked}",
+            "over": f"broken, though by no more than chance explains: over {asked}",
+            "broken": f"BROKEN: {percent(found['fpr'])} false positives is "
+            f"{found['fpr'] / budget:.1f} times {asked}. The benign flows there differ from "
+            "training's; train on flows like those that it will meet",
+        }
+        lines.append(("Budget", verdicts[found["budget"]]))
+    largest = sorted(found["classes"].items(), key=lambda each: -each[1]["rows"])
+    each = (f"{name} {figures['recall']:.0%} of {figures['rows']:,}" for name, figures in largest)
+    return [*lines, ("By class", join_truncated(each, 20))]
 
 
 def describe_figures(figures: dict[str, Any], by_label: pd.DataFrame) -> list[tuple[str, str]]:

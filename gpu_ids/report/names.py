@@ -66,6 +66,10 @@ def capitalised(text: str) -> str:
     return text[0].upper() + text[1:] if re.match("[a-z]{2}", text) else text
 
 
+def without_endings(file: str) -> str:
+    return re.sub(r"(\.[A-Za-z]\w{1,8})+$", "", file) or file
+
+
 def readable(label: str, described: Description, role: str) -> str:
     """``chi2:k=20+forest:k=5`` is "Chi-squared (k = 20) + forest importance (k = 5)". A label that
     the user chose stays as it is, and an import path loses its modules."""

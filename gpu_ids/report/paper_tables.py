@@ -66,7 +66,7 @@ def changes(
     side: BackendResults, name: str, data: str, label: str, frame: pd.DataFrame
 ) -> PaperTable:
     """``frame`` holds the comparisons with the selection of that label."""
-    facts, change = side.run.facts, "delta_matched_recall" if side.is_matched else "delta_recall"
+    facts, change = side.run.facts, "delta_judged_recall" if side.is_matched else "delta_recall"
 
     def bounded(row: Any) -> Cell:
         value, low, high = (100 * getattr(row, change + end) for end in ("", "_low", "_high"))
@@ -79,7 +79,7 @@ def changes(
     }
     reference = names.readable(label, facts.selections[label], SELECTOR)
     at = (
-        "at equal false-positive rates, with one-sided 95% bounds"
+        f"{words.judged_at(facts.study)}, with one-sided 95% bounds"
         if side.is_matched
         else "with 95% intervals"
     )
@@ -110,7 +110,12 @@ def ranked(ranking: Ranking, runs: Sequence[Run]) -> Iterator[PaperTable]:
             f"the mean rank over all {len(sets)}. The best is in bold."
         )
         name = f"ranking-{first // DATA_SETS_A_TABLE + 1}" if first else "ranking"
-        yield PaperTable(caption, ["Model", "Selection", "Mean rank", *shown], rows, name)
+        yield PaperTable(
+            caption,
+            ["Model", "Selection", "Mean rank", *map(names.without_endings, shown)],
+            rows,
+            name,
+        )
 
 
 def method_names(runs: Sequence[Run], model: str, selection: str) -> tuple[str, str]:

@@ -7,6 +7,7 @@ from gpu_ids.report import model_charts, tables, time_charts, words
 from gpu_ids.report.answer import Answer
 from gpu_ids.report.backend_results import BackendResults, gains
 from gpu_ids.report.canvas import Chart
+from gpu_ids.report.cost_chart import cost_chart
 from gpu_ids.report.search_chart import search_curve
 from gpu_ids.report.tables import Table
 from gpu_ids.results.run import Run
@@ -78,6 +79,9 @@ def study_sections(sides: Sequence[BackendResults], answer: Answer | None) -> It
             charts,
             folded=[tables.search(side)],
         )
+    if side.run.facts.study.costs:
+        text = "Higher and further left is better. A cost is the mean over the fits."
+        yield Section("cost", "Detection against cost", text, list(cost_chart(side)))
     yield Section(
         "trade-off",
         "Detection against time",

@@ -104,6 +104,11 @@ def _features(row: Any) -> Cell:
     return Cell(words.feature_count(row.n_features), row.n_features)
 
 
+def _size(side: BackendResults) -> Columns:
+    cost: Columns = {"Cost": lambda row: Cell(words.amount(row.cost), row.cost)}
+    return {"Features": _features} | (cost if side.run.facts.study.costs else {})
+
+
 def summary(side: BackendResults) -> Table:
     front, rows = pareto_front(side.done.total_s, side.done.skill), side.summary
     exact: Columns = {"F1": lambda row: _number(row.f1, ".3f")}
@@ -116,7 +121,7 @@ def summary(side: BackendResults) -> Table:
             style="label",
             aside="Pareto front" if row.Index in front else "",
         ),
-        "Features": _features,
+        **_size(side),
         **_detection(side),
         **({} if side.run.facts.study.max_fpr else exact),
         **_changes(side),
@@ -146,7 +151,7 @@ def against(side: BackendResults) -> Table:
 
 
 def search(side: BackendResults) -> Table:
-    columns = {"Features": _features, **_detection(side), **_changes(side), "Verdict": _verdict}
+    columns = {**_size(side), **_detection(side), **_changes(side), "Verdict": _verdict}
     return _by_columns("Every size that the search tried", columns, side.search)
 
 

@@ -181,6 +181,8 @@ def _columns(side: BackendResults) -> Columns:
     study = side.run.facts.study
     recall = "Flagged" if study.multiclass else "Recall"
     columns: Columns = {"Features": lambda row: words.feature_count(row.n_features)}
+    if study.costs:
+        columns["Cost"] = lambda row: words.amount(row.cost)
     if study.max_fpr:
         columns[f"{recall} at\n{words.rate(study.max_fpr)} FPR"] = lambda row: words.percent(
             row.matched_recall
@@ -194,7 +196,7 @@ def _columns(side: BackendResults) -> Columns:
         _change, "delta_matched_recall" if side.is_matched else "delta_recall"
     )
     columns["Verdict"] = _verdict
-    if not (study.multiclass or study.benign_only):
+    if not (study.multiclass or study.benign_only or study.costs):
         columns["Time"] = lambda row: words.seconds(row.total_s)
     return columns | {"Saved": _saved}
 

@@ -38,6 +38,10 @@ def rate(value: float) -> str:
     return f"{value * 100:.2g}%" if value < 0.001 else f"{value:.2%}"
 
 
+def amount(value: float) -> str:
+    return "-" if pd.isna(value) else f"{value:,.4g}" if value < 1000 else f"{value:,.0f}"
+
+
 def points(share: float) -> str:
     return f"{share * 100:.2f} points"
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 REDUCE, KEEP_ALL, NO_DETECTOR = "reduce", "keep-all", "no-detector"
+UNGROUPED = "other"
 ALL_ROWS, ONE_FIT = "all training rows", "the most typical fit"
 
 
@@ -65,3 +66,10 @@ class Recommendation:
     """On all features."""
     best_subsets: dict[str, str]
     """For each model that has one, its best subset, or the closest if none is good."""
+    needs: dict[str, list[str]] = field(default_factory=dict)
+    """The features by what a sensor must collect for them, where the layout's groups are known."""
+    frees: list[str] = field(default_factory=list)
+    """The groups that only other features need."""
+    cost: float | None = None
+    cost_full: float | None = None
+    """Of collecting the features, and all of them, by the study's ``costs``."""

@@ -126,6 +126,8 @@ class Facts:
     untimed_cells: int = 0
     search: SearchFacts | None = None
     recipe: RecipeFacts | None = None
+    needs: dict[str, str] = field(default_factory=dict)
+    """Where it is known, each feature's group: what a sensor must collect for it."""
 
     @property
     def found(self) -> list[tuple[str, str]]:

@@ -112,7 +112,7 @@ def _for_backend(run: Run, rows: pd.DataFrame) -> Recommendation:
 
 
 def _ranked(subsets: pd.DataFrame, full: pd.DataFrame) -> pd.DataFrame:
-    """The usable ones first, from the fewest features; then the others, from the closest."""
+    """The usable ones first, from the cheapest and smallest; then the others, from the closest."""
     is_good = subsets.verdict.isin(GOOD)
     # One that still needs every column, as PCA does, has to be better to be worth using.
     saves = subsets.n_features < subsets.model.map(full.n_features).astype(float)
@@ -122,10 +122,11 @@ def _ranked(subsets: pd.DataFrame, full: pd.DataFrame) -> pd.DataFrame:
         doubtful=~is_good,
         whole=~saves,
         worse=subsets.verdict == "worse",
+        price=subsets.cost.astype(float).where(is_good, 0).fillna(0),
         size=subsets.n_features.where(is_good, 0),
     ).sort_values(
-        ["usable", "whole", "doubtful", "worse", "size", "skill"],
-        ascending=[False, True, True, True, True, False],
+        ["usable", "whole", "doubtful", "worse", "price", "size", "skill"],
+        ascending=[False, True, True, True, True, True, False],
         kind="stable",
     )
 

@@ -51,7 +51,11 @@ FIRST_COLUMNS = (
 )
 _LATER_MEANS = ("train_s", "score_s")
 _AGAINST = (
-    *(name + end for name in (*_DELTAS, "delta_matched_recall", "time_saved") for end in _ENDS),
+    *(
+        name + end
+        for name in (*_DELTAS, "delta_matched_recall", "delta_judged_recall", "time_saved")
+        for end in _ENDS
+    ),
     "verdict",
     "reason",
     "lost_attacks",
@@ -63,6 +67,7 @@ COLUMNS = (
     *(name + end for name in ("train_saved", "score_saved") for end in _ENDS),
     "against",
     *(f"against_{name}" for name in _AGAINST),
+    "cost",
 )
 SEARCH_COLUMNS = (
     *KEY,
@@ -73,6 +78,7 @@ SEARCH_COLUMNS = (
     "reason",
     "lost_attacks",
     *comparison.COLUMNS,
+    "cost",
 )
 
 
@@ -192,7 +198,7 @@ def _finished(cells: list[Cell]) -> dict[int, Cell]:
 def _figures(cells: list[Cell]) -> pd.DataFrame:
     frame = pd.DataFrame(
         [cell.row for cell in cells],
-        columns=[*_MEANS, *_LATER_MEANS, "n_train", "n_test"],
+        columns=[*_MEANS, *_LATER_MEANS, "cost", "n_train", "n_test"],
         dtype=float,
     )
     return frame.assign(total_s=frame.prepare_s + frame.fit_s + frame.predict_s)

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from gpu_ids.data.costs import Costs
 from gpu_ids.device import HOST, Array, Device
 from gpu_ids.errors import clamp
 from gpu_ids.models.base import recoded, seen_values
@@ -39,6 +40,7 @@ class Training:
     """The recall that a subset may lose, and the false-positive rate that it may add."""
     max_fpr: float | None = None
     """Where the study judges everything at one false-positive rate."""
+    costs: Costs | None = None
 
     @property
     def classes_named(self) -> np.ndarray:
@@ -63,7 +65,8 @@ class Training:
     def only(self, columns: Sequence[int] | np.ndarray) -> Self:
         picked = np.asarray(columns, np.int64)
         X, names = self.device.take(self.X.T, picked).T, [self.names[j] for j in picked]
-        return replace(self, X=X, nominal=self.nominal[picked], names=names)
+        costs = self.costs and self.costs.only(picked)
+        return replace(self, X=X, nominal=self.nominal[picked], names=names, costs=costs)
 
 
 class Selector(SelectorMixin, Estimator):

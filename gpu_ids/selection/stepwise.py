@@ -7,7 +7,9 @@ import pandas as pd
 
 from gpu_ids.options import whole
 from gpu_ids.selection.base import DEFAULT_K, Selector, Training, best
+from gpu_ids.selection.cheapest import cheapest
 from gpu_ids.selection.forest import as_float32
+from gpu_ids.selection.judges import subset_test
 from gpu_ids.selection.uncorrelated import correlations
 
 STEPS = 12
@@ -27,7 +29,9 @@ deviation."""
 class Stepwise(Selector):
     """Adds, one at a time, the feature that best sorts out the rows that are still called wrongly.
 
-    Rare attack classes weigh more than their share. The order does not depend on ``k``.
+    Rare attack classes weigh more than their share. The order does not depend on ``k``. Where
+    the study has costs, the cheapest features that are as good as all come first, and the others
+    follow by what each adds to the cost.
     """
 
     needs = ("small-forest",)
@@ -47,14 +51,25 @@ class Stepwise(Selector):
         self.random_state = random_state
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
-        rng = np.random.default_rng(self._seed())
+        rng, d = np.random.default_rng(self._seed()), len(training.names)
+        order = self._ranked(training, rng)
+        if (costs := training.costs) and len(np.unique(training.y)) > 1:
+            passes = subset_test(self.engine(trees=30), training, rng, self._seed())
+            bought = sorted(cheapest(passes, costs, order))
+            rest = [j for j in order if j not in bought]
+            order = [bought[j] for j in self._ranked(training.only(bought), rng)]
+            while rest:
+                order.append(min(rest, key=lambda j: costs.of([*order, j])))
+                rest.remove(order[-1])
+        scores = np.empty(d)
+        scores[order] = np.arange(d, 0, -1)
+        return scores, best(scores, self.k)
+
+    def _ranked(self, training: Training, rng: np.random.Generator) -> list[int]:
         rows, weights = _sample(training.classes_named, rng)
         X = as_float32(training.device.to_host(training.device.take(training.X, rows)))
         y = (training.classes_named[rows] > 0).astype(np.int64)
-        order = self._order(X, y, weights, rng) if y.min() < y.max() else range(X.shape[1])
-        scores = np.empty(X.shape[1])
-        scores[list(order)] = np.arange(len(scores), 0, -1)
-        return scores, best(scores, self.k)
+        return self._order(X, y, weights, rng) if y.min() < y.max() else list(range(X.shape[1]))
 
     def _order(
         self, X: np.ndarray, y: np.ndarray, weights: np.ndarray, rng: np.random.Generator

@@ -11,6 +11,7 @@ from gpu_ids.study_options import Study
 
 PAST = 0.7
 """The share of the flows, by time, that trains."""
+LATER = "later flows"
 Masks = list[tuple[str, np.ndarray, np.ndarray]]
 
 
@@ -38,7 +39,7 @@ def by_time(table: Table, data: Dataset, study: Study, seed: int, notes: list[st
             )
     if timeless := int(np.isnan(times).sum()):
         notes.append(f"{plural(timeless, 'row')} with no valid time stayed out of the split")
-    return [("later flows", past, future)]
+    return [(LATER, past, future)]
 
 
 def by_file(table: Table, data: Dataset, study: Study, seed: int, notes: list[str]) -> Masks:

@@ -1,12 +1,13 @@
 """A study from its first round to its answer: the search, the extra rounds, the final list."""
 
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from gpu_ids.candidates import Description
-from gpu_ids.results.advice import ALL_ROWS
+from gpu_ids.results.advice import ALL_ROWS, UNGROUPED, Recommendation
 from gpu_ids.results.cells import Cell, Configuration, results_frame
 from gpu_ids.results.recommendation import best_model, recommend
 from gpu_ids.results.run import Run
@@ -116,6 +117,19 @@ class Inquiry:
     def _is_run_again(self, label: str) -> bool:
         return self._plan.facts.selections[label].is_ours and not self._plan.study.only
 
+    def _with_needs(self, advice: Recommendation) -> Recommendation:
+        table, needs = self._plan.table, defaultdict(list)
+        if not advice.features:
+            return advice
+        for name in advice.features if table.needs else ():
+            needs[table.needs.get(name, UNGROUPED)].append(name)
+        frees = [group for group in dict.fromkeys(table.needs.values()) if group not in needs]
+        advice = replace(advice, needs=dict(needs), frees=frees)
+        if not table.costs:
+            return advice
+        cost = table.costs.of(map(table.names.index, advice.features))
+        return replace(advice, cost=cost, cost_full=table.costs.of(range(len(table.names))))
+
     def _with_final_lists(self, run: Run) -> Run:
         """Each recommended selection, run on all the training rows as ``export`` would run it.
 
@@ -136,5 +150,5 @@ class Inquiry:
                         key=lambda name: -subset.scores.get(name, 0),
                     )
                     advice = replace(advice, features=best_first, features_from=ALL_ROWS)
-            recommendations.append(advice)
+            recommendations.append(self._with_needs(advice))
         return replace(run, facts=replace(run.facts, recommendations=recommendations))

@@ -163,6 +163,8 @@ class Plan:
             "n_features": len(subset.kept),
             "features": join_list(self.table.names[j] for j in subset.kept),
         }
+        if self.table.costs and subset.kept:
+            row["cost"] = self.table.costs.of(subset.kept)
         if self.is_timed(key):
             row |= {"select_s": subset.seconds, "test_seen_share": self._seen(key, subset)}
         if not (fitted := outcome.value):

@@ -8,9 +8,11 @@ from gpu_ids.audit.base import AuditInput
 from gpu_ids.backends import BACKENDS, backend_for
 from gpu_ids.candidates import Lineup
 from gpu_ids.data.class_map import mapped_classes
+from gpu_ids.data.costs import priced
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.load import undecided_hint
 from gpu_ids.data.names import column_key
+from gpu_ids.data.needs import groups_of
 from gpu_ids.errors import InputError, join_truncated
 from gpu_ids.pipeline.table import Table
 from gpu_ids.results.facts import Hardware
@@ -32,7 +34,7 @@ def make_plan(
     """``named_backends`` are as the user gave them, before ``auto`` was decided."""
     notes, parts = list[str](), [data, test] if test else [data]
     _check_listed(lineup, table, data)
-    table = with_classes(table, study, data.name, notes)
+    table = as_studied(table, study, data, notes)
     study = _avoiding_risks(study, lineup, table, named_backends, notes)
     folds = make_folds(table, study, data, notes)
     fixed = (folds[0].train, folds[0].test) if study.split == "time" else None
@@ -66,7 +68,21 @@ def check_classes(study: Study, data: Dataset, test: Dataset | None) -> None:
             )
 
 
-def with_classes(table: Table, study: Study, where: str, notes: list[str]) -> Table:
+def as_studied(table: Table, study: Study, data: Dataset, notes: list[str]) -> Table:
+    """With the classes that the study learns, and what its features need and cost."""
+    needs, costs = groups_of(table.names, data.origins[0].dialect if data.origins else ""), None
+    if study.price_list and study.costs:
+        others = [*data.excluded, *map(str, data.X)]
+        costs, needs, free = priced(study.price_list, study.costs, table.names, needs, others)
+        notes += (
+            [f"{study.costs} has no cost for {join_truncated(free)}, so each is free"]
+            if free
+            else []
+        )
+    return _with_classes(replace(table, needs=needs, costs=costs), study, data.name, notes)
+
+
+def _with_classes(table: Table, study: Study, where: str, notes: list[str]) -> Table:
     if not study.classes:
         return table
     families = table.families

@@ -59,6 +59,7 @@ def at_start(
         audit=facts.AuditFacts(audit.findings, audit.checks),
         hardware=hardware,
         recommendations=[],
+        needs=table.needs,
     )
 
 

@@ -69,7 +69,9 @@ class Search:
 
     def curve(self, untimed: pd.DataFrame) -> pd.DataFrame:
         """``untimed`` are the results of its cells, among others."""
-        first = untimed[untimed.fold < len(self._folds)].groupby(KEY)[["attack_recall", "fpr"]]
+        first = untimed[untimed.fold < len(self._folds)].groupby(KEY)[
+            ["attack_recall", "fpr", "cost"]
+        ]
         rows = []
         for size, found in self._tried.items():
             key = self._configuration(size)

@@ -173,6 +173,7 @@ class SelectUnit:
             table.labels[rows],
             (study.margin, study.fpr_margin),
             study.max_fpr,
+            table.costs and table.costs.only(columns),
         )
 
 

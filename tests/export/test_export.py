@@ -181,9 +181,9 @@ def rewritten(packed, change):
 
 def test_a_newer_format_is_refused(packed):
     newer = rewritten(
-        packed, lambda contents, _: contents.update(format_version=2, model={"$kind": "New"})
+        packed, lambda contents, _: contents.update(format_version=3, model={"$kind": "New"})
     )
-    with pytest.raises(gpu_ids.InputError, match=r"format version is 2.*Upgrade"):
+    with pytest.raises(gpu_ids.InputError, match=r"format version is 3.*Upgrade"):
         read_model(newer, "m")
 
 

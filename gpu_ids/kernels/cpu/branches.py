@@ -34,13 +34,24 @@ def from_cart(cart: object, values: np.ndarray | None = None) -> Branches:
         getattr(cart, part)
         for part in ("children_left", "children_right", "feature", "threshold", "value")
     )
+    if values is None:
+        values = value[:, 0] / np.maximum(value[:, 0].sum(axis=1, keepdims=True), 1e-300)
+    return from_children(left, right, feature, threshold, values)
+
+
+def from_children(
+    left: np.ndarray,
+    right: np.ndarray,
+    column: np.ndarray,
+    threshold: np.ndarray,
+    values: np.ndarray,
+) -> Branches:
+    """A binary tree whose leaves have the children -1, and whose parents come before theirs."""
     inner = np.flatnonzero(left >= 0)
     old = np.append(0, np.column_stack([left[inner], right[inner]]))
     splits = left[old] >= 0
-    if values is None:
-        values = value[:, 0] / np.maximum(value[:, 0].sum(axis=1, keepdims=True), 1e-300)
     return Branches(
-        np.where(splits, feature[old], -1).astype(np.int32),
+        np.where(splits, column[old], -1).astype(np.int32),
         threshold[old],
         (splits * (1 + 2 * np.searchsorted(inner, old))).astype(np.int32),
         (2 * splits).astype(np.int32),
@@ -60,6 +71,34 @@ def rows_through(tree: Branches, columns: np.ndarray) -> np.ndarray:
     rows = np.bincount(end_nodes(tree, columns), minlength=len(tree.column)).astype(np.float64)
     _add_children(tree, rows)
     return rows
+
+
+def node_means(tree: Branches, values: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """The mean of the leaves' values over the rows that pass through each node, given where they
+    end. A leaf that none reaches still counts a little."""
+    rows = (np.bincount(ends, minlength=len(values)) + 1e-3) * (tree.column < 0)
+    totals = rows * values
+    for sums in (rows, totals):
+        _add_children(tree, sums)
+    return totals / rows
+
+
+def path_sums(tree: Branches, scores: np.ndarray, credited: np.ndarray, count: int) -> np.ndarray:
+    """(nodes, count): on the way to each node, the steps' changes in score, summed by what the
+    tested column is ``credited`` to."""
+    sums = np.zeros((len(scores), count), np.float32)
+    _add_steps(tree, scores, credited, sums)
+    return sums
+
+
+@kernel
+def _add_steps(tree: Branches, scores: np.ndarray, credited: np.ndarray, sums: np.ndarray) -> None:
+    for node in range(len(scores)):
+        children = tree.children[node] if tree.column[node] >= 0 else 0
+        for child in range(tree.first[node], min(tree.first[node] + children, len(scores))):
+            for j in range(sums.shape[1]):
+                sums[child, j] = sums[node, j]
+            sums[child, credited[tree.column[node]]] += scores[child] - scores[node]
 
 
 @kernel
