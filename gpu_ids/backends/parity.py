@@ -95,7 +95,14 @@ class _Bench:
         return self._scores("mutual-info", backend)
 
     def lasso_path(self, backend: Backend) -> _Gap:
-        return self._scores("lasso", backend, "log", 0.02)
+        """Columns that repeat each other may share their weight in any way, so fits count."""
+        X = self._encode(_REFERENCE, self.raw, "log").astype(np.float64)
+        X, target = X - X.mean(axis=0), self.y - self.y.mean()
+        penalties = np.abs(target @ X).max() / len(X) * np.array([0.5, 0.1])
+        ours, theirs = (
+            b.stage("lasso-path").run(X, target, penalties) for b in (backend, _REFERENCE)
+        )
+        return "largest difference in fit", np.abs(X @ (ours - theirs)).max(), 0.01
 
     def components(self, backend: Backend) -> _Gap:
         return self._scores("pca", backend, "log", 1e-4)

@@ -56,7 +56,7 @@ def lasso_weights(X: np.ndarray, target: np.ndarray, penalties: np.ndarray) -> n
 
 def components(X: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """The columns' means, and (k, d) principal components."""
-    with np.errstate(all="ignore"):  # one row has no variance
+    with np.errstate(all="ignore"):  # constant rows have no variance to share out
         fitted = PCA(k, svd_solver="covariance_eigh", copy=False).fit(X.astype(np.float64))
     return fitted.mean_, fitted.components_
 

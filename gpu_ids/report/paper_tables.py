@@ -50,10 +50,14 @@ def detection(side: BackendResults, name: str, data: str) -> PaperTable:
 
         return cell
 
-    columns = {names.capitalised(names.METRICS[metric]): figure(metric) for metric in FIGURES}
+    titles = {metric: names.METRICS[metric] for metric in FIGURES if metric != "attack_recall"}
+    if facts.study.multiclass:
+        means = {metric: f"macro {titles[metric]}" for metric in ("precision", "recall", "f1")}
+        titles = {"accuracy": "accuracy", **means, "attack_recall": "flagged", "fpr": "FPR"}
+    columns = {names.capitalised(title): figure(metric) for metric, title in titles.items()}
     spread = "the seeds and the test rows" if facts.study.single_split else "the folds"
     macro = (
-        " Precision, recall and F1 are means over the classes." if facts.study.multiclass else ""
+        " Flagged is the share of attacks flagged as any attack." if facts.study.multiclass else ""
     )
     caption = (
         f"Detection on {data}, in percent: mean ± half the 95% interval over {spread}. The best "

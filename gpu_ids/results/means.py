@@ -9,7 +9,7 @@ from gpu_ids.evaluation.intervals import t_half_width
 from gpu_ids.evaluation.metrics import METRICS, Calls
 from gpu_ids.results.facts import Facts
 
-FIGURES = ("accuracy", "precision", "recall", "f1", "fpr")
+FIGURES = ("accuracy", "precision", "recall", "f1", "attack_recall", "fpr")
 RESAMPLES = 200
 
 

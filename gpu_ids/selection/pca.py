@@ -30,6 +30,8 @@ class PCA(Selector):
         self.categorical_features = categorical_features
 
     def fit_encoded(self, X: np.ndarray, y: np.ndarray) -> None:
+        if len(X) < 2:
+            raise ValueError("1 sample has no principal components")
         k = clamp("k", self.k, min(X.shape), "column")
         self.projection_ = Projection(*self.engine(X, k))
 

@@ -180,8 +180,8 @@ def test_the_papers_parts_run_on_the_card_and_say_where_they_ran(stand_ins):
 @pytest.mark.parametrize(
     "way",
     [
-        {"benign_only": True, "models": [*MODELS[1:], "isolation-forest:trees=5"]},
-        {"balance_by": "weights", "models": [*MODELS[1:], "logistic", "naive-bayes"]},
+        {"benign_only": True, "models": [*MODELS[:3], "isolation-forest:trees=5"]},
+        {"balance_by": "weights", "models": [*MODELS[:3], "logistic", "naive-bayes"]},
         {"balance_by": "smote", "models": "knn"},
     ],
     ids=["benign-only", "weights", "smote"],

@@ -279,9 +279,9 @@ def test_under_multiclass_each_recall_has_its_name(cli):
     )[1]
     run, text = gpu_ids.load_run("run"), Path("run/summary.md").read_text()
     row, confusion = run.summary.iloc[0], np.array(run.details["models"][0]["confusion"])
-    assert "| Flagged as any attack | FPR | Macro recall |" in text and "| Recall" not in text
-    for output in (shown, text):
-        assert re.search(f"{row.attack_recall:.2%}.*{row.recall:.2%}", output)
+    assert "| Macro recall | Macro F1 | Flagged | FPR |" in text and "| Recall" not in text
+    assert re.search(f"{row.attack_recall:.2%}.*{row.recall:.2%}", shown)
+    assert re.search(f"{100 * row.recall:.2f} ±.*{100 * row.attack_recall:.2f} ±", text)
     assert "flagged as any attack" in shown and "Macro" in shown
     np.testing.assert_allclose(
         run.per_class.class_recall, (confusion.diagonal() / confusion.sum(1))[1:]

@@ -91,7 +91,7 @@ def test_a_wrong_type_is_refused(name):
 
 def test_a_suggestion_is_made_only_when_it_is_close():
     with pytest.raises(InputError, match="Choose from"):
-        gpu_ids.bench(select="anova")
+        gpu_ids.bench(select="relief")
     with pytest.raises(InputError, match="Did you mean 'folds'"):
         gpu_ids.bench(fold=3)
 

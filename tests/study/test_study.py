@@ -209,11 +209,11 @@ def test_the_files_are_the_frames_and_are_never_overwritten(tmp_path):
     for name in ("results", "summary", "per_class"):
         stored = pd.read_csv(tmp_path / f"{name}.csv")
         pd.testing.assert_frame_equal(stored, getattr(run, name), check_dtype=False)
-    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    before = {file: file.read_bytes() for file in tmp_path.rglob("*.*")}
     for again in (run.save, lambda out: gpu_ids.bench(planted(seed=1), out=out)):
         with pytest.raises(gpu_ids.InputError, match="earlier run"):
             again(tmp_path)
-    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+    assert {file: file.read_bytes() for file in tmp_path.rglob("*.*")} == before
 
 
 def test_a_column_named_like_a_formula_stays_text(tmp_path):
