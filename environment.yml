@@ -29,7 +29,6 @@ dependencies:
   - rich>=13
   - scikit-learn>=1.8
   - scipy>=1.14
-  - shap>=0.47
   - threadpoolctl>=3.5
   - typer>=0.16
   - xgboost>=2.1

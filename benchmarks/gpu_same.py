@@ -11,6 +11,7 @@ import pandas as pd
 
 from gpu_ids.device import Device
 from gpu_ids.kernels.cpu import forest, intervals, knn, nearest
+from gpu_ids.kernels.cpu.voting import Voter
 from gpu_ids.pipeline.cleaning import clean
 from gpu_ids.pipeline.encoding import Encoding, encode_with_numpy
 from gpu_ids.pipeline.resident import encode_on_card, table_on
@@ -100,9 +101,7 @@ def same_forest(X: np.ndarray, y: np.ndarray, classes: int, device: Device) -> b
     return all(
         nested(own) == nested(other) and np.array_equal(own.gains, other.gains)
         for own, other in zip(on_the_host(ours, device), theirs, strict=True)
-    ) and np.array_equal(
-        class_shares(ours, device.place(new), device), forest.class_shares(theirs, new)
-    )
+    ) and np.array_equal(class_shares(ours, device.place(new), device), Voter(theirs).shares(new))
 
 
 def same_intervals(X: np.ndarray, y: np.ndarray, classes: int, device: Device) -> bool:

@@ -7,52 +7,49 @@ from gpu_ids.errors import AdjustedWarning, InputError
 from gpu_ids.version import __version__
 
 if TYPE_CHECKING:
-    from gpu_ids.api import (
-        Dataset,
-        LiteModel,
-        Ranking,
-        Run,
-        WithCodes,
-        audit_flows,
-        bench,
-        export_model,
-        load,
-        load_model,
-        load_run,
-        make_model,
-        make_selector,
-        rank,
-        reproduce,
-        write_report,
-    )
+    from gpu_ids.api.audits import audit_flows
+    from gpu_ids.api.estimators import make_model, make_selector
+    from gpu_ids.api.exports import export_model
+    from gpu_ids.api.flows import load
+    from gpu_ids.api.lite import load_model
+    from gpu_ids.api.runs import load_run, rank, write_report
+    from gpu_ids.api.studies import bench, reproduce
+    from gpu_ids.data.dataset import Dataset
+    from gpu_ids.export.model import LiteModel
+    from gpu_ids.models.foreign import WithCodes
+    from gpu_ids.results.ranking import Ranking
+    from gpu_ids.results.run import Run
 
+# Each name is imported once it is used: to load or score flows needs no scikit-learn, which takes
+# longer to import than those take to run.
+_HOMES = {
+    "Dataset": "data.dataset",
+    "LiteModel": "export.model",
+    "Ranking": "results.ranking",
+    "Run": "results.run",
+    "WithCodes": "models.foreign",
+    "audit_flows": "api.audits",
+    "bench": "api.studies",
+    "export_model": "api.exports",
+    "load": "api.flows",
+    "load_model": "api.lite",
+    "load_run": "api.runs",
+    "make_model": "api.estimators",
+    "make_selector": "api.estimators",
+    "rank": "api.runs",
+    "reproduce": "api.studies",
+    "write_report": "api.runs",
+}
 __all__ = [
-    "AdjustedWarning",
-    "Dataset",
-    "InputError",
-    "LiteModel",
-    "Ranking",
-    "Run",
-    "WithCodes",
-    "__version__",
-    "audit_flows",
-    "bench",
-    "export_model",
-    "load",
-    "load_model",
-    "load_run",
-    "make_model",
-    "make_selector",
-    "rank",
-    "reproduce",
-    "write_report",
-]
+    "AdjustedWarning", "Dataset", "InputError", "LiteModel", "Ranking", "Run", "WithCodes",
+    "__version__", "audit_flows", "bench", "export_model", "load", "load_model", "load_run",
+    "make_model", "make_selector", "rank", "reproduce", "write_report",
+]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:
-    # The API takes a second to import, which `gpu-ids --help` should not pay.
-    if name in __all__:
-        return getattr(import_module("gpu_ids.api"), name)
+    if name in _HOMES:
+        return getattr(import_module(f"gpu_ids.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'gpu_ids' has no attribute '{name}'")
 
 

@@ -1,10 +1,12 @@
 """The kinds of value that an option of a study, a model or a selector may take."""
 
 import math
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 from gpu_ids.errors import InputError, nearest_name
@@ -77,3 +79,9 @@ GRID = Option(
     str,
     lambda text: min(grid_shape(text)) >= 1 and math.prod(grid_shape(text)) <= 10_000,
 )
+
+
+def as_path(name: str, given: Any) -> Path:
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"{name} must be a path, not {given!r:.60}.")
+    return Path(given).expanduser()

@@ -1,6 +1,7 @@
 """One thread count for every backend, and the pool that our kernels run on."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,8 +11,6 @@ from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
 
-import joblib
-import numba
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
@@ -19,12 +18,24 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
-_cores = cache(joblib.cpu_count)  # honours affinity and container quotas
+
+
+@cache
+def usable_cores() -> int:
+    """By this process's affinity, and any quota of its container."""
+    import joblib
+
+    return int(joblib.cpu_count())
 
 
 def thread_count() -> int:
     """The limit in force, or else as many threads as both Numba and the machine allow."""
-    return _limit.get() or min(numba.get_num_threads(), _cores())
+    if limit := _limit.get():
+        return limit
+    # Numba is asked only if it is in use: to read flows, it need not be imported.
+    numba, allowed = sys.modules.get("numba"), os.environ.get("NUMBA_NUM_THREADS", "")
+    most = numba.get_num_threads() if numba else int(allowed) if allowed.isdecimal() else 0
+    return min(most or usable_cores(), usable_cores())
 
 
 def boosting_threads(rows: int) -> int:
@@ -51,7 +62,10 @@ def limit_blas() -> AbstractContextManager[object]:
 
 def in_parallel(task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """``task`` over ``items``, results in order. Only tasks that release the GIL gain."""
-    waiting, threads = deque(enumerate(items)), thread_count()
+    waiting = deque(enumerate(items))
+    if len(waiting) < 2:
+        return [task(item) for _, item in waiting]
+    threads = thread_count()
     results: list[Any] = [None] * len(waiting)
 
     # Threads help themselves to items, this one too: a future for each would cost more than many
@@ -117,6 +131,6 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
 
 @cache
 def _native_pools() -> ThreadpoolController:
-    import sklearn.cluster  # noqa: F401  (the controller only sees libraries that are loaded)
+    import sklearn  # noqa: F401  (the controller only sees libraries that are loaded)
 
     return ThreadpoolController()

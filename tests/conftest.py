@@ -1,3 +1,4 @@
+import math
 import os
 import shutil
 import sys
@@ -55,6 +56,7 @@ def nsl_kdd(shared):
 @pytest.fixture
 def time_once(monkeypatch):
     monkeypatch.setattr(stopwatch, "SHORT", 0)
+    monkeypatch.setattr(stopwatch.disturbance, "LEAST", math.inf)  # tests share their cores
     monkeypatch.setattr(latency, "SLOWEST", 0)
 
 

@@ -44,7 +44,9 @@ def python(*arguments, cwd=ROOT, timeout=900, **environment):
 
 def detection(run):
     """The results, less what depends on the clock or the machine."""
-    return run.results.drop(columns=run.results.filter(regex="_s$|_mib$|^worker$").columns)
+    return run.results.drop(
+        columns=run.results.filter(regex="_s$|_mib$|^worker$|^disturbed$").columns
+    )
 
 
 def start(*arguments, cwd, **options):

@@ -7,13 +7,14 @@ import re
 import pytest
 
 import gpu_ids
-from gpu_ids import api
 from tests.helpers import ROOT, planted
 
 pytestmark = pytest.mark.usefixtures("time_once", "no_charts")
 
 
-@pytest.mark.parametrize("name", api.__all__)
+@pytest.mark.parametrize(
+    "name", sorted(set(gpu_ids.__all__) - {"AdjustedWarning", "InputError", "__version__"})
+)
 def test_the_docstring_names_each_parameter_and_its_example_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     public = getattr(gpu_ids, name)

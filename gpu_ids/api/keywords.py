@@ -1,15 +1,13 @@
 """A study's options as a function's keywords, and the checks of the keywords beside them."""
 
 import inspect
-import os
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from dataclasses import Field
-from pathlib import Path
 from typing import Any, TypeVar
 
 from gpu_ids.errors import InputError, nearest_name
-from gpu_ids.options import SWITCH, TEXT
+from gpu_ids.options import SWITCH, TEXT, as_path
 from gpu_ids.study.runner import Settings
 from gpu_ids.study_options import Study
 
@@ -59,9 +57,3 @@ def as_settings(
         SWITCH.check("isolate", isolate),
         executor,
     )
-
-
-def as_path(name: str, given: Any) -> Path:
-    if not isinstance(given, str | os.PathLike):
-        raise InputError(f"{name} must be a path, not {given!r:.60}.")
-    return Path(given).expanduser()

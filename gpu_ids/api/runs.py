@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpu_ids.api.keywords import as_path
 from gpu_ids.data.sources import PathLike
 from gpu_ids.errors import InputError
+from gpu_ids.options import as_path
 from gpu_ids.results.folder import read_run
 from gpu_ids.results.ranking import Ranking, by_data_set, rank_methods, ranking_if_any
 from gpu_ids.results.run import Run

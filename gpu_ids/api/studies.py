@@ -13,12 +13,14 @@ from gpu_ids.data.costs import read_prices
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.inputs import Flows, Inputs, Names, as_choices
 from gpu_ids.data.sources import PathLike
+from gpu_ids.execution.phases import Phases
 from gpu_ids.options import TEXT
 from gpu_ids.recipes import get_recipe
 from gpu_ids.recipes.rerun import rerun
+from gpu_ids.results.folder import write_facts
 from gpu_ids.results.run import Run
 from gpu_ids.study.progress import Progress
-from gpu_ids.study.runner import Runner
+from gpu_ids.study.runner import Runner, with_phases
 from gpu_ids.study_options import (
     BENIGN_MODELS,
     BENIGN_SELECT,
@@ -183,6 +185,11 @@ def _lined_up(study: Study, select: Given | None, models: Given | None) -> tuple
 
 
 def _reported(run: Run) -> Run:
-    if run.folder:
-        write_report(run)
+    if not (folder := run.folder):
+        return run
+    phases = Phases()
+    write_report(run)
+    phases.end("report")
+    run = with_phases(run, phases)
+    write_facts(run.facts, folder)
     return run

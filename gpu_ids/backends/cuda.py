@@ -9,6 +9,7 @@ from gpu_ids.device import HOST, Array, Device
 from gpu_ids.kernels.cpu.forest import importances
 from gpu_ids.kernels.cpu.intervals import Intervals
 from gpu_ids.kernels.cpu.tree import Tree
+from gpu_ids.models.base import Model
 from gpu_ids.models.cluster_vote import ClusterVote
 from gpu_ids.models.clustering import Points
 from gpu_ids.models.forest import HistogramForest
@@ -66,6 +67,7 @@ class CudaForest(OnCard, HistogramForest):
     """Its ``batches_`` of trees stay on the card."""
 
     label = "Numba CUDA histogram forest"
+    predict = Model.predict
 
     @property
     def forest_(self) -> list[Tree]:

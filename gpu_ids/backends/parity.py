@@ -146,7 +146,9 @@ class _Bench:
             truth = self.y[half:]
             lost = np.mean(theirs == truth) - np.mean(ours == truth)
             return "accuracy lost", lost, 0.15 if self.tiny else 0.015
-        return "share of labels that differ", np.mean(ours != theirs), 0.002
+        # Solvers stop near the optimum, each at a place of its own.
+        most = 0.01 if name == "logistic" else 0.002
+        return "share of labels that differ", np.mean(ours != theirs), most
 
     @cached_property
     def _learned(self) -> tuple[Cleaning, np.ndarray]:

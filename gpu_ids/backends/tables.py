@@ -13,9 +13,12 @@ from gpu_ids.models.cluster_vote import KernelClusterVote
 from gpu_ids.models.forest import HistogramForest, RandomForest
 from gpu_ids.models.kmeans import KernelKMeans
 from gpu_ids.models.knn import BoxTreeKNN
+from gpu_ids.models.logistic import KernelLogistic
 from gpu_ids.models.naive_bayes import KernelNaiveBayes
 from gpu_ids.models.som import KernelSOM
 from gpu_ids.models.stacking import KernelStacking
+from gpu_ids.models.svm import KernelSVM
+from gpu_ids.models.trees import HistogramTree
 from gpu_ids.options import TEXT
 from gpu_ids.pipeline.cleaning import clean
 from gpu_ids.pipeline.encoding import encode_with_numpy
@@ -46,6 +49,9 @@ CPU = Backend(
         "knn": Stage.of(BoxTreeKNN),
         "kmeans": Stage.of(KernelKMeans),
         "som": Stage.of(KernelSOM),
+        "decision-tree": Stage.of(HistogramTree),
+        "logistic": Stage.of(KernelLogistic),
+        "svm": Stage.of(KernelSVM),
         "naive-bayes": Stage.of(KernelNaiveBayes),
         "cluster-vote": Stage.of(KernelClusterVote),
         "stacking": Stage.of(KernelStacking),

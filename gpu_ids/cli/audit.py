@@ -36,11 +36,12 @@ def audit(
 ) -> None:
     """Say what is in these files, and what could mislead."""
     choices = given(locals() | {"data": None, "test": None, "as_json": None, "options": {}})
-    from gpu_ids import api
-    from gpu_ids.report.terminal import console, show_audit
+    import gpu_ids
+    from gpu_ids.report.console import console
+    from gpu_ids.report.terminal import show_audit
 
-    flows = api.load(data, **choices)
-    found = api.audit_flows(flows, test=test or None).to_dict()
+    flows = gpu_ids.load(data, **choices)
+    found = gpu_ids.audit_flows(flows, test=test or None).to_dict()
     if as_json:
         print(json.dumps(found, indent=2))
     else:

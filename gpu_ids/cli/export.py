@@ -31,12 +31,12 @@ def export(
     backend: Annotated[str, option("--backend", "NAME", "auto (default), cuda or cpu.")] = "auto",
 ) -> None:
     """Refit one configuration on all the training data, and save it as a lite model."""
-    from gpu_ids import api
+    import gpu_ids
     from gpu_ids.errors import printable
+    from gpu_ids.report.console import console, definitions
     from gpu_ids.report.model_words import describe_model
-    from gpu_ids.report.terminal import console, definitions
 
-    lite = api.export_model(
+    lite = gpu_ids.export_model(
         run,
         select=select,
         model=model,

@@ -20,7 +20,7 @@ def fetch(
     from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
 
     from gpu_ids.data.downloads import download, public_set
-    from gpu_ids.report.terminal import console, definitions
+    from gpu_ids.report.console import console, definitions
 
     chosen, errors = public_set(name), console(stderr=True)
     facts = [

@@ -11,7 +11,7 @@ def show_catalogue() -> None:
     from gpu_ids.data.downloads import SETS
     from gpu_ids.models import MODELS
     from gpu_ids.recipes import RECIPES
-    from gpu_ids.report.terminal import console, definitions
+    from gpu_ids.report.console import console, definitions
     from gpu_ids.selection import SELECTORS
 
     sections = {

@@ -21,11 +21,12 @@ def report(
     ] = None,
 ) -> None:
     """Rebuild report.html, compare several runs, or rank their methods across data sets."""
-    from gpu_ids import api
-    from gpu_ids.report.terminal import console, show_ranking
+    import gpu_ids
+    from gpu_ids.report.console import console
+    from gpu_ids.report.terminal import show_ranking
     from gpu_ids.results.ranking import ranking_if_any
 
-    found = [api.load_run(run) for run in runs]
+    found = [gpu_ids.load_run(run) for run in runs]
     if ranking := ranking_if_any(found, metric):
         show_ranking(ranking, console())
-    print(f"Wrote {printable(api.write_report(*found, out=out, metric=metric))}")
+    print(f"Wrote {printable(gpu_ids.write_report(*found, out=out, metric=metric))}")

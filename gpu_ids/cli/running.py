@@ -1,5 +1,6 @@
 """What ``bench`` and ``reproduce`` share: run with a progress bar, print, and set the status."""
 
+import time
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NoReturn
@@ -7,6 +8,9 @@ from typing import Any, NoReturn
 import typer
 
 from gpu_ids.errors import plural, printable
+from gpu_ids.execution.phases import count_from
+from gpu_ids.execution.process import start_ahead
+from gpu_ids.start_up import importing
 
 ISOLATE = True
 """Cells run in a second process, so that a crash costs only one."""
@@ -19,13 +23,18 @@ def given(arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 def run_and_show(command: str, options: dict[str, Any], verbose: bool = False) -> NoReturn:
-    import pandas as pd
+    count_from(time.perf_counter() - min(time.process_time(), 0.5))  # Python and Typer have started
+    if ISOLATE and "scheduler" not in options:
+        start_ahead()
+    with importing():
+        import pandas as pd
 
-    from gpu_ids import api
-    from gpu_ids.cli.progress import progress_bar
-    from gpu_ids.report.terminal import console, show_recipe, show_run
-    from gpu_ids.results.folder import new_folder
-    from gpu_ids.study.runner import Interrupted
+        from gpu_ids.api import studies
+        from gpu_ids.cli.progress import progress_bar
+        from gpu_ids.report.console import console
+        from gpu_ids.report.terminal import show_recipe, show_run
+        from gpu_ids.results.folder import new_folder
+        from gpu_ids.study.runner import Interrupted
 
     has_folder = "out" in options or options.get("resume")
     try:
@@ -35,7 +44,9 @@ def run_and_show(command: str, options: dict[str, Any], verbose: bool = False) -
             else new_folder(Path("runs")) as folder,
             progress_bar() as advance,
         ):
-            run = getattr(api, command)(**options, out=folder, isolate=ISOLATE, progress=advance)
+            run = getattr(studies, command)(
+                **options, out=folder, isolate=ISOLATE, progress=advance
+            )
     except Interrupted as stop:
         run = stop.run
 

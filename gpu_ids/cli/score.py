@@ -12,6 +12,7 @@ import typer
 
 from gpu_ids.cli.arguments import Attack, Benign, Columns, Label, option
 from gpu_ids.errors import InputError, plural, printable
+from gpu_ids.start_up import importing
 
 _FORMULA = r"(^|;)(\s*[=+\-@])"
 _CONTROL = r"[\x00-\x1f\x7f-\x{9f}]"
@@ -33,17 +34,18 @@ def score(
     ] = False,
 ) -> None:
     """Label new flows with an exported model: a row for each, and metrics if they have labels."""
-    from gpu_ids import api
-    from gpu_ids.data.labels import UNDECIDED
-    from gpu_ids.export.model import STANDARD_INPUT, check_new
-    from gpu_ids.report.model_words import describe_figures
-    from gpu_ids.report.terminal import console, definitions
+    with importing():
+        from gpu_ids.api.lite import load_model
+        from gpu_ids.data.labels import UNDECIDED
+        from gpu_ids.export.model import STANDARD_INPUT, check_new
+        from gpu_ids.report.console import console, definitions
+        from gpu_ids.report.score_words import describe_figures
 
     if not data and sys.stdin.isatty():
         raise InputError("no flows were given. Name files, or pipe them in.")
     if out:
         check_new(out)
-    scorer = api.load_model(model).scorer(data or STANDARD_INPUT, label, columns or (), explain)
+    scorer = load_model(model).scorer(data or STANDARD_INPUT, label, columns or (), explain)
     scorer.watch.in_windows, errors = data in (None, [], [STANDARD_INPUT]), console(stderr=True)
     with _output(out) as file, ThreadPoolExecutor(1) as writer:
         written = writer.submit(_write, scorer.schema.empty_table(), file, header=True)

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import nnls
 
 from gpu_ids.evaluation.sketch import Curve, Sketch
 
@@ -18,6 +17,8 @@ LEAST = 0.1
 """The smallest distance that counts, however many the flows."""
 SAMPLE_ROWS = 8192
 """More flows than these would show no more, since luck then reaches well under ``LEAST``."""
+FEWEST_STUCK = 8
+"""So many flows may share a value by chance."""
 UNITS = (1e3, 1e6, 1e9, 1e-3, 1e-6, 1e-9, 100, 0.01, 8, 1 / 8)
 
 
@@ -38,7 +39,7 @@ class Moved:
 class Drift:
     features: list[Moved]
     mix: np.ndarray
-    """The classes' shares that fit best."""
+    """The classes' shares that fit best; or those of training, if no feature has moved."""
     is_remixed: bool
     """Whether some feature has moved as far as would count, but only as that mix explains."""
 
@@ -73,13 +74,17 @@ def drift_of(
     training never saw."""
     n, curves = len(values), sketch.curves
     seen = [curve.of(column) for curve, column in zip(curves, values.T, strict=True)]
-    mix = _best_mix(sketch, seen)
 
     def limit(shares: np.ndarray) -> float:
         """Massart's bound for two samples, with the risk shared among the features."""
         spread = 1 / max(n, 1) + (shares**2 / np.maximum(sketch.rows, 1)).sum()
         return max(LEAST, math.sqrt(math.log(4 * len(curves) / risk) / 2 * spread))
 
+    gaps = (
+        np.abs(c.shares @ sketch.mix - shares).max() for c, shares in zip(curves, seen, strict=True)
+    )
+    is_constant = n > FEWEST_STUCK and (values == values[0]).all(axis=0).any()
+    mix = _best_mix(sketch, seen) if is_constant or max(gaps) > limit(sketch.mix) else sketch.mix
     found, is_remixed = [], False
     for curve, shares, column, code in zip(curves, seen, values.T, unseen, strict=True):
         off = 0.0 if curve.slack is None else float(curve.slack @ mix)
@@ -98,6 +103,8 @@ def drift_of(
 
 def _best_mix(sketch: Sketch, seen: list[np.ndarray]) -> np.ndarray:
     """By least squares, with less and less weight for the features that no mix explains."""
+    from scipy.optimize import nnls  # a third of a short command's time, and seldom needed
+
     curves, mix = sketch.curves, sketch.mix
     for _ in range(8):
         gaps = [
@@ -122,7 +129,7 @@ def _best_mix(sketch: Sketch, seen: list[np.ndarray]) -> np.ndarray:
 def _is_stuck(column: np.ndarray, seen: np.ndarray, expected: np.ndarray, risk: float) -> bool:
     """A feature that is mostly one value can be zeroed and hardly move, yet blind the model."""
     others = np.abs(seen - expected).max()
-    is_constant = len(column) and (column == column[0]).all()
+    is_constant = len(column) > FEWEST_STUCK and (column == column[0]).all()
     return bool(is_constant and others > 0.02 and (1 - others / 2) ** len(column) < risk / 10)
 
 

@@ -5,34 +5,29 @@ import os
 import pickle
 import queue
 import signal
-import subprocess
 import sys
-import tempfile
 import threading
 import time
-import weakref
 from concurrent.futures import Future
 from contextlib import suppress
-from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+import numpy as np
 import psutil
 
 from gpu_ids.backends import get_backend
 from gpu_ids.errors import InputError
 from gpu_ids.execution import stopwatch
 from gpu_ids.execution.machine import machine
+from gpu_ids.execution.process import Process, nameless_file, new_process
 from gpu_ids.execution.workers import Outcome, Unit, Workers, attempt, done
+from gpu_ids.kernels.cpu.distinct import distinct_rows
 from gpu_ids.pipeline.table import Table
 
 GRACE = 180.0
 """Seconds that a unit with a time limit may spend off the clock, as in compiling."""
-_START = (
-    "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)\n"  # Ctrl-C is the parent's
-    "from gpu_ids.execution.isolated import serve; serve()"
-)
 
 
 class _Shared(NamedTuple):
@@ -70,10 +65,8 @@ def _share(table: Table, file: IO[bytes]) -> _Shared:
 
 class Isolated(Workers):
     def __init__(self) -> None:
-        self._file = _nameless_file()
-        self._child: subprocess.Popen[bytes] | None = None
-        self._loaded = False
-        self._start()  # it imports its libraries while the flows are read
+        self._process = new_process()  # it imports its libraries while the flows are read
+        self._file, self._loaded = self._process.file, False
 
     def load(self, table: Table) -> Table:
         self._shared = _share(table, self._file)
@@ -85,33 +78,32 @@ class Isolated(Workers):
     def unload(self) -> None:
         self.stop()
         self._file.close()
-        self._file = _nameless_file()
+        self._file = nameless_file()
 
     def close(self) -> None:
         self.stop()
         self._file.close()
 
     def stop(self) -> None:
-        self._end()
+        self._process.stop()
 
     def run(self, unit: Unit) -> Outcome:
-        if not self._child or self._child.poll() is not None:
-            self._start()
-        child, limit, peak = self._child, unit.study.time_limit, 0
-        assert child
+        if self._process.child.poll() is not None:
+            self._process, self._loaded = Process(self._file), False
+        child, line, limit, peak = self._process.child, self._process.line, unit.study.time_limit, 0
         left = {True: limit or float("inf"), False: GRACE if limit else float("inf")}
         started, ticking = time.monotonic(), False
         try:
-            self._line.send((None if self._loaded else self._shared, unit))
+            line.send((None if self._loaded else self._shared, unit))
             self._loaded = True
             while left[ticking] > 0:
                 before = time.monotonic()
-                heard = self._line.poll(min(left[ticking], 0.1))
+                heard = line.poll(min(left[ticking], 0.1))
                 left[ticking] -= time.monotonic() - before
                 if not heard:
                     with suppress(psutil.Error):
                         peak = max(peak, psutil.Process(child.pid).memory_info().rss)
-                elif isinstance(message := self._line.recv(), Outcome):
+                elif isinstance(message := line.recv(), Outcome):
                     if "MemoryError" in message.reason or "CUDA" in message.reason:
                         self.stop()  # what is left of its heap, or of its context, is suspect
                     return message
@@ -123,33 +115,6 @@ class Isolated(Workers):
         self.stop()
         peak_mib, seconds = round(peak / 2**20, 1) or float("nan"), time.monotonic() - started
         return Outcome(status, None, reason, "", machine(), peak_mib, seconds=seconds)
-
-    def _start(self) -> None:
-        self._line, theirs = Pipe()
-        descriptors = theirs.fileno(), self._file.fileno()
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-        environment.pop("MALLOC_TRIM_THRESHOLD_", None)  # Dask's setting, which slows allocation
-        with theirs:
-            self._child = subprocess.Popen(
-                [sys.executable, "-P", "-c", _START, *map(str, descriptors)],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                env=environment,
-                pass_fds=descriptors,
-            )
-        self._loaded, self._end = False, weakref.finalize(self, _kill, self._child)
-
-
-def _nameless_file() -> IO[bytes]:
-    """In memory where the system allows. Nothing is left of it after ``kill -9``."""
-    if hasattr(os, "memfd_create"):
-        return os.fdopen(os.memfd_create("gpu-ids"), "w+b")
-    return tempfile.TemporaryFile()
-
-
-def _kill(child: subprocess.Popen[bytes]) -> None:
-    child.kill()
-    child.wait()
 
 
 def _cause_of_death(status: int) -> str:
@@ -174,6 +139,7 @@ def serve() -> None:
             os._exit(1)  # the parent is gone
 
     threading.Thread(target=listen, daemon=True).start()
+    distinct_rows(np.zeros((1, 1), np.float32))  # Numba sets itself up while the flows are read
     stopwatch.report_pauses(lambda paused: line.send(not paused))
     while True:
         shared, unit = inbox.get()

@@ -10,7 +10,8 @@ from typing import TypeVar
 
 from numba.core import event
 
-from gpu_ids.device import Device
+from gpu_ids.device import HOST, Device
+from gpu_ids.execution import disturbance
 from gpu_ids.execution.notes import noting
 
 SHORT = 0.05
@@ -22,8 +23,13 @@ ENOUGH_FITS = 5
 LONG = 5.0
 """On a card, the first call of a kind, if under this, is thrown away: CuPy may have compiled."""
 
+RETAKES = 2
+"""Of a disturbed call under ``LONG``. After as many calls that stayed disturbed, the machine is
+taken to be busy, and none is made until a call is quiet again."""
 Value = TypeVar("Value")
 _warm: set[Hashable] = set()
+_busy: list[Hashable] = []
+"""The work whose calls stayed disturbed, since the last long one that was not."""
 
 
 class Stopwatch:
@@ -33,6 +39,8 @@ class Stopwatch:
         self._work, self._fits = work, fits
         self.compile_s = 0.0
         """Time kept out of the figures: compiling, loading cached kernels, first-call set-up."""
+        self.is_disturbed = False
+        """Whether any of its figures was slowed by other work on the machine."""
 
     def warm_up(self, rehearsal: Callable[[], object]) -> None:
         """Run a tiny version of the work, once in each process. So few rows may be too few for it,
@@ -50,18 +58,38 @@ class Stopwatch:
             return call(), math.nan
         # A path that the rehearsal missed may still compile. Numba says so; CuPy does not.
         with event.install_recorder("numba:compiler_lock") as compiling:
-            value, seconds = once(call, device)
+            value, seconds, is_disturbed = _watched(call, device)
         kind = self._work, getattr(call, "__code__", None)
         is_new = device.compiles_unseen and kind not in _warm
         _warm.add(kind)
         if compiling.buffer or (is_new and SHORT <= seconds < LONG):
-            first = seconds
-            del value
-            value, seconds = once(call, device)
+            first, value = seconds, None  # type: ignore[assignment]
+            value, seconds, is_disturbed = _watched(call, device)
             self.compile_s += max(0, first - seconds)
+        for _ in range(RETAKES if len(_busy) < RETAKES else 0):
+            if is_disturbed and seconds < LONG:
+                with off_the_clock():
+                    value = None  # type: ignore[assignment]
+                    value, again, is_disturbed = _watched(call, device)
+                seconds = min(seconds, again)
+        if is_disturbed:
+            self.is_disturbed, _busy[RETAKES:] = True, [self._work]
+        elif seconds > SHORT:
+            _busy.clear()
         if seconds < (SHORT if self._fits < ENOUGH_FITS else SHORT / 50):
             seconds = statistics.median([seconds, *(once(call, device)[1] for _ in range(4))])
         return value, seconds
+
+
+def _watched(call: Callable[[], Value], device: Device) -> tuple[Value, float, bool]:
+    before = disturbance.usage()
+    value, seconds = once(call, device)
+    is_long = seconds > disturbance.LEAST
+    return (
+        value,
+        seconds,
+        is_long and disturbance.is_disturbed(before, disturbance.usage(), seconds, device is HOST),
+    )
 
 
 def repeated(

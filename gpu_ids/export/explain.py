@@ -16,6 +16,7 @@ from gpu_ids.kernels.cpu import forest
 from gpu_ids.kernels.cpu.branches import Branches, end_nodes, node_means, path_sums
 from gpu_ids.kernels.cpu.knn import NeighbourIndex
 from gpu_ids.kernels.cpu.nearest import Points
+from gpu_ids.kernels.cpu.voting import Voter
 from gpu_ids.models.base import recoded
 from gpu_ids.models.clustering import Clustering
 from gpu_ids.models.knn import BoxTreeKNN
@@ -106,14 +107,14 @@ class Explainer:
         self, of_columns: Callable[[np.ndarray], np.ndarray]
     ) -> Callable[[np.ndarray], np.ndarray]:
         """A nominal feature's one-hot columns add up."""
-        encode, starts = self._lite.detector.encode, self._encoding.places()[:-1]
+        encode, starts = self._lite.detector.encode, self._encoding.places[:-1]
         return lambda values: np.add.reduceat(of_columns(encode(values)), starts, axis=1)
 
     def _along_paths(self) -> Callable[[np.ndarray], np.ndarray]:
         """Each step down a tree credits its feature with the change in the node's score. A leaf's
         credits are summed once, so a flow costs little more than its way to the leaf."""
         lite, d = self._lite, len(self._norm)
-        feature_of = np.repeat(np.arange(d), np.diff(self._encoding.places()))
+        feature_of = np.repeat(np.arange(d), np.diff(self._encoding.places))
         grown = trees_of(lite.model)
         if [tree.column.shape for tree in grown] != [scores.shape for scores in lite.node_scores]:
             raise InputError("this model's file is damaged. Export it again.")
@@ -125,8 +126,8 @@ class Explainer:
         ]
         if hasattr(lite.model, "tree_"):
             return lambda rows: trees[0].shares[end_nodes(trees[0], _as_trees_read(lite, rows))]
-        quick = [forest.from_branches(tree) for tree in trees]
-        return lambda rows: forest.class_shares(quick, _as_trees_read(lite, rows).T)
+        quick = Voter([forest.from_branches(tree) for tree in trees])
+        return lambda rows: quick.shares(_as_trees_read(lite, rows).T)
 
     def _by_putting_back(self, values: np.ndarray) -> np.ndarray:
         """How far the odds of attack fall when a feature takes its benign value."""

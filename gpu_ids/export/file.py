@@ -8,29 +8,24 @@ from pathlib import Path
 from typing import Any
 
 from gpu_ids import archive
-from gpu_ids.backends import BACKENDS
-from gpu_ids.candidates import MODEL
-from gpu_ids.candidates.specs import parse_one
 from gpu_ids.errors import InputError, describe
 from gpu_ids.evaluation.sketch import Curve, Sketch
 from gpu_ids.export.checks import check_lite
+from gpu_ids.export.forest import FORESTS, StoredForest
 from gpu_ids.export.lite import Feature, Lite
 from gpu_ids.kernels.cpu.bayes import Fit
 from gpu_ids.kernels.cpu.branches import Branches
 from gpu_ids.kernels.cpu.tree import Tree
-from gpu_ids.models import MODELS, Model
 from gpu_ids.pipeline.encoding import Projection
 
 FORMAT = "gpu-ids model"
 FORMAT_VERSION = 2
 _SINCE_2 = ("projection", "sketch", "node_scores")
 HAS_ONNX = "random-forest extra-trees decision-tree xgboost logistic mlp kmeans som".split()
-_SOMETIMES = ("class_weights_", "boundary_", "alarm_class_")
-"""The state that a model has only if it was weighted, or learned from benign rows alone."""
 
 
-def name_of(model: Model) -> str:
-    return next(name for name, kind in MODELS.items() if isinstance(model, kind))
+def name_of(model: Any) -> str:
+    return str(_describe(model)[1]["spec"]).partition(":")[0]
 
 
 def is_onnx(file: Path) -> bool:
@@ -92,7 +87,7 @@ def read_model(file: Any, where: str | Path) -> Lite:
         features = [Feature(**feature) for feature in found["features"]]
         parts = {key: found[key] for key in ("model", "scaling", "classes", "threshold", "about")}
         parts |= {key: found[key] for key in _SINCE_2 if version >= 2}
-        return check_lite(Lite(**parts, features=features))
+        return check_lite(Lite(**parts, features=features), _check_model)
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(
             f"{where}: {error.strerror}. Name a file that gpu-ids export wrote."
@@ -111,21 +106,26 @@ def read_model(file: Any, where: str | Path) -> Lite:
 
 
 def _describe(value: Any) -> tuple[str, Mapping[str, Any]]:
-    if not isinstance(value, Model):
+    if isinstance(value, StoredForest):
+        return "Model", {"spec": value.spec, "state": value.state}
+    if isinstance(value, tuple):
         return archive.by_fields(value)
-    options = (
-        f"{key}={given}" for key in value.options if (given := getattr(value, key)) is not None
-    )
-    keys = "present_", "nominal_", *value.stored, *(key for key in _SOMETIMES if key in vars(value))
-    state = {key: value.device().to_host(getattr(value, key)) for key in keys}
-    return "Model", {"spec": f"{name_of(value)}:{','.join(options)}".rstrip(":"), "state": state}
+    from gpu_ids.export.states import state_of
+
+    return "Model", state_of(value)
 
 
-def _model(spec: str, state: dict[str, Any]) -> Model:
-    try:
-        model = parse_one(spec, MODEL, may_import=False).build(BACKENDS["cpu"], 0)
-    except InputError as error:
-        raise ValueError(error) from None
-    for key in ("present_", "nominal_", *model.stored, *state.keys() & _SOMETIMES):
-        setattr(model, key, state[key])
-    return model
+def _model(spec: str, state: dict[str, Any]) -> Any:
+    if spec.partition(":")[0] in FORESTS:
+        return StoredForest(spec, state)
+    from gpu_ids.export.states import restored_model
+
+    return restored_model(spec, state)
+
+
+def _check_model(model: Any, width: int) -> None:
+    if isinstance(model, StoredForest):
+        return model.check(width)
+    from gpu_ids.export.states import check_model
+
+    return check_model(model, width)

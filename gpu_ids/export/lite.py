@@ -10,10 +10,10 @@ import numpy as np
 
 from gpu_ids.data.synonyms import is_protocol, protocol_key
 from gpu_ids.evaluation.sketch import Sketch
-from gpu_ids.models.base import Model, default_to_benign
 from gpu_ids.pipeline.cleaning import Column, Profile
 from gpu_ids.pipeline.detector import Detector
 from gpu_ids.pipeline.encoding import Projection
+from gpu_ids.pipeline.shares import default_to_benign
 
 _ENCODED_VALUES = 1 << 23  # at once, however many levels are one-hot encoded
 
@@ -48,7 +48,8 @@ class Feature:
 
 @dataclass(frozen=True, eq=False)
 class Lite:
-    model: Model
+    model: Any
+    """A ``Model``, or a ``StoredForest``."""
     features: list[Feature]
     scaling: str
     classes: list[str]
@@ -75,19 +76,25 @@ class Lite:
 
     @cached_property
     def rows_at_once(self) -> int:
-        return max(1, _ENCODED_VALUES // int(self.detector.encoding.places()[-1]))
+        return max(1, _ENCODED_VALUES // int(self.detector.encoding.places[-1]))
 
     def shares(self, values: np.ndarray) -> np.ndarray:
         """(m, classes), from (m, features) numbers and codes."""
-        shares = np.concatenate([np.empty((0, len(self.classes))), *self._by_parts(values)])
+        if 0 < len(values) <= self.rows_at_once:
+            shares = self.detector.score(values)
+        else:
+            shares = np.concatenate([np.empty((0, len(self.classes))), *self._by_parts(values)])
         default_to_benign(shares)
         return shares
 
+    def flagged(self, shares: np.ndarray) -> np.ndarray:
+        if self.threshold is None:
+            return shares.argmax(axis=1) > 0
+        return 1 - shares[:, 0] > self.threshold
+
     def called(self, shares: np.ndarray) -> np.ndarray:
         """Each row's class number."""
-        if self.threshold is None:
-            return shares.argmax(axis=1)
-        return (1 - shares[:, 0] > self.threshold) * (1 + shares[:, 1:].argmax(axis=1))
+        return self.flagged(shares) * (1 + shares[:, 1:].argmax(axis=1))
 
     def _by_parts(self, values: np.ndarray) -> Iterator[np.ndarray]:
         step = self.rows_at_once

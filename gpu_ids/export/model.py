@@ -1,8 +1,8 @@
 """An exported model, as Python users meet it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,17 +17,21 @@ from gpu_ids.data.sources import PathLike, find_sources
 from gpu_ids.errors import InputError
 from gpu_ids.export.file import is_onnx, to_bytes
 from gpu_ids.export.lite import Lite
+from gpu_ids.export.rows import PlainRows
 from gpu_ids.export.scoring import Scorer
 from gpu_ids.results.files import replace_file
 
-NewFlows: TypeAlias = PathLike | Sequence[PathLike] | pd.DataFrame | Dataset
+NewFlows: TypeAlias = (
+    PathLike | Sequence[PathLike] | pd.DataFrame | Dataset | Mapping[str, Any] | np.ndarray
+)
 STANDARD_INPUT = "-"
 
 
 class LiteModel:
     """An exported model, as ``export_model`` and ``load_model`` return it.
 
-    Its methods take files, folders, globs, a DataFrame or a ``Dataset``, with or without labels.
+    Its methods take files, folders, globs, a DataFrame or a ``Dataset``, with or without labels;
+    one flow as a dict; or an array whose columns are ``features``.
 
     Attributes
     ----------
@@ -49,7 +53,7 @@ class LiteModel:
     """
 
     def __init__(self, lite: Lite) -> None:
-        self._lite = lite
+        self._lite, self._plain = lite, PlainRows(lite)
         self.features = [feature.name for feature in lite.features]
         self.classes = lite.classes
         self.threshold = lite.threshold
@@ -70,11 +74,16 @@ class LiteModel:
 
     def predict(self, data: NewFlows) -> np.ndarray:
         """1 for each flow that is an attack, else 0."""
+        if (values := self._plain.values(data)) is not None:
+            return self._lite.flagged(self._lite.shares(values)).astype(np.int64)
         return (self._readable(data).verdict == "attack").to_numpy(np.int64)
 
     def predict_proba(self, data: NewFlows) -> np.ndarray:
         """(m, 2): the shares of benign, and of attack, which is the score."""
-        scores = self._readable(data).score.to_numpy()
+        if (values := self._plain.values(data)) is not None:
+            scores = 1 - self._lite.shares(values)[:, 0]
+        else:
+            scores = self._readable(data).score.to_numpy()
         return np.column_stack([1 - scores, scores])
 
     def evaluate(
@@ -96,6 +105,7 @@ class LiteModel:
         self, data: NewFlows, label: str | None = None, columns: Names = (), explain: bool = False
     ) -> Scorer:
         """Its ``tables()`` gives the scores batch by batch, in constant memory."""
+        data = self._plain.frame(data) if isinstance(data, Mapping | np.ndarray) else data
         return Scorer(self._lite, _streams(data, label, as_columns(columns)), label, explain)
 
     def save(self, path: PathLike) -> Path:
@@ -142,10 +152,6 @@ def _streams(data: NewFlows, label: str | None, columns: Sequence[str]) -> list[
         read_as = {origin.dialect for origin in data.origins}
         stream.dialect = next((each for each in DIALECTS if each.name in read_as), stream.dialect)
         return [stream]
-    if isinstance(data, np.ndarray):
-        raise InputError(
-            "an array has no column names. Give a DataFrame with the model's features."
-        )
     paths = as_paths(data)
     if STANDARD_INPUT in paths and paths[1:]:
         raise InputError("standard input cannot be mixed with files. Score them one at a time.")

@@ -21,7 +21,6 @@ from gpu_ids.data.rows import Batch, read_batches
 from gpu_ids.data.synonyms import PROTOCOLS, is_protocol
 from gpu_ids.data.units import UNIT_COLUMNS, UnitConverter, clock_keys
 from gpu_ids.errors import InputError, join_truncated, plural
-from gpu_ids.export.explain import Explainer
 from gpu_ids.export.lite import Lite
 from gpu_ids.export.tally import Tally
 from gpu_ids.export.watch import NO_SKETCH, Watch
@@ -71,7 +70,10 @@ class Scorer:
             for name in [self._spelling(key)]
         }
         self.tally, self.watch = Tally(self.lite), Watch(self.lite)
-        self._explainer = Explainer(self.lite) if self.explain else None
+        if self.explain:
+            from gpu_ids.export.explain import Explainer  # it needs every kind of model
+
+            self._explainer = Explainer(self.lite)
 
     @property
     def schema(self) -> pa.Schema:
@@ -185,7 +187,7 @@ class Scorer:
             "out_of_range": self._marks(values, unread),
         }
         self.watch.add(*(part[read] if is_unread.any() else part for part in (values, scores)))
-        if self._explainer:
+        if self.explain:
             places = pa.array(np.cumsum(called > 0) - 1, mask=called == 0)
             written = {j: cells[called > 0] for j, cells in written.items()}
             found["because"] = self._explainer.because(values[called > 0], written).take(places)

@@ -50,15 +50,15 @@ def to_onnx(lite: Lite) -> bytes:
 def _encoded(graph: Graph, lite: Lite) -> str:
     """[N, width] doubles, rounded to float32 wherever ours are."""
     add, encoding, columns = graph.add, lite.detector.encoding, {}
-    numeric, (fill, low, span) = encoding.numeric(), encoding.ranges()
-    if numeric:
+    numeric, (fill, low, span) = encoding.numeric, encoding.ranges
+    if len(numeric):
         X = add("Concat", *(graph.column(lite.features[j].name) for j in numeric), axis=1)
         X = add("Where", add("Less", add("Abs", X), np.inf), X, fill)  # NaN is not less either
         if encoding.scaling == "log":
             X = add("Mul", add("Sign", X), add("Log", add("Add", add("Abs", X), 1.0)))
         X = add("Clip", add("Div", add("Sub", X, low), span), -encoding.limit, encoding.limit)
-        columns[X] = encoding.places()[numeric]
-    for feature, start in zip(lite.features, encoding.places(), strict=False):
+        columns[X] = encoding.places[numeric]
+    for feature, start in zip(lite.features, encoding.places, strict=False):
         if feature.levels:
             count, spellings = len(feature.levels), _spellings(feature)
             keys: dict[str, Any] = {

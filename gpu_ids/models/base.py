@@ -11,6 +11,7 @@ from gpu_ids.pipeline.balancing import repeated_rows
 from gpu_ids.pipeline.cleaning import Column
 from gpu_ids.pipeline.encoding import HOT, Encoding
 from gpu_ids.pipeline.estimator import Estimator, largest_size
+from gpu_ids.pipeline.shares import among_all_classes, default_to_benign
 
 SubsetScorer = Callable[[Sequence[int], Sequence[int]], list[float]]
 """The accuracy of a subset of columns with each of some candidates added."""
@@ -65,6 +66,7 @@ class Model(ClassifierMixin, Estimator):
         """Fit to (n, d) rows as they are, unscaled, and (n,) labels."""
         X, y, largest = self._training_arrays(X, y)
         self.levels_ = seen_values(X, self.nominal_)
+        self.classes_by_number_ = self.classes_[np.argsort(self.class_numbers_)]
         return self.fit_prepared(self._upload(X, largest), y, len(self.classes_), self.nominal_)
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -76,7 +78,7 @@ class Model(ClassifierMixin, Estimator):
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each row. A tie goes to the benign class, or else to the first."""
         numbers = self.classify_prepared(self._upload(*self._new_rows(X)))
-        return self.classes_[np.argsort(self.class_numbers_)][numbers]
+        return self.classes_by_number_[numbers]
 
     def fit_prepared(
         self,
@@ -101,9 +103,7 @@ class Model(ClassifierMixin, Estimator):
 
     def predict_prepared(self, X: Array) -> np.ndarray:
         """(m, classes) shares, on the host. Those of an unclassified row are all 0."""
-        shares = np.zeros((len(X), len(self.present_)))
-        shares[:, self.present_] = self._predict_proba(X)
-        return shares
+        return among_all_classes(np.asarray(self._predict_proba(X), np.float64), self.present_)
 
     def classify_prepared(self, X: Array, shares: np.ndarray | None = None) -> np.ndarray:
         """Each row's class number. ``shares`` are the rows', if they are already known."""
@@ -145,13 +145,6 @@ class Model(ClassifierMixin, Estimator):
                 ]
             )
         return self.device().place(self.castable(X, largest))
-
-
-def default_to_benign(shares: np.ndarray) -> np.ndarray:
-    """Give the unclassified rows to the first class, since they raise no alarm. Returns them."""
-    unclassified = np.flatnonzero(~shares.any(axis=1))
-    shares[unclassified, 0] = 1
-    return unclassified
 
 
 def from_boosted(shares: np.ndarray, classes: int) -> np.ndarray:

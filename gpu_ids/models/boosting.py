@@ -4,8 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import softmax
 
+from gpu_ids.kernels.cpu.stumps import add_by_code
 from gpu_ids.kernels.reference import total_entropy
 from gpu_ids.models.base import Model
 from gpu_ids.options import whole
@@ -21,7 +23,7 @@ class _Stumps:
 
     def __init__(self, X: np.ndarray, nominal: np.ndarray) -> None:
         self._nominal = nominal
-        self._distinct = in_parallel(lambda column: np.unique(column, return_inverse=True), X.T)
+        self._distinct = in_parallel(_distinct, X.T)
 
     def best(
         self, amounts: np.ndarray, cost: Callable[[np.ndarray], np.ndarray]
@@ -30,13 +32,13 @@ class _Stumps:
 
         ``amounts`` is (m, n). ``cost`` takes their sums, on the last axis. The first best wins.
         """
-        whole = amounts.sum(axis=1)
+        whole, by_row = amounts.sum(axis=1), np.ascontiguousarray(amounts.T)
 
         def of_column(j: int) -> tuple[float, int, float, np.ndarray]:
             values, codes = self._distinct[j]
-            sums = np.array([np.bincount(codes, row) for row in amounts]).T
             if len(values) == 1:
                 return np.inf, j, float(values[0]), np.array([whole, whole])
+            add_by_code(codes, by_row, sums := np.zeros((len(values), len(whole))))
             if self._nominal[j]:
                 passed, failed = sums, sums.sum(axis=0) - sums
             else:
@@ -48,6 +50,12 @@ class _Stumps:
 
         offers = in_parallel(of_column, range(len(self._distinct)))
         return min(offers, key=lambda offer: offer[0])[1:]
+
+
+def _distinct(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Its values, and each row's place among them. Most columns of flows have few to hash."""
+    codes, values = pd.factorize(column + 0, sort=True)
+    return values, codes.astype(np.uint32)
 
 
 class _Boosted(Model):
@@ -76,7 +84,7 @@ class _Boosted(Model):
 class AdaBoost(_Boosted):
     """AdaBoost.M1 on stumps that minimise weighted entropy."""
 
-    label = "NumPy AdaBoost.M1"
+    label = "Numba AdaBoost.M1"
 
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
         finder, weights = _Stumps(X, self.nominal_), np.ones(len(y))
@@ -100,7 +108,7 @@ class AdaBoost(_Boosted):
 class LogitBoost(_Boosted):
     """Additive logistic regression on stumps that minimise weighted squared error."""
 
-    label = "NumPy LogitBoost"
+    label = "Numba LogitBoost"
 
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
         finder, scores, stumps = _Stumps(X, self.nominal_), np.zeros((len(y), classes)), []

@@ -7,6 +7,7 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 from gpu_ids.kernels.cpu import forest
 from gpu_ids.kernels.cpu.branches import Branches, from_cart
+from gpu_ids.kernels.cpu.voting import FEW_ROWS, Voter
 from gpu_ids.models.base import Model
 from gpu_ids.options import whole
 from gpu_ids.threads import thread_count
@@ -68,9 +69,18 @@ class HistogramForest(RandomForest):
 
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
         self.forest_ = forest.grow_forest(X, y, classes, self.trees, self.depth, self._seed())
+        self.voter_ = Voter(self.forest_)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """A few plain rows skip scikit-learn's checks, which take longer than the trees."""
+        if self._is_plain(X) and len(X) <= FEW_ROWS and not self.levels_:
+            shares, is_finite = self.voter_.few_shares(X)
+            if is_finite:
+                return self.classes_by_number_[shares.argmax(axis=1)]
+        return super().predict(X)
 
     def _predict_proba(self, X: np.ndarray) -> np.ndarray:
-        return forest.class_shares(self.forest_, X)
+        return self.voter_.shares(X)
 
 
 class ExtraTrees(_Forest):
@@ -85,6 +95,7 @@ class ExtraTrees(_Forest):
             self.trees, max_depth=self.depth, n_jobs=thread_count(), random_state=self._seed()
         ).fit(X, y, self._row_weights(y))
         self.forest_ = [forest.from_branches(from_cart(each.tree_)) for each in grown.estimators_]
+        self.voter_ = Voter(self.forest_)
 
     def _predict_proba(self, X: np.ndarray) -> np.ndarray:
-        return forest.class_shares(self.forest_, X)
+        return self.voter_.shares(X)

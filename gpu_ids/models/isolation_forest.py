@@ -8,6 +8,7 @@ from sklearn import ensemble
 from gpu_ids.device import Array
 from gpu_ids.kernels.cpu import forest
 from gpu_ids.kernels.cpu.branches import from_cart
+from gpu_ids.kernels.cpu.voting import Voter
 from gpu_ids.models.novelty import NoveltyModel
 from gpu_ids.options import ROWS, whole
 
@@ -47,9 +48,13 @@ class IsolationForest(NoveltyModel):
             lengths = cart.compute_node_depths() - 1 + _path_length(cart.n_node_samples)
             relative = lengths[:, None] / (_path_length(np.array(rows)) or 1)
             self.forest_.append(forest.from_branches(from_cart(cart, relative)))
+        self.restored()
+
+    def restored(self) -> None:
+        self.voter_ = Voter(self.forest_)
 
     def _novelty(self, X: Array) -> np.ndarray:
-        return 2 ** -forest.class_shares(self.forest_, X)[:, 0]
+        return 2 ** -self.voter_.shares(X)[:, 0]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

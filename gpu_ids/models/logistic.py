@@ -1,14 +1,19 @@
 """Logistic regression."""
 
+import warnings
 from typing import Any
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from gpu_ids.device import Array
+from gpu_ids.errors import AdjustedWarning
+from gpu_ids.kernels.cpu.logistic import loss_and_gradient
 from gpu_ids.models.base import Model
 from gpu_ids.options import POSITIVE, whole
+from gpu_ids.threads import limit_blas
 
 
 class Logistic(Model):
@@ -45,3 +50,38 @@ class Logistic(Model):
         weights = self.device().to_device(self.coef_.T)
         scores = self.device().by_rows(lambda rows: rows @ weights, X, X.shape[1])
         return softmax(scores + self.intercept_, axis=1)
+
+
+class KernelLogistic(Logistic):
+    """The same objective, solver and tolerances, with the loss on our kernel."""
+
+    label = "Numba logistic regression"
+
+    def _solve(self, X: Array, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        X, classes, weights = np.ascontiguousarray(X), int(y.max()) + 1, self._row_weights(y)
+        weights = np.ones(len(y)) if weights is None else weights
+        shape, total = (classes if classes > 2 else 1, X.shape[1] + 1), weights.sum()
+        penalties = np.append(np.full(X.shape[1], 1 / self.c), 0)
+
+        def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
+            coefficients = flat.reshape(shape)
+            loss, gradient = loss_and_gradient(X, y, weights, coefficients)
+            pull = penalties * coefficients
+            return (loss + (pull * coefficients).sum() / 2) / total, (
+                gradient + pull
+            ).ravel() / total
+
+        ends = {
+            "maxiter": self.iterations,
+            "maxls": 50,
+            "gtol": 1e-4,
+            "ftol": 64 * np.finfo(float).eps,
+        }
+        with limit_blas():  # whose threads would spin on the cores that the kernel needs
+            found = minimize(
+                objective, np.zeros(np.prod(shape)), method="L-BFGS-B", jac=True, options=ends
+            )
+        if not found.success:
+            message = f"its solver stopped after {found.nit:,} iterations, without converging"
+            warnings.warn(message, AdjustedWarning, stacklevel=2)
+        return found.x.reshape(shape)[:, :-1], found.x.reshape(shape)[:, -1]

@@ -8,7 +8,7 @@ from gpu_ids.evaluation.splits import inner_folds, row_groups
 from gpu_ids.models.base import Model, recoded, seen_values
 from gpu_ids.models.boosting import AdaBoost, LogitBoost
 from gpu_ids.models.knn import KNN, BoxTreeKNN
-from gpu_ids.models.svm import SVM
+from gpu_ids.models.svm import SVM, KernelSVM
 from gpu_ids.models.trees import C45, RandomTree
 from gpu_ids.options import FOLDS, one_of
 from gpu_ids.pipeline.cleaning import Column, Profile
@@ -22,11 +22,12 @@ class Stacking(Model):
     The trees see the values as they are. The nearest neighbour sees them scaled by their ranges.
     """
 
-    label = "stack of Numba trees, NumPy boosters, scikit-learn KNN and SVC"
+    label = "stack of Numba trees and stumps, scikit-learn KNN and SVC"
     options = {"kernel": one_of("linear", "rbf"), "folds": FOLDS}
     bytes_a_value = 50
     stored = ("members_", "top_", "seen_", "ranges_")
     neighbours: type[KNN] = KNN
+    svm: type[SVM] = SVM
 
     def __init__(
         self,
@@ -49,7 +50,7 @@ class Stacking(Model):
             self._fit_members(X[~held], y[~held], classes, seed)
             opinions[held] = self._opinions(X[held])
         self._fit_members(X, y, classes, seed)
-        top = SVM(self.kernel, gamma=1 / opinions.shape[1], random_state=seed)
+        top = self.svm(self.kernel, gamma=1 / opinions.shape[1], random_state=seed)
         self.top_ = top.fit_prepared(opinions, y, classes, np.zeros(5 * classes, bool))
 
     def _fit_members(self, X: np.ndarray, y: np.ndarray, classes: int, seed: int) -> None:
@@ -79,7 +80,8 @@ class Stacking(Model):
 
 
 class KernelStacking(Stacking):
-    """The same stack, with our nearest neighbours."""
+    """The same stack, with our nearest neighbours and our solver."""
 
-    label = "stack of Numba trees and KNN, NumPy boosters, scikit-learn SVC"
+    label = "stack of Numba trees, stumps, KNN and SMO"
     neighbours = BoxTreeKNN
+    svm = KernelSVM

@@ -11,9 +11,11 @@ from sklearn.svm import SVC
 from gpu_ids.device import Array
 from gpu_ids.errors import AdjustedWarning
 from gpu_ids.evaluation.splits import row_groups, stratified_sample
+from gpu_ids.kernels.cpu import smo
 from gpu_ids.models.base import Model
 from gpu_ids.options import POSITIVE, ROWS, one_of
 
+SCALED = 16
 MOST_ITERATIONS = 200_000
 """On unscaled values the solver might otherwise never stop."""
 
@@ -117,3 +119,23 @@ class SVM(Model):
             votes[:, [first, second]] += np.column_stack([margin <= 0, margin > 0])
             confidence[:, [first, second]] += np.outer(margin, [-1, 1])
         return softmax(votes + confidence / (3 * (np.abs(confidence) + 1)), axis=1)
+
+
+class KernelSVM(SVM):
+    """The same problem on our solver. Unscaled values are left to libsvm."""
+
+    label = "Numba SMO"
+
+    def _solve(
+        self, rows: np.ndarray, second: np.ndarray, copies: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, float]:
+        if np.abs(rows).max() > SCALED:
+            return super()._solve(rows, second, copies)
+        gamma = self.gamma_ if self.kernel == "rbf" else 0.0
+        weights, bias, ended = smo.solve(
+            rows, 2 * second - 1, self.c * copies, gamma, MOST_ITERATIONS
+        )
+        if not ended:
+            message = f"its solver stopped after {MOST_ITERATIONS:,} iterations"
+            warnings.warn(message, AdjustedWarning, stacklevel=2)
+        return np.flatnonzero(weights), weights[weights != 0], bias

@@ -1,14 +1,16 @@
 """Single trees: CART, C4.5 and WEKA's random tree."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
-from gpu_ids.kernels.cpu import entropy_tree, pruning
+from gpu_ids.kernels.cpu import entropy_tree, forest, pruning
+from gpu_ids.kernels.cpu.binning import bin_columns
 from gpu_ids.kernels.cpu.branches import Branches, end_nodes, from_cart
 from gpu_ids.kernels.cpu.entropy_tree import Rows
+from gpu_ids.kernels.edges import Bins
 from gpu_ids.models.base import Model, SubsetScorer, recoded, seen_values
 from gpu_ids.options import whole
 from gpu_ids.threads import in_parallel, transposed
@@ -35,6 +37,39 @@ class DecisionTree(Model):
 
     def _predict_proba(self, X: np.ndarray) -> np.ndarray:
         return self.tree_.shares[end_nodes(self.tree_, transposed(X))]
+
+
+class HistogramTree(DecisionTree):
+    """The same tree on at most 256 bins a column."""
+
+    label = "Numba histogram tree"
+    takes_weights = False
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
+        bins, labels, group = forest.distinct_bins(bin_columns(X), y)
+        tree = forest.grow_tree(bins, labels, np.bincount(group), classes, self.depth, self._seed())
+        self.tree_ = forest.as_branches(tree)
+
+    def subset_scorer(
+        self, X: np.ndarray, y: np.ndarray, classes: int, nominal: np.ndarray, folds: np.ndarray
+    ) -> SubsetScorer:
+        """Bins each column once for all subsets and folds, and gives each candidate a thread."""
+        every, seed, count = bin_columns(X), self._seed(), folds.max() + 1
+
+        def accuracy(subset: list[int]) -> float:
+            bins, labels, group = forest.distinct_bins(Bins(*(part[subset] for part in every)), y)
+            copies = np.bincount(folds * len(labels) + group, minlength=count * len(labels))
+            copies, correct = copies.reshape(count, -1), 0
+            columns = np.take_along_axis(bins.high, bins.codes, axis=1)
+            for tested in copies:
+                grown = forest.grow_tree(
+                    bins, labels, copies.sum(0) - tested, classes, self.depth, seed
+                )
+                tree = forest.as_branches(grown)
+                correct += tested @ (tree.shares.argmax(axis=1)[end_nodes(tree, columns)] == labels)
+            return correct / len(y)
+
+        return _on_threads(accuracy)
 
 
 class _EntropyTree(Model):
@@ -87,10 +122,7 @@ class C45(_EntropyTree):
                 correct += (tree.shares.argmax(axis=1)[ends] == y[test]).sum()
             return correct / len(y)
 
-        def score(subset: Sequence[int], candidates: Sequence[int]) -> list[float]:
-            return in_parallel(accuracy, [sorted([*subset, j]) for j in candidates])
-
-        return score
+        return _on_threads(accuracy)
 
 
 class RandomTree(_EntropyTree):
@@ -105,6 +137,12 @@ class RandomTree(_EntropyTree):
     def _grow(self, rows: Rows, classes: int) -> Branches:
         tries = len(rows.levels).bit_length()
         return pruning.finished(entropy_tree.grow(rows, classes, tries, self._seed()))
+
+
+def _on_threads(accuracy: Callable[[list[int]], float]) -> SubsetScorer:
+    return lambda subset, candidates: in_parallel(
+        accuracy, [sorted([*subset, j]) for j in candidates]
+    )
 
 
 def _sorted_rows(X: np.ndarray, y: np.ndarray, seen: dict[int, np.ndarray]) -> Rows:

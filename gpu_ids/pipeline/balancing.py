@@ -49,7 +49,7 @@ def oversampled(
     if not (growing := {c: int(rows) for c, rows in enumerate(wanted) if rows > sizes[c]}):
         return raw, y
     encoding = for_distances(columns, scaling)
-    X, places = encode_with_numpy(raw, encoding), encoding.places()
+    X, places = encode_with_numpy(raw, encoding), encoding.places
     smote = SMOTE(sampling_strategy=growing, random_state=seed, k_neighbors=_Neighbours())
     made, labels = smote.fit_resample(X, y)
     made, values = made[len(y) :], np.empty((len(labels), len(columns)), order="F")

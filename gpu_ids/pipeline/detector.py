@@ -31,7 +31,7 @@ class Detector:
     def encoding(self) -> Encoding:
         return (self.transformer or self.model).encoding(self.columns, self.scaling)
 
-    @property
+    @cached_property
     def device(self) -> Device:
         """Where raw rows are encoded, so that they travel at most once."""
         return HOST if self.transformer else self.model.device()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import product
 from typing import NamedTuple
 
@@ -32,17 +33,20 @@ class Encoding:
     def limit(self) -> float:
         return DISTANCE_MAX if self.scaling else FLOAT32_MAX
 
-    def numeric(self) -> list[int]:
-        return [j for j, column in enumerate(self.columns) if column.levels is None]
+    @cached_property
+    def numeric(self) -> np.ndarray:
+        return np.flatnonzero([column.levels is None for column in self.columns])
 
+    @cached_property
     def ranges(self) -> np.ndarray:
         """(3, numeric columns): the fill value, then what to subtract and what to divide by."""
-        profiles = np.array([self.columns[j].profile[:3] for j in self.numeric()]).reshape(-1, 3)
+        profiles = np.array([self.columns[j].profile[:3] for j in self.numeric]).reshape(-1, 3)
         low, high = signed_log(profiles.T[:2]) if self.scaling == "log" else profiles.T[:2]
         if self.scaling in (None, "none"):
             low, high = np.zeros_like(low), np.ones_like(low)
         return np.array([profiles[:, 2], low, np.where(high > low, high - low, 1)])
 
+    @cached_property
     def places(self) -> np.ndarray:
         """(d + 1,) where each column starts in the encoded matrix, then that matrix's width."""
         widths = [
@@ -50,6 +54,7 @@ class Encoding:
         ]
         return np.cumsum([0, *widths])
 
+    @cached_property
     def lookups(self) -> dict[int, np.ndarray]:
         """For each nominal column, code to position among the levels. Unseen codes give -1, as
         does the last entry, which stands for every code beyond it."""
@@ -86,33 +91,33 @@ def signed_log(values: np.ndarray) -> np.ndarray:
 
 def encode_with_numpy(X: np.ndarray, encoding: Encoding) -> np.ndarray:
     """Fill, encode and scale (n, d) rows, in tiles that fit in the cache."""
-    places, lookups = encoding.places(), encoding.lookups()
-    numeric, ranges = np.array(encoding.numeric(), int), encoding.ranges()
+    n, numeric = len(X), len(encoding.numeric)
     # Distance models read along rows, and trees down columns.
-    result = np.zeros((len(X), places[-1]), np.float32, order="C" if encoding.one_hot else "F")
-
-    def encode_numbers(part: slice, block: slice) -> None:
-        values, (fill, low, span) = (
-            np.asfortranarray(X[part, numeric[block]], float),
-            ranges[:, block],
-        )
-        np.copyto(values, fill, where=np.isnan(values))
-        if encoding.scaling == "log":
-            sizes = np.abs(values)
-            np.copysign(np.log1p(sizes, out=sizes), values, out=values)
-        rescale(values.T, low, span, encoding.limit, places[numeric[block]], result[part])
-
-    def encode(tile: tuple[slice, slice]) -> None:
-        (part, block), out = tile, result[tile[0]]
-        encode_numbers(part, block)
-        for j, lookup in lookups.items() if block.start == 0 else ():
-            level = lookup.take(X[part, [j]][:, 0].astype(np.int64), mode="clip")
-            if encoding.one_hot:
-                out[np.arange(len(out)), np.maximum(level, 0) + places[j]] = (level >= 0) * HOT
-            else:
-                out[:, j] = level
-
-    parts = spans(len(X), max(TILE_ROWS, HOST.batch_values // X.shape[1]), 1 << 20)
-    blocks = spans(len(numeric), max(1, HOST.batch_values // max(1, parts[0].stop)), 1 << 20)
-    in_parallel(encode, product(parts, blocks))
+    result = np.zeros((n, encoding.places[-1]), np.float32, "C" if encoding.one_hot else "F")
+    if n * numeric <= HOST.batch_values:
+        _encode_tile(X, encoding, result, (slice(0, n), slice(0, numeric)))
+        return result
+    parts = spans(n, max(TILE_ROWS, HOST.batch_values // X.shape[1]), 1 << 20)
+    blocks = spans(numeric, max(1, HOST.batch_values // max(1, parts[0].stop)), 1 << 20)
+    in_parallel(partial(_encode_tile, X, encoding, result), product(parts, blocks))
     return result
+
+
+def _encode_tile(
+    X: np.ndarray, encoding: Encoding, result: np.ndarray, tile: tuple[slice, slice]
+) -> None:
+    """Some rows of some numeric columns; and with the first of those, the nominal ones."""
+    (part, block), places, ranges = tile, encoding.places, encoding.ranges
+    out, columns = result[part], encoding.numeric[block]
+    values = np.asfortranarray(X[part, columns], float)
+    np.copyto(values, ranges[0, block], where=np.isnan(values))
+    if encoding.scaling == "log":
+        sizes = np.abs(values)
+        np.copysign(np.log1p(sizes, out=sizes), values, out=values)
+    rescale(values.T, ranges[1, block], ranges[2, block], encoding.limit, places[columns], out)
+    for j, lookup in encoding.lookups.items() if block.start == 0 else ():
+        level = lookup.take(X[part, [j]][:, 0].astype(np.int64), mode="clip")
+        if encoding.one_hot:
+            out[np.arange(len(out)), np.maximum(level, 0) + places[j]] = (level >= 0) * HOT
+        else:
+            out[:, j] = level

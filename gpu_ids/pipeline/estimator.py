@@ -61,11 +61,25 @@ class Estimator(BaseEstimator):
         return X, y, self._check_values(X)
 
     def _new_rows(self, X: Any) -> tuple[np.ndarray, float]:
-        check_is_fitted(self)
-        X = validate_data(
-            self, self._as_codes(X), dtype=_FLOATS, reset=False, ensure_all_finite=False
-        )
+        if not self._is_plain(X):
+            check_is_fitted(self)
+            X = validate_data(
+                self, self._as_codes(X), dtype=_FLOATS, reset=False, ensure_all_finite=False
+            )
         return X, self._check_values(X)
+
+    def _is_plain(self, X: Any) -> bool:
+        """Whether it is an array that scikit-learn's checks would hand back as it is."""
+        fitted = self.__dict__
+        return bool(
+            type(X) is np.ndarray
+            and X.shape[1:] == (fitted.get("n_features_in_"),)
+            and X.dtype.char in "fd"
+            and X.dtype.isnative
+            and len(X)
+            and "feature_names_in_" not in fitted
+            and "nominal_" in fitted
+        )
 
     def _marked(self) -> Any:
         marked = self.categorical_features
@@ -98,6 +112,8 @@ class Estimator(BaseEstimator):
 
 def largest_size(X: np.ndarray) -> float:
     """The largest absolute value, or NaN if there is one, in one pass on all threads."""
+    if X.size < 1 << 12:
+        return float(np.abs(X).max())
     rows = X.T if X.flags.f_contiguous else X
     parts = spans(len(rows), max(1, (1 << 18) // rows.shape[1]), 1 << 20)
     return float(np.max(in_parallel(lambda part: (-rows[part].min(), rows[part].max()), parts)))

@@ -75,7 +75,7 @@ def is_uploaded(device: Device, table: Table) -> bool:
 def encode_on_card(X: Cells | np.ndarray, encoding: Encoding, device: Device) -> Array:
     """Gather, fill, encode and scale in one kernel: cells on the card, or (n, d) float64 rows from
     the host. A result that is too large for the card is made in parts, and kept on the host."""
-    width, xp = int(encoding.places()[-1]), device.xp
+    width, xp = int(encoding.places[-1]), device.xp
 
     def encode(part: slice) -> Array:
         if isinstance(X, Cells):
@@ -124,11 +124,11 @@ def _gather(cells: Cells, encoding: Encoding | None, kind: type, device: Device)
     from gpu_ids.kernels.cuda.launch import thread_each_in_groups
 
     d = len(cells.places)
-    starts = encoding.places() if encoding else np.arange(d + 1)
+    starts = encoding.places if encoding else np.arange(d + 1)
     ranges, sizes, lookups = np.tile([np.nan, 0, 1], (d, 1)), np.zeros(d, int), [np.zeros(1, int)]
     if encoding:
-        ranges[encoding.numeric()] = encoding.ranges().T
-        for j, lookup in encoding.lookups().items():
+        ranges[encoding.numeric] = encoding.ranges.T
+        for j, lookup in encoding.lookups.items():
             sizes[j] = len(lookup)
             lookups.append(lookup)
     places = np.column_stack(

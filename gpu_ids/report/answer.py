@@ -173,6 +173,7 @@ class Answer:
         if one := saved.one_flow:
             said += f"; one flow, {words.seconds(one.full_s)} → {words.seconds(one.reduced_s)}"
         said += "." if brief else f". Selecting takes {words.seconds(saved.select_s)}, once."
+        said += f" {words.disturbed(saved.disturbed)}" if saved.disturbed else ""
         return said + (
             " These times are a simulator's, not a GPU's." if self.side.simulated else ""
         )

@@ -50,7 +50,7 @@ class BackendResults:
         rows = self.summary[self.summary.against_verdict.notna()]
         rows = rows[rows.selection != rows.against]
         compared = rows.filter(like="against_").rename(columns=lambda name: name[len("against_") :])
-        return rows[["model", "selection", "n_features", "folds_ok"]].join(compared)
+        return rows[["model", "selection", "n_features", "folds_ok", "disturbed"]].join(compared)
 
     def classes(self, model: str, selection: str) -> pd.DataFrame:
         """Its attack classes, from the one that falls most."""

@@ -1,11 +1,18 @@
 """How every chart looks, and how it is stored: as SVG and PDF, and inline for the page."""
 
+import gc
 import io
+import multiprocessing
 import re
+import signal
+import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +29,9 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from gpu_ids.errors import printable
 from gpu_ids.results.files import replace_file
+from gpu_ids.threads import thread_count
 
+MOST_PROCESSES = 8
 INK, MUTED, LINE, CARD = "#1b1f24", "#59636e", "#d8dee4", "#fffffe"
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#8c7a00")
 """Okabe and Ito's, which colour-blind readers can tell apart. Shapes and dashes repeat them."""
@@ -61,7 +70,40 @@ class Chart:
     """Of the axes, in inches. Labels and the legend are added around them."""
 
 
-def render(chart: Chart, folder: Path) -> Markup:
+_shared: list[Chart] = []
+"""A chart's ``draw`` cannot be pickled, so the processes that draw inherit it."""
+
+
+def render_all(charts: Sequence[Chart], folder: Path) -> dict[str, Markup]:
+    """By name. Matplotlib draws on one core, so where forking is safe each core has a process."""
+    processes = min(thread_count(), len(charts) // 2, MOST_PROCESSES)
+    if processes < 2 or not _can_fork():
+        return {chart.name: _render(chart, folder) for chart in charts}
+    context = multiprocessing.get_context("fork")
+    with (
+        warnings.catch_warnings(action="ignore", category=DeprecationWarning),  # of idle threads
+        ProcessPoolExecutor(processes, context, _inherit, (charts,)) as pool,
+    ):
+        drawn = pool.map(partial(_render_shared, folder), range(len(charts)))
+        return {chart.name: svg for chart, svg in zip(charts, drawn, strict=True)}
+
+
+def _can_fork() -> bool:
+    is_main = threading.current_thread() is threading.main_thread()
+    return sys.platform == "linux" and is_main and not multiprocessing.current_process().daemon
+
+
+def _inherit(charts: Sequence[Chart]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's
+    gc.disable()  # it would touch, and so copy, all the parent's objects
+    _shared[:] = charts
+
+
+def _render_shared(folder: Path, number: int) -> Markup:
+    return _render(_shared[number], folder)
+
+
+def _render(chart: Chart, folder: Path) -> Markup:
     """Save the chart in the folder, and return it as SVG that follows the page's theme."""
     with _styled():
         figure = Figure(chart.size)

@@ -1,8 +1,6 @@
-"""An exported model, and what it found, in plain sentences."""
+"""An exported model, in plain sentences."""
 
 from typing import Any
-
-import pandas as pd
 
 from gpu_ids.errors import join_truncated, plural
 from gpu_ids.export.model import LiteModel
@@ -82,24 +80,6 @@ def _tested(about: dict[str, Any]) -> list[tuple[str, str]]:
     largest = sorted(found["classes"].items(), key=lambda each: -each[1]["rows"])
     each = (f"{name} {figures['recall']:.0%} of {figures['rows']:,}" for name, figures in largest)
     return [*lines, ("By class", join_truncated(each, 20))]
-
-
-def describe_figures(figures: dict[str, Any], by_label: pd.DataFrame) -> list[tuple[str, str]]:
-    rates = ("recall", "fpr", "precision", "accuracy", "f1")
-    counts = ", ".join(f"{name} {figures[name]:,}" for name in ("tp", "fp", "tn", "fn"))
-    area = "-" if pd.isna(figures["roc_auc"]) else f"{figures['roc_auc']:.4f}"
-    worst = by_label[~by_label.benign].sort_values("flagged")
-    each = (f"{row.label} {row.flagged:.1%} of {row.rows:,}" for row in worst.itertuples())
-    lines = [
-        (
-            "Metrics",
-            ", ".join(f"{name} {percent(figures[name])}" for name in rates) + f", roc_auc {area}",
-        ),
-        ("Counts", counts),
-        ("Benign", join_truncated(by_label.label[by_label.benign])),
-        ("Recall by class", join_truncated(each, 40)),
-    ]
-    return [(heading, line) for heading, line in lines if line]
 
 
 def _rates(recall: float | None, fpr: float | None) -> str:

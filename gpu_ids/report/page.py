@@ -13,7 +13,7 @@ from gpu_ids.errors import printable
 from gpu_ids.report import tables, words
 from gpu_ids.report.answer import answer_of
 from gpu_ids.report.backend_results import BackendResults, sides_of
-from gpu_ids.report.canvas import render
+from gpu_ids.report.canvas import render_all
 from gpu_ids.report.command import command, export_command
 from gpu_ids.report.paper_files import data_name, write_for_papers
 from gpu_ids.report.ranking import section as ranking_section
@@ -64,11 +64,10 @@ def write_page(runs: Sequence[Run], folder: Path, ranking: Ranking | None = None
         ],
         ranked=ranked,
         sections=sections,
-        drawn={
-            c.name: render(c, folder / "figures")
-            for section in ranked + sections
-            for c in section.charts + section.more_charts
-        },
+        drawn=render_all(
+            [c for section in ranked + sections for c in section.charts + section.more_charts],
+            folder / "figures",
+        ),
         runs=[_about(name, run) for name, run in zip(run_names(runs), runs, strict=True)],
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -78,7 +78,7 @@ def changes(
 
     columns = {
         "Δ recall": bounded,
-        "Saved": lambda row: Cell(f"{row.time_saved:z.0%}", row.time_saved),
+        "Saved": lambda row: Cell(words.saved(row), row.time_saved),
         "Verdict": lambda row: Cell(row.verdict.replace("-", " ")),
     }
     reference = names.readable(label, facts.selections[label], SELECTOR)
@@ -91,6 +91,7 @@ def changes(
         f"Each selection against “{reference}” on {data}: the change in points of recall {at}, "
         "and the share of the time saved."
     )
+    caption += " A ? marks times that other work disturbed." if (frame.disturbed > 0).any() else ""
     rows = frame[(frame.selection != label) & frame[change].notna()]
     return _by_model(side, name, caption, columns, rows, is_wide=False)
 

@@ -62,6 +62,7 @@ def _interval(row: Any, name: str, form: str) -> Cell:
     if row.verdict == "baseline" and name != "matched_recall":
         return Cell("", float("nan"))
     aside = "" if pd.isna(low) else f"{max(low, -999):{form}} to {high:{form}}"
+    aside += ", disturbed" if name == "time_saved" and row.disturbed > 0 else ""
     return _number(value, form, "" if name.startswith("delta") else "%", aside=aside)
 
 

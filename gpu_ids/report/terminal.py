@@ -1,7 +1,6 @@
-"""A run in the terminal, within 100 columns."""
+"""A run in the terminal."""
 
-import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -16,32 +15,14 @@ from gpu_ids.report import words
 from gpu_ids.report.answer import answer_of
 from gpu_ids.report.backend_results import BackendResults, sides_of
 from gpu_ids.report.command import export_command
+from gpu_ids.report.console import WIDTH, definitions, plain
 from gpu_ids.results.ranking import Ranking
 from gpu_ids.results.run import Run
 
-WIDTH = 100
 LINES = 42
 """A study's details are shown as far as they fit in these, unless all are asked for."""
 Columns = dict[str, Callable[[Any], str | Text]]
 _STYLES = {"as-good": "green", "better": "bold green", "worse": "red", "unclear": "yellow"}
-
-
-def console(stderr: bool = False) -> Console:
-    width = min(WIDTH, shutil.get_terminal_size((WIDTH, 24)).columns)
-    return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
-
-
-def plain(text: object, style: str = "") -> Text:
-    return Text(printable(text), style)
-
-
-def definitions(lines: Iterable[tuple[str, str]]) -> Table:
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="bold", overflow="fold", max_width=30)
-    table.add_column(overflow="fold")
-    for term, meaning in lines:
-        table.add_row(plain(term), plain(meaning))
-    return table
 
 
 def show_run(run: Run, out: Console, verbose: bool = False) -> None:
@@ -174,6 +155,7 @@ def _heading(side: BackendResults) -> Text:
     keys += (
         ["!: loses an attack"] if any(map(words.hides_a_loss, side.summary.itertuples())) else []
     )
+    keys += ["?: times disturbed by other work"] if (side.summary.disturbed > 0).any() else []
     return plain(f"{name}. ", "bold") + plain("; ".join(keys), "not bold dim")
 
 
@@ -232,7 +214,7 @@ def _verdict(row: Any) -> Text:
 
 
 def _saved(row: Any) -> str:
-    return "" if row.verdict == "baseline" or pd.isna(row.time_saved) else f"{row.time_saved:z.0%}"
+    return "" if row.verdict == "baseline" or pd.isna(row.time_saved) else words.saved(row)
 
 
 _AGAINST: Columns = {

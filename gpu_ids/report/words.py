@@ -275,12 +275,21 @@ def _change(row: pd.Series) -> str:
     return f"recall {row.delta_recall * 100:+.2f}, FPR {row.delta_fpr * 100:+.2f} points"
 
 
+def saved(row: Any) -> str:
+    return f"{row.time_saved:z.0%}{'?' if row.disturbed > 0 else ''}"
+
+
+def disturbed(fits: float) -> str:
+    return f"The machine was busy in {plural(int(fits), 'fit')}, so these times are disturbed."
+
+
 def saving(row: pd.Series) -> str:
+    doubt = ", by disturbed timings" if row.disturbed > 0 else ""
     if row.time_saved_low <= 0 <= row.time_saved_high:
-        return "makes no sure difference in time"
+        return f"makes no sure difference in time{doubt}"
     if row.time_saved < 0:
-        return f"takes {-row.time_saved:.0%} longer"
-    return f"saves {row.time_saved:.0%} of the time"
+        return f"takes {-row.time_saved:.0%} longer{doubt}"
+    return f"saves {row.time_saved:.0%} of the time{doubt}"
 
 
 def _dataset(data: DataFacts) -> str:

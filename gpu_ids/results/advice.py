@@ -40,6 +40,8 @@ class Savings:
     """Of a fold's test rows at once."""
     one_flow: Saving | None
     select_s: float
+    disturbed: int = 0
+    """The fits in which other work on the machine slowed either side."""
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,18 @@ precision_at_1pct_attacks test_seen_share select_implementation synthetic""".spl
 """Those that every run folder has. Any others follow them."""
 _WHERE = ("worker", "hardware", "peak_host_mib", "peak_device_mib")
 RESULT_COLUMNS = tuple(
-    dict.fromkeys((*FIRST_COLUMNS, *UNCLASSIFIED, *_WHERE, *METRICS, "train_s", "score_s", "cost"))
+    dict.fromkeys(
+        (
+            *FIRST_COLUMNS,
+            *UNCLASSIFIED,
+            *_WHERE,
+            *METRICS,
+            "train_s",
+            "score_s",
+            "cost",
+            "disturbed",
+        )
+    )
 )
 
 

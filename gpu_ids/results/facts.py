@@ -126,6 +126,9 @@ class Facts:
     untimed_cells: int = 0
     search: SearchFacts | None = None
     recipe: RecipeFacts | None = None
+    wall_s: float | None = None
+    phases: dict[str, float] = field(default_factory=dict)
+    """In seconds, which add up to ``wall_s``."""
     needs: dict[str, str] = field(default_factory=dict)
     """Where it is known, each feature's group: what a sensor must collect for it."""
 

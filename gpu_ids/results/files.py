@@ -57,10 +57,14 @@ def replace_file(file: Path, contents: str | bytes) -> None:
             draft.unlink(missing_ok=True)
 
 
-def as_csv(frame: pd.DataFrame, header: bool = True) -> str:
-    safe = _with_texts(frame, lambda text: _FORMULA.sub(r"\1'", printable(text)))
+def as_csv(frame: pd.DataFrame) -> str:
+    safe = _with_texts(frame, guarded)
     safe = safe.astype({name: "Int64" for name in (*COUNTS, *UNCLASSIFIED) if "status" in frame})
-    return safe.to_csv(index=False, header=header, lineterminator="\n")
+    return safe.to_csv(index=False, lineterminator="\n")
+
+
+def guarded(text: str) -> str:
+    return _FORMULA.sub(r"\1'", printable(text))
 
 
 def as_json(info: dict[str, Any], indent: int | None = 2) -> str:

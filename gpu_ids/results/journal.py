@@ -1,5 +1,6 @@
 """A run's folder while the run lasts: each unit's outcome is on disk as soon as it is known."""
 
+import csv
 import hashlib
 import json
 import shutil
@@ -9,9 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from gpu_ids import archive
-from gpu_ids.results.cells import Cell, results_frame
-from gpu_ids.results.files import as_csv, replace_file, writing
+from gpu_ids.results.cells import RESULT_COLUMNS, Cell, results_frame
+from gpu_ids.results.files import as_csv, guarded, replace_file, writing
 
 PROGRESS = ".progress"
 
@@ -36,9 +39,11 @@ class Journal:
         replace_file(self._path / "results.csv", as_csv(results_frame(cells, self._synthetic)))
 
     def append_cell(self, cell: Cell) -> None:
-        file = self._path / "results.csv"
+        file, row = self._path / "results.csv", cell.row | {"synthetic": self._synthetic}
+        cells = (row.get(name) for name in RESULT_COLUMNS)
+        line = (guarded(c) if isinstance(c, str) else "" if pd.isna(c) else c for c in cells)
         with writing(file), file.open("a", encoding="utf-8", newline="") as results:
-            results.write(as_csv(results_frame([cell], self._synthetic), header=False))
+            csv.writer(results, lineterminator="\n").writerow(line)
 
     def clear(self) -> None:
         shutil.rmtree(self._path / PROGRESS, ignore_errors=True)

@@ -190,4 +190,5 @@ def _savings(run: Run, reduced: pd.Series, full: pd.Series) -> Savings:
     }
     before, after = (latencies.get(tuple(row[KEY])) for row in (full, reduced))
     one_flow = saving(before, after) if before and after else None
-    return Savings(stage("train", "fit_s"), stage("score", "predict_s"), one_flow, reduced.select_s)
+    stages = stage("train", "fit_s"), stage("score", "predict_s")
+    return Savings(*stages, one_flow, reduced.select_s, int(np.nan_to_num(reduced.disturbed)))

@@ -68,6 +68,7 @@ COLUMNS = (
     "against",
     *(f"against_{name}" for name in _AGAINST),
     "cost",
+    "disturbed",
 )
 SEARCH_COLUMNS = (
     *KEY,
@@ -113,6 +114,8 @@ class Summariser:
             pairs = [(reduced[fold.number], full[fold.number]) for fold in paired]
             row: dict[str, Any] = key._asdict() | {"folds_ok": len(reduced)}
             row |= _figures(list(reduced.values())).mean().to_dict()
+            timed = ((cell, full.get(number, cell)) for number, cell in reduced.items())
+            row["disturbed"] = sum(any(c.row.get("disturbed") == 1 for c in pair) for pair in timed)
             if key.selection == BASELINE:
                 row |= dict.fromkeys((*_DELTAS, *_TIMES, *_SAVINGS), 0.0) if reduced else {}
             elif paired:

@@ -19,6 +19,6 @@ class Anova(Filter):
         X, encoding = training.encoded(for_distances)
         with warnings.catch_warnings(action="ignore"):  # a constant column has no F, and gets 0
             scores = f_classif(X.astype(np.float64), training.y)[0]
-        return np.maximum.reduceat(
-            np.nan_to_num(scores, posinf=1e300), encoding.places()[:-1]
-        ).clip(0)
+        return np.maximum.reduceat(np.nan_to_num(scores, posinf=1e300), encoding.places[:-1]).clip(
+            0
+        )

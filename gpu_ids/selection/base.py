@@ -126,7 +126,7 @@ class Selector(SelectorMixin, Estimator):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         if not self.transformer_:
             return super().get_feature_names_out(input_features)
-        width = self.transformer_.encoding_.places()[-1]
+        width = self.transformer_.encoding_.places[-1]
         made = self.transformer_.apply(np.zeros((1, width), np.float32))
         return np.array([f"component{j}" for j in range(made.shape[1])], object)
 

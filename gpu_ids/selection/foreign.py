@@ -44,7 +44,7 @@ class ForeignSelector(Foreign, Selector):  # type: ignore[override]
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         X, self.encoding_ = training.encoded(self.encoding)
-        places = self.encoding_.places()
+        places = self.encoding_.places
         self.fit_encoded(X, training.y)
         chosen = self._chosen_columns(X)
         self.transformer_ = self if chosen is None else None

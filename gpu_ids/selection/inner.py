@@ -1,6 +1,6 @@
 """A model, cross-validated on subsets of the columns within the training rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,28 +30,38 @@ class InnerFolds:
         # which are training rows: it cannot leak into the study's test.
         if model.uses_distances or (model.needs_scaling and training.scaling != "none"):
             self._X, encoding = training.encoded(model.encoding)
-            self._places = encoding.places()
+            self._places = encoding.places
         else:
             self._X, self._places = model.castable(raw), np.arange(len(nominal) + 1)
 
     def predictions(self, subset: Sequence[int]) -> np.ndarray:
         """Each row's class, by a model that was fitted to the other folds."""
-        return self._held_out(subset, self._model.classify_prepared).astype(self._training.y.dtype)
+        return self._joined(self.by_fold(subset)).astype(self._training.y.dtype)
 
     def scores(self, subset: Sequence[int]) -> np.ndarray:
         """Each row's attack score, likewise. One that gets no class scores 0."""
-        return self._held_out(subset, lambda X: self._model.predict_prepared(X)[:, 1:].sum(axis=1))
+        return self._joined(
+            self.by_fold(subset, lambda X: self._model.predict_prepared(X)[:, 1:].sum(axis=1))
+        )
 
-    def _held_out(self, subset: Sequence[int], answer: Callable[[Any], np.ndarray]) -> np.ndarray:
-        subset, training = sorted(subset), self._training
-        X = self._X[:, [at for j in subset for at in range(*self._places[j : j + 2])]]
-        upload, answers = self._model.device().place, np.empty(len(training.y))
+    def by_fold(
+        self, subset: Sequence[int], answer: Callable[[Any], np.ndarray] | None = None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each fold's rows, and by default their classes. A fold is fitted once it is asked for."""
+        subset, training, upload = sorted(subset), self._training, self._model.device().place
+        columns = self._X.T[[at for j in subset for at in range(*self._places[j : j + 2])]]
         for fold in range(self._folds.max() + 1):
-            test = self._folds == fold
+            test, train = np.flatnonzero(self._folds == fold), np.flatnonzero(self._folds != fold)
+            X, new = (upload(columns.take(rows, axis=1).T) for rows in (train, test))
             self._model.fit_prepared(
-                upload(X[~test]), training.y[~test], training.classes, training.nominal[subset]
+                X, training.y[train], training.classes, training.nominal[subset]
             )
-            answers[test] = answer(upload(X[test]))
+            yield test, (answer or self._model.classify_prepared)(new)
+
+    def _joined(self, folds: Iterator[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+        answers = np.empty(len(self._folds))
+        for rows, found in folds:
+            answers[rows] = found
         return answers
 
     def scorer(self) -> SubsetScorer:

@@ -65,15 +65,26 @@ class _Judge:
         return ((self._folds.predictions(subset) > 0) != (self._kinds > 0)).astype(float)
 
     def passes(self, subset: frozenset[int]) -> bool:
-        added = self._errors(list(subset)) - self._full
+        """Most subsets fail, and plainly: those are not fitted in their other folds."""
+        added, is_done = np.zeros(len(self._kinds)), np.zeros(len(self._kinds), bool)
+        for rows, called in self._folds.by_fold(list(subset)):
+            added[rows] = ((called > 0) != (self._kinds[rows] > 0)) - self._full[rows]
+            is_done[rows] = True
+            if self._loses(added, is_done, _Z if is_done.all() else -_Z):
+                return False
+        return not _loses_a_class(self._kinds, added, self._margins[0])
+
+    def _loses(self, added: np.ndarray, among: np.ndarray, errors: float) -> bool:
+        """Whether a side's loss, plus that many standard errors, reaches its margin."""
         for side, margin in zip((self._kinds > 0, self._kinds == 0), self._margins, strict=True):
-            weights = self._weights * side / (self._weights[side].sum() or 1)
+            weights = self._weights * (side & among)
+            weights /= weights.sum() or 1
             loss = (added * weights).sum()
             # Identical rows are one observation.
             deviations = np.bincount(self._folds.groups, (added - loss) * weights)
-            if loss + _Z * np.sqrt((deviations**2).sum()) >= margin:
-                return False
-        return not _loses_a_class(self._kinds, added, self._margins[0])
+            if loss + errors * np.sqrt((deviations**2).sum()) >= margin:
+                return True
+        return False
 
 
 class _BudgetJudge:

@@ -44,5 +44,5 @@ class Lasso(Selector):
             # Of the features that enter at one step, the one with the larger weight came sooner.
             lead = 1 + 0.1 * np.tanh(weights[np.arange(len(weights)), enters])
             scores = np.maximum(scores, (weights > 1e-9).any(axis=1) * penalties[enters] * lead)
-        scores = np.maximum.reduceat(scores, encoding.places()[:-1])
+        scores = np.maximum.reduceat(scores, encoding.places[:-1])
         return scores, best(scores, self.k)

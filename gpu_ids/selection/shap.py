@@ -10,10 +10,11 @@ from gpu_ids.device import HOST
 from gpu_ids.errors import AdjustedWarning
 from gpu_ids.evaluation.splits import stratified_sample
 from gpu_ids.kernels.cpu.branches import Branches, rows_through
+from gpu_ids.kernels.cpu.shapley import shap_values
 from gpu_ids.options import ROWS, whole
 from gpu_ids.selection.base import DEFAULT_K, Selector, Training, best
 from gpu_ids.selection.forest import as_float32, fitted_forest
-from gpu_ids.threads import transposed
+from gpu_ids.threads import in_parallel, spans, transposed
 
 FOREST_ROWS = 50_000
 """Explaining a row takes time in proportion to the leaves, which grow with the training rows."""
@@ -30,7 +31,6 @@ class Shap(Selector):
 
     needs = ("random-forest",)
     options = {"k": whole(), "trees": whole(100_000), "sample": ROWS}
-    requires = ("shap",)
 
     def __init__(
         self,
@@ -49,8 +49,6 @@ class Shap(Selector):
         self.random_state = random_state
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
-        import shap
-
         seed, rows = self._seed(), len(training.y)
         if rows > FOREST_ROWS:
             training = training.rows(stratified_sample(training.y, FOREST_ROWS, seed))
@@ -62,14 +60,7 @@ class Shap(Selector):
             message += f", by a forest on {len(X):,}" if len(X) < rows else ""
             warnings.warn(message, AdjustedWarning, stacklevel=2)
 
-        columns = transposed(X)
-        trees = [_for_shap(tree, columns, self.trees) for tree in self.forest_.branches()]
-        explainer = shap.TreeExplainer({"trees": trees, "input_dtype": np.float32})
-        values = explainer.shap_values(self.explained_, check_additivity=False)
-        self.values_, self.base_ = (
-            values.reshape(*self.explained_.shape, -1),
-            explainer.expected_value,
-        )
+        self.values_, self.base_ = _explained(self.forest_.branches(), X, self.explained_)
         scores = np.abs(self.values_).mean(axis=(0, 2))
         return scores, best(scores, self.k)
 
@@ -89,14 +80,23 @@ class Shap(Selector):
         }
 
 
-def _for_shap(tree: Branches, columns: np.ndarray, trees: int) -> dict[str, np.ndarray]:
-    left = np.where(tree.column >= 0, tree.first, -1)
-    return {
-        "children_left": left,
-        "children_right": left + (left >= 0),
-        "children_default": left,
-        "features": tree.column,
-        "thresholds": tree.threshold,
-        "values": tree.shares / trees,
-        "node_sample_weight": np.maximum(rows_through(tree, columns), 1e-9),
-    }
+def _explained(trees: list[Branches], X: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The rows' values and the classes' mean shares. A row's shares add up to 1, so the first
+    class's values follow from the others'."""
+    training, columns, classes = transposed(X), transposed(rows), trees[0].shares.shape[1]
+
+    def of_tree(tree: Branches) -> tuple[np.ndarray, np.ndarray]:
+        counts, values = (
+            np.maximum(rows_through(tree, training), 1e-9),
+            np.zeros((classes, *columns.shape)),
+        )
+        for c in range(1, classes):
+            values[c] = shap_values(tree, counts, columns, c)
+        values[0] = -values.sum(axis=0)
+        return values.T, (counts * (tree.column < 0)) @ tree.shares / counts[0]
+
+    def of_part(part: slice) -> list[np.ndarray]:
+        return [np.sum(each, axis=0) for each in zip(*map(of_tree, trees[part]), strict=True)]
+
+    sums = in_parallel(of_part, spans(len(trees), 4, 1 << 20))
+    return tuple(np.sum(each, axis=0) / len(trees) for each in zip(*sums, strict=True))

@@ -14,9 +14,9 @@ from gpu_ids.pipeline.detector import Detector
 from gpu_ids.pipeline.table import Table
 
 BATCHES = (1, 256, 65_536)
-SECONDS = 0.02
+SECONDS = 0.008
 """Spent on each size, in at most ``MOST_CALLS`` calls."""
-MOST_CALLS = 200
+MOST_CALLS = 100
 SLOWEST = 10.0
 """A batch that would take more seconds than this is not tried."""
 MOST_VALUES = 1 << 24
@@ -27,7 +27,7 @@ def latency_and_size(
     detector: Detector, table: Table, test: np.ndarray, kept: list[int], test_seconds: float
 ) -> dict[str, Any]:
     """On some of the ``test`` rows, all of which took ``test_seconds`` to encode and score."""
-    most = max(1, min(BATCHES[-1], MOST_VALUES // int(detector.encoding.places()[-1])))
+    most = max(1, min(BATCHES[-1], MOST_VALUES // int(detector.encoding.places[-1])))
     rows = table.take(test[:: max(1, len(test) // most)][:most], kept)
     model, score, seconds_a_row = detector.model, detector.score, test_seconds / len(test)
     batches: list[dict[str, Any]] = []
@@ -39,8 +39,8 @@ def latency_and_size(
             break
         pool = _enough(rows, size, detector.nominal)
         starts = range(0, min(len(pool) - size + 1, size * MOST_CALLS), size)
-        calls = cycle([partial(score, np.asfortranarray(pool[at : at + size])) for at in starts])
-        fewest = 3 if size * seconds_a_row < SECONDS else 1
+        calls = cycle([partial(score, pool[at : at + size]) for at in starts])
+        fewest = 1 if size == BATCHES[-1] or size * seconds_a_row > SECONDS else 3
         times = repeated(calls, model.device(), SECONDS, fewest, MOST_CALLS)
         median, slow = np.median(times), np.quantile(times, 0.99, method="higher")
         batches.append({"rows": size, "calls": len(times), "median_s": median, "p99_s": slow})
@@ -65,5 +65,5 @@ def _enough(rows: np.ndarray, size: int, nominal: np.ndarray) -> np.ndarray:
     """Too few rows are repeated, each time a little larger: our kernels score copies only once."""
     if len(rows) >= size:
         return rows
-    rounds = (np.arange(size) // len(rows))[:, None]
-    return rows[np.arange(size) % len(rows)] * (1 + 1e-4 * rounds * ~nominal)
+    factors = 1 + 1e-4 * np.outer(~nominal, np.arange(-(-size // len(rows))))
+    return (rows.T[:, None, :] * factors[:, :, None]).reshape(len(nominal), -1).T

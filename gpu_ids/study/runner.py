@@ -14,6 +14,7 @@ from gpu_ids.evaluation.roc import Scores
 from gpu_ids.execution import memory
 from gpu_ids.execution.cluster import Cluster
 from gpu_ids.execution.isolated import Isolated
+from gpu_ids.execution.phases import Phases, seconds_before
 from gpu_ids.execution.workers import Outcome, Workers
 from gpu_ids.pipeline.cleaning import Cleaning, Column, Profile
 from gpu_ids.pipeline.table import build_table
@@ -68,6 +69,7 @@ class Runner:
             raise InputError("--resume needs the run's folder. Give it with --out.")
         if settings.out and not settings.resume:
             folder.check_unused(settings.out)
+        self._phases = Phases(seconds_before())
         self._room, self._named_backends = memory.available(), study.backends
         if settings.scheduler:
             self._workers: Workers = Cluster(settings.scheduler, study)
@@ -85,6 +87,7 @@ class Runner:
             earlier_facts(settings.out, study, lineup)  # refuse before the long read
         # The data sets are freed once the plan has its table.
         plan = self._plan(study, lineup, *self.read(study, lineup, inputs))
+        self._phases.end("preparing")
         with folder.claimed(settings.out) if settings.out else nullcontext():
             return self._carry_out(plan, settings)
 
@@ -96,11 +99,14 @@ class Runner:
 
     def read(self, study: Study, lineup: Lineup, inputs: Inputs) -> tuple[Dataset, Dataset | None]:
         """Files that the study could not hold are refused from their first rows."""
+        self._phases.end("start-up")
         data, test = inputs.opened()
         if isinstance(data, list):
             self._estimate(study, lineup).check_files(data, test if isinstance(test, list) else [])
         with limit_threads(study.threads or 1):
-            return inputs.read(data, test, study.draw)
+            flows = inputs.read(data, test, study.draw)
+        self._phases.end("reading")
+        return flows
 
     def _estimate(self, study: Study, lineup: Lineup) -> Estimate:
         return Estimate(study, lineup, self._workers.here, self._room)
@@ -128,7 +134,7 @@ class Runner:
         try:
             journal = _open_journal(plan, out, bool(earlier)) if out else None
             report = ProgressReporter(plan, settings.progress)
-            inquiry = Inquiry(plan, Schedule(plan, self._workers, journal, report))
+            inquiry = Inquiry(plan, Schedule(plan, self._workers, journal, report, self._phases))
             try:
                 # Units on several threads each set this same limit, so none can undo another's.
                 with limit_threads(plan.study.threads or 1):
@@ -137,6 +143,8 @@ class Runner:
                 run = inquiry.so_far("interrupted", out)
         finally:
             self._workers.unload()
+        self._phases.end("judging")
+        run, self._phases = with_phases(run, self._phases), Phases()
         if out:
             folder.write_run(run, out)
         if run.facts.state == "interrupted":
@@ -144,6 +152,12 @@ class Runner:
         if journal and all(outcome.status != "failed" for outcome in plan.outcomes.values()):
             journal.clear()
         return run
+
+
+def with_phases(run: Run, phases: Phases) -> Run:
+    """With those added to any that it has."""
+    seconds = run.facts.phases | {name: s for name, s in phases.seconds.items() if s}
+    return replace(run, facts=replace(run.facts, phases=seconds, wall_s=sum(seconds.values())))
 
 
 def _open_journal(plan: Plan, out: Path, resuming: bool) -> Journal:

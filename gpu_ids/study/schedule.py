@@ -1,24 +1,34 @@
 """Deal a plan's jobs out to the workers, and keep each outcome as it arrives."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
 
+import numpy as np
+
 from gpu_ids.errors import InputError, describe
+from gpu_ids.execution.phases import Phases
 from gpu_ids.execution.workers import Outcome, WorkerLost, Workers
 from gpu_ids.results.journal import Journal
 from gpu_ids.study.plan import Job, Key, Plan, Step
 from gpu_ids.study.progress import ProgressReporter
 
+FIRST_ROUND = "around the cells"
 MOST_LOSSES = 5
 """Of workers, under one job."""
 
 
 class Schedule:
     def __init__(
-        self, plan: Plan, workers: Workers, journal: Journal | None, report: ProgressReporter
+        self,
+        plan: Plan,
+        workers: Workers,
+        journal: Journal | None,
+        report: ProgressReporter,
+        phases: Phases,
     ) -> None:
         self._plan, self._workers, self._journal, self._report = plan, workers, journal, report
+        self._phases = phases
         self._waiting: list[Job] = []
         self._results = {key for job in plan.first_jobs() for key in job.cells}
         self._busy: dict[Future[Outcome], tuple[str, Job, list[Step]]] = {}
@@ -26,7 +36,8 @@ class Schedule:
 
     def run(self, jobs: list[Job], phase: str = "") -> None:
         """Give each idle worker the first job that is ready, until none is left."""
-        self._waiting = list(jobs)
+        self._phases.end("judging")
+        self._waiting, self._parts = list(jobs), defaultdict[str, float](float)
         self._report.expect(jobs, phase)
         while self._waiting or self._busy:
             for worker, slots in Counter(self._workers.names()).items():
@@ -37,6 +48,10 @@ class Schedule:
             # It wakes each second, to find new workers.
             for future in wait(self._busy, 1, FIRST_COMPLETED).done:
                 self._receive(future)
+        self._phases.end(name := phase or FIRST_ROUND)
+        # On several workers the parts overlap, and cannot be set against the clock.
+        for part, seconds in self._parts.items() if len(self._workers.names()) == 1 else ():
+            self._phases.move(seconds, name, part)
 
     def _begin(self, worker: str, job: Job) -> None:
         self._waiting.remove(job)
@@ -74,6 +89,16 @@ class Schedule:
 
     def _keep(self, key: Key, outcome: Outcome) -> None:
         self._plan.outcomes[key] = outcome
+        if (value := outcome.value) and outcome.seconds:
+            self._parts["compiling"] += value.compile_s
+            self._parts["latency"] += getattr(value, "latency_s", 0)
+            figures = getattr(value, "figures", {})
+            timed = [
+                figures.get("train_s", 0),
+                figures.get("score_s", 0),
+                getattr(value, "seconds", 0),
+            ]
+            self._parts["timed work"] += float(np.nansum(timed))
         if self._journal:
             self._journal.keep(key, outcome)
             if key in self._results:

@@ -1,6 +1,7 @@
 """Picklable units of work. Each is handed the table, and returns plain data."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,12 @@ from gpu_ids.evaluation.metrics import measure
 from gpu_ids.evaluation.roc import Scores
 from gpu_ids.evaluation.splits import seen_share
 from gpu_ids.execution.notes import noting
-from gpu_ids.execution.stopwatch import Stopwatch, off_the_clock
-from gpu_ids.models.base import class_counts, default_to_benign
+from gpu_ids.execution.stopwatch import Stopwatch, off_the_clock, once
+from gpu_ids.models.base import class_counts
 from gpu_ids.pipeline.cleaning import Cleaning, Column
 from gpu_ids.pipeline.detector import Detector
 from gpu_ids.pipeline.resident import table_on
+from gpu_ids.pipeline.shares import default_to_benign
 from gpu_ids.pipeline.table import Table
 from gpu_ids.selection.base import Training
 from gpu_ids.study.fitting import Fitting
@@ -66,6 +68,7 @@ class Fitted:
     notes: list[str]
     details: dict[str, Any]
     compile_s: float
+    latency_s: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -222,23 +225,31 @@ class CellUnit:
             "score_s": test_s + predict_s,
         }
         figures["device"] = model.ran_on()
+        figures["disturbed"] = int(watch.is_disturbed) if self.is_timed else np.nan
         if self.study.benign_only or model.ignores_attacks:
             figures["n_train"] = np.count_nonzero(y[train] == 0)
-        details = {}
+        details, latency_s = {}, 0.0
         if self.is_timed:
             details = model.details() | curves(truth > 0, scores)
             details["confusion"] = class_counts(truth, predicted, classes, classes)
         if self.measure_latency and not device.simulated:
             try:
                 with off_the_clock(), noting():
-                    details |= latency_and_size(
-                        detector, table, test, self.kept, test_s + predict_s
-                    )
+                    probe = partial(latency_and_size, detector, table, test, self.kept)
+                    serving, latency_s = once(lambda: probe(test_s + predict_s), device)
+                details |= serving
             except Exception as error:
                 notes.append(f"its latency and size were not measured ({describe(error)})")
         small = predicted.astype(np.min_scalar_type(classes))
         return Fitted(
-            figures, small, Scores.of(scores), model.seeded, notes, details, watch.compile_s
+            figures,
+            small,
+            Scores.of(scores),
+            model.seeded,
+            notes,
+            details,
+            watch.compile_s,
+            latency_s,
         )
 
     def fitted(self, table: Table) -> Detector:

@@ -19,7 +19,7 @@ from gpu_ids.data.synthetic import write_flows
 from gpu_ids.evaluation.budget import threshold_for
 from gpu_ids.export.file import read_model
 from gpu_ids.models import MODELS
-from gpu_ids.models.base import default_to_benign
+from gpu_ids.pipeline.shares import default_to_benign
 from tests.helpers import ROOT, planted
 
 pytestmark = pytest.mark.usefixtures("time_once", "no_charts")

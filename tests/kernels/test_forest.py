@@ -7,7 +7,12 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from gpu_ids.kernels.cpu.binning import bin_columns
-from gpu_ids.kernels.cpu.forest import class_shares, grow_forest, importances
+from gpu_ids.kernels.cpu.forest import grow_forest, importances
+from gpu_ids.kernels.cpu.voting import FEW_ROWS, Voter
+
+
+def class_shares(trees, X):
+    return Voter(trees).shares(X)
 
 
 def bootstrap_weights(n, seed):
@@ -99,3 +104,20 @@ def test_neighbouring_floats_are_split():
     X = np.array([[1], [np.nextafter(np.float32(1), 2)]] * 20, np.float32)
     y = np.arange(40) % 2
     assert (class_shares(grow_forest(X, y, 2, 5, None, 0), X).argmax(axis=1) == y).all()
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+@pytest.mark.parametrize("depth", [1, 4, None])
+def test_a_few_rows_get_the_very_shares_of_a_block(classes, depth):
+    rng = np.random.default_rng(0)
+    X, y = (
+        rng.integers(6, size=(2 * FEW_ROWS, 3)).astype(np.float32),
+        rng.integers(classes, size=2 * FEW_ROWS),
+    )
+    trees = grow_forest(X, y, classes, 9, depth, 0) + grow_forest(X, 0 * y, classes, 1, None, 0)
+    voter, new = (
+        Voter(trees),
+        X + np.float32(0.5) * rng.integers(2, size=X.shape).astype(np.float32),
+    )
+    few = np.concatenate([voter.shares(part) for part in np.array_split(new, 50)])
+    np.testing.assert_array_equal(few, voter.shares(new))

@@ -31,7 +31,10 @@ def test_logistic_cart_and_xgboost_are_the_libraries(count):
         "decision-tree": cart,
         "xgboost": XGBClassifier(n_jobs=1),
     }.items():
-        ours = gpu_ids.make_model(name).fit(X[:400], y[:400]).predict_proba(X[400:])
+        backend = "sklearn" if name == "decision-tree" else "cpu"
+        ours = (
+            gpu_ids.make_model(name, backend=backend).fit(X[:400], y[:400]).predict_proba(X[400:])
+        )
         np.testing.assert_allclose(
             ours, theirs.fit(X[:400], y[:400]).predict_proba(X[400:]), atol=1e-5
         )

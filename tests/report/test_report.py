@@ -126,7 +126,7 @@ def test_figures_and_tables_are_saved_for_papers(folder):
     assert r"\$\textbackslash{}input\{x\}\_\%\&\textbar{}" in latex and r"\input" not in latex
     assert "<img" not in markdown
     rows = [line for line in markdown.splitlines() if line.startswith("|")]
-    assert {len(re.findall(r"(?<!\\)\|", row)) for row in rows} == {9, 6} and len(rows) == 20 + 16
+    assert {len(re.findall(r"(?<!\\)\|", row)) for row in rows} == {10, 6} and len(rows) == 20 + 16
 
 
 def test_the_stored_results_rebuild_the_same_page(folder, tmp_path):

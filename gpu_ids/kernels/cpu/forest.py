@@ -8,10 +8,9 @@ from gpu_ids.kernels.arithmetic import MAX_CLASSES, MAX_ROWS
 from gpu_ids.kernels.cpu.binning import bin_columns
 from gpu_ids.kernels.cpu.branches import Branches
 from gpu_ids.kernels.cpu.distinct import distinct_rows
-from gpu_ids.kernels.cpu.jit import kernel
-from gpu_ids.kernels.cpu.tree import Tree, grow, leaf_order, workspace
+from gpu_ids.kernels.cpu.tree import Tree, grow, grow_weighted, leaf_order, workspace
 from gpu_ids.kernels.edges import Bins
-from gpu_ids.threads import in_parallel, spans, thread_count, transposed
+from gpu_ids.threads import in_parallel, spans, thread_count
 
 _CACHED = 1 << 22  # bytes of binned rows that are quick to reach in any order
 
@@ -29,10 +28,8 @@ def grow_forest(
     """Trees on bootstrap samples of (n, d) float32 rows, trying √d columns at each split."""
     n, d = X.shape
     keys = tree_keys(n, classes, trees, seed)
-    bins = bin_columns(X)
-    first, group = _identical(bins.codes, y)
-    bins, labels = _only(bins, first) if len(first) < n else bins, y[first].astype(np.int64)
-    idle = [workspace(d, len(first), classes) for _ in range(min(trees, thread_count()))]
+    bins, labels, group = distinct_bins(bin_columns(X), y)
+    idle = [workspace(d, len(labels), classes) for _ in range(min(trees, thread_count()))]
     if bins.codes.size > _CACHED and trees > 4:
         # Trees split on much the same columns, so rows that share a leaf in one stay close in the
         # others, and a deep node's rows then share cache lines. No tree is changed by this.
@@ -51,21 +48,21 @@ def grow_forest(
     return in_parallel(grow_one, keys)
 
 
-def class_shares(forest: list[Tree], X: np.ndarray) -> np.ndarray:
-    """(m, classes) the mean over the trees of the class shares in each row's leaf."""
-    votes = np.zeros((len(X), forest[0].shares.shape[1]))
-    columns = transposed(X)
+def grow_tree(
+    bins: Bins, y: np.ndarray, copies: np.ndarray, classes: int, depth: int | None, seed: int
+) -> Tree:
+    """One tree that tries every column, on binned rows that each count as ``copies``."""
+    d, n = bins.codes.shape
+    work, key = workspace(d, n, classes), tree_keys(n, classes, 1, seed)[0]
+    work.weights[:] = copies
+    return grow_weighted(bins, y, key, d, depth or n, work)
 
-    def add_votes(part: slice) -> None:
-        rows, spare = np.empty((2, part.stop - part.start), np.uint32)
-        stack = np.empty((64, 3), np.int64)
-        for tree in forest:
-            _vote(tree, columns, part.start, rows, spare, stack, votes)
 
-    # A large tree does not stay in the cache, so more rows should share each visit to a node.
-    block = min(max(len(forest[0].column) // 2, 8192), 32_768)
-    in_parallel(add_votes, spans(len(X), min(block, max(512, len(X) // thread_count())), 1 << 20))
-    return votes / len(forest)
+def distinct_bins(bins: Bins, y: np.ndarray) -> tuple[Bins, np.ndarray, np.ndarray]:
+    """Rows that agree in class and in every bin, once: their bins, their classes, and which of them
+    each row is."""
+    first, group = _identical(bins.codes, y)
+    return _only(bins, first) if len(first) < len(y) else bins, y[first].astype(np.int64), group
 
 
 def importances(gains: np.ndarray) -> np.ndarray:
@@ -108,50 +105,3 @@ def _identical(codes: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray
     in_parallel(lambda part: np.copyto(rows[part, :d], codes.T[part]), spans(n, 2048, 1 << 20))
     rows.view(np.uint32)[:, -1] = y
     return distinct_rows(rows)[:2]
-
-
-@kernel
-def _vote(
-    tree: Tree,
-    columns: np.ndarray,
-    first: int,
-    rows: np.ndarray,
-    spare: np.ndarray,
-    stack: np.ndarray,
-    votes: np.ndarray,
-) -> None:
-    """Send a block of rows down one tree together; a row at a time mispredicts every branch."""
-    classes = votes.shape[1]
-    for i in range(len(rows)):
-        rows[i] = first + i
-    stack[0, 0], stack[0, 1], stack[0, 2], top = 0, 0, len(rows), 0
-    while top >= 0:
-        node, start, stop = stack[top, 0], stack[top, 1], stack[top, 2]
-        here = rows[start:stop]
-        if len(here) == 1:
-            while tree.column[node] >= 0:
-                goes_right = columns[tree.column[node], here[0]] > tree.threshold[node]
-                node = tree.target[node] + goes_right
-        target = tree.target[node]
-        if tree.column[node] < 0 or len(here) == 0:
-            for row in here:
-                if target < classes:
-                    votes[row, target] += 1
-                else:
-                    for c in range(classes):
-                        votes[row, c] += tree.shares[target - classes, c]
-            top -= 1
-            continue
-        values, threshold, low = columns[tree.column[node]], tree.threshold[node], np.uint64(0)
-        for i in range(len(here)):
-            row = here[i]
-            here[low] = spare[np.uint64(i) - low] = row
-            low += np.uint64(values[row] <= threshold)
-        high = here[low:]
-        for i in range(len(high)):
-            high[i] = spare[i]
-        cut = start + np.int64(low)
-        left, right = (top + 1, top) if cut - start < stop - cut else (top, top + 1)
-        stack[left, 0], stack[left, 1], stack[left, 2] = target, start, cut
-        stack[right, 0], stack[right, 1], stack[right, 2] = target + 1, cut, stop
-        top += 1

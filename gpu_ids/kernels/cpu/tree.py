@@ -89,6 +89,13 @@ def grow(
     """A tree on a bootstrap sample of the training rows, which ``group`` maps to binned rows."""
     work.weights[:] = 0
     _draw(group, key, work.weights)
+    return grow_weighted(bins, labels, key, tries, depth, work)
+
+
+def grow_weighted(
+    bins: Bins, labels: np.ndarray, key: np.uint64, tries: int, depth: int, work: Workspace
+) -> Tree:
+    """A tree on the binned rows, each as often as ``work.weights`` says."""
     nodes, mixed = _grow_weighted(bins, labels, key, tries, depth, work)
     lengths = (nodes, nodes, nodes, mixed, None)
     return Tree(*(part[:length].copy() for part, length in zip(work.tree, lengths, strict=True)))

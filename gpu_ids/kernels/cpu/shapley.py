@@ -1,0 +1,159 @@
+"""Exact SHAP values of a tree, in time that is linear in its nodes.
+
+On the way to a leaf, let z be the share of the training rows that pass a feature's splits, and o
+be 1 if the row does. The leaf's value v adds to feature j
+
+    v (oⱼ − zⱼ) ∫₀¹ ∏ (zₖ + t (oₖ − zₖ)) dt,   over the other features k on the way.
+
+The integrand is a polynomial, so Gauss's rule is exact. Its values at the rule's points are
+multiplied on the way down and summed on the way up, for a block of rows at once.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpu_ids.kernels.cpu.branches import Branches
+from gpu_ids.kernels.cpu.jit import inline, kernel
+
+ROWS = 64
+"""In a block, whose arrays then stay in the cache."""
+
+
+class _Work(NamedTuple):
+    points: np.ndarray
+    weights: np.ndarray
+    down: np.ndarray
+    """(depth, points, rows) the product on the way to the node at each depth."""
+    up: np.ndarray
+    """The same, times the leaves' values, summed over the leaves below it so far."""
+    passes: np.ndarray
+    """(depth, rows) o for the feature of the split above that node."""
+    path: np.ndarray
+    """(depth, 3) the node, the children visited, and the depth at which its feature last came."""
+    z: np.ndarray
+
+
+def shap_values(tree: Branches, rows: np.ndarray, columns: np.ndarray, c: int) -> np.ndarray:
+    """(d, m) for class ``c`` of a binary tree. ``rows`` pass through each node in training, and
+    ``columns`` are the (d, m) rows to explain."""
+    d, depths, holds = len(columns), np.zeros(len(rows), np.int64), tree.shares[:, c] != 0
+    most, distinct = _survey(tree, depths, np.zeros(len(rows), np.uint64), holds)
+    points, weights = np.polynomial.legendre.leggauss(max(1, (min(distinct, d) + 1) // 2))
+    down, up = np.empty((2, most + 2, len(points), ROWS))
+    scratch = np.empty((most + 2, ROWS)), np.empty((most + 2, 3), np.int64), np.empty(most + 2)
+    work = _Work((points + 1) / 2, weights / 2, down, up, *scratch)
+    found = np.zeros((-(-columns.shape[1] // ROWS), d, ROWS))
+    for block, first in zip(found, range(0, columns.shape[1], ROWS), strict=True):
+        part = np.zeros((d, ROWS))
+        part[:, : columns.shape[1] - first] = columns[:, first : first + ROWS]
+        _explain(tree, rows, holds, c, part, work, block)
+    return np.hstack(list(found))[:, : columns.shape[1]]
+
+
+@kernel
+def _survey(
+    tree: Branches, depths: np.ndarray, seen: np.ndarray, holds: np.ndarray
+) -> tuple[int, int]:
+    """The greatest depth, and a bound on the features on one way. It marks in ``holds`` the nodes
+    with any value below them."""
+    most = distinct = 0
+    for node in range(len(depths)):
+        column, count, bits = tree.column[node], 0, seen[node]
+        while bits:
+            count, bits = count + 1, bits & (bits - np.uint64(1))
+        most = max(most, depths[node])
+        # The last bit stands for all the later columns.
+        distinct = max(distinct, depths[node] if seen[node] >> np.uint64(63) else count)
+        for child in range(tree.first[node], tree.first[node] + 2 * (column >= 0)):
+            depths[child] = depths[node] + 1
+            seen[child] = seen[node] | np.uint64(1) << np.uint64(min(column, 63))
+    for node in range(len(depths) - 1, -1, -1):
+        if tree.column[node] >= 0:
+            holds[node] = holds[tree.first[node]] or holds[tree.first[node] + 1]
+    return most, distinct
+
+
+@inline
+def _step_down(work: _Work, level: int) -> None:
+    """Replace the feature's earlier factor, which is 1 at depth 0, by its new one."""
+    earlier = work.path[level, 2]
+    z, before = work.z[level], work.z[earlier]
+    passes, passed = work.passes[level], work.passes[earlier]
+    for q in range(len(work.points)):
+        t, above, here, sums = (
+            work.points[q],
+            work.down[level - 1, q],
+            work.down[level, q],
+            work.up[level, q],
+        )
+        whole = before + t * (1 - before)
+        still, newly, already = (z + t * (1 - z)) / whole, z * (1 - t) / whole, z / before
+        for i in range(ROWS):
+            here[i] = above[i] * (still if passes[i] else newly if passed[i] else already)
+            sums[i] = 0
+
+
+@inline
+def _step_up(work: _Work, level: int, values: np.ndarray) -> None:
+    """Credit the feature with the leaves below, less what its earlier split will credit."""
+    earlier = work.path[level, 2]
+    z, before = work.z[level], work.z[earlier]
+    passes, passed = work.passes[level], work.passes[earlier]
+    for q in range(len(work.points)):
+        t, sums, above = work.points[q], work.up[level, q], work.up[level - 1, q]
+        was = (1 - before) / (before + t * (1 - before))
+        still = work.weights[q] * ((1 - z) / (z + t * (1 - z)) - was)
+        newly = work.weights[q] * (-1 / (1 - t) - was)
+        for i in range(ROWS):
+            values[i] += sums[i] * (still if passes[i] else newly * passed[i])
+            above[i] += sums[i]
+
+
+@kernel
+def _explain(
+    tree: Branches,
+    rows: np.ndarray,
+    holds: np.ndarray,
+    c: int,
+    columns: np.ndarray,
+    work: _Work,
+    values: np.ndarray,
+) -> None:
+    path, level = work.path, 0
+    path[0, 0], path[0, 1], work.z[0] = 0, 0, 1
+    for i in range(ROWS):
+        work.passes[0, i] = 1
+        for q in range(len(work.points)):
+            work.down[0, q, i], work.up[0, q, i] = 1, 0
+    while True:
+        node, side = path[level, 0], path[level, 1]
+        column = tree.column[node]
+        if column < 0 or side == 2:
+            if not level:
+                return
+            for q in range(len(work.points) * (column < 0)):
+                share, sums, here = tree.shares[node, c], work.up[level, q], work.down[level, q]
+                for i in range(ROWS):
+                    sums[i] = share * here[i]
+            _step_up(work, level, values[tree.column[path[level - 1, 0]]])
+            level -= 1
+            continue
+        path[level, 1], child = side + 1, tree.first[node] + side
+        if not holds[child]:
+            continue
+        earlier = level
+        while earlier and tree.column[path[earlier - 1, 0]] != column:
+            earlier -= 1
+        level += 1
+        path[level, 0], path[level, 1], path[level, 2] = child, 0, earlier
+        work.z[level] = work.z[earlier] * rows[child] / rows[node]
+        passes, passed, cut, x = (
+            work.passes[level],
+            work.passes[earlier],
+            tree.threshold[node],
+            columns[column],
+        )
+        for i in range(ROWS):
+            passes[i] = passed[i] * ((x[i] > cut) == side)
+        _step_down(work, level)

@@ -1,0 +1,30 @@
+"""The terminal, within 100 columns."""
+
+import shutil
+from collections.abc import Iterable
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from gpu_ids.errors import printable
+
+WIDTH = 100
+
+
+def console(stderr: bool = False) -> Console:
+    width = min(WIDTH, shutil.get_terminal_size((WIDTH, 24)).columns)
+    return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
+
+
+def plain(text: object, style: str = "") -> Text:
+    return Text(printable(text), style)
+
+
+def definitions(lines: Iterable[tuple[str, str]]) -> Table:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", overflow="fold", max_width=30)
+    table.add_column(overflow="fold")
+    for term, meaning in lines:
+        table.add_row(plain(term), plain(meaning))
+    return table
