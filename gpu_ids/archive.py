@@ -3,7 +3,7 @@
 import io
 import json
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from functools import cache
 from typing import Any
@@ -23,7 +23,7 @@ def by_fields(value: Any) -> tuple[str, Mapping[str, Any]]:
     return type(value).__name__, {name: getattr(value, name) for name in names}
 
 
-def pack(contents: Any, describe: Describe = by_fields) -> bytes:
+def pack(nested: Any, describe: Describe = by_fields) -> bytes:
     packed = io.BytesIO()
 
     def plain(value: Any) -> Any:
@@ -46,21 +46,28 @@ def pack(contents: Any, describe: Describe = by_fields) -> bytes:
         return {"$kind": kind, **plain(dict(parts))}
 
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr(CONTENTS, json.dumps(plain(contents)))
+        archive.writestr(CONTENTS, json.dumps(plain(nested)))
     return packed.getvalue()
 
 
-def read(archive: zipfile.ZipFile, name: str) -> bytes:
-    """One member, unless the archive would unpack to far more than any that ``pack`` writes."""
-    member, members = archive.getinfo(name), archive.infolist()
-    is_text = name == CONTENTS  # which takes many times its size once it is parsed
-    judged, (free, ratio) = ([member], _TEXT_LIMIT) if is_text else (members, _LIMIT)
-    size, packed = (sum(getattr(m, key) for m in judged) for key in ("file_size", "compress_size"))
-    stored = archive.fp.seek(0, io.SEEK_END) if archive.fp else 0
-    if size > max(free, ratio * min(packed, stored)) or member.compress_type not in (0, 8):
+def _check_size(archive: zipfile.ZipFile, members: Sequence[Any], limit: tuple[int, int]) -> None:
+    """Refuse members that would unpack to far more than any that ``pack`` writes."""
+    size, packed = (sum(getattr(m, key) for m in members) for key in ("file_size", "compress_size"))
+    stored, (free, ratio) = archive.fp.seek(0, io.SEEK_END) if archive.fp else 0, limit
+    is_rare = any(member.compress_type not in (0, 8) for member in members)
+    if size > max(free, ratio * min(packed, stored)) or is_rare:
         raise ValueError(f"it would unpack to {size >> 20:,} MiB, or is packed in a rare way")
-    with archive.open(member) as file:
-        return file.read(member.file_size)
+
+
+def _read(archive: zipfile.ZipFile, name: str) -> bytes:
+    with archive.open(name) as file:
+        return file.read(archive.getinfo(name).file_size)
+
+
+def contents(archive: zipfile.ZipFile) -> bytes:
+    """Its JSON, which takes many times its size once it is parsed."""
+    _check_size(archive, [archive.getinfo(CONTENTS)], _TEXT_LIMIT)
+    return _read(archive, CONTENTS)
 
 
 def unpack(archive: zipfile.ZipFile, kinds: Mapping[str, Callable[..., Any]]) -> Any:
@@ -68,7 +75,7 @@ def unpack(archive: zipfile.ZipFile, kinds: Mapping[str, Callable[..., Any]]) ->
 
     @cache  # however often it is named
     def array(name: str) -> np.ndarray:
-        return np.load(io.BytesIO(read(archive, name)), allow_pickle=False)
+        return np.load(io.BytesIO(_read(archive, name)), allow_pickle=False)
 
     def build(entry: dict[str, Any]) -> Any:
         if "$array" in entry:
@@ -77,4 +84,5 @@ def unpack(archive: zipfile.ZipFile, kinds: Mapping[str, Callable[..., Any]]) ->
             return dict(entry["$pairs"])
         return kinds[entry.pop("$kind")](**entry) if "$kind" in entry else entry
 
-    return json.loads(read(archive, CONTENTS), object_hook=build)
+    _check_size(archive, archive.infolist(), _LIMIT)
+    return json.loads(contents(archive), object_hook=build)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -95,6 +95,16 @@ def _next(waiting: deque[Item]) -> Item | None:
         return waiting.popleft()
     except IndexError:
         return None
+
+
+def ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items. From the third on, each is made while the one before is used."""
+    yield from islice(items, 2 if thread_count() > 1 else None)
+    with ThreadPoolExecutor(1) as maker:
+        coming = maker.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = maker.submit(next, items, None)
+            yield item
 
 
 def spans(length: int, least: int, most_parts: int = 64) -> list[slice]:

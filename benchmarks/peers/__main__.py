@@ -1,4 +1,5 @@
-"""Race the cpu backend against its peers, and rewrite the figures in docs/performance.md."""
+"""Race the cpu backend against its peers, time every method and command, and rewrite the figures
+in docs/performance.md."""
 
 import argparse
 import json
@@ -9,7 +10,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from benchmarks.peers import page
+from benchmarks.peers import commands, methods, page, serving
 from benchmarks.peers.contenders import CONTENDERS, SELECTING
 from benchmarks.peers.measure import our_peak_bytes, our_seconds, race
 from benchmarks.peers.tasks import FILES, flow_task, uniform_task
@@ -18,7 +19,11 @@ from gpu_ids.threads import limit_threads, thread_count
 
 ROOT = Path(__file__).parents[2]
 MODELS = [stage for stage in CONTENDERS if stage not in SELECTING]
-PACKAGES = {"scikit-learn", "scikit-learn-intelex", "faiss-cpu", "xpysom", "numba"}
+PACKAGES = set(
+    "faiss-cpu numba onnxruntime pandas polars pykdtree scikit-learn scikit-learn-intelex scipy "
+    "shap xpysom ydf".split()
+)
+PARTS = ("commands", "races", "serving", "reading", "methods", "sweeps", "growth")
 Records = Iterator[dict[str, Any]]
 
 
@@ -60,6 +65,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", action="append", choices=[*FILES, "synthetic"])
     parser.add_argument("--stage", action="append", choices=list(CONTENDERS))
+    parser.add_argument("--part", action="append", choices=PARTS)
     parser.add_argument("--out", type=Path, default=ROOT / "runs/peers.json")
     options = parser.parse_args()
     shared = Path(os.environ.get("GPU_IDS_SHARED", ROOT.parent / "shared"))
@@ -67,9 +73,17 @@ def main() -> None:
     if names != ["synthetic"] and not (shared / "data").is_dir():
         sys.exit("Set GPU_IDS_SHARED to the folder with the public flows, or use --data synthetic.")
 
-    whole, models = not (options.data or options.stage), [s for s in stages if s in MODELS]
-    parts = [races(shared, names, stages)]
-    parts += [sweeps(shared, models), growth(shared, models)] if whole else []
+    models = [stage for stage in stages if stage in MODELS]
+    parts = {
+        "commands": commands.records(shared),
+        "races": races(shared, names, stages),
+        "serving": serving.scoring(shared, names),
+        "reading": serving.reading(shared),
+        "methods": methods.records(shared),
+        "sweeps": sweeps(shared, models),
+        "growth": growth(shared, models),
+    }
+    asked = options.part or (["races"] if options.data or options.stage else PARTS)
     installed = {d.name.lower(): d.version for d in metadata.distributions()}
     versions = {name: installed[name] for name in sorted(PACKAGES & installed.keys())}
     report = {
@@ -80,11 +94,11 @@ def main() -> None:
     }
     options.out.parent.mkdir(parents=True, exist_ok=True)
     with limit_threads(thread_count()):
-        for record in (record for part in parts for record in part):
+        for record in (record for part in asked for record in parts[part]):
             report["records"].append(record)
             print(*list(record.values())[1:], flush=True)
             options.out.write_text(json.dumps(report, indent=1))
-    if whole:
+    if asked is PARTS:
         page.write(report, ROOT / "docs")
 
 

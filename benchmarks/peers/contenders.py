@@ -3,21 +3,27 @@
 Each returns what its quality is judged by: test labels, centres, scores or a mask.
 """
 
+import time
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import SequentialFeatureSelector, mutual_info_classif
 from sklearn.naive_bayes import GaussianNB
 
 import gpu_ids
 from benchmarks.peers.tasks import Task
+from gpu_ids.selection.shap import FOREST_ROWS
 from gpu_ids.threads import thread_count
 
 OURS = "gpu-ids"
 Contender = Callable[[Task, int], np.ndarray]
+PATIENCE_S = 10
+"""For a k-d tree, which on many dense columns would search for minutes."""
 
 
 def our_model(spec: str, task: Task, seed: int) -> np.ndarray:
@@ -30,6 +36,53 @@ def knn(package: str, task: Task, seed: int) -> np.ndarray:
     kind = import_module(f"{package}.neighbors").KNeighborsClassifier
     model = kind(5, algorithm="brute", n_jobs=thread_count())
     return model.fit(task.X, task.y).predict(task.new)
+
+
+def _tree_vote(task: Task, neighbours: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    deadline, found = time.perf_counter() + PATIENCE_S, []
+    step = 2048 if task.X.shape[1] > 20 else len(task.new)
+    for first in range(0, len(task.new), step):
+        if time.perf_counter() > deadline:
+            raise TimeoutError(f"over {PATIENCE_S} s")
+        found.append(neighbours(task.new[first : first + step]))
+    return (task.y[np.concatenate(found)].sum(axis=1) > 2).astype(np.int64)
+
+
+def pykdtree_knn(task: Task, seed: int) -> np.ndarray:
+    if task.X.shape[1] > 127:
+        raise NotImplementedError("too wide for it")
+    tree = import_module("pykdtree.kdtree").KDTree(task.X)
+    return _tree_vote(task, lambda rows: tree.query(rows, 5)[1])
+
+
+def scipy_knn(task: Task, seed: int) -> np.ndarray:
+    tree = KDTree(task.X, balanced_tree=False)
+    return _tree_vote(task, lambda rows: tree.query(rows, 5, workers=thread_count())[1])
+
+
+def by_name(rows: np.ndarray) -> dict[str, np.ndarray]:
+    return {f"x{j}": column for j, column in enumerate(rows.T)}
+
+
+def fitted_ydf(task: Task, seed: int) -> Any:
+    """With the others' settings: no limit on depth, leaves of one row, and nothing on the side."""
+    ydf = import_module("ydf")
+    ydf.verbose(0)
+    learner = ydf.RandomForestLearner(
+        label="y",
+        num_trees=100,
+        max_depth=-1,
+        min_examples=1,
+        compute_oob_performances=False,
+        winner_take_all=False,
+        num_threads=thread_count(),
+        random_seed=seed,
+    )
+    return learner.train({**by_name(task.X), "y": task.y})
+
+
+def ydf_forest(task: Task, seed: int) -> np.ndarray:
+    return fitted_ydf(task, seed).predict(by_name(task.new), num_threads=thread_count()) > 0.5
 
 
 def forest(package: str, task: Task, seed: int) -> np.ndarray:
@@ -89,6 +142,19 @@ def their_information(task: Task, seed: int) -> np.ndarray:
     return mutual_info_classif(task.columns, task.y, **options)
 
 
+def our_shap(task: Task, seed: int) -> np.ndarray:
+    return gpu_ids.make_selector("shap", backend="cpu", seed=seed).fit(task.columns, task.y).scores_
+
+
+def their_shap(task: Task, seed: int) -> np.ndarray:
+    explainer = import_module("shap").TreeExplainer
+    rows = np.random.default_rng(seed).permutation(len(task.y))[:FOREST_ROWS]
+    trees = RandomForestClassifier(100, n_jobs=thread_count(), random_state=seed)
+    trees.fit(task.columns[rows], task.y[rows])
+    values = explainer(trees).shap_values(task.columns[rows[:200]], check_additivity=False)
+    return np.abs(values).mean(axis=(0, 2))
+
+
 def our_wrapper(task: Task, seed: int) -> np.ndarray:
     spec = "wrapper:model=naive-bayes,search=forward,k=8"
     return gpu_ids.make_selector(spec, backend="cpu", seed=seed).fit(task.columns, task.y).support_
@@ -105,11 +171,14 @@ CONTENDERS: dict[str, dict[str, Contender]] = {
         "scikit-learn": partial(knn, "sklearn"),
         "intelex": partial(knn, "sklearnex"),
         "FAISS": faiss_knn,
+        "pykdtree": pykdtree_knn,
+        "SciPy": scipy_knn,
     },
     "forest": {
         OURS: partial(our_model, "random-forest:trees=100"),
         "scikit-learn": partial(forest, "sklearn"),
         "intelex": partial(forest, "sklearnex"),
+        "YDF": ydf_forest,
     },
     "kmeans": {
         OURS: partial(our_model, "kmeans:clusters=32,iterations=20,tol=0"),
@@ -119,6 +188,7 @@ CONTENDERS: dict[str, dict[str, Contender]] = {
     },
     "som": {OURS: partial(our_model, "som:grid=10x10,epochs=10"), "XPySom": xpysom},
     "mutual-info": {OURS: our_information, "scikit-learn": their_information},
+    "shap": {OURS: our_shap, "shap": their_shap},
     "wrapper": {OURS: our_wrapper, "scikit-learn": their_wrapper},
 }
-SELECTING = ("mutual-info", "wrapper")
+SELECTING = ("mutual-info", "shap", "wrapper")

@@ -17,7 +17,7 @@ from benchmarks.peers.tasks import Task
 from gpu_ids.threads import limit_threads
 
 SEEDS = 5
-ENOUGH_S = 10
+ENOUGH_S = 2
 """No further seed is tried once a contender has used this long."""
 
 
@@ -49,7 +49,7 @@ def quality(stage: str, task: Task, answer: np.ndarray, reference: np.ndarray) -
     if stage in ("kmeans", "som"):
         gaps = pairwise_distances_argmin_min(task.X.astype(float), answer.astype(float))[1]
         return {"inertia a row": np.mean(gaps**2)} if stage == "kmeans" else {"error": gaps.mean()}
-    if stage == "mutual-info":
+    if stage in ("mutual-info", "shap"):
         ours, theirs = (np.argsort(-scores, kind="stable")[:10] for scores in (answer, reference))
         return {"of the top 10": len(np.intersect1d(ours, theirs))}
     folds = StratifiedKFold(5, shuffle=True, random_state=1)  # folds that neither search saw
@@ -60,17 +60,20 @@ def quality(stage: str, task: Task, answer: np.ndarray, reference: np.ndarray) -
 
 def race(stage: str, task: Task) -> Iterator[dict[str, Any]]:
     """Each installed contender's time and mean quality."""
-    found = {}
+    found, unfinished = {}, {}
     for name, contender in CONTENDERS[stage].items():
         try:
             found[name] = timed(contender, task)
         except ModuleNotFoundError as error:
             print(f"{name} is left out: {error}")
+        except (TimeoutError, NotImplementedError) as error:
+            unfinished[name] = str(error)
     reference = list(found.values())[-1][1][0]
     for name, (seconds, answers) in found.items():
         judged = [quality(stage, task, answer, reference) for answer in answers]
         means = {key: float(np.mean([one[key] for one in judged])) for key in judged[0]}
         yield {"library": name, "seconds": seconds, "runs": len(answers), "quality": means}
+    yield from ({"library": name, "unfinished": why} for name, why in unfinished.items())
 
 
 def our_seconds(stage: str, task: Task, threads: int) -> float:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import pandas as pd
@@ -18,7 +19,11 @@ TITLES = {
     "kmeans": "k-means, 32 clusters, 20 iterations",
     "som": "SOM, 10×10, 10 epochs",
     "mutual-info": "Mutual information",
+    "shap": "Selection by SHAP values",
     "wrapper": "Naive Bayes wrapper, 8 features",
+    "batch": "A ten-feature forest scores a batch",
+    "one-flow": "A ten-feature forest scores one flow",
+    "reading": "Reading a CSV file",
 }
 # Okabe and Ito's colours, with a marker each.
 LOOKS = {
@@ -27,6 +32,9 @@ LOOKS = {
     "intelex": ("#009E73", "^"),
     "FAISS": ("#CC79A7", "D"),
     "XPySom": ("#D55E00", "v"),
+    "pykdtree": ("#56B4E9", "P"),
+    "SciPy": ("#000000", "x"),
+    "YDF": ("#999999", "*"),
 }
 
 
@@ -34,7 +42,9 @@ def write(report: dict[str, Any], docs: Path) -> None:
     records = dict(list(pd.DataFrame(report["records"]).groupby("kind")))
     versions = ", ".join(f"{name} {version}" for name, version in report["versions"].items())
     sections = [f"Measured on {report['threads']} threads of an {report['cpu']}, with {versions}."]
+    sections += [_strongest(records["race"]), _commands(records["command"])]
     sections += [_race(stage, rows) for stage, rows in records["race"].groupby("stage", sort=False)]
+    sections += [_methods(*group) for group in records["method"].groupby("stage", sort=False)]
     sections += [_threads(records["threads"])] if "threads" in records else []
     sections.append(_growth(records["growth"]))
     page = docs / "performance.md"
@@ -51,7 +61,7 @@ def plot(sweep: pd.DataFrame) -> Figure:
     grid = figure.subplots(2, len(stages), squeeze=False)
     for row, axis in zip(grid, ("rows", "features"), strict=True):
         for axes, stage in zip(row, stages, strict=True):
-            points = sweep[(sweep.stage == stage) & (sweep.axis == axis)]
+            points = sweep[(sweep.stage == stage) & (sweep.axis == axis) & sweep.seconds.notna()]
             for library, own in points.groupby("library", sort=False):
                 colour, marker = LOOKS[library]
                 (legend[library],) = axes.loglog(
@@ -66,7 +76,7 @@ def plot(sweep: pd.DataFrame) -> Figure:
             axes.set_title(TITLES[stage] if axis == "rows" else "", fontsize=9)
             axes.grid(alpha=0.25)
         row[0].set_ylabel("seconds, fit and predict")
-    figure.legend(legend.values(), legend, loc="outside upper center", ncols=5, frameon=False)
+    figure.legend(legend.values(), legend, loc="outside upper center", ncols=8, frameon=False)
     return figure
 
 
@@ -75,30 +85,76 @@ def _table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (names, ["---"] * len(names), *rows))
 
 
-def _race(stage: str, records: pd.DataFrame) -> str:
-    def cell(entry: Any, ours: float) -> str:
-        ratio = entry.seconds / ours
-        times = f"{ratio:.{0 if ratio >= 10 else 1 if ratio >= 1 else 2}f}×"
-        lead = (
-            ""
-            if entry.library == OURS
-            else f" = {times}"
-            if ratio >= 1
-            else f" = **{times}, a loss**"
-        )
-        quality = ", ".join(f"{value:.4g}" for value in entry.quality.values())
-        return f"{seconds(entry.seconds)}{lead} ({quality})"
+def _times(ratio: float) -> str:
+    return f"{ratio:.{0 if ratio >= 10 else 1 if ratio >= 1 else 2}f}×"
 
+
+def _lead(ratio: float) -> str:
+    return _times(ratio) if ratio >= 1 else f"**{_times(ratio)}, a loss**"
+
+
+def _against_strongest(race: pd.DataFrame) -> tuple[float, str]:
+    """The quickest peer's time over ours, and its name."""
+    times = race.set_index("library").seconds
+    peer = times.drop(OURS).idxmin()
+    return times[peer] / times[OURS], peer
+
+
+def _flows(data: str, features: str) -> str:
+    return data if features == "full" else f"{data}, reduced"
+
+
+def _strongest(records: pd.DataFrame) -> str:
     rows = []
-    for (data, features), race in records.groupby(["data", "features"], sort=False):
-        n, d = race["shape"].iloc[0]
-        name = data if features == "full" else f"{data}, reduced"
-        rows.append(
-            [name, f"{n:,} × {d}", *(cell(e, race.seconds.iloc[0]) for e in race.itertuples())]
+    for stage, own in records.groupby("stage", sort=False):
+        leads = sorted(
+            (*_against_strongest(race), _flows(*flows))
+            for flows, race in own.groupby(["data", "features"])
         )
-    judged = ", ".join(max(records.quality, key=len))
-    table = _table(["Flows", "Rows × columns", *records.library.unique()], rows)
-    return f"### {TITLES[stage]}\n\nIn brackets: {judged}.\n\n{table}"
+        least, most = (f"{_lead(lead)} ({peer}; {on})" for lead, peer, on in (leads[0], leads[-1]))
+        rows.append([TITLES[stage], _lead(median(lead for lead, _, _ in leads)), least, most])
+    table = _table(["Work", "Median", "Least", "Most"], rows)
+    return f"### Against the strongest peer\n\nOver the inputs of each table below.\n\n{table}"
+
+
+def _race(stage: str, records: pd.DataFrame) -> str:
+    def cell(entry: Any) -> str:
+        if pd.isna(entry.seconds):
+            return entry.unfinished
+        quality = ", ".join(f"{value:.4g}" for value in entry.quality.values())
+        return f"{seconds(entry.seconds)} ({quality})" if quality else seconds(entry.seconds)
+
+    rows, libraries = [], records.library.unique()
+    for flows, race in records.groupby(["data", "features"], sort=False):
+        (n, d), cells = race["shape"].iloc[0], {e.library: cell(e) for e in race.itertuples()}
+        lead = _lead(_against_strongest(race)[0])
+        rows.append([_flows(*flows), f"{n:,} × {d}", lead, *(cells[name] for name in libraries)])
+    judged = ", ".join(max(records.quality.dropna(), key=len))
+    table = _table(["Flows", "Rows × columns", "Against the strongest", *libraries], rows)
+    return "\n\n".join(
+        filter(None, [f"### {TITLES[stage]}", judged and f"In brackets: {judged}.", table])
+    )
+
+
+def _commands(records: pd.DataFrame) -> str:
+    rows = ([f"`{row.command}`", seconds(row.seconds), row.note] for row in records.itertuples())
+    return f"### Whole commands\n\n{_table(['`gpu-ids …`', 'Time', 'Notes'], rows)}"
+
+
+def _methods(kind: str, records: pd.DataFrame) -> str:
+    def cell(runs: pd.DataFrame) -> str:
+        ours, *theirs = (f"{seconds(e.seconds)} ({e.accuracy:.4f})" for e in runs.itertuples())
+        if not theirs:
+            return ours
+        return (
+            f"{ours}; `sklearn` {theirs[0]} = {_lead(runs.seconds.iloc[1] / runs.seconds.iloc[0])}"
+        )
+
+    rows = (
+        [f"`{spec}`", *(cell(runs) for _, runs in own.groupby("data", sort=False))]
+        for spec, own in records.groupby("spec", sort=False)
+    )
+    return f"### Every {kind}\n\n{_table([kind.capitalize(), *records.data.unique()], rows)}"
 
 
 def _threads(records: pd.DataFrame) -> str:

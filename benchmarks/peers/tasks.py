@@ -36,8 +36,17 @@ class Task:
     nominal: np.ndarray
 
 
-def flow_task(name: str, shared: Path, keep: int | None = None, rows: int = SYNTHETIC_ROWS) -> Task:
-    """All the features, or the ``keep`` with the most information gain. A fifth is for testing."""
+def flow_task(
+    name: str,
+    shared: Path,
+    keep: int | None = None,
+    rows: int = SYNTHETIC_ROWS,
+    one_hot: bool = True,
+) -> Task:
+    """All the features, or the ``keep`` with the most information gain. A fifth is for testing.
+
+    Those few have a column each, so that ten features are ten dimensions.
+    """
     if name in FILES:
         data, test = (file and gpu_ids.load(shared / "data" / file) for file in FILES[name])
     else:
@@ -62,7 +71,8 @@ def flow_task(name: str, shared: Path, keep: int | None = None, rows: int = SYNT
 
     sizes = np.bincount(table.labels[train], minlength=len(table.class_names))
     rare = ((sizes > 0) & (sizes < RARE * sizes[1:].sum()))[table.labels[tested]] & (y[tested] > 0)
-    X, new, columns = encoded(train, True), encoded(tested, True), encoded(train, False)
+    one_hot = one_hot and not keep
+    X, new, columns = encoded(train, one_hot), encoded(tested, one_hot), encoded(train, False)
     return Task(X, y[train], new, y[tested], rare, columns.astype(np.float64), table.nominal[kept])
 
 

@@ -92,13 +92,22 @@ def _write(table: Any, file: Any, header: bool) -> None:
 
 def _as_text(table: Any) -> Any:
     """Nothing that a spreadsheet would run, or a terminal obey."""
+    import numpy as np
     import pyarrow as pa
     import pyarrow.compute as pc
+
+    def may_need_guard(cells: Any) -> bool:
+        """By its bytes, which is far quicker than a pattern on each cell."""
+        _, starts, text = cells.buffers()
+        text, starts = np.frombuffer(text or b"", np.uint8), np.frombuffer(starts, np.int32)
+        firsts = text[starts[starts < len(text)].clip(0)].tobytes()
+        is_odd = (text < ord(" ")) | (text > ord("~")) | (text == ord(";"))
+        return bool(is_odd.any()) or any(sign in firsts for sign in b" =+-@")
 
     def guarded(cells: Any) -> Any:
         if not pa.types.is_string(cells.type):
             return cells
-        if not pc.any(pc.match_substring_regex(cells, f"{_FORMULA}|{_CONTROL}")).as_py():
+        if not any(map(may_need_guard, getattr(cells, "chunks", [cells]))):
             return cells
         cells = pc.replace_substring_regex(cells, _FORMULA, r"\1'\2")
         return pc.replace_substring_regex(cells, _CONTROL, "\ufffd")

@@ -28,6 +28,7 @@ from gpu_ids.data.names import column_key, why_not_a_feature
 from gpu_ids.data.parsers import Parsed, parse_delimited
 from gpu_ids.data.sources import Source
 from gpu_ids.errors import InputError
+from gpu_ids.threads import ahead
 
 BLOCK_BYTES = 16 << 20
 BATCH_ROWS = 1 << 16
@@ -116,6 +117,10 @@ class TextStream(_FileStream):
         return [row[position] for row in self.layout.rows]
 
     def batches(self, only: Sequence[int] = (), as_text: Sequence[int] = ()) -> Iterator[Parsed]:
+        parsed = self._parsed(only, as_text)
+        return ahead(parsed) if self._source.can_be_read_ahead else parsed
+
+    def _parsed(self, only: Sequence[int], as_text: Sequence[int]) -> Iterator[Parsed]:
         before = self.layout.skip
         with _reading(self._source):
             for block, count in blocks(self._source, before, BLOCK_BYTES):
@@ -131,7 +136,7 @@ class TextStream(_FileStream):
     def _parse(
         self, block: bytes, count: int, only: Sequence[int], as_text: Sequence[int]
     ) -> Parsed:
-        text = block.decode(errors="replace").encode() if as_text else block
+        text = block.decode(errors="replace").encode() if as_text and not block.isascii() else block
         return parse_delimited(text, count, self.layout, self.dialect.remarks, only, as_text)
 
 

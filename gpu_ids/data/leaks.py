@@ -81,7 +81,7 @@ def restates_label(name: str, values: Values, benign: np.ndarray) -> str | None:
         is_benign_name(tidy_labels(values)), benign
     ):
         return SECOND_LABEL
-    if min(benign.sum(), (~benign).sum()) < FEWEST_ON_A_SIDE:
+    if min(count := np.count_nonzero(benign), len(benign) - count) < FEWEST_ON_A_SIDE:
         return None
     if isinstance(values, pd.Categorical):
         is_copy = np.array_equal(values.codes == values.codes[benign.argmax()], benign)

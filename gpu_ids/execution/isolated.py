@@ -14,7 +14,6 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-import numpy as np
 import psutil
 
 from gpu_ids.backends import get_backend
@@ -23,7 +22,6 @@ from gpu_ids.execution import stopwatch
 from gpu_ids.execution.machine import machine
 from gpu_ids.execution.process import Process, nameless_file, new_process
 from gpu_ids.execution.workers import Outcome, Unit, Workers, attempt, done
-from gpu_ids.kernels.cpu.distinct import distinct_rows
 from gpu_ids.pipeline.table import Table
 
 GRACE = 180.0
@@ -139,7 +137,6 @@ def serve() -> None:
             os._exit(1)  # the parent is gone
 
     threading.Thread(target=listen, daemon=True).start()
-    distinct_rows(np.zeros((1, 1), np.float32))  # Numba sets itself up while the flows are read
     stopwatch.report_pauses(lambda paused: line.send(not paused))
     while True:
         shared, unit = inbox.get()

@@ -66,7 +66,7 @@ def read_model(file: Any, where: str | Path) -> Lite:
         )
     try:
         with zipfile.ZipFile(file) as stored:
-            head = json.loads(archive.read(stored, archive.CONTENTS))
+            head = json.loads(archive.contents(stored))
             if head["format"] != FORMAT:
                 raise ValueError("it is of another format")
             if (version := head["format_version"]) > FORMAT_VERSION:

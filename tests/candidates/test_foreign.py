@@ -220,7 +220,7 @@ import sys
 import gpu_ids, gpu_ids.report.page
 from sklearn.base import BaseEstimator
 from tests.helpers import detection, planted
-gpu_ids.report.page.render = lambda chart, folder: ""
+gpu_ids.report.canvas._render = lambda chart, folder: ""
 exec('''
 class Mean(BaseEstimator):
     def __init__(self, rule):

@@ -13,6 +13,8 @@ from gpu_ids.execution import stopwatch
 def clock(monkeypatch):
     clock = SimpleNamespace(now=0.0)
     monkeypatch.setattr(stopwatch, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    monkeypatch.setattr(stopwatch.disturbance, "is_disturbed", lambda *usage: False)
+    monkeypatch.setattr(stopwatch, "_busy", [])
     return clock
 
 
@@ -41,3 +43,21 @@ def test_a_call_that_compiled_is_timed_again(clock):
     kernel, tick, watch = numba.njit(lambda: 1), taking(clock, [9, 2]), stopwatch.Stopwatch()
     assert watch.time(lambda: (tick(), kernel()), HOST)[1] == 2
     assert watch.compile_s == 7
+
+
+@pytest.mark.parametrize(
+    ("durations", "expected", "is_marked"),
+    [([4, 0.3], 0.3, False), ([4, 3, 0.3], 0.3, False), ([4, 2, 3], 2, True), ([9], 9, True)],
+)
+def test_a_disturbed_call_is_taken_again(clock, monkeypatch, durations, expected, is_marked):
+    monkeypatch.setattr(stopwatch.disturbance, "is_disturbed", lambda _, __, s, ___: s > 1)
+    left, watch = list(durations), stopwatch.Stopwatch()
+    assert watch.time(taking(clock, left), HOST)[1] == pytest.approx(expected)
+    assert watch.is_disturbed == is_marked and not left
+
+
+def test_a_machine_that_stays_busy_is_not_asked_again_until_it_is_quiet(clock, monkeypatch):
+    monkeypatch.setattr(stopwatch.disturbance, "is_disturbed", lambda _, __, s, ___: s > 1)
+    for durations in ([2, 2, 2], [2, 2, 2], [2], [2], [0.5], [2, 0.5]):
+        stopwatch.Stopwatch().time(taking(clock, durations), HOST)
+        assert not durations

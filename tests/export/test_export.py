@@ -94,12 +94,22 @@ def test_the_file_scores_as_the_model_that_the_study_measured(
     ]
 
 
-@pytest.mark.parametrize("name", sorted(file.stem for file in STORED.glob("models-1/*.model")))
-def test_a_model_of_format_version_1_still_gives_its_scores(name):
-    expected = pd.read_csv(STORED / "models-1/scores.csv")
-    model = gpu_ids.load_model(STORED / f"models-1/{name}.model")
-    scores = model.score(STORED / "models-1/flows.csv").score
-    np.testing.assert_allclose(scores, expected[name], atol=1e-6)
+@pytest.mark.parametrize(
+    "file", sorted(STORED.glob("models-*/*.model")), ids=lambda f: f"{f.parent.name}/{f.stem}"
+)
+def test_a_model_of_each_format_version_still_gives_its_scores(file):
+    expected = pd.read_csv(file.with_name("scores.csv"))
+    scores = gpu_ids.load_model(file).score(STORED / "models-1/flows.csv").score
+    np.testing.assert_allclose(scores, expected[file.stem], atol=1e-6)
+
+
+@pytest.mark.parametrize("file", sorted(STORED.glob("models-2/*.model")), ids=lambda f: f.stem)
+def test_a_model_of_format_version_2_still_explains_and_judges_drift(file):
+    model, flows = gpu_ids.load_model(file), planted(1000, gap=1.5, seed=2)
+    attacks = model.score(flows, explain=True).query("verdict == 'attack'")
+    assert attacks.because.str.contains("benign").mean() > 0.9
+    drift = model.drift(flows.assign(bytes=flows.bytes * 1000))
+    assert drift.feature[drift.drifted].tolist() == ["bytes"]
 
 
 def test_a_run_folder_of_the_first_release_can_be_exported(tmp_path):

@@ -13,7 +13,7 @@ from sklearn import metrics
 import gpu_ids
 from gpu_ids.data import batches
 from tests.export.test_export import exported
-from tests.helpers import planted, start
+from tests.helpers import planted, python, start
 
 pytestmark = pytest.mark.usefixtures("time_once", "no_charts")
 NEW = planted(300, gap=1.5, seed=1).assign(flow_id=[f"{i:04}" for i in range(300)])
@@ -157,3 +157,46 @@ def test_nsl_kdd_without_its_labels_or_a_header(shared, tmp_path):
     (tmp_path / "bare.csv").write_text("\n".join(lines))
     expected = model.score(test.with_suffix(".arff")).score[:500]
     assert model.score(tmp_path / "bare.csv").score.tolist() == expected.tolist()
+
+
+def test_a_dict_or_an_array_gets_the_score_of_the_same_flow_in_a_frame(model):
+    flows = NEW[model.features].head(60).copy()
+    flows.loc[::5, "rate"], flows.loc[::7, "bytes"] = np.nan, np.inf
+    flows.loc[[1, 2, 3, 4], "proto"] = ["gre", " UDP ", "", "N/A"]
+    expected = model.predict_proba(flows)
+    for given in (flows.to_dict("records"), flows.to_numpy()):
+        np.testing.assert_array_equal([model.predict_proba(one)[0] for one in given], expected)
+        assert [model.predict(one)[0] for one in given] == model.predict(flows).tolist()
+    for given in (flows.to_numpy(), flows.to_dict("list")):
+        np.testing.assert_array_equal(model.predict_proba(given), expected)
+
+
+def test_a_dict_or_an_array_that_does_not_fit_is_refused(model):
+    flow = NEW[model.features].iloc[0].to_dict()
+    for given, cause in (
+        ({name: flow[name] for name in ("rate", "proto")}, "bytes"),
+        (flow | {"rate": "fast"}, "no number"),
+        (np.zeros((4, 2)), "a column for each"),
+    ):
+        with pytest.raises(gpu_ids.InputError, match=cause):
+            model.predict(given)
+
+
+def test_scoring_with_a_forest_imports_nothing_that_trains_or_draws(model, tmp_path):
+    model.save(tmp_path / "m")
+    (tmp_path / "new.csv").write_text(NEW.drop(columns="label").to_csv(index=False))
+    done = python("-X", "importtime", "-m", "gpu_ids", "score", "m", "new.csv", cwd=tmp_path)
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert done.stdout.count("\n") == 301 and "pyarrow" in imported
+    assert not imported & {"sklearn", "matplotlib", "scipy.stats", "xgboost"}
+
+
+@pytest.mark.parametrize("name", ["=1+1", "+a", "-a", "@a", " =a", "a;=b", "a\x1b[0m", "a\x9bm"])
+@pytest.mark.parametrize("row", [0, 150, 299])
+def test_one_risky_cell_among_plain_ones_stays_text(model, cli, name, row):
+    model.save("m")
+    NEW.assign(flow_id=NEW.flow_id.mask(NEW.index == row, name)).to_csv("new.csv", index=False)
+    written = list(csv.DictReader(io.StringIO(cli("score", "m", "new.csv")[1])))[row]["flow_id"]
+    assert written.isprintable() and not any(
+        part.strip()[0] in "=+-@" for part in written.split(";")
+    )

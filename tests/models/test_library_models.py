@@ -5,12 +5,17 @@ import pytest
 from scipy.special import expit, log_expit
 from scipy.stats import norm
 from sklearn.datasets import make_classification
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import gpu_ids
 from gpu_ids.candidates import lineup
+from gpu_ids.kernels.cpu.branches import from_cart
+from gpu_ids.models.trees import HistogramTree
+from gpu_ids.selection.shap import _explained
 from gpu_ids.selection.vote import VOTERS
 from tests.helpers import planted, with_a_rare_attack
 
@@ -94,6 +99,40 @@ def test_shap_values_add_up_to_the_forests_shares(backend, count):
     shares = selector.forest_.predict_prepared(selector.explained_)
     assert selector.values_.shape == (40, 8, count)
     np.testing.assert_allclose(selector.values_.sum(axis=1) + selector.base_, shares, atol=1e-6)
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_shap_values_are_the_shap_librarys(count):
+    import shap
+
+    X, y = classes(count)
+    X[:, :3] = X[:, :3].round()  # so that a path splits on one feature again and again
+    X = X.astype(np.float32)
+    theirs = RandomForestClassifier(5, bootstrap=False, random_state=0).fit(X, y)
+    values, base = _explained([from_cart(tree.tree_) for tree in theirs.estimators_], X, X[:50])
+    explainer = shap.TreeExplainer(theirs)
+    np.testing.assert_allclose(values, explainer.shap_values(X[:50]), atol=1e-6)
+    np.testing.assert_allclose(base, explainer.expected_value, atol=1e-6)
+
+
+@pytest.mark.parametrize("count", [2, 4])
+def test_the_histogram_tree_is_cart_where_the_bins_hold_every_value(count):
+    X, y = classes(count, 3000)
+    X = X.round(1)
+    ours = gpu_ids.make_model("decision-tree:depth=4", backend="cpu").fit(X, y)
+    theirs = DecisionTreeClassifier(max_depth=4, random_state=0).fit(X, y)
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-6)
+
+
+def test_a_trees_quick_subset_scores_are_those_of_refitting():
+    X, y = classes(3, 900)
+    X, folds, model = X.round(1).astype(np.float32), np.arange(900) % 3, HistogramTree(depth=3)
+    found = model.subset_scorer(X, y, 3, np.zeros(8, bool), folds)([1], [0, 4, 7])
+    refitted = [
+        np.mean(y == cross_val_predict(model, X[:, sorted([1, j])], y, cv=PredefinedSplit(folds)))
+        for j in (0, 4, 7)
+    ]
+    np.testing.assert_allclose(found, refitted, atol=0.005)
 
 
 def test_the_vote_counts_what_each_selector_chooses_alone():

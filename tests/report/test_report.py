@@ -17,9 +17,10 @@ import gpu_ids
 from gpu_ids.evaluation.curves import FPR_POINTS, RECALL_POINTS, curves
 from gpu_ids.report.answer import answer_of
 from gpu_ids.report.backend_results import gains, sides_of
-from gpu_ids.report.canvas import CARD
+from gpu_ids.report.canvas import CARD, Chart, render_all
 from gpu_ids.report.command import command
 from gpu_ids.report.time_charts import pareto_front
+from gpu_ids.threads import limit_threads
 from tests.conftest import lacking
 from tests.helpers import ROOT, detection, planted, with_a_rare_attack
 
@@ -236,3 +237,14 @@ def test_the_curves_are_scikit_learns():
     np.testing.assert_allclose(found["roc"], np.interp(FPR_POINTS, fpr, tpr))
     precision, recall, _ = metrics.precision_recall_curve(attack, scores)
     np.testing.assert_allclose(found["pr"], [precision[recall >= r][-1] for r in RECALL_POINTS])
+
+
+def test_charts_drawn_in_several_processes_are_those_drawn_in_one(tmp_path):
+    charts = [Chart(f"c{i}", "A line", lambda axes, i=i: axes.plot([0, i])) for i in range(4)]
+    drawn = {}
+    for threads in (1, 2):
+        (folder := tmp_path / str(threads)).mkdir()
+        with limit_threads(threads):
+            inline = render_all(charts, folder)
+        drawn[threads] = inline, {file.name: file.read_bytes() for file in folder.iterdir()}
+    assert drawn[1] == drawn[2] and len(set(drawn[1][1].values())) == 8
