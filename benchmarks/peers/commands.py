@@ -1,4 +1,4 @@
-"""Every command, timed whole, from starting Python to its exit. Recipes have a script of their own."""
+"""Each command, from starting Python to its exit. The recipes have a script of their own."""
 
 import json
 import shlex

@@ -1,4 +1,4 @@
-"""Every model and selector with its defaults, and beside it the sklearn backend's, if it differs."""
+"""Every model and selector with its defaults, beside the sklearn backend's where that differs."""
 
 from collections.abc import Iterator
 from dataclasses import replace

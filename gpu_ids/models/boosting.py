@@ -11,7 +11,7 @@ from gpu_ids.kernels.cpu.stumps import add_by_code
 from gpu_ids.kernels.reference import total_entropy
 from gpu_ids.models.base import Model
 from gpu_ids.options import whole
-from gpu_ids.threads import in_parallel
+from gpu_ids.threads import in_parallel, transposed
 
 LARGEST_TARGET = 3.0
 """LogitBoost clips what its stumps are fitted to."""
@@ -23,7 +23,7 @@ class _Stumps:
 
     def __init__(self, X: np.ndarray, nominal: np.ndarray) -> None:
         self._nominal = nominal
-        self._distinct = in_parallel(_distinct, X.T)
+        self._distinct = in_parallel(_distinct, transposed(X))
 
     def best(
         self, amounts: np.ndarray, cost: Callable[[np.ndarray], np.ndarray]
@@ -111,12 +111,12 @@ class LogitBoost(_Boosted):
     label = "Numba LogitBoost"
 
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
-        finder, scores, stumps = _Stumps(X, self.nominal_), np.zeros((len(y), classes)), []
+        finder, scores, stumps = _Stumps(X, self.nominal_), np.zeros((classes, len(y))), []
         for _ in range(self.rounds):
-            shares = softmax(scores, axis=1)
+            shares = softmax(scores, axis=0)
             # With two classes, one's stump is the other's mirror image.
             for c in range(classes == 2, classes):
-                in_class, share = y == c, shares[:, c]
+                in_class, share = y == c, shares[c]
                 chance = np.maximum(np.where(in_class, share, 1 - share), 1 / LARGEST_TARGET)
                 residual = in_class - share
                 amounts = np.array([np.abs(residual) * chance, residual])  # weight, × target
@@ -124,7 +124,7 @@ class LogitBoost(_Boosted):
                 step = np.eye(classes)[c] - 1 / classes
                 outputs = np.outer(_mean(sums), step if classes == 2 else step * (1 - 1 / classes))
                 stumps.append((column, value, outputs))
-                scores += outputs[self._sides(X, column, value)]
+                scores += outputs.T.take(self._sides(X, column, value), axis=1)
         self._keep(stumps)
 
 

@@ -147,7 +147,17 @@ def _on_threads(accuracy: Callable[[list[int]], float]) -> SubsetScorer:
 
 def _sorted_rows(X: np.ndarray, y: np.ndarray, seen: dict[int, np.ndarray]) -> Rows:
     columns = transposed(recoded(X, seen))
-    order = np.empty(columns.shape, np.int32)
-    in_parallel(lambda j: np.copyto(order[j], columns[j].argsort(), "unsafe"), range(len(order)))
+    order = np.empty(columns.shape, np.uint32)
+
+    def sort(j: int) -> None:
+        """Most columns of flows are mostly at their lowest value, which needs no sorting."""
+        is_above = columns[j] > columns[j].min()
+        lowest, above = np.flatnonzero(~is_above), np.flatnonzero(is_above)
+        order[j, : len(lowest)], order[j, len(lowest) :] = (
+            lowest,
+            above[columns[j, above].argsort()],
+        )
+
+    in_parallel(sort, range(len(order)))
     levels = np.array([len(seen.get(j, ())) for j in range(len(columns))])
-    return Rows(columns, y.astype(np.int32), levels, order)
+    return Rows(columns, y.astype(np.uint32), levels, order)

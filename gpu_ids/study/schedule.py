@@ -12,6 +12,7 @@ from gpu_ids.execution.workers import Outcome, WorkerLost, Workers
 from gpu_ids.results.journal import Journal
 from gpu_ids.study.plan import Job, Key, Plan, Step
 from gpu_ids.study.progress import ProgressReporter
+from gpu_ids.study.units import Cleaned, Fitted
 
 FIRST_ROUND = "around the cells"
 MOST_LOSSES = 5
@@ -92,13 +93,14 @@ class Schedule:
         if (value := outcome.value) and outcome.seconds:
             self._parts["compiling"] += value.compile_s
             self._parts["latency"] += getattr(value, "latency_s", 0)
-            figures = getattr(value, "figures", {})
-            timed = [
-                figures.get("train_s", 0),
-                figures.get("score_s", 0),
-                getattr(value, "seconds", 0),
-            ]
-            self._parts["timed work"] += float(np.nansum(timed))
+            if isinstance(value, Fitted):
+                part, seconds = "timed work", value.figures["train_s"] + value.figures["score_s"]
+            else:
+                part, seconds = (
+                    "cleaning" if isinstance(value, Cleaned) else "timed work",
+                    value.seconds,
+                )
+            self._parts[part] += float(np.nan_to_num(seconds))
         if self._journal:
             self._journal.keep(key, outcome)
             if key in self._results:

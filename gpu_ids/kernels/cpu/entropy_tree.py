@@ -46,8 +46,8 @@ def grow(rows: Rows, classes: int, tries: int = 0, key: int = 0) -> Branches:
     work = _Work(
         rows.order.copy(),
         xlogy(whole, whole) / np.log(2),
-        np.empty(n, np.int32),
-        np.empty(len(rows.y), np.int32),
+        np.empty(n, np.uint32),
+        np.empty(len(rows.y), np.uint32),
         np.empty(classes, np.int64),
         np.empty(widest + 1, np.int64),
         np.empty((d, 3)),
@@ -71,18 +71,21 @@ def _offer_numeric(
     """The cut with the least entropy. C4.5 pays for the choice, in bits, out of its gain."""
     values, table, left, n = rows.columns[j], work.n_log_n, work.left, len(sorted_rows)
     least = min(25.0, max(2.0, 0.1 * n / len(totals))) if c45 else 1.0
-    if values[sorted_rows[0]] == values[sorted_rows[n - 1]]:
-        return
     whole = table[n]
     for c in range(len(totals)):
         left[c] = 0
         whole -= table[int(totals[c])]
-    best, cut, cuts = 0.0, 0, 0
+    best, cut, cuts, second, gap = 0.0, 0, 0, 0, APART * c45
     for i in range(1, n):
-        left[rows.y[sorted_rows[i - 1]]] += 1
-        apart = np.float64(values[sorted_rows[i - 1]]) + APART * c45 < values[sorted_rows[i]]
+        if len(totals) == 2:  # a count in a register need not wait for the one before
+            second += rows.y[sorted_rows[i - 1]]
+        else:
+            left[rows.y[sorted_rows[i - 1]]] += 1
+        apart = np.float64(values[sorted_rows[i - 1]]) + gap < values[sorted_rows[i]]
         if apart and min(i, n - i) >= least - SMALL:
             cuts += 1
+            if len(totals) == 2:
+                left[0], left[1] = i - second, second
             rest = table[i] + table[n - i]
             for c in range(len(totals)):
                 rest -= table[left[c]] + table[int(totals[c]) - left[c]]
@@ -126,12 +129,19 @@ def _offer_nominal(
         )
 
 
+@inline
+def _is_constant(rows: Rows, j: int, start: int, stop: int, work: _Work) -> bool:
+    return rows.columns[j, work.order[j, start]] == rows.columns[j, work.order[j, stop - 1]]
+
+
 @kernel
 def _offer(
     rows: Rows, j: int, start: int, stop: int, totals: np.ndarray, c45: bool, work: _Work
 ) -> float:
     """Put column j's split in ``offers``, and return its gain: -1 if it has none."""
     work.offers[j, 0] = -1
+    if _is_constant(rows, j, start, stop, work):
+        return -1.0
     if rows.levels[j]:
         _offer_nominal(rows, j, work.order[j, start:stop], totals, c45, work)
     else:
@@ -186,8 +196,25 @@ def _lowered(rows: Rows, j: int, middle: float) -> float:
 
 
 @inline
+def _halve(sorted_rows: np.ndarray, side: np.ndarray, spare: np.ndarray) -> None:
+    """The rows of side 0 first, each side in its order, with no branch to mispredict."""
+    first = second = np.uint64(0)
+    for i in range(len(sorted_rows)):
+        row = sorted_rows[i]
+        sorted_rows[first] = spare[second] = row
+        goes_second = np.uint64(side[row])
+        first, second = first + (goes_second ^ np.uint64(1)), second + goes_second
+    for i in range(second):
+        sorted_rows[first + i] = spare[i]
+
+
+@inline
 def _share_out(rows: Rows, tree: Branches, node: int, ranges: np.ndarray, work: _Work) -> None:
-    """Give a node's rows to its children, still sorted by every column."""
+    """Give a node's rows to its children, still sorted by every column.
+
+    A column that is constant here is never read again below, except to see that it is; so it is
+    left as it lies. The first column also serves as the list of each node's rows.
+    """
     start, stop, offsets = ranges[node, 0], ranges[node, 1], work.offsets
     first, children = tree.first[node], tree.children[node]
     for child in range(children):
@@ -201,6 +228,11 @@ def _share_out(rows: Rows, tree: Branches, node: int, ranges: np.ndarray, work: 
         at += offsets[child]
     for j in range(len(work.order)):
         sorted_rows = work.order[j]
+        if j and _is_constant(rows, j, start, stop, work):
+            continue
+        if children == 2:
+            _halve(sorted_rows[start:stop], work.side, work.spare)
+            continue
         for child in range(children):
             offsets[child] = ranges[first + child, 0]
         for i in range(start, stop):
