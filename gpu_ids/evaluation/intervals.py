@@ -56,12 +56,18 @@ def row_variances(
     return np.array([(np.bincount(groups, row) ** 2).sum() for row in influence])
 
 
+SHARED_ERROR = 0.05
+"""The relative error that all of one run's ratios of times share, as from the state of its caches.
+Their spread cannot show it. See ``benchmarks/time_intervals.py``."""
+
+
 def time_saved(reduced: np.ndarray, full: np.ndarray, test_to_train: float) -> Interval:
     """1 − reduced ÷ full for paired times. The interval is taken on the log of that ratio."""
     share = reduced.mean() / full.mean()
     if len(full) < 2:
         return Interval(1 - share)
     half = t_half_width(reduced / reduced.mean() - full / full.mean(), test_to_train)
+    half = math.hypot(half, 1.96 * SHARED_ERROR)
     return Interval(1 - share, 1 - share * math.exp(half), 1 - share * math.exp(-half))
 
 

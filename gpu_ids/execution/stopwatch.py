@@ -18,7 +18,8 @@ SHORT = 0.05
 """A call under this many seconds is timed five times, and the median is kept."""
 
 ENOUGH_FITS = 5
-"""So many fits are the samples: only a call under a fiftieth of ``SHORT`` is then repeated."""
+"""So many fits are the samples: only a call under a tenth of ``SHORT`` is then repeated, and
+only twice. Cold caches can slow such a call by half."""
 
 LONG = 5.0
 """On a card, the first call of a kind, if under this, is thrown away: CuPy may have compiled."""
@@ -76,8 +77,9 @@ class Stopwatch:
             self.is_disturbed, _busy[RETAKES:] = True, [self._work]
         elif seconds > SHORT:
             _busy.clear()
-        if seconds < (SHORT if self._fits < ENOUGH_FITS else SHORT / 50):
-            seconds = statistics.median([seconds, *(once(call, device)[1] for _ in range(4))])
+        limit, repeats = (SHORT, 4) if self._fits < ENOUGH_FITS else (SHORT / 10, 2)
+        if seconds < limit:
+            seconds = statistics.median([seconds, *(once(call, device)[1] for _ in range(repeats))])
         return value, seconds
 
 

@@ -52,6 +52,7 @@ def test_one_split_covers_the_truth_when_seeds_and_rows_both_matter():
 def test_time_saved_covers_the_true_saving():
     rng = np.random.default_rng(0)
     found = [
-        intervals.time_saved(*(rng.lognormal(0, 0.1, (2, 5)) * [[0.3], [1]]), 0) for _ in range(600)
+        intervals.time_saved(*(rng.lognormal(0, 0.1, (2, 5)) * [[0.3 * shared], [1]]), 0)
+        for shared in rng.lognormal(0, 0.05, 600)
     ]
     assert 0.92 <= np.mean([i.low < 0.7 < i.high < 1 for i in found]) <= 0.98

@@ -26,11 +26,19 @@ def taking(clock, durations):
 
 
 @pytest.mark.parametrize(
-    ("durations", "expected"), [([0.04, 0.01, 0.9, 0.02, 0.03], 0.03), ([0.06], 0.06)]
+    ("fits", "durations", "expected"),
+    [
+        (1, [0.04, 0.01, 0.9, 0.02, 0.03], 0.03),
+        (1, [0.06], 0.06),
+        (5, [0.004, 0.001, 0.002], 0.002),
+        (5, [0.006], 0.006),
+    ],
 )
-def test_a_short_call_gets_the_median_of_five(clock, durations, expected):
+def test_a_short_call_gets_the_median_of_several(clock, fits, durations, expected):
     left = list(durations)
-    assert stopwatch.Stopwatch().time(taking(clock, left), HOST)[1] == pytest.approx(expected)
+    assert stopwatch.Stopwatch(fits=fits).time(taking(clock, left), HOST)[1] == pytest.approx(
+        expected
+    )
     assert not left
 
 

@@ -92,12 +92,14 @@ def test_a_mostly_zero_column_spends_its_bins_on_the_rare_values():
     assert sizes[0] == 200_000 and sizes[1:].max() <= 5
 
 
-def test_rearranging_rows_for_the_cache_changes_no_tree(monkeypatch):
+@pytest.mark.parametrize("huge", [0, 1 << 26])
+def test_rearranging_rows_for_the_cache_changes_no_tree(monkeypatch, huge):
     X, y = make_classification(2000, 9, random_state=0)
     X = X.round(0).astype(np.float32)
-    plain = class_shares(grow_forest(X, y, 2, 6, None, 0), X + 0.3)
+    plain = class_shares(grow_forest(X, y, 2, 50, None, 0), X + 0.3)
     monkeypatch.setattr("gpu_ids.kernels.cpu.forest._CACHED", 0)
-    np.testing.assert_array_equal(class_shares(grow_forest(X, y, 2, 6, None, 0), X + 0.3), plain)
+    monkeypatch.setattr("gpu_ids.kernels.cpu.forest._HUGE", huge)
+    np.testing.assert_array_equal(class_shares(grow_forest(X, y, 2, 50, None, 0), X + 0.3), plain)
 
 
 def test_neighbouring_floats_are_split():

@@ -13,6 +13,7 @@ from gpu_ids.kernels.edges import Bins
 from gpu_ids.threads import in_parallel, spans, thread_count
 
 _CACHED = 1 << 22  # bytes of binned rows that are quick to reach in any order
+_HUGE = 1 << 26  # and those for which a whole, careful tree pays for itself in a better order
 
 
 def tree_keys(rows: int, classes: int, trees: int, seed: int) -> np.ndarray:
@@ -33,7 +34,10 @@ def grow_forest(
     if bins.codes.size > _CACHED and trees > 4:
         # Trees split on much the same columns, so rows that share a leaf in one stay close in the
         # others, and a deep node's rows then share cache lines. No tree is changed by this.
-        order = leaf_order(bins, labels, math.isqrt(d), idle[0])
+        tries, levels = math.isqrt(d), 12
+        if bins.codes.size > _HUGE and trees >= 50:
+            tries, levels = max(tries, d // 3), depth or n
+        order = leaf_order(bins, labels, tries, levels, idle[0])
         place = np.empty(len(order), np.int32)
         place[order] = np.arange(len(order))
         in_parallel(lambda codes: np.copyto(codes, codes[order]), bins.codes)

@@ -101,10 +101,12 @@ def grow_weighted(
     return Tree(*(part[:length].copy() for part, length in zip(work.tree, lengths, strict=True)))
 
 
-def leaf_order(bins: Bins, labels: np.ndarray, tries: int, work: Workspace) -> np.ndarray:
-    """All rows, in the order of the leaves of a shallow tree."""
+def leaf_order(
+    bins: Bins, labels: np.ndarray, tries: int, depth: int, work: Workspace
+) -> np.ndarray:
+    """All rows, in the order of a tree's leaves."""
     work.weights[:] = 1
-    _grow_weighted(bins, labels, np.uint64(0), tries, 12, work)
+    _grow_weighted(bins, labels, np.uint64(0), tries, depth, work)
     return work.items[: len(labels)] & (MAX_ROWS - 1)
 
 
