@@ -23,14 +23,16 @@ MODELS = ["--model", "random-forest", "--model", "kmeans", "--model", "som"]
 
 def measure(name: str, *arguments: object) -> None:
     """Memory is the larger of two views: all the processes' resident sizes added up, and the fall
-    in what the system has available, which also sees shared memory that nobody has touched."""
+    in what the system has available, which also sees shared memory that nobody has touched. Forks
+    share their parent's pages, so only the second view counts them."""
     before, started, peak = psutil.virtual_memory().available, time.perf_counter(), 0
     command = psutil.Popen(
         [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
     while command.poll() is None:
         with suppress(psutil.Error):
-            held = sum(own.memory_info().rss for own in (command, *command.children(True)))
+            workers = [own for own in command.children(True) if own.cmdline() != command.cmdline()]
+            held = sum(own.memory_info().rss for own in (command, *workers))
             peak = max(peak, held, before - psutil.virtual_memory().available)
         time.sleep(0.05)
     seconds = time.perf_counter() - started

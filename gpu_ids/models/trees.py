@@ -17,7 +17,7 @@ from gpu_ids.threads import in_parallel, transposed
 
 
 class DecisionTree(Model):
-    """scikit-learn's CART: binary Gini splits, unpruned."""
+    """CART: binary Gini splits, unpruned."""
 
     label = "scikit-learn DecisionTreeClassifier"
     options = {"depth": whole()}

@@ -23,7 +23,7 @@ class Folds:
     more ``--repeats`` would have given."""
 
     def __init__(self, table: Table, study: Study, first: list[Fold]) -> None:
-        self._table, self._study, self.first = table, study, first
+        self.table, self._study, self.first = table, study, first
         self._made = dict(enumerate(first))
 
     def __getitem__(self, number: int) -> Fold:
@@ -34,11 +34,11 @@ class Folds:
     @cached_property
     def everything(self) -> Fold:
         """What a recipe's as-published run cleans and selects by."""
-        every = np.ones(len(self._table.labels), bool)
+        every = np.ones(len(self.table.labels), bool)
         return Fold(0, self.first[0].seed, "", every, every)
 
     def _make(self, number: int) -> None:
-        table, study, like = self._table, self._study, self.first[0]
+        table, study, like = self.table, self._study, self.first[0]
         if number == ALL_TRAINING:
             given = np.arange(len(table.labels)) < table.given_rows
             self._made[number] = replace(

@@ -130,7 +130,8 @@ class Runner:
         elif out:
             folder.check_unused(out)
 
-        plan.table = self._workers.load(plan.table)
+        # Whatever kept the first table would keep a second copy of the flows in memory.
+        plan.table = plan.folds.table = self._workers.load(plan.table)
         try:
             journal = _open_journal(plan, out, bool(earlier)) if out else None
             report = ProgressReporter(plan, settings.progress)

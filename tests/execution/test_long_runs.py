@@ -5,6 +5,7 @@ import re
 import signal
 import threading
 import time
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ import gpu_ids
 from gpu_ids.data import reader
 from gpu_ids.data.synthetic import synthetic_flows
 from gpu_ids.execution import memory
+from gpu_ids.execution.isolated import Isolated
 from gpu_ids.execution.workers import Workers
 from gpu_ids.study import estimate
 from tests.helpers import Spy, cells_in, detection, planted, start, until
@@ -221,3 +223,18 @@ def test_the_time_left_follows_what_each_kind_of_cell_took(monkeypatch):
     }
     gpu_ids.bench(planted(), **options)
     assert (4, 10, "about 30 min left; cpu, fold 3: knn on all") in said
+
+
+def test_once_the_flows_are_shared_with_the_second_process_the_first_copy_is_freed(monkeypatch):
+    load, tables, alive = Isolated.load, [], []
+
+    def watched(workers, table):
+        tables.append(weakref.ref(table))
+        return load(workers, table)
+
+    def progress(done, total, doing):
+        alive.append(tables[0]() is not None)
+
+    monkeypatch.setattr(Isolated, "load", watched)
+    gpu_ids.bench(planted(), select=[], models="majority", isolate=True, progress=progress)
+    assert alive and not any(alive)
