@@ -68,14 +68,8 @@ class XGBoost(Model):
         rows = xgboost.QuantileDMatrix(
             X, y, weight=self._row_weights(y), nthread=boosting_threads(len(y))
         )
-        self.booster_, self._threads = (
-            xgboost.train(settings, rows, self.trees),
-            settings["nthread"],
-        )
+        self.booster_ = xgboost.train(settings, rows, self.trees)
 
     def _predict_proba(self, X: Array) -> np.ndarray:
-        if (threads := boosting_threads(len(X))) != getattr(self, "_threads", None):
-            self.booster_.set_param("nthread", threads)
-            self._threads = threads
         shares = self.device().to_host(self.booster_.inplace_predict(X))
         return from_boosted(shares, int(self.present_.sum()))

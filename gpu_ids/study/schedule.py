@@ -96,10 +96,8 @@ class Schedule:
             if isinstance(value, Fitted):
                 part, seconds = "timed work", value.figures["train_s"] + value.figures["score_s"]
             else:
-                part, seconds = (
-                    "cleaning" if isinstance(value, Cleaned) else "timed work",
-                    value.seconds,
-                )
+                part = "cleaning" if isinstance(value, Cleaned) else "timed work"
+                seconds = value.seconds
             self._parts[part] += float(np.nan_to_num(seconds))
         if self._journal:
             self._journal.keep(key, outcome)
