@@ -7,11 +7,14 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
+from gpu_ids import Run
 from gpu_ids.device import Device
 from gpu_ids.kernels.cpu import forest, intervals, knn, nearest
+from gpu_ids.kernels.cpu.binning import bin_columns
+from gpu_ids.kernels.cpu.subsets import ThreadedSubsetForests
 from gpu_ids.kernels.cpu.voting import Voter
+from gpu_ids.kernels.subsets import BinnedSample
 from gpu_ids.pipeline.cleaning import clean
 from gpu_ids.pipeline.encoding import Encoding, encode_with_numpy
 from gpu_ids.pipeline.resident import encode_on_card, table_on
@@ -104,6 +107,23 @@ def same_forest(X: np.ndarray, y: np.ndarray, classes: int, device: Device) -> b
     ) and np.array_equal(class_shares(ours, device.place(new), device), Voter(theirs).shares(new))
 
 
+def same_subset_scores(X: np.ndarray, y: np.ndarray, classes: int, device: Device) -> bool:
+    """Subsets of several sizes in one call, on rows of unequal weight."""
+    from gpu_ids.kernels.cuda.subsets import CardSubsetForests
+
+    if len(X) == 1:  # cross-validation needs two rows
+        X, y = np.repeat(X, 2, axis=0), np.repeat(y, 2)
+    rng, (n, d) = np.random.default_rng(0), X.shape
+    weights, folds = rng.integers(1, 90, n), np.arange(n) % min(n, 3)
+    sample = BinnedSample(bin_columns(X).codes, y, classes, weights, folds)
+    subsets = [[d - 1], rng.permutation(d).tolist(), rng.permutation(d)[:4].tolist()]
+    ours = CardSubsetForests(sample, trees=2, seed=1, depth=7, device=device)
+    theirs = ThreadedSubsetForests(sample, trees=2, seed=1, depth=7)
+    return np.array_equal(ours.shares(subsets), theirs.shares(subsets)) and np.array_equal(
+        ours.losses(subsets[:2]), theirs.losses(subsets[:2])
+    )
+
+
 def same_intervals(X: np.ndarray, y: np.ndarray, classes: int, device: Device) -> bool:
     from gpu_ids.kernels.cuda import intervals as on_card
 
@@ -133,6 +153,7 @@ COMPARISONS: dict[str, Callable[..., bool]] = {
     "sums": same_sums,
     "neighbours": same_neighbours,
     "forest": same_forest,
+    "subsets": same_subset_scores,
     "intervals": same_intervals,
 }
 
@@ -145,17 +166,20 @@ def is_same(what: str, shape: str, streamed: bool, device: Device) -> bool:
     return COMPARISONS[what](X, y, classes, small if streamed else device)
 
 
-def differing_cells(results: pd.DataFrame) -> list[str]:
-    """In a study on ``cuda`` and ``cpu``: the cells that failed, or whose features or counts of
-    right and wrong calls differ."""
+def differing_studies(ours: Run, theirs: Run) -> list[str]:
+    """The cells of a study on ``cuda`` that failed, or whose features or counts of right and wrong
+    calls differ from the same study's on ``cpu``. The search and the extra rounds count too."""
     keys, figures = ["model", "selection", "fold"], ["status", "features", "tp", "fp", "tn", "fn"]
-    ours, theirs = (
-        results[results.backend == name].set_index(keys)[figures] for name in ("cuda", "cpu")
+    on_card, on_cpu = (
+        {
+            tuple(cell[key] for key in keys): [cell[name] for name in figures]
+            for cells in (run.results, run.untimed)
+            for cell in cells.to_dict("records")
+        }
+        for run in (ours, theirs)
     )
-    differs = (ours != theirs).any(axis=1) | (ours.status != "ok")
     return [
-        f"{model} on {selection}, fold {fold}: "
-        + ", ".join(f"{name} {own[name]} against {other[name]}" for name in own.index[own != other])
-        for (model, selection, fold), own in ours[differs].iterrows()
-        for other in [theirs.loc[model, selection, fold]]
+        "{} on {}, fold {}: ".format(*key) + f"{on_card.get(key)} against {on_cpu.get(key)}"
+        for key in on_card | on_cpu
+        if on_card.get(key) != on_cpu.get(key) or on_card[key][0] != "ok"
     ]

@@ -16,7 +16,8 @@ from gpu_ids.pipeline.table import Table, build_table
 from gpu_ids.selection.base import Training
 
 MODELS = {"forest": "random-forest", "knn": "knn", "kmeans": "kmeans", "som": "som"}
-STAGES = ("clean", "encode", "mdl", *MODELS)
+SELECTORS = {"mdl": "info-gain", "search": "stepwise"}
+STAGES = ("clean", "encode", *SELECTORS, *MODELS)
 COPIES = 13
 """Of each distinct row among repetitive flows, on average; as in NF-BoT-IoT-v2."""
 
@@ -60,10 +61,11 @@ class Workload:
         if stage == "encode":
             encoding = Encoding(columns, "log", one_hot=True)
             return lambda: encode(table.to_encode(self.train, kept), encoding), device
-        if stage == "mdl":
-            selector = backend.selector("info-gain", k=5)
+        if stage in SELECTORS:
+            selector = backend.selector(SELECTORS[stage], k=1)
             X, names = table.filled(self.train, kept, columns), [self.table.names[j] for j in kept]
-            training = Training(X, self.y, 2, nominal, names, device)
+            kinds = self.table.labels[self.train]
+            training = Training(X, self.y, 2, nominal, names, device, kinds=kinds)
             return lambda: selector.fit_prepared(training).scores_, device
         model = backend.model(MODELS[stage])
         X, new = (

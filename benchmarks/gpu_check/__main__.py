@@ -1,7 +1,8 @@
 """Check and time the CUDA code on a real card.
 
-Runs from the source tree, with no install and no network. Each phase needs no other, and ends
-within 9 minutes. DIR/gpu-check.json is written after every figure.
+Runs from the source tree, with no install and no network. Each phase needs no other. The default
+run checks parity and times the default study, within 9 minutes.
+DIR/gpu-check.json is written after every figure.
 """
 
 import argparse
@@ -14,7 +15,7 @@ from typing import Any
 
 from benchmarks.gpu_check import running
 from benchmarks.gpu_check.measuring import Settings
-from benchmarks.gpu_check.phases import CHECKS, PHASES, Check
+from benchmarks.gpu_check.phases import CHECKS, DEFAULT_PHASES, PHASES, Check
 from gpu_ids.backends import BACKENDS
 from gpu_ids.backends.probe import card
 from gpu_ids.execution.machine import hardware, versions
@@ -29,7 +30,12 @@ def options() -> argparse.Namespace:
     nsl_kdd = Path(os.environ.get("GPU_IDS_SHARED", "../shared"), "data/nsl-kdd/KDDTrain+.txt")
     parser = argparse.ArgumentParser(prog=f"python -m {__package__}", description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("runs/gpu-check"), metavar="DIR")
-    parser.add_argument("--phase", action="append", choices=PHASES, help="by default, all")
+    parser.add_argument(
+        "--phase",
+        action="append",
+        choices=PHASES,
+        help=f"by default, {' and '.join(DEFAULT_PHASES)}",
+    )
     parser.add_argument(
         "--flows",
         type=Path,
@@ -56,7 +62,7 @@ def start_report(file: Path, phases: list[str]) -> dict[str, Any]:
 
 
 def main() -> int:
-    started, given = time.monotonic(), options()
+    deadline, given = time.monotonic(), options()
     settings = Settings(given.flows, given.rows)
     if obstacle := BACKENDS["cuda"].obstacle():
         print(f"gpu-check needs a GPU: {obstacle}", file=sys.stderr)
@@ -65,14 +71,14 @@ def main() -> int:
         running.here(given.only, settings)
         return 0
 
-    phases = ["parity"] if card().simulated else list(dict.fromkeys(given.phase or PHASES))
+    phases = ["parity"] if card().simulated else list(dict.fromkeys(given.phase or DEFAULT_PHASES))
     given.out.mkdir(parents=True, exist_ok=True)
     report = start_report(file := given.out / "gpu-check.json", phases)
     for phase in phases:
         # The simulator is too slow for the other checks, and its times say nothing about a GPU.
         checks: dict[str, Check] = PHASES[phase].checks
         waiting = ["cuda"] if card().simulated else list(checks)
-        deadline = started + PHASES[phase].seconds
+        deadline += PHASES[phase].seconds  # with any time that the phase before has left
         while waiting:
             left, name = sum(checks[name].share for name in waiting), waiting.pop(0)
             # A check may borrow from those after it, which it spares their compiling.
@@ -81,7 +87,6 @@ def main() -> int:
                 report["figures"].append({"phase": phase, "check": name, **figure})
                 replace_file(file, json.dumps(report, indent=2) + "\n")
                 print(MARKS[figure["passed"]], name, _said(figure), flush=True)
-        started = time.monotonic()
     print(f"Figures are in {file}. To put them in the manual: python -m {__package__}.page {file}")
     return int(any(own["passed"] is False for own in report["figures"] if own["phase"] in phases))
 

@@ -14,6 +14,8 @@ from gpu_ids.backends.probe import card
 from gpu_ids.errors import describe
 
 CALLS = 200
+PARITY_ROWS = 20_000
+"""Parity needs only a sample. The timed studies then compare every cell again, at full size."""
 
 
 def copy_bandwidth(size: int) -> float:
@@ -78,11 +80,15 @@ def kernels_without_a_pool(settings: Settings) -> Figures:
 
 
 def real_flows(settings: Settings) -> Figures:
-    """The default study must give ``cpu``'s figures in every cell."""
+    """The default study, its search included, must give ``cpu``'s figures in every cell."""
     if not settings.flows:
         yield {"passed": None, "detail": "no real flows: give --flows FILE, or set GPU_IDS_SHARED"}
         return
-    run = gpu_ids.bench(settings.flows, sample=settings.most_rows, backends=["cuda", "cpu"])
-    differing, cells = gpu_same.differing_cells(run.results), len(run.results) // 2
-    figure = {"flows": settings.flows.name, "rows": run.info["data"]["rows"], "cells": cells}
+    data = gpu_ids.load(settings.flows, sample=settings.rows(PARITY_ROWS))
+    ours, theirs = (gpu_ids.bench(data, backends=name, repeats=1) for name in ("cuda", "cpu"))
+    differing, cells = (
+        gpu_same.differing_studies(ours, theirs),
+        len(ours.results) + len(ours.untimed),
+    )
+    figure = {"flows": settings.flows.name, "rows": len(data.y), "cells": cells}
     yield figure | {"passed": not differing, "differing": differing}

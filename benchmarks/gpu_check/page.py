@@ -21,10 +21,9 @@ class Target(NamedTuple):
 
 
 TARGETS = [
-    Target("study-repetitive-2800000", "the default study against `cpu`, repetitive", 5, 2_800_000),
-    Target("study-dense-2800000", "one fold of it against `cpu`, dense", 5, 2_800_000),
-    Target("study-repetitive-126000", "the default study against `cpu`, repetitive", 1, 126_000),
-    Target("study-dense-126000", "the default study against `cpu`, dense", 1, 126_000),
+    Target("search", "the search's ranking against `cpu`", 10, 126_000),
+    Target("study-repetitive-2800000", "the whole default study against `cpu`", 5, 2_800_000),
+    Target("study-real-126000", "the whole default study against `cpu`", 2, 126_000),
     Target("forest-target", "the forest against scikit-learn", 30, 500_000),
     Target("knn-target", "KNN against PyTorch's `cdist` and `topk`", 2, 1_000_000),
     Target("kmeans-target", "a k-means iteration, 8 clusters, against copy bandwidth", 0.6, 10**7),
@@ -49,8 +48,9 @@ def section(reports: list[dict[str, Any]]) -> str:
 
 
 def _result(target: Target, figures: list[Figure]) -> str:
-    found = [own for own in figures if own["check"] == target.check and "seconds" in own]
-    if not found or found[-1]["rows"] != target.rows:
+    compared = [own for own in figures if own.keys() & {"ratio", "cpu_seconds"}]
+    found = [own for own in compared if own["check"] == target.check]
+    if not found or round(found[-1]["rows"], -3) != target.rows:
         return "not measured"
     if not found[-1]["passed"]:
         return "wrong answer"

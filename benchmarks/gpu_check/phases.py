@@ -1,4 +1,4 @@
-"""Which checks each phase runs, and for how long. Together the phases end within 27 minutes."""
+"""Which checks each phase runs, and for how long."""
 
 from collections.abc import Callable
 from functools import partial
@@ -44,13 +44,20 @@ def _by_size(run: Callable[..., Figures], name: str) -> dict[str, Check]:
 
 PHASES = {
     "parity": Phase(
-        270,
+        180,
         {
-            "ceilings": Check(answers.ceilings),
-            "kernels": Check(answers.kernels, 4),
             "real-flows": Check(answers.real_flows, 4),
+            "kernels": Check(answers.kernels, 3),
             "cuda": Check(partial(answers.stages, "cuda"), 2),
             "rapids": Check(partial(answers.stages, "rapids")),
+        },
+    ),
+    "studies": Phase(
+        330,
+        {
+            "search": Check(speed.search),
+            "study-real-126000": Check(partial(speed.study, "real", 126_000), 2),
+            "study-repetitive-2800000": Check(partial(speed.study, "repetitive", 2_800_000), 8),
         },
     ),
     "sanitizers": Phase(
@@ -77,12 +84,21 @@ PHASES = {
     "stages": Phase(
         360,
         {
+            "ceilings": Check(answers.ceilings),
             "kmeans-target": Check(targets.kmeans, 2),
             "knn-target": Check(targets.knn, 3),
             "forest-target": Check(targets.forest, 5),
             **_by_size(speed.stages, "stages"),
         },
     ),
-    "studies": Phase(420, _by_size(speed.study, "study")),
+    "dense-studies": Phase(
+        480,
+        {
+            "study-dense-126000": Check(partial(speed.study, "dense", 126_000)),
+            "study-dense-1000000": Check(partial(speed.study, "dense", 1_000_000), 5),
+        },
+    ),
 }
+DEFAULT_PHASES = ("parity", "studies")
+"""Together they end within nine minutes."""
 CHECKS = {name: check for phase in PHASES.values() for name, check in phase.checks.items()}

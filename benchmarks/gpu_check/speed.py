@@ -4,7 +4,6 @@ import time
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 import gpu_ids
 from benchmarks import gpu_same
@@ -14,14 +13,14 @@ from benchmarks.workload import STAGES, Workload, flows, workload
 from gpu_ids.backends import BACKENDS
 from gpu_ids.backends.probe import card
 from gpu_ids.pipeline.cleaning import Cleaning
-from gpu_ids.study_options import DEFAULT_SELECT
+from gpu_ids.pipeline.table import build_table
 from gpu_ids.threads import thread_count
 
 ROWS = (126_000, 1_000_000, 2_800_000)
 KINDS = ("repetitive", "dense")
 SWEEP_ROWS = 400_000
 COMPARISONS = {"mdl": "intervals", "forest": "forest", "knn": "neighbours", "kmeans": "sums"}
-WARM_UP_ROWS = 6000
+WARM_UP_ROWS = 2000
 
 
 def beside_cpu(work: Workload, stage: str, backend: str = "cuda") -> dict[str, Any]:
@@ -55,32 +54,37 @@ def sweep(stages: tuple[str, ...], settings: Settings) -> Figures:
 
 
 def study(kind: str, rows: int, settings: Settings) -> Figures:
-    """The wall time of ``bench``, from loaded flows, once the kernels are compiled.
+    """The wall time of the whole default study, from loaded flows, once the kernels are compiled.
 
-    On a million dense rows or more, the CPU could not finish in time, so both sides run one fold.
+    The card's time is reported first, so that it is kept if ``cpu`` meets the deadline.
     """
-    is_one_fold = kind == "dense" and rows >= 1_000_000
-    data, seconds, results = flows(settings.rows(rows), kind == "repetitive"), {}, []
-    every_fold = {
-        "select": DEFAULT_SELECT,
-        "repeats": 1,
-    }  # without the search: a fixed amount of work
-    one_fold = every_fold | {"holdout": 0.2}
-    for name in ("cuda", "cpu"):
-        gpu_ids.bench(data, sample=WARM_UP_ROWS, backends=name, **one_fold)
+    data, kind = _study_flows(kind, rows, settings)
+    figure = {"flows": kind, "rows": len(data.y), "stage": "study", "backend": "cuda"}
+
+    def timed_study(backend: str) -> tuple[gpu_ids.Run, float]:
+        gpu_ids.bench(data, sample=WARM_UP_ROWS, backends=backend, holdout=0.2, repeats=1)
         started = time.perf_counter()
-        run = gpu_ids.bench(data, backends=name, **one_fold if is_one_fold else every_fold)
-        seconds[name] = time.perf_counter() - started
-        results.append(run.results)
-    differing = gpu_same.differing_cells(pd.concat(results))
-    yield {
-        "flows": kind,
-        "rows": len(data.y),
-        "stage": "study, one fold" if is_one_fold else "study",
-        "backend": "cuda",
-        "seconds": seconds["cuda"],
-        "cpu_seconds": seconds["cpu"],
-        "threads": thread_count(),
-        "passed": not differing,
-        "differing": differing,
-    }
+        return gpu_ids.bench(data, backends=backend), time.perf_counter() - started
+
+    ours, figure["seconds"] = timed_study("cuda")
+    yield figure | {"passed": set(ours.results.status) == {"ok"}, "phases": ours.facts.phases}
+    theirs, cpu_seconds = timed_study("cpu")
+    differing = gpu_same.differing_studies(ours, theirs)
+    figure |= {"cpu_seconds": cpu_seconds, "threads": thread_count()}
+    yield figure | {"passed": not differing, "differing": differing}
+
+
+def search(settings: Settings) -> Figures:
+    """One ranking by ``stepwise``, from the table where the backend keeps it."""
+    data, kind = _study_flows("real", ROWS[0], settings)
+    work = Workload(build_table(data, None))
+    yield {"flows": kind, "rows": len(data.y)} | beside_cpu(work, "search")
+
+
+def _study_flows(kind: str, rows: int, settings: Settings) -> tuple[gpu_ids.Dataset, str]:
+    """The flows, and their kind. Dense synthetic flows stand in for real ones that are lacking."""
+    if kind == "real" and settings.flows:
+        data = gpu_ids.load(settings.flows)
+        return data.rows(np.arange(min(len(data.y), settings.rows(rows)))), kind
+    kind = "dense" if kind == "real" else kind
+    return flows(settings.rows(rows), kind == "repetitive"), kind

@@ -3,17 +3,17 @@ in docs/performance.md."""
 
 import argparse
 import json
-import os
 import sys
 from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from benchmarks.peers import commands, methods, page, serving
+from benchmarks.peers import commands, methods, page, ranking, serving
 from benchmarks.peers.contenders import CONTENDERS, SELECTING
 from benchmarks.peers.measure import our_peak_bytes, our_seconds, race
 from benchmarks.peers.tasks import FILES, flow_task, uniform_task
+from benchmarks.real_flows import SHARED
 from gpu_ids.execution.machine import hardware
 from gpu_ids.threads import limit_threads, thread_count
 
@@ -23,7 +23,7 @@ PACKAGES = set(
     "faiss-cpu numba onnxruntime pandas polars pykdtree scikit-learn scikit-learn-intelex scipy "
     "shap xpysom ydf".split()
 )
-PARTS = ("commands", "races", "serving", "reading", "methods", "sweeps", "growth")
+PARTS = ("ranking", "commands", "races", "serving", "reading", "methods", "sweeps", "growth")
 Records = Iterator[dict[str, Any]]
 
 
@@ -68,13 +68,14 @@ def main() -> None:
     parser.add_argument("--part", action="append", choices=PARTS)
     parser.add_argument("--out", type=Path, default=ROOT / "runs/peers.json")
     options = parser.parse_args()
-    shared = Path(os.environ.get("GPU_IDS_SHARED", ROOT.parent / "shared"))
+    shared = SHARED
     names, stages = options.data or [*FILES, "synthetic"], options.stage or list(CONTENDERS)
     if names != ["synthetic"] and not (shared / "data").is_dir():
         sys.exit("Set GPU_IDS_SHARED to the folder with the public flows, or use --data synthetic.")
 
     models = [stage for stage in stages if stage in MODELS]
     parts = {
+        "ranking": ranking.records(shared),
         "commands": commands.records(shared),
         "races": races(shared, names, stages),
         "serving": serving.scoring(shared, names),
@@ -98,6 +99,8 @@ def main() -> None:
             report["records"].append(record)
             print(*list(record.values())[1:], flush=True)
             options.out.write_text(json.dumps(report, indent=1))
+    if "ranking" in asked:
+        page.write_ranking(report, ROOT / "docs")
     if asked is PARTS:
         page.write(report, ROOT / "docs")
 

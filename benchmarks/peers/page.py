@@ -6,10 +6,12 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from benchmarks.peers import ranking
 from benchmarks.peers.contenders import OURS
 from gpu_ids.report.words import seconds
 
@@ -47,12 +49,49 @@ def write(report: dict[str, Any], docs: Path) -> None:
     sections += [_methods(*group) for group in records["method"].groupby("stage", sort=False)]
     sections += [_threads(records["threads"])] if "threads" in records else []
     sections.append(_growth(records["growth"]))
-    page = docs / "performance.md"
-    figures = "\n" + "\n\n".join(sections) + "\n"
-    between_marks = r"(?s)(?<=<!-- bench-peers -->).*(?=<!-- /bench-peers -->)"
-    page.write_text(re.sub(between_marks, lambda _: figures, page.read_text()))
+    _replace_marked(docs / "performance.md", "bench-peers", sections)
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "gpu-ids", "font.size": 9}):
         plot(records["sweep"]).savefig(docs / "performance.svg", metadata={"Date": None})
+
+
+def write_ranking(report: dict[str, Any], docs: Path) -> None:
+    """Rewrite the section on the errors of each selector's list, and the time of a ranking."""
+    records = dict(list(pd.DataFrame(report["records"]).groupby("kind")))
+    tests = records["ranking"]
+    # One is added to both counts, so that a test with no error has a ratio too.
+    tests = tests.assign(log_ratio=np.log((tests.errors + 1) / (tests.errors_with_all + 1)))
+    ratios = np.exp(tests.pivot_table("log_ratio", "selector", "size", sort=False))
+    by_size = _table(
+        ["Selector", *(f"{size:.0f} features" for size in ratios)],
+        ([name, *(f"{ratio:.2f}×" for ratio in row)] for name, row in ratios.iterrows()),
+    )
+    shown = tests[tests["size"] == np.where(tests.selector == ranking.OURS, 6, 12)]
+    means = shown.pivot_table("errors", "data", "selector", sort=False)
+    means.columns = [f"{name}, {6 if name == ranking.OURS else 12}" for name in means]
+    means.insert(0, "All features", shown.groupby("data").errors_with_all.mean())
+    by_data = _table(
+        ["Mean errors", *means],
+        ([name, *(f"{errors:,.1f}" for errors in row)] for name, row in means.iterrows()),
+    )
+    times = _table(
+        ["One ranking of KDDTrain+", "`stepwise`", "`SequentialFeatureSelector`", "Ratio"],
+        (
+            [
+                "{:,} × {}".format(*row.shape),
+                seconds(row.seconds),
+                seconds(row.peer_seconds),
+                _lead(row.peer_seconds / row.seconds),
+            ]
+            for row in records["ranking-time"].itertuples()
+        ),
+    )
+    _replace_marked(docs / "performance.md", "ranking", [by_size, by_data, times])
+
+
+def _replace_marked(page: Path, mark: str, sections: list[str]) -> None:
+    figures = "\n" + "\n\n".join(sections) + "\n"
+    between_marks = rf"(?s)(?<=<!-- {mark} -->).*(?=<!-- /{mark} -->)"
+    page.write_text(re.sub(between_marks, lambda _: figures, page.read_text()))
 
 
 def plot(sweep: pd.DataFrame) -> Figure:

@@ -1,14 +1,17 @@
 """Stages on our CUDA kernels. The kernels are imported only once a card is in use."""
 
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
 
-from gpu_ids.backends.probe import card
+from gpu_ids.backends.probe import card, xgboost_obstacle
 from gpu_ids.device import HOST, Array, Device
+from gpu_ids.errors import AdjustedWarning
 from gpu_ids.kernels.cpu.forest import importances
 from gpu_ids.kernels.cpu.intervals import Intervals
 from gpu_ids.kernels.cpu.tree import Tree
+from gpu_ids.kernels.subsets import BinnedSample, SubsetForests
 from gpu_ids.models.base import Model
 from gpu_ids.models.cluster_vote import ClusterVote
 from gpu_ids.models.clustering import Points
@@ -58,9 +61,12 @@ class CudaXGBoost(XGBoost):
 
     @classmethod
     def device(cls) -> Device:
-        import xgboost
+        return HOST if xgboost_obstacle() else card()
 
-        return card() if xgboost.build_info()["USE_CUDA"] and not card().simulated else HOST
+    def _fit(self, X: Array, y: np.ndarray, classes: int) -> None:
+        if obstacle := xgboost_obstacle():
+            warnings.warn(f"it ran on the CPU: {obstacle}", AdjustedWarning, stacklevel=2)
+        super()._fit(X, y, classes)
 
 
 class CudaForest(OnCard, HistogramForest):
@@ -109,6 +115,14 @@ def clean_on_card(X: Array, nominal: Sequence[bool]) -> Cleaning:
 
 def encode(X: Array, encoding: Encoding) -> Array:
     return encode_on_card(X, encoding, card())
+
+
+def subset_forests(
+    sample: BinnedSample, trees: int, seed: int, depth: int | None = None
+) -> SubsetForests:
+    from gpu_ids.kernels.cuda.subsets import CardSubsetForests
+
+    return CardSubsetForests(sample, trees, seed, depth, card())
 
 
 def mdl_intervals(X: Array, nominal: np.ndarray, y: np.ndarray, classes: int) -> Intervals:

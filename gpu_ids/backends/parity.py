@@ -15,12 +15,15 @@ from gpu_ids.data.dataset import Choices
 from gpu_ids.data.load import read_frame
 from gpu_ids.data.synthetic import synthetic_flows
 from gpu_ids.errors import describe
+from gpu_ids.kernels.cpu.binning import bin_columns
+from gpu_ids.kernels.subsets import BinnedSample
 from gpu_ids.models import MODELS
 from gpu_ids.models.clustering import Clustering
 from gpu_ids.pipeline.cleaning import Cleaning
 from gpu_ids.pipeline.encoding import Encoding
 from gpu_ids.pipeline.table import build_table
 from gpu_ids.selection.base import Training
+from gpu_ids.selection.forest import as_float32
 
 _REFERENCE = BACKENDS["sklearn"]
 _SAME_START = {"cluster-vote": {"second": "som", "epochs": 3}}  # k-means starts differ
@@ -39,10 +42,6 @@ class Check:
     detail: str
 
 
-def _kind(stage: str) -> str:
-    return "random-forest" if stage == "small-forest" else stage
-
-
 def check_backend(backend: Backend, rows: int = 4000) -> Iterator[Check]:
     """A check for each stage whose libraries are installed. One that raises has failed."""
     # The simulator runs kernels as Python, so it gets very little to do.
@@ -51,9 +50,7 @@ def check_backend(backend: Backend, rows: int = 4000) -> Iterator[Check]:
         if name in MODELS and not all(map(find_spec, MODELS[name].requires)):
             continue
         check = (
-            partial(bench.model, name)
-            if _kind(name) in MODELS
-            else getattr(bench, name.replace("-", "_"))
+            partial(bench.model, name) if name in MODELS else getattr(bench, name.replace("-", "_"))
         )
         try:
             what, gap, most = check(backend)
@@ -94,6 +91,17 @@ class _Bench:
     def bins(self, backend: Backend) -> _Gap:
         return self._scores("mutual-info", backend)
 
+    def subset_forests(self, backend: Backend) -> _Gap:
+        """The forests differ from scikit-learn's by their random draws, so the losses are near."""
+        codes, rows = bin_columns(as_float32(self._learned[1])).codes, np.arange(len(self.y))
+        sample = BinnedSample(codes, self.y.astype(np.int64), 2, np.ones_like(rows), rows % 2)
+        subsets, trees = [[1, 2], range(len(codes))], 2 if self.tiny else 20
+        ours, theirs = (
+            b.stage("subset-forests").run(sample, trees, 0).losses(subsets)
+            for b in (backend, _REFERENCE)
+        )
+        return "largest difference in loss", np.abs(ours - theirs).max(), 0.2 if self.tiny else 0.02
+
     def lasso_path(self, backend: Backend) -> _Gap:
         """Columns that repeat each other may share their weight in any way, so fits count."""
         X = self._encode(_REFERENCE, self.raw, "log").astype(np.float64)
@@ -122,10 +130,8 @@ class _Bench:
         return "largest difference in score", np.abs(ours.scores_ - theirs.scores_).max(), most
 
     def model(self, name: str, backend: Backend) -> _Gap:
-        options = (_SAME_START | (_SMALL if self.tiny else {})).get(_kind(name), {})
-        X = self._encode(
-            _REFERENCE, self.raw, "log" if MODELS[_kind(name)].uses_distances else None
-        )
+        options = (_SAME_START | (_SMALL if self.tiny else {})).get(name, {})
+        X = self._encode(_REFERENCE, self.raw, "log" if MODELS[name].uses_distances else None)
         half = len(X) // 2
         fitted = [
             b.model(name, **options).fit(X[:half], self.y[:half]) for b in (backend, _REFERENCE)

@@ -12,6 +12,9 @@ from numba import config
 from gpu_ids.device import SIMULATOR, CudaDevice, Device
 from gpu_ids.errors import InputError
 
+OLDEST_CAPABILITY = 7, 0
+"""Older cards lack the ``match`` instruction, which most of our kernels use."""
+
 
 def simulated() -> bool:
     return bool(config.ENABLE_CUDASIM)
@@ -46,6 +49,7 @@ def cuda_obstacle() -> str | None:
         return None
     return (
         _cannot_import("cupy", "cuda")
+        or _too_old()
         or _no_answer()
         or _cannot_import("numba_cuda", "cuda")
         or _no_kernel()
@@ -88,6 +92,41 @@ def _cannot_import(module: str, extra: str) -> str | None:
             f"pip install '.[{extra}13]' in the source folder ('.[{extra}12]' for CUDA 12)."
         )
     return None
+
+
+def xgboost_obstacle() -> str | None:
+    """Why the installed XGBoost cannot use the card, or None if it can."""
+    if simulated():
+        return "XGBoost needs a real GPU, not the simulator"
+    import cupy
+    import xgboost
+
+    build = xgboost.build_info()
+    if not build["USE_CUDA"]:
+        return "this XGBoost was built without CUDA. Install a GPU build of it"
+    built_for, driver = build["CUDA_VERSION"][0], cupy.cuda.runtime.driverGetVersion() // 1000
+    if built_for > driver:
+        return (
+            f"this XGBoost was built for CUDA {built_for}, and the driver has CUDA {driver}. "
+            f"Run pip uninstall xgboost, then pip install xgboost-cu{driver}"
+        )
+    return None
+
+
+def _too_old() -> str | None:
+    """A card that does not answer at all is left for ``_no_answer`` to explain."""
+    import cupy
+
+    try:
+        found = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.runtime.getDevice())
+    except Exception:
+        return None
+    if (found["major"], found["minor"]) >= OLDEST_CAPABILITY:
+        return None
+    return (
+        f"{found['name'].decode()} has compute capability {found['major']}.{found['minor']}, and "
+        "our kernels need 7.0 or later for its warp match instruction. Use a Volta or newer card."
+    )
 
 
 def _no_answer() -> str | None:

@@ -8,9 +8,10 @@ from gpu_ids.backends.stages import Backend, Stage
 from gpu_ids.errors import InputError, nearest_name
 from gpu_ids.kernels import reference
 from gpu_ids.kernels.cpu import intervals
+from gpu_ids.kernels.cpu.subsets import ThreadedSubsetForests
 from gpu_ids.models import MODELS
 from gpu_ids.models.cluster_vote import KernelClusterVote
-from gpu_ids.models.forest import HistogramForest, RandomForest
+from gpu_ids.models.forest import HistogramForest
 from gpu_ids.models.kmeans import KernelKMeans
 from gpu_ids.models.knn import BoxTreeKNN
 from gpu_ids.models.logistic import KernelLogistic
@@ -34,7 +35,9 @@ SKLEARN = Backend(
         "bins": Stage("NumPy bins", reference.even_intervals),
         "lasso-path": Stage("scikit-learn lasso_path", reference.lasso_weights),
         "components": Stage("scikit-learn PCA", reference.components),
-        "small-forest": Stage.of(RandomForest),
+        "subset-forests": Stage(
+            "scikit-learn RandomForestClassifier", reference.PlainSubsetForests
+        ),
         **{name: Stage.of(model) for name, model in MODELS.items()},
     },
 )
@@ -45,7 +48,7 @@ CPU = Backend(
         "mdl": Stage("Numba MDL", intervals.mdl_intervals),
         "bins": Stage("Numba bins", intervals.even_intervals),
         "random-forest": Stage.of(HistogramForest),
-        "small-forest": Stage.of(HistogramForest),
+        "subset-forests": Stage("Numba subset forests", ThreadedSubsetForests),
         "knn": Stage.of(BoxTreeKNN),
         "kmeans": Stage.of(KernelKMeans),
         "som": Stage.of(KernelSOM),
@@ -67,8 +70,7 @@ CUDA = Backend(
         "mdl": Stage("Numba CUDA MDL", cuda.mdl_intervals, card),
         "bins": Stage("Numba CUDA bins", cuda.even_intervals, card),
         "random-forest": Stage.of(cuda.CudaForest),
-        # On a few thousand rows the card would mostly wait for its launches.
-        "small-forest": Stage.of(HistogramForest),
+        "subset-forests": Stage("Numba CUDA subset forests", cuda.subset_forests, card),
         "knn": Stage.of(cuda.CudaKNN),
         "kmeans": Stage.of(cuda.CudaKMeans),
         "som": Stage.of(cuda.CudaSOM),

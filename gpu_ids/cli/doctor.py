@@ -1,5 +1,7 @@
 """``gpu-ids doctor``."""
 
+from importlib.util import find_spec
+
 import typer
 
 
@@ -7,6 +9,7 @@ def doctor() -> None:
     """Say which backends work here, and check each against the reference."""
     from gpu_ids.backends import BACKENDS, get_backend
     from gpu_ids.backends.parity import check_backend
+    from gpu_ids.backends.probe import xgboost_obstacle
     from gpu_ids.execution.machine import hardware, versions
     from gpu_ids.report.console import console, definitions, plain
     from gpu_ids.threads import thread_count
@@ -26,5 +29,7 @@ def doctor() -> None:
             mark = plain("ok    ", "green") if check.passed else plain("FAILED", "bold red")
             out.print(" ", mark, f"{check.stage:<14}", plain(check.detail))
             failures += not check.passed
+        if backend is BACKENDS["cuda"] and find_spec("xgboost") and (why := xgboost_obstacle()):
+            out.print(" ", plain("note  ", "yellow"), f"xgboost will run on the CPU: {why}.")
     out.print(f"\nauto chooses {get_backend('auto').name}.")
     raise typer.Exit(1 if failures else 0)

@@ -12,6 +12,8 @@ ROW_BITS, CLASS_BITS = 26, 10
 WEIGHT_SHIFT = ROW_BITS + CLASS_BITS
 MAX_ROWS, MAX_CLASSES = 1 << ROW_BITS, 1 << CLASS_BITS
 """A bootstrap row is one int64, an *item*: its weight, its class and its row number."""
+ONE_VOTE = 1 << 10
+"""When subsets are compared, a tree divides this many points among the classes in its leaf."""
 
 
 def mix(key: np.uint64, counter: int) -> np.uint64:

@@ -1,18 +1,21 @@
 """The reference stages that are no models: scikit-learn's, or else plain NumPy."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import sparse
 from scipy.special import xlogy
 from sklearn.decomposition import PCA
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lasso_path
 from sklearn.metrics import pairwise_distances_argmin_min
 
+from gpu_ids.kernels.arithmetic import ONE_VOTE
 from gpu_ids.kernels.cpu.intervals import TIE, Intervals
 from gpu_ids.kernels.edges import bin_ends, bins_for
+from gpu_ids.kernels.subsets import SubsetForests, Subsets
 from gpu_ids.threads import in_parallel, limit_blas, spans
 
 
@@ -124,3 +127,23 @@ def _cut_pays(left: np.ndarray, whole: np.ndarray, candidates: int) -> bool:
     cost = np.log(candidates) + present[0] * np.log(3) + np.log1p(-2 * 3.0 ** -present[0])
     cost += (present * entropy / counts.sum(axis=1) * [-1, 1, 1]).sum()
     return bool(entropy[0] - entropy[1] - entropy[2] > cost)
+
+
+class PlainSubsetForests(SubsetForests):
+    """A scikit-learn forest for each subset and fold."""
+
+    def _votes(self, subsets: Subsets) -> np.ndarray:
+        sample = self.sample
+
+        def held_out_votes(subset: Sequence[int]) -> np.ndarray:
+            X = sample.codes[list(subset)].T
+            shares = np.zeros((len(X), sample.classes))
+            for fold in range(sample.fold_count):
+                is_held = sample.folds == fold
+                forest = RandomForestClassifier(
+                    self.trees, max_depth=self.depth, random_state=self.seed + fold
+                ).fit(X[~is_held], sample.labels[~is_held], sample.weights[~is_held])
+                shares[np.ix_(is_held, forest.classes_)] = forest.predict_proba(X[is_held])
+            return np.rint(shares.T * self.trees * ONE_VOTE).astype(np.int64)
+
+        return np.array(in_parallel(held_out_votes, subsets))

@@ -1,30 +1,30 @@
 """The smallest subset that is as good as all features."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from gpu_ids.models.forest import RandomForest
 from gpu_ids.options import FOLDS, FRACTION, ROWS
-from gpu_ids.selection import judges
+from gpu_ids.selection import subset_test
 from gpu_ids.selection.base import Selector, Training
 from gpu_ids.selection.cheapest import cheapest
-from gpu_ids.selection.forest import fitted_forest
-
-RANKING_ROWS = 2000
-"""Of each class, so that what marks a rare attack ranks high too."""
+from gpu_ids.selection.inner import ForestFolds, InnerFolds
+from gpu_ids.selection.stepwise import forward_ranking, scores_of_ranking
 
 
 class Auto(Selector):
     """The smallest subset that is as good as all features, rare attacks included.
 
-    It ranks the features with a forest, finds how many of the best pass in folds of the training
-    rows, and then drops each that can be spared. The margins, and any budget of false
+    It ranks the features as ``stepwise`` does, finds how many of the best pass in folds of the
+    training rows, and then drops each that can be spared. The margins, and any budget of false
     positives at which to compare, are the study's unless given. Where the study has costs, it
     first finds the cheapest features that pass, and goes on among those.
     """
 
-    needs = ("random-forest",)
+    needs = ("subset-forests",)
     default_model = "random-forest:trees=30"
     options = {
         "margin": FRACTION,
@@ -39,8 +39,8 @@ class Auto(Selector):
         estimator: Any,
         margin: float | None = None,
         fpr_margin: float | None = None,
-        folds: int = judges.FOLDS,
-        sample: int = judges.SAMPLE,
+        folds: int = subset_test.FOLDS,
+        sample: int = subset_test.SAMPLE,
         engine: Any = None,
         categorical_features: Any = None,
         random_state: Any = 0,
@@ -57,14 +57,15 @@ class Auto(Selector):
         self.random_state = random_state
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
-        forest, seed = self.engine, self._seed()
-        rng = np.random.default_rng(seed)
-        scores = fitted_forest(forest, _evened(training, rng), 100, seed).feature_importances_
-        ranked = np.argsort(-scores, kind="stable").tolist()
+        rng = np.random.default_rng(self._seed())
+        ranked = forward_ranking(self.engine, training, rng)
+        scores = scores_of_ranking(ranked)
 
         margins = self.margin or training.margins[0], self.fpr_margin or training.margins[1]
         training = replace(training, margins=margins, max_fpr=self.max_fpr or training.max_fpr)
-        passes = judges.subset_test(self.estimator, training, rng, seed, self.folds, self.sample)
+        passes = subset_test.subset_test(
+            self._cross_validator(), training, rng, self.folds, self.sample
+        )
         if training.costs:
             bought = cheapest(passes, training.costs, ranked)
             ranked = [j for j in ranked if j in bought]
@@ -80,15 +81,8 @@ class Auto(Selector):
                 kept -= {j}
         return scores, np.isin(np.arange(len(scores)), list(kept))
 
-
-def _evened(training: Training, rng: np.random.Generator) -> Training:
-    """As many rows of each attack class, repeating them if need be, and as many benign in all."""
-    kinds = np.unique(training.classes_named)
-    each = min(RANKING_ROWS, len(training.y))
-    class_rows = (rng.permutation(np.flatnonzero(training.classes_named == c)) for c in kinds)
-    drawn = [
-        np.resize(rows, each * (1 if c else max(len(kinds) - 1, 1)))
-        for c, rows in zip(kinds, class_rows, strict=True)
-    ]
-    even = training.rows(np.sort(np.concatenate(drawn)))
-    return replace(even, y=(even.classes_named > 0).astype(np.int64), classes=2)
+    def _cross_validator(self) -> subset_test.CrossValidator:
+        model = self.estimator
+        if isinstance(model, RandomForest):
+            return partial(ForestFolds, partial(self.engine, trees=model.trees, depth=model.depth))
+        return partial(InnerFolds, model)

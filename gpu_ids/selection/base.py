@@ -41,6 +41,13 @@ class Training:
     max_fpr: float | None = None
     """Where the study judges everything at one false-positive rate."""
     costs: Costs | None = None
+    multiclass: bool = False
+    """Whether the study judges the calls of each class, and not only attack against benign."""
+
+    @property
+    def verdict_labels(self) -> np.ndarray:
+        """The classes that a subset must tell apart; 0 is benign."""
+        return self.y if self.multiclass else np.minimum(self.y, 1)
 
     @property
     def classes_named(self) -> np.ndarray:
@@ -61,6 +68,14 @@ class Training:
     def rows(self, rows: np.ndarray) -> Self:
         X = self.device.take(self.X, rows)
         return replace(self, X=X, y=self.y[rows], kinds=self.classes_named[rows])
+
+    def sampled(self, most: np.ndarray, rng: np.random.Generator) -> Self:
+        """A random sample with at most ``most[c]`` rows of each named class c."""
+        kinds = self.classes_named
+        if (np.bincount(kinds, minlength=len(most)) <= most).all():
+            return self
+        drawn = [rng.permutation(np.flatnonzero(kinds == c))[:size] for c, size in enumerate(most)]
+        return self.rows(np.sort(np.concatenate(drawn)))
 
     def only(self, columns: Sequence[int] | np.ndarray) -> Self:
         picked = np.asarray(columns, np.int64)

@@ -7,9 +7,12 @@ import numpy as np
 
 from gpu_ids.device import HOST
 from gpu_ids.evaluation.splits import inner_folds, row_groups
+from gpu_ids.kernels.cpu.binning import bin_columns
+from gpu_ids.kernels.subsets import BinnedSample, SubsetForests
 from gpu_ids.models.base import SubsetScorer
 from gpu_ids.models.foreign import as_model, seeded_clone
 from gpu_ids.selection.base import Training
+from gpu_ids.selection.forest import as_float32
 
 
 class InnerFolds:
@@ -21,10 +24,7 @@ class InnerFolds:
         self._model = model = seeded_clone(as_model(estimator), seed)
         self._training = training
         raw, nominal = training.on(HOST), training.nominal
-        self.groups = row_groups(raw)
-        if not self.groups.any():
-            raise ValueError("cannot cross-validate on 1 sample, or on copies of one")
-        self._folds = inner_folds(self.groups, strata, folds, seed)
+        self.groups, self._folds = _groups_and_folds(raw, strata, folds, seed)
 
         # The model sees what it would see in a study. Scaling is learned from all these rows,
         # which are training rows: it cannot leak into the study's test.
@@ -72,3 +72,40 @@ class InnerFolds:
             return [np.mean(self.predictions([*subset, j]) == y) for j in candidates]
 
         return self._model.subset_scorer(self._X, y, classes, nominal, self._folds) or refit
+
+
+class ForestFolds:
+    """Cross-validates a random forest as ``InnerFolds`` does, on rows that are binned only once."""
+
+    def __init__(
+        self,
+        engine: Callable[..., SubsetForests],
+        training: Training,
+        strata: np.ndarray,
+        folds: int,
+        seed: int,
+    ) -> None:
+        raw, labels = training.on(HOST), training.y.astype(np.int64)
+        self.groups, row_folds = _groups_and_folds(raw, strata, folds, seed)
+        codes = bin_columns(as_float32(raw)).codes
+        sample = BinnedSample(codes, labels, training.classes, np.ones_like(labels), row_folds)
+        self._forests = engine(sample, seed=seed)
+
+    def predictions(self, subset: Sequence[int]) -> np.ndarray:
+        return self._forests.shares([sorted(subset)])[0].argmax(axis=0)
+
+    def scores(self, subset: Sequence[int]) -> np.ndarray:
+        return 1 - self._forests.shares([sorted(subset)])[0, 0]
+
+    def by_fold(self, subset: Sequence[int]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        yield np.arange(len(self.groups)), self.predictions(subset)
+
+
+def _groups_and_folds(
+    rows: np.ndarray, strata: np.ndarray, folds: int, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's group of identical rows, and its fold."""
+    groups = row_groups(rows)
+    if not groups.any():
+        raise ValueError("cannot cross-validate on 1 sample, or on copies of one")
+    return groups, inner_folds(groups, strata, folds, seed)

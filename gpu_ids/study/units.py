@@ -177,6 +177,7 @@ class SelectUnit:
             (study.margin, study.fpr_margin),
             study.max_fpr,
             table.costs and table.costs.only(columns),
+            study.multiclass,
         )
 
 

@@ -218,7 +218,8 @@ class Cupy:
             runtime=SimpleNamespace(
                 getDevice=lambda: 0,
                 getDeviceCount=lambda: 1,
-                getDeviceProperties=lambda _: {"name": CARD.encode()},
+                getDeviceProperties=lambda _: {"name": CARD.encode(), "major": 9, "minor": 0},
+                driverGetVersion=lambda: 13_000,
                 memGetInfo=lambda: (pool.capacity - pool.total_bytes(), pool.capacity),
                 deviceSynchronize=lambda: None,
             ),

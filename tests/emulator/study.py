@@ -4,15 +4,15 @@ import argparse
 import json
 import os
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
 import gpu_ids
-from benchmarks.gpu_same import differing_cells
+from benchmarks.gpu_same import differing_studies
 from benchmarks.workload import STAGES, Workload
 from gpu_ids.backends import BACKENDS
 from gpu_ids.execution.machine import versions
 from gpu_ids.pipeline.table import build_table
-from gpu_ids.study_options import DEFAULT_SELECT
 from tests.emulator import counting, emulated
 
 COUNTED = ("launches", "syncs", "uploaded_bytes", "downloaded_bytes", "float64_operations")
@@ -36,10 +36,9 @@ def main():
         metavar="DIR",
         help="the folder of KDDTrain+.txt and KDDTest+.txt; by default, in GPU_IDS_SHARED",
     )
-    parser.add_argument("--rows", type=int, default=20_000, help="of Train+, for the study")
-    parser.add_argument(
-        "--search", action="store_true", help="go on to extra rounds and the search"
-    )
+    parser.add_argument("--rows", type=int, default=5000, help="of Train+, for the study")
+    parser.add_argument("--repeats", type=int, help="as in bench; 1 spares the extra rounds")
+    parser.add_argument("--stage", action="append", choices=STAGES, help="count only these")
     options = parser.parse_args()
     try:
         train, test = (gpu_ids.load(options.flows / f"KDD{own}+.txt") for own in ("Train", "Test"))
@@ -50,19 +49,22 @@ def main():
     with emulated():
         workload, stages = Workload(build_table(train, test)), {}
         print(f"One call on all of Train+; models then score Test+\n{'':8}", *COUNTED, sep="  ")
-        for stage in STAGES:
+        for stage in options.stage or STAGES:
             stages[stage] = count_stage(workload, stage)
             figures = (f"{count:{len(name)},}" for name, count in stages[stage].items())
             print(f"{stage:8}", *figures, sep="  ", flush=True)
-        fixed = {} if options.search else {"select": DEFAULT_SELECT, "repeats": 1}
-        run = gpu_ids.bench(train, sample=options.rows, backends=["cuda", "cpu"], **fixed)
+        run, on_cpu = (
+            gpu_ids.bench(train, sample=options.rows, repeats=options.repeats, backends=name)
+            for name in ("cuda", "cpu")
+        )
 
-    differing, rows = differing_cells(run.results), run.info["data"]["rows"]
+    differing, rows = differing_studies(run, on_cpu), run.info["data"]["rows"]
     report = {
         "same_as_cpu": not differing,
         "rows": rows,
         "study": f"the default study on {rows:,} rows of KDDTrain+.txt (--sample, seed 0)",
-        "cells": len(run.results) // 2,
+        "cells": len(run.results) + len(run.untimed),
+        "search": asdict(run.facts.search) if run.facts.search else None,
         "differing_cells": differing,
         "stages_on": "all of KDDTrain+.txt; a model's call also scores KDDTest+.txt",
         "stages": stages,

@@ -11,7 +11,7 @@ from gpu_ids.backends import BACKENDS, get_backend
 from gpu_ids.backends.parity import check_backend
 from gpu_ids.backends.rapids import forest_risk
 from gpu_ids.pipeline.table import build_table
-from tests.emulator import arrays, emulated
+from tests.emulator import arrays, counting, emulated
 from tests.helpers import planted, python
 
 MODELS = ["kmeans:clusters=3,iterations=3", "som:grid=2x2,epochs=2", "knn", "random-forest:trees=2"]
@@ -77,6 +77,28 @@ def test_auto_takes_a_card_only_if_a_numba_kernel_runs_on_it(compilers):
             get_backend("cuda")
 
 
+@pytest.mark.parametrize(("major", "is_refused"), [(6, True), (7, False)])
+def test_a_card_without_the_match_instruction_is_refused(emulator, major, is_refused):
+    properties = {"name": b"Old card", "major": major, "minor": 0}
+    emulator.xp.cuda.runtime.getDeviceProperties = lambda _: properties
+    assert (get_backend("auto").name == "cpu") == is_refused
+    if is_refused:
+        with pytest.raises(gpu_ids.InputError, match=r"Old card has compute capability 6\.0"):
+            get_backend("cuda")
+
+
+def test_an_xgboost_that_is_newer_than_the_driver_runs_on_the_cpu_and_says_why(
+    emulator, monkeypatch
+):
+    monkeypatch.setattr("xgboost.build_info", lambda: {"USE_CUDA": True, "CUDA_VERSION": [13, 0]})
+    emulator.xp.cuda.runtime.driverGetVersion = lambda: 12_080
+    options = {"select": (), "models": "xgboost:trees=2", "holdout": 0.3, "repeats": 1}
+    with counting() as counts:
+        cell = gpu_ids.bench(planted(), backends="cuda", **options).results.iloc[0]
+    assert (cell.status, cell.device, counts["xgboost_calls_on_card"]) == ("ok", "cpu", 0)
+    assert "built for CUDA 13" in cell.reason and "pip install xgboost-cu12" in cell.reason
+
+
 def test_a_size_that_is_not_offered_is_refused(emulated_processes):
     done = python("-m", "gpu_ids", "bench", GPU_IDS_CUDA_SIZES="threads=7", **emulated_processes)
     assert done.returncode == 2 and "threads=128/256" in done.stderr
@@ -113,7 +135,7 @@ def test_a_model_trained_on_the_card_scores_without_one(compilers, tmp_path, mod
 
 def test_every_selector_that_uses_the_card_chooses_as_on_the_cpu(emulator):
     select = ["shap:k=3,trees=3", "vote:k=3,votes=2", "mutual-info:k=4+correlation:k=2"]
-    select += ["wrapper:model=knn,k=2", "uncorrelated"]
+    select += ["wrapper:model=knn,k=2", "uncorrelated", "stepwise:k=2", "auto"]
     options = {"select": select, "models": "knn", "holdout": 0.3, "repeats": 1, "multiclass": True}
     flows = planted(200, noise=2)
     cuda, cpu = (gpu_ids.bench(flows, backends=name, **options).results for name in ("cuda", "cpu"))

@@ -1,12 +1,13 @@
 """What the card is asked to do: launches, syncs, bytes and float64, as the emulator counts them."""
 
 import json
+from itertools import combinations
 
 import numpy as np
 import pytest
 
 import gpu_ids
-from benchmarks.workload import Workload
+from benchmarks.workload import STAGES, Workload
 from gpu_ids.backends import BACKENDS
 from gpu_ids.execution.workers import done
 from gpu_ids.pipeline.table import build_table
@@ -14,6 +15,7 @@ from gpu_ids.report.words import describe_run
 from tests.emulator import arrays, counting
 from tests.gpu.test_backends import MODELS
 from tests.helpers import Spy, planted, python
+from tests.kernels.test_subsets import noisy_sample
 
 
 def counts_of(flows, stage):
@@ -24,10 +26,12 @@ def counts_of(flows, stage):
 
 
 def test_the_default_study_and_the_budgets_on_nsl_kdd(compilers, shared, tmp_path):
-    done = python("-m", "tests.emulator.study", "--out", tmp_path, "--rows", 2000)
+    options = ["--out", tmp_path, "--rows", 400, "--repeats", 1]
+    options += [f"--stage={stage}" for stage in STAGES if stage != "search"]  # that takes minutes
+    done = python("-m", "tests.emulator.study", *options)
     assert done.returncode == 0, done.stdout + done.stderr
     report = json.loads((tmp_path / "gpu-emulate.json").read_text())
-    assert report["same_as_cpu"] is True and report["cells"] == 80
+    assert report["same_as_cpu"] is True and report["cells"] > 80 and report["search"]["sizes"]
     stages, rows = report["stages"], 125_973
     assert stages["clean"]["syncs"] <= 10
     assert stages["mdl"]["launches"] <= 150 and stages["mdl"]["syncs"] <= 40
@@ -46,6 +50,20 @@ def test_launches_and_syncs_do_not_grow_with_the_columns(emulator, stage):
 
     few, many = (counts_of(wide(noise), stage) for noise in (4, 60))
     assert (few["launches"], few["syncs"]) == (many["launches"], many["syncs"])
+
+
+def test_scoring_more_subsets_takes_no_more_launches_or_syncs(emulator):
+    def asked_of_the_card(subsets):
+        forests = BACKENDS["cuda"].stage("subset-forests").run(noisy_sample(400), 2, 0, depth=4)
+        arrays.downloads.clear()
+        with counting() as counts:
+            forests.losses(subsets)
+        assert max(map(np.prod, arrays.downloads)) <= max(len(subsets), 6)  # losses and counters
+        return counts["launches"], counts["syncs"]
+
+    pairs = list(combinations(range(6), 2))
+    few, many = asked_of_the_card(pairs[:2]), asked_of_the_card(pairs)
+    assert many[1] == few[1] and many[0] <= few[0] + 4  # a level with no mixed leaf spares a copy
 
 
 def test_an_iteration_waits_for_the_card_at_most_once(emulator):

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.gpu_check import page, running
 from benchmarks.gpu_check.measuring import Settings
-from benchmarks.gpu_check.phases import CHECKS, PHASES, SWEPT
+from benchmarks.gpu_check.phases import CHECKS, DEFAULT_PHASES, PHASES, SWEPT
 from benchmarks.workload import STAGES
 from gpu_ids.backends import BACKENDS
 from gpu_ids.kernels.cuda.sizes import CHOICES
@@ -33,6 +33,7 @@ def test_under_the_simulator_it_checks_parity_and_keeps_other_phases(tmp_path):
 
 def test_each_phase_ends_within_nine_minutes_and_sweeps_every_size():
     assert all(phase.seconds <= 8 * 60 for phase in PHASES.values())
+    assert sum(PHASES[name].seconds for name in DEFAULT_PHASES) <= 8.5 * 60
     assert SWEPT.keys() == CHOICES.keys()
     assert {target.check for target in page.TARGETS} <= CHECKS.keys()
 
@@ -41,7 +42,7 @@ def test_each_phase_ends_within_nine_minutes_and_sweeps_every_size():
 @pytest.mark.parametrize(
     "name",
     "ceilings real-flows memcheck default-sizes kmeans-target forest-target "
-    "stages-dense-126000 study-repetitive-126000 study-dense-1000000".split(),
+    "stages-dense-126000 search study-real-126000".split(),
 )
 def test_a_check_runs_to_its_end(name, tmp_path):
     planted(100, noise=9).to_csv(tmp_path / "flows.csv", index=False)
@@ -77,7 +78,7 @@ def test_the_manuals_table_comes_from_the_figures():
 
     figures = [
         timed("studies", "study-repetitive-2800000", 2, 2_800_000),
-        timed("studies", "study-dense-126000", 4, 126_000),
+        timed("studies", "study-real-126000", 4, 125_973),
         timed("studies", "study-dense-2800000", 1, 5000),  # cut short by --rows
         timed("sweep", "default-sizes", 3, 400_000),
         timed("sweep", "queries=16", 2, 400_000),

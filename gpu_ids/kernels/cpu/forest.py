@@ -65,7 +65,7 @@ def grow_tree(
 def distinct_bins(bins: Bins, y: np.ndarray) -> tuple[Bins, np.ndarray, np.ndarray]:
     """Rows that agree in class and in every bin, once: their bins, their classes, and which of them
     each row is."""
-    first, group = _identical(bins.codes, y)
+    first, group = identical_rows(bins.codes, y)
     return _only(bins, first) if len(first) < len(y) else bins, y[first].astype(np.int64), group
 
 
@@ -102,7 +102,7 @@ def _only(bins: Bins, rows: np.ndarray) -> Bins:
     return bins._replace(codes=codes)
 
 
-def _identical(codes: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def identical_rows(codes: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Rows that agree in class and in every bin: the first of each group, and each row's group."""
     d, n = codes.shape
     rows = np.zeros((n, -(-d // 4) * 4 + 4), np.uint8)

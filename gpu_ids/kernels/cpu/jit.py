@@ -14,7 +14,7 @@ from numba.core.caching import FunctionCache
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
 
 # Numba checks a cached kernel against its own file only. These files are compiled into others.
-_SHARED = ("jit.py", "simd.py", "panels.py", "branches.py", "../arithmetic.py")
+_SHARED = "jit.py simd.py panels.py branches.py tree.py voting.py ../arithmetic.py".split()
 _STAMP = hashlib.sha256(
     b"".join((Path(__file__).parent / name).read_bytes() for name in _SHARED)
 ).hexdigest()[:8]

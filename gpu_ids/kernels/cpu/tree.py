@@ -88,7 +88,7 @@ def grow(
 ) -> Tree:
     """A tree on a bootstrap sample of the training rows, which ``group`` maps to binned rows."""
     work.weights[:] = 0
-    _draw(group, key, work.weights)
+    draw_bootstrap(group, key, work.weights)
     return grow_weighted(bins, labels, key, tries, depth, work)
 
 
@@ -96,7 +96,7 @@ def grow_weighted(
     bins: Bins, labels: np.ndarray, key: np.uint64, tries: int, depth: int, work: Workspace
 ) -> Tree:
     """A tree on the binned rows, each as often as ``work.weights`` says."""
-    nodes, mixed = _grow_weighted(bins, labels, key, tries, depth, work)
+    nodes, mixed = grow_in_place(bins, labels, work.weights, key, tries, depth, work)
     lengths = (nodes, nodes, nodes, mixed, None)
     return Tree(*(part[:length].copy() for part, length in zip(work.tree, lengths, strict=True)))
 
@@ -106,34 +106,41 @@ def leaf_order(
 ) -> np.ndarray:
     """All rows, in the order of a tree's leaves."""
     work.weights[:] = 1
-    _grow_weighted(bins, labels, np.uint64(0), tries, depth, work)
+    grow_in_place(bins, labels, work.weights, np.uint64(0), tries, depth, work)
     return work.items[: len(labels)] & (MAX_ROWS - 1)
 
 
-def _grow_weighted(
-    bins: Bins, labels: np.ndarray, key: np.uint64, tries: int, depth: int, work: Workspace
-) -> tuple[int, int]:
-    work.totals[0] = work.tree.gains[:] = 0
-    work.constant[0] = bins.used == 1
-    return _grow(bins, _make_items(labels, work), key, tries, depth, work)
-
-
 @kernel
-def _draw(group: np.ndarray, key: np.uint64, weights: np.ndarray) -> None:
+def draw_bootstrap(group: np.ndarray, key: np.uint64, weights: np.ndarray) -> None:
+    """Draw ``len(group)`` rows from ``group`` with replacement, and count each row's draws."""
     stream, n = mix(key, -1), len(group)
     for draw in range(n):
         weights[np.uint32(group[np.uint64(below(mix(stream, draw), n))])] += 1
 
 
 @kernel
-def _make_items(labels: np.ndarray, work: Workspace) -> int:
+def grow_in_place(
+    bins: Bins,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    key: np.uint64,
+    tries: int,
+    depth: int,
+    work: Workspace,
+) -> tuple[int, int]:
+    """Grow ``work.tree`` on the weighted rows. Returns how many nodes and mixed leaves it has."""
+    for c in range(work.totals.shape[1]):
+        work.totals[0, c] = 0
+    for j in range(len(bins.used)):
+        work.tree.gains[j] = 0
+        work.constant[0, j] = bins.used[j] == 1
     count = 0
     for row in range(len(labels)):
-        weight, label = np.int64(work.weights[row]), labels[row]
+        weight, label = np.int64(weights[row]), labels[row]
         work.items[count] = (weight << CLASS_BITS | label) << ROW_BITS | row
         work.totals[0, label] += weight
         count += weight > 0
-    return count
+    return _grow(bins, count, key, tries, depth, work)
 
 
 @inline

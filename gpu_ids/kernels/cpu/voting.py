@@ -25,16 +25,16 @@ class Voter:
             return self.few_shares(np.ascontiguousarray(X))[0]
         votes, columns = np.zeros((len(X), self._classes)), transposed(X)
 
-        def add_votes(part: slice) -> None:
+        def vote_on(part: slice) -> None:
             rows, spare = np.empty((2, part.stop - part.start), np.uint32)
             stack = np.empty((64, 3), np.int64)
             for tree in self._trees:
-                _vote(tree, columns, part.start, rows, spare, stack, votes)
+                add_votes(tree, columns, part.start, rows, spare, stack, votes)
 
         # A large tree does not stay in the cache, so more rows should share each visit to a node.
         block = min(max(len(self._trees[0].column) // 2, 8192), 32_768)
         least = min(block, max(512, len(X) // thread_count()))
-        in_parallel(add_votes, spans(len(X), least, 1 << 20))
+        in_parallel(vote_on, spans(len(X), least, 1 << 20))
         return votes / len(self._trees)
 
     def few_shares(self, X: np.ndarray) -> tuple[np.ndarray, bool]:
@@ -99,7 +99,7 @@ def _walk(
 
 
 @kernel
-def _vote(
+def add_votes(
     tree: Tree,
     columns: np.ndarray,
     first: int,

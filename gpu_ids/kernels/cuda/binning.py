@@ -22,7 +22,7 @@ class BinnedRows(NamedTuple):
     as a node's rows are scattered. One slab on the card has all, or several wait on the host."""
     labels: Array
     group: Array
-    """For each training row, which of these stands for it."""
+    """For each training row, which of these stands for it. Only ``bootstrap`` needs it."""
     ends: Array
     """(2, d, 256) the least and the greatest training value in each bin."""
     used: Array

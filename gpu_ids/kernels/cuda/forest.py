@@ -9,18 +9,27 @@ from gpu_ids.device import Array, Device
 from gpu_ids.kernels.cpu.forest import tree_keys
 from gpu_ids.kernels.cpu.tree import Tree
 from gpu_ids.kernels.cuda.binning import bin_rows
-from gpu_ids.kernels.cuda.growing import BYTES_AN_ITEM, Grower, Trees
-from gpu_ids.kernels.cuda.jit import kernel
+from gpu_ids.kernels.cuda.growing import Grower, Trees, trees_that_fit
+from gpu_ids.kernels.cuda.jit import inline, kernel
 from gpu_ids.kernels.cuda.launch import columns_of, thread_each_in_groups
-from gpu_ids.kernels.cuda.levels import COLUMN, TARGET, THRESHOLD
+from gpu_ids.kernels.cuda.levels import COLUMN, TARGET, THRESHOLD, bootstrap
 
 ONE = 1 << 46
 """Votes are added in fixed point. This keeps every bit of a float32 share down to 2⁻²³, and leaves
 room for 100,000 trees."""
 FULL_CARD = 1 << 18
 """Threads. Fewer rows than this share out the trees too."""
-MOST_ITEMS = 1 << 29
-"""In a batch, so that its nodes can be numbered in an int32."""
+
+
+@inline
+def leaf_target(nodes: Array, root: int, values: Array) -> int:
+    """Walk one row's values down a tree, and return the ``TARGET`` of the leaf that they reach."""
+    node = np.uint32(root)
+    while nodes[node, COLUMN] >= 0:
+        value = float32(values[np.uint32(nodes[node, COLUMN])])
+        right = 1 if value > int32(nodes[node, THRESHOLD]).view(np.float32) else 0
+        node = np.uint32(nodes[node, TARGET] + right)
+    return nodes[node, TARGET]
 
 
 @kernel
@@ -29,12 +38,7 @@ def vote(columns: Array, trees: int, nodes: Array, shares: Array, votes: Array) 
     classes, n = votes.shape
     for row in range(cuda.grid(1), n, cuda.gridsize(1)):
         for tree in range(cuda.blockIdx.y, trees, cuda.gridDim.y):
-            node = np.uint32(tree)
-            while nodes[node, COLUMN] >= 0:
-                value = columns[np.uint32(nodes[node, COLUMN]), row]
-                right = 1 if value > int32(nodes[node, THRESHOLD]).view(np.float32) else 0
-                node = np.uint32(nodes[node, TARGET] + right)
-            target = nodes[node, TARGET]
+            target = leaf_target(nodes, tree, columns[:, row])
             if target < classes:
                 cuda.atomic.add(votes, (target, row), ONE)
             else:
@@ -48,11 +52,17 @@ def grow_forest(
 ) -> list[Trees]:
     """As many trees at a time as fit. Those past what the card can keep go to the host."""
     keys, rows = tree_keys(len(y), classes, trees, seed), bin_rows(X, y, device)
-    grower, size = Grower(rows, classes, depth or len(y), device), len(rows.labels)
-    step = min(device.parts(trees, BYTES_AN_ITEM * size)[0].stop, MOST_ITEMS // size)
+    every_column = [range(X.shape[1])]
+    grower = Grower(rows, every_column, classes, depth or len(y), device)
+    step = trees_that_fit(trees, len(rows.labels), device)
     batches, held = [], 0
     for first in range(0, trees, step):
-        batch = grower.grow(keys[first : first + step])
+        batch_keys = keys[first : first + step]
+        weights = device.xp.zeros((len(batch_keys), len(rows.labels)), np.int32)
+        bootstrap[thread_each_in_groups(len(y), len(batch_keys), device)](
+            device.to_device(batch_keys), rows.group, weights
+        )
+        batch = grower.grow(batch_keys, weights, np.zeros(len(batch_keys), np.int64))
         held += sum(array.nbytes for array in batch)
         batches.append(batch if device.holds(held) else Trees(*map(device.to_host, batch)))
     return batches

@@ -9,12 +9,15 @@ import numpy as np
 from gpu_ids.device import Array, Device
 from gpu_ids.kernels.cuda import levels, splits
 from gpu_ids.kernels.cuda.binning import BinnedRows
-from gpu_ids.kernels.cuda.launch import block_each, thread_each, thread_each_in_groups, warp_each
+from gpu_ids.kernels.cuda.launch import block_each, thread_each, warp_each
 from gpu_ids.kernels.cuda.sizes import SIZES, WARP
 from gpu_ids.kernels.edges import BINS
+from gpu_ids.kernels.subsets import Subsets
 
 BYTES_AN_ITEM = 32
 """The item, its spare place, and its share of the nodes and histograms."""
+MOST_ITEMS = 1 << 29
+"""The limit on a batch's items, so that its nodes can be numbered in an int32."""
 
 
 class Trees(NamedTuple):
@@ -26,16 +29,31 @@ class Trees(NamedTuple):
     """(trees, d) the Gini impurity that each column removed, in rows."""
 
 
+def trees_that_fit(wanted: int, rows: int, device: Device) -> int:
+    """How many of the wanted trees, on that many rows each, the card can grow in one batch."""
+    return min(device.parts(wanted, BYTES_AN_ITEM * rows)[0].stop, MOST_ITEMS // rows)
+
+
 class Grower:
-    def __init__(self, rows: BinnedRows, classes: int, depth: int, device: Device) -> None:
+    """Grows trees on binned rows, each on the columns of one of the ``subsets``."""
+
+    def __init__(
+        self, rows: BinnedRows, subsets: Subsets, classes: int, depth: int, device: Device
+    ) -> None:
         self._rows, self._classes, self._depth, self._device = rows, classes, depth, device
-        self._tries = math.isqrt(len(rows.used))
+        widest = max(map(len, subsets))
+        table = np.zeros((len(subsets), levels.FIRST_COLUMN + widest), np.int32)
+        for row, columns in zip(table, subsets, strict=True):
+            row[levels.WIDTH], row[levels.TRIES] = len(columns), math.isqrt(len(columns))
+            row[levels.FIRST_COLUMN : levels.FIRST_COLUMN + len(columns)] = columns
+        self._subsets, self._tries = device.to_device(table), math.isqrt(widest)
         # With many classes only larger nodes get histograms, to bound the bytes for each item.
         self._large = max(SIZES["large_node"], 32 * self._tries * classes)
 
-    def grow(self, keys: np.ndarray) -> Trees:
+    def grow(self, keys: np.ndarray, weights: Array, subset_numbers: np.ndarray) -> Trees:
+        """A tree for each key. The trees use the (samples, rows) int32 ``weights`` in turn."""
         device, xp, classes = self._device, self._device.xp, self._classes
-        nodes, items = self._roots(keys)
+        nodes, items = self._roots(keys, weights, subset_numbers)
         spare, gains = xp.empty_like(items), xp.zeros((len(keys), len(self._rows.used)))
         counters = device.to_device(np.array([len(keys)] + [0] * (levels.COUNTERS - 1)))
         most_chunks = len(items) // levels.CHUNK + len(keys)
@@ -65,21 +83,20 @@ class Grower:
             children = xp.empty((2 * mixed + 1, nodes.shape[1]), np.int64)
             counters = xp.zeros_like(counters)
             levels.finish_level[thread_each(count, device)](
-                *(nodes, self._tries, self._rows.ends, sum(map(len, finished)), first_share),
+                *(nodes, self._subsets, self._rows.ends, sum(map(len, finished)), first_share),
                 *(finished[-1], shares[-1], gains, children, counters),
             )
             # Two children have at most one more chunk, and one more span, than their parent.
             most_chunks, most_spans = n_chunks + mixed, n_spans + large
             nodes, items, spare = children, spare, items
 
-    def _roots(self, keys: np.ndarray) -> tuple[Array, Array]:
+    def _roots(
+        self, keys: np.ndarray, weights: Array, subset_numbers: np.ndarray
+    ) -> tuple[Array, Array]:
         device, trees, rows = self._device, len(keys), len(self._rows.labels)
-        weights = device.xp.zeros((trees, rows), np.int32)
-        levels.bootstrap[thread_each_in_groups(len(self._rows.group), trees, device)](
-            device.to_device(keys), self._rows.group, weights
-        )
         roots = np.zeros((trees, levels.TOTALS + 2 * self._classes), np.int64)
         roots[:, levels.KEY], roots[:, levels.TREE] = keys.view(np.int64), np.arange(trees)
+        roots[:, levels.SUBSET] = subset_numbers
         roots[:, levels.START] = roots[:, levels.STOP] = np.arange(trees) * rows
         nodes, items = device.to_device(roots), device.xp.empty(trees * rows, np.int64)
         levels.fill_roots[warp_each(trees * -(-rows // WARP), device)](
@@ -95,17 +112,17 @@ class Grower:
     ) -> None:
         """Find each node's best cut, and move its items to their sides of it."""
         device, used, tries = self._device, self._rows.used, self._tries
-        by_chunk, d = warp_each(len(chunks), device), len(used)
+        by_chunk, subsets = warp_each(len(chunks), device), self._subsets
         histograms = device.xp.zeros((max(large, 1), tries, self._classes, BINS), np.int32)
         for slab in self._slabs():
-            splits.find_varying[by_chunk](*slab, d, tries, items, chunks, nodes)
+            splits.find_varying[by_chunk](*slab, subsets, items, chunks, nodes)
         for slab in self._slabs():
             if large:
                 splits.count_large[block_each(len(spans), device)](
-                    *slab, d, items, spans, nodes, histograms
+                    *slab, subsets, items, spans, nodes, histograms
                 )
             splits.find_cuts[warp_each(len(nodes) * tries, device)](
-                *slab, used, items, histograms, nodes
+                *slab, subsets, used, items, histograms, nodes
             )
         for slab in self._slabs():
-            splits.partition[by_chunk](*slab, d, tries, items, chunks, nodes, moved)
+            splits.partition[by_chunk](*slab, subsets, items, chunks, nodes, moved)

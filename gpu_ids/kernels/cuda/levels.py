@@ -26,14 +26,19 @@ from gpu_ids.kernels.cuda.warp import (
 )
 
 START, STOP, KEY, TREE = range(4)
-VARYING = 4
+SUBSET = 4
+"""The row of the subset table that lists the columns on which this tree may split."""
+VARYING = 5
 """A draw whose column varies in the node. If it is not among the √d first, it is the first such."""
-BEST = 5
+BEST = 6
 """The least of: a cut's impurity (32 bits), its draw (16) and the bins on either side (8 each)."""
-LEFT_END, RIGHT_START = 6, 7
-HISTOGRAM = 8
+LEFT_END, RIGHT_START = 7, 8
+HISTOGRAM = 9
 """A large node's place among the level's histograms, or -1."""
-TOTALS = 9
+TOTALS = 10
+
+WIDTH, TRIES, FIRST_COLUMN = range(3)
+"""A row of the subset table: its number of columns d, the ⌊√d⌋ that a node tries, the columns."""
 
 NODES, MIXED, CHUNKS, SPANS, LARGE, SHARES = range(6)
 """A level's counters. The last is of the mixed leaves on the level above."""
@@ -46,22 +51,25 @@ CHUNK, SPAN = SIZES["chunk_rounds"] * WARP, SIZES["span"]
 
 
 @inline
-def drawn_column(node: Array, draw: int, d: int) -> int:
+def drawn_column(node: Array, draw: int, subsets: Array) -> int:
     """One draw of the node's Fisher-Yates shuffle, found by undoing the swaps before it."""
-    key = uint64(node[KEY])
+    key, d = uint64(node[KEY]), subsets[node[SUBSET], WIDTH]
     place = draw + below(mix(key, draw + 2), d - draw)
     for earlier in range(draw - 1, -1, -1):
         if earlier + below(mix(key, earlier + 2), d - earlier) == place:
             place = earlier
-    return place
+    return subsets[node[SUBSET], FIRST_COLUMN + place]
 
 
 @inline
-def tried_column(node: Array, slot: int, tries: int, d: int) -> int:
+def tried_column(node: Array, slot: int, subsets: Array) -> int:
     """The node tries its first draws or, where all those are constant, the next that is not."""
+    tries = subsets[node[SUBSET], TRIES]
     if node[VARYING] < tries:
-        return drawn_column(node, slot, d)
-    return drawn_column(node, node[VARYING], d) if slot == 0 and node[VARYING] != NONE else -1
+        return drawn_column(node, slot, subsets) if slot < tries else -1
+    if slot == 0 and node[VARYING] != NONE:
+        return drawn_column(node, node[VARYING], subsets)
+    return -1
 
 
 @kernel
@@ -78,11 +86,11 @@ def bootstrap(keys: Array, group: Array, weights: Array) -> None:
 @kernel
 def fill_roots(weights: Array, labels: Array, nodes: Array, items: Array) -> None:
     """Give each root the rows that its sample drew. Warps that run together have different trees,
-    so that their atomics do not meet."""
-    (trees, rows), lane = weights.shape, own_lane()
+    so that their atomics do not meet. With more trees than samples, the samples repeat in turn."""
+    trees, (samples, rows), lane = len(nodes), weights.shape, own_lane()
     for job in range(own_warp(), trees * ((rows + WARP - 1) // WARP), all_warps()):
         tree, row = job % trees, job // trees * WARP + lane
-        weight = int64(weights[tree, row]) if row < rows else 0
+        weight = int64(weights[tree % samples, row]) if row < rows else 0
         drawn, place = lanes_where(weight > 0), 0
         if lane == 0:
             place = cuda.atomic.add(nodes, (tree, STOP), count_lanes(drawn))
@@ -137,6 +145,7 @@ def _make_children(node: Array, classes: int, left: Array, right: Array) -> None
     right[START], right[STOP] = node[LEFT_END], node[STOP]
     left[KEY], right[KEY] = int64(mix(uint64(node[KEY]), 0)), int64(mix(uint64(node[KEY]), 1))
     left[TREE] = right[TREE] = node[TREE]
+    left[SUBSET] = right[SUBSET] = node[SUBSET]
     for c in range(classes):
         left[TOTALS + c] = node[TOTALS + classes + c]
         right[TOTALS + c] = node[TOTALS + c] - node[TOTALS + classes + c]
@@ -145,7 +154,7 @@ def _make_children(node: Array, classes: int, left: Array, right: Array) -> None
 @kernel
 def finish_level(
     nodes: Array,
-    tries: int,
+    subsets: Array,
     ends: Array,
     first_child: int,
     first_share: int,
@@ -170,7 +179,7 @@ def finish_level(
             if node[TOTALS + c]:
                 record[TARGET] = c
         if node[BEST] != NONE:
-            column = tried_column(node, node[BEST] >> 16 & 0xFFFF, tries, gains.shape[1])
+            column = tried_column(node, node[BEST] >> 16 & 0xFFFF, subsets)
             before, after = node[BEST] >> 8 & 255, node[BEST] & 255
             threshold = midpoint(ends[1, column, before], ends[0, column, after])
             child = cuda.atomic.add(counters, NODES, 2)

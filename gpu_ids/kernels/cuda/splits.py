@@ -23,8 +23,11 @@ from gpu_ids.kernels.cuda.levels import (
     SPAN,
     START,
     STOP,
+    SUBSET,
     TOTALS,
+    TRIES,
     VARYING,
+    WIDTH,
     drawn_column,
     tried_column,
 )
@@ -72,16 +75,19 @@ def _banked(code: int) -> int:
 
 @kernel
 def find_varying(
-    codes: Array, first_column: int, d: int, tries: int, items: Array, chunks: Array, nodes: Array
+    codes: Array, first_column: int, subsets: Array, items: Array, chunks: Array, nodes: Array
 ) -> None:
     """A warp to a chunk, a lane to a draw: set ``VARYING``. Mostly a few items settle it."""
     lane = own_lane()
     for job in range(own_warp(), len(chunks), all_warps()):
         node, start = nodes[chunks[job, 0]], chunks[job, 1]
+        d, tries = subsets[node[SUBSET], WIDTH], subsets[node[SUBSET], TRIES]
         stop, first, varied = min(start + CHUNK, node[STOP]), 0, 0
         while first < d and not varied:
             count = min(WARP, (tries if first < tries else d) - first)
-            column = drawn_column(node, first + lane, d) - first_column if lane < count else -1
+            column = (
+                drawn_column(node, first + lane, subsets) - first_column if lane < count else -1
+            )
             enough, differs, at = -1 if first < tries else 1, False, start
             while at < stop and not varied & enough:
                 if 0 <= column < codes.shape[1]:
@@ -98,7 +104,7 @@ def find_varying(
 def count_large(
     codes: Array,
     first_column: int,
-    d: int,
+    subsets: Array,
     items: Array,
     spans: Array,
     nodes: Array,
@@ -118,7 +124,7 @@ def count_large(
         for first_slot in range(0, tries, slots):
             column = -1
             if first_slot + slot < tries and rank < stride:
-                column = tried_column(node, first_slot + slot, tries, d) - first_column
+                column = tried_column(node, first_slot + slot, subsets) - first_column
             for first_class in range(0, classes, kinds):
                 for at in range(thread, slots * kinds * BINS, THREADS):
                     counts[at] = 0
@@ -161,6 +167,7 @@ def _count_class(
 def find_cuts(
     codes: Array,
     first_column: int,
+    subsets: Array,
     used: Array,
     items: Array,
     histograms: Array,
@@ -178,7 +185,7 @@ def find_cuts(
     _, tries, classes, _ = histograms.shape
     for job in range(own_warp(), len(nodes) * tries, all_warps()):
         node, slot = nodes[job // tries], job % tries
-        column = tried_column(node, slot, tries, len(used))
+        column = tried_column(node, slot, subsets)
         if not 0 <= column - first_column < codes.shape[1] or used[column] == 1:
             continue
         own_codes, run = codes[:, column - first_column], (used[column] + WARP - 1) >> STEPS
@@ -228,8 +235,7 @@ def find_cuts(
 def partition(
     codes: Array,
     first_column: int,
-    d: int,
-    tries: int,
+    subsets: Array,
     items: Array,
     chunks: Array,
     nodes: Array,
@@ -242,7 +248,7 @@ def partition(
         node, start = nodes[chunks[job, 0]], chunks[job, 1]
         if node[BEST] == NONE:
             continue
-        column = tried_column(node, node[BEST] >> 16 & 0xFFFF, tries, d) - first_column
+        column = tried_column(node, node[BEST] >> 16 & 0xFFFF, subsets) - first_column
         if not 0 <= column < codes.shape[1]:
             continue
         chunk_items = items[start : min(start + CHUNK, node[STOP])]

@@ -1,9 +1,8 @@
 """Is a subset as good as all features? Judged in folds of the training rows."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from gpu_ids.evaluation.roc import Roc, Scores, Sides
 from gpu_ids.evaluation.verdict import benign_needed, too_few_benign
 from gpu_ids.selection.base import Training
 from gpu_ids.selection.cheapest import Passes
-from gpu_ids.selection.inner import InnerFolds
+from gpu_ids.selection.inner import ForestFolds, InnerFolds
 
 FOLDS, SAMPLE = 3, 50_000
 CLASS_MARGIN = 0.05
@@ -21,13 +20,13 @@ CLASS_MARGIN = 0.05
 BUDGET_ALARMS = 100
 """A sample keeps enough benign rows to raise this many false alarms at a budget."""
 _Z = 1.645  # one-sided 95%
+CrossValidator = Callable[[Training, np.ndarray, int, int], InnerFolds | ForestFolds]
 
 
 def subset_test(
-    estimator: Any,
+    cross_validate: CrossValidator,
     training: Training,
     rng: np.random.Generator,
-    seed: int,
     folds: int = FOLDS,
     sample: int = SAMPLE,
 ) -> Passes:
@@ -38,9 +37,9 @@ def subset_test(
         warnings.warn(message, AdjustedWarning, stacklevel=2)
         rows = np.maximum(sizes * sample // sizes.sum(), 500)
         rows[0] = max(rows[0], BUDGET_ALARMS / budget if budget else 0)
-        training = _at_most(training, rows, rng)
+        training = training.sampled(rows, rng)
     kinds, every = training.classes_named, range(len(training.names))
-    inner = InnerFolds(estimator, training, kinds, folds, seed)
+    inner = cross_validate(training, kinds, folds, int(rng.integers(1 << 31)))
     if budget:
         return cache(_BudgetJudge(inner, kinds, margins[0], budget, every).passes)
     return cache(_Judge(inner, kinds, sizes, margins, every).passes)
@@ -51,7 +50,7 @@ class _Judge:
 
     def __init__(
         self,
-        folds: InnerFolds,
+        folds: InnerFolds | ForestFolds,
         kinds: np.ndarray,
         sizes: np.ndarray,
         margins: tuple[float, float],
@@ -92,7 +91,7 @@ class _BudgetJudge:
 
     def __init__(
         self,
-        folds: InnerFolds,
+        folds: InnerFolds | ForestFolds,
         kinds: np.ndarray,
         margin: float,
         budget: float,
@@ -124,12 +123,3 @@ def _loses_a_class(kinds: np.ndarray, added: np.ndarray, margin: float) -> bool:
     missed, rows = np.bincount(kinds, added), np.bincount(kinds)
     lost = (missed > max(CLASS_MARGIN, margin) * rows) & ((missed >= 2) | (2 * missed >= rows))
     return bool(lost[1:].any())
-
-
-def _at_most(training: Training, rows: np.ndarray, rng: np.random.Generator) -> Training:
-    """At most that many rows of each class."""
-    class_rows = (np.flatnonzero(training.classes_named == c) for c in range(len(rows)))
-    drawn = [
-        rng.permutation(members)[:most] for members, most in zip(class_rows, rows, strict=True)
-    ]
-    return training.rows(np.sort(np.concatenate(drawn)))
