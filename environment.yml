@@ -1,24 +1,23 @@
-# A GPU workstation with RAPIDS, from the source folder:
+# The cpu and cuda backends, from conda-forge alone. In the source folder:
 #   conda env create -f environment.yml && conda activate gpu-ids && gpu-ids doctor
 name: gpu-ids
 channels:
-  - rapidsai
   - conda-forge
   - nodefaults
 dependencies:
   - python=3.12
   - cuda-version=13.*  # 12.* for a driver older than 580
-  - cuml>=26.10
-  - dask-cuda>=26.10
   - cupy>=14
-  - numba-cuda>=0.30
+  - cuda-nvcc-impl  # NVVM and libdevice, with which Numba compiles the kernels
+  - cuda-nvrtc
+  - libnvjitlink
   - cloudpickle>=3.0
   - filelock>=3.13
   - imbalanced-learn>=0.14
   - jinja2>=3.1
   - joblib>=1.4
   - lightgbm>=4.3
-  - matplotlib>=3.9
+  - matplotlib-base>=3.9
   - numba>=0.64
   - numpy>=2.0
   - onnx>=1.17
@@ -32,12 +31,7 @@ dependencies:
   - threadpoolctl>=3.5
   - typer>=0.16
   - xgboost>=2.1
-  - hypothesis
-  - pytest
-  - pytest-benchmark
-  - pytest-xdist
-  - pyyaml
-  - make
   - pip
   - pip:
+      - numba-cuda>=0.30
       - --editable .

@@ -3,14 +3,18 @@
 import re
 import tomllib
 
+import pytest
 import yaml
 
 from tests.helpers import ROOT
 
 
-def test_the_conda_environment_has_every_dependency_at_the_same_floor():
+@pytest.mark.parametrize("file", ["environment.yml", "environment-rapids.yml"])
+def test_a_conda_environment_has_every_dependency_at_the_same_floor(file):
     needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    listed = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
+    listed = yaml.safe_load((ROOT / file).read_text().replace("matplotlib-base", "matplotlib"))[
+        "dependencies"
+    ]
     assert [need for need in needed if need not in listed] == []
 
 
