@@ -15,6 +15,7 @@ from gpu_ids.kernels.cpu.binning import bin_columns
 from gpu_ids.kernels.cpu.subsets import ThreadedSubsetForests
 from gpu_ids.kernels.cpu.voting import Voter
 from gpu_ids.kernels.subsets import BinnedSample
+from gpu_ids.models.forest import LEAF_PRIOR
 from gpu_ids.pipeline.cleaning import clean
 from gpu_ids.pipeline.encoding import Encoding, encode_with_numpy
 from gpu_ids.pipeline.resident import encode_on_card, table_on
@@ -99,8 +100,9 @@ def same_neighbours(X: np.ndarray, y: np.ndarray, classes: int, device: Device) 
 def same_forest(X: np.ndarray, y: np.ndarray, classes: int, device: Device) -> bool:
     from gpu_ids.kernels.cuda.forest import class_shares, grow_forest, on_the_host
 
-    ours = grow_forest(device.place(X), y, classes, 3, 7, 1, device)
-    theirs, new = forest.grow_forest(X, y, classes, 3, 7, 1), X + np.float32(0.5)
+    prior = LEAF_PRIOR * (X.shape[1] % 2)  # half of the shapes break ties
+    ours = grow_forest(device.place(X), y, classes, 3, 7, 1, device, prior)
+    theirs, new = forest.grow_forest(X, y, classes, 3, 7, 1, prior), X + np.float32(0.5)
     return all(
         nested(own) == nested(other) and np.array_equal(own.gains, other.gains)
         for own, other in zip(on_the_host(ours, device), theirs, strict=True)

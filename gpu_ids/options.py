@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -20,17 +20,22 @@ class Option:
     convert: type
     allows: Callable[[Any], bool] = lambda value: True
     choices: tuple[str, ...] = ()
+    takes_ratio: bool = False
+    """Whether a number may also be written as a ratio, such as 50/1000000."""
 
     def parse(self, key: str, text: str) -> Any:
         try:
-            if self.allows(value := self.convert(text)):
+            value = _ratio(text) if self.takes_ratio and "/" in text else self.convert(text)
+            if self.allows(value):
                 return value
-        except ValueError:
+        except (ValueError, ZeroDivisionError):
             pass
         raise InputError(self._refusal(key, text))
 
     def check(self, key: str, value: Any) -> Any:
-        """A Python value, as the plain type. No text is a number, and only a bool is a switch."""
+        """A Python value, as the plain type. Only a ratio may be text, and only a bool a switch."""
+        if self.takes_ratio and isinstance(value, str) and "/" in value:
+            return self.parse(key, value)
         is_bool = type(value).__name__ == "bool"  # NumPy's too
         fits = isinstance(value, _STANDS_FOR[self.convert]) and is_bool == (self.convert is bool)
         if fits and self.allows(value):
@@ -41,6 +46,12 @@ class Option:
         offer = nearest_name(value, self.choices) if isinstance(value, str) else ""
         offer = f" {offer}" if offer.endswith("?") else ""
         return f"{key} must be {self.expects}, not {value!r}.{offer}"
+
+
+def _ratio(text: str) -> float:
+    """A comma may group thousands, as in 50/1,000,000."""
+    part, whole = re.sub(r",(?=\d{3}\b)", "", text).split("/")
+    return float(part) / float(whole)
 
 
 def whole(most: int = 1_000_000, least: int = 1) -> Option:
@@ -67,6 +78,9 @@ NOT_NEGATIVE = Option("a number that is not negative", float, lambda value: 0 <=
 POSITIVE = Option("a number above 0", float, lambda value: 0 < value < math.inf)
 NUMBER = Option("a number", float, math.isfinite)
 FRACTION = Option("a fraction between 0 and 1", float, lambda value: 0 < value < 1)
+RATE = replace(
+    FRACTION, expects=f"{FRACTION.expects} such as 0.001 or 50/1000000", takes_ratio=True
+)
 FOLDS = whole(100, least=2)
 ROWS = Option("a whole number of rows, at least 10", int, lambda value: value >= 10)
 LAYERS = Option(

@@ -9,7 +9,7 @@ from dataclasses import Field, dataclass, field, fields, replace
 from typing import Any, Self
 
 from gpu_ids.errors import InputError
-from gpu_ids.options import FRACTION, POSITIVE, SWITCH, TEXT, Option, one_of, whole
+from gpu_ids.options import FRACTION, POSITIVE, RATE, SWITCH, TEXT, Option, one_of, whole
 
 BASELINE = "all"
 DEFAULT_SELECT = ("forest:k=10", "info-gain:k=10", "random:k=10")
@@ -73,7 +73,10 @@ class Study:
         0.005, FRACTION, "The false-positive rate that it may add.", same_work=True
     )
     max_fpr: float | None = option(
-        None, FRACTION, "Instead, judge everything at this false-positive rate.", same_work=True
+        None, RATE, "Instead, judge at this false-positive rate or ratio.", same_work=True
+    )
+    attack_share: float | None = option(
+        None, RATE, "Give the precision to expect at this share of attacks.", same_work=True
     )
     against: str | None = option(
         None, TEXT, "Also compare each selection with this one.", same_work=True
@@ -96,6 +99,8 @@ class Study:
     time_limit: float | None = option(
         None, POSITIVE, "End a cell after this many seconds.", recipes=True, same_work=True
     )
+    margins_given: bool = False
+    """Whether the user gave a margin. It then replaces the test that the errors are level."""
     search: bool = False
     """Whether to go on to find the fewest features, as a study does when no selection is given."""
     extra_rounds: bool = False
@@ -147,6 +152,10 @@ class Study:
     def leaves_out(self) -> bool:
         """Whether each fold tests a file or an attack. Another round of that is no new evidence."""
         return self.split in ("file", "attack")
+
+    @property
+    def has_random_folds(self) -> bool:
+        return not (self.single_split or self.leaves_out)
 
     @property
     def timed_fits(self) -> int:

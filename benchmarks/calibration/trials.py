@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 import gpu_ids
 from benchmarks.calibration.flows import Fit, fit_both, population, sample, true_loss
-from gpu_ids.evaluation.verdict import GOOD
+from gpu_ids.judge.verdict import GOOD
 from gpu_ids.study.search import sizes_below
 
 FOREST = "random-forest:trees=20"

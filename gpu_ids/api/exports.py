@@ -9,7 +9,7 @@ from gpu_ids.export.configuration import find_configuration
 from gpu_ids.export.file import check_has_onnx, is_onnx
 from gpu_ids.export.model import LiteModel, check_new
 from gpu_ids.export.train import train
-from gpu_ids.options import FRACTION, as_path
+from gpu_ids.options import RATE, as_path
 from gpu_ids.recipes.training_data import test_data, training_data
 from gpu_ids.results.run import Run
 
@@ -19,7 +19,7 @@ def export_model(
     *,
     select: str | None = None,
     model: str | None = None,
-    max_fpr: float | None = None,
+    max_fpr: float | str | None = None,
     out: PathLike | None = None,
     data: Dataset | Flows | None = None,
     test: Dataset | Flows | None = None,
@@ -34,7 +34,7 @@ def export_model(
     select, model : str
         As the run's summary or search names them; with neither, its recommendation. Estimators of
         your own cannot be exported.
-    max_fpr : float
+    max_fpr : float, or a ratio such as ``"50/1000000"``
         Set the threshold for this false-positive rate, on rows held out; by default the study's.
     out : path
         A new file to save the model in. One that ends in ``.onnx`` is written as ONNX.
@@ -56,7 +56,7 @@ def export_model(
     >>> gpu_ids.export_model(run, select="info-gain:k=4", model="knn")
     <LiteModel: knn on 4 features>
     """
-    max_fpr = None if max_fpr is None else FRACTION.check("--max-fpr", max_fpr)
+    budget = None if max_fpr is None else RATE.check("--max-fpr", max_fpr)
     if out:
         check_new(as_path("--out", out))
     stored = run if isinstance(run, Run) else load_run(run)
@@ -64,7 +64,7 @@ def export_model(
     if out and is_onnx(as_path("--out", out)):
         check_has_onnx(chosen.model.steps[0].name)
     flows = training_data(stored, data)
-    lite = LiteModel(train(stored, flows, test_data(stored, flows, test), chosen, trainer, max_fpr))
+    lite = LiteModel(train(stored, flows, test_data(stored, flows, test), chosen, trainer, budget))
     if out:
         lite.save(out)
     return lite

@@ -39,7 +39,8 @@ def as_study(function: Any, backends: Any, options: dict[str, Any]) -> Study:
     known = inspect.signature(function).parameters
     for name in options.keys() - known:
         raise InputError(f"{function.__name__} has no option '{name}'. {nearest_name(name, known)}")
-    return Study(backends=backends, **options)
+    margins_given = bool(options.keys() & {"margin", "fpr_margin"})
+    return Study(backends=backends, margins_given=margins_given, **options)
 
 
 def as_settings(

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpu_ids.audit.base import AuditInput, CannotRun, Finding, Part, finding, share
 from gpu_ids.errors import join_truncated
-from gpu_ids.evaluation.verdict import FEWEST_ROWS
+from gpu_ids.judge.verdict import FEWEST_ROWS
 
 SMALL = 30
 """With fewer distinct rows, even a perfect recall has an interval over ten points wide."""

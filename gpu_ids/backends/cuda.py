@@ -88,7 +88,9 @@ class CudaForest(OnCard, HistogramForest):
     def _fit(self, X: Array, y: np.ndarray, classes: int) -> None:
         from gpu_ids.kernels.cuda.forest import grow_forest
 
-        self.batches_ = grow_forest(X, y, classes, self.trees, self.depth, self._seed(), card())
+        self.batches_ = grow_forest(
+            X, y, classes, self.trees, self.depth, self._seed(), card(), self._leaf_prior
+        )
 
     def _predict_proba(self, X: Array) -> np.ndarray:
         from gpu_ids.kernels.cuda.forest import class_shares

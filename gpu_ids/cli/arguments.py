@@ -8,11 +8,25 @@ from typing import Annotated, Any
 
 import typer
 
+from gpu_ids.errors import InputError
+from gpu_ids.options import RATE
 from gpu_ids.study_options import flag
 
 
 def option(name: str, metavar: str, explanation: str) -> Any:
     return typer.Option(name, metavar=metavar, help=explanation, show_default=False)
+
+
+def rate_option(name: str, explanation: str) -> Any:
+    """An option that takes a fraction or a ratio."""
+
+    def rate(text: str) -> float:
+        try:
+            return RATE.parse(name, text)
+        except InputError as error:
+            raise typer.BadParameter(str(error).removeprefix(name).strip()) from None
+
+    return typer.Option(name, metavar="F", help=explanation, show_default=False, parser=rate)
 
 
 def with_flags(options: Mapping[str, Field[Any]], before: str) -> Callable[[Any], Any]:
@@ -28,7 +42,11 @@ def with_flags(options: Mapping[str, Field[Any]], before: str) -> Callable[[Any]
             explanation = f"{explanation[:-1]} ({default})."
         metavar = "|".join(kind.choices) or {int: "N", float: "F"}.get(kind.convert, "")
         metavar = {"classes": "family|FILE", "against": "SPEC", "costs": "FILE"}.get(name, metavar)
-        annotation = Annotated[kind.convert | None, option(flag(name), metavar, explanation)]  # type: ignore[name-defined]
+        if kind is RATE:
+            described = rate_option(flag(name), explanation)
+        else:
+            described = option(flag(name), metavar, explanation)
+        annotation = Annotated[kind.convert | None, described]  # type: ignore[name-defined]
         keyword = inspect.Parameter.POSITIONAL_OR_KEYWORD
         return inspect.Parameter(name, keyword, default=None, annotation=annotation)
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gpu_ids.cli.arguments import option
+from gpu_ids.cli.arguments import option, rate_option
 
 
 def export(
@@ -20,7 +20,7 @@ def export(
         str | None, option("--model", "SPEC", "One of the run's models (the recommended).")
     ] = None,
     max_fpr: Annotated[
-        float | None, option("--max-fpr", "F", "Set the threshold for this false-positive rate.")
+        float | None, rate_option("--max-fpr", "Set the threshold for this false-positive rate.")
     ] = None,
     data: Annotated[
         list[str] | None, option("--data", "FILE", "The run's training files, if they have moved.")

@@ -1,7 +1,7 @@
 """What a sensor must collect for each feature of the known layouts."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from gpu_ids.data.names import column_key
 
@@ -77,6 +77,12 @@ _LAYOUTS = {
     "Argus|Bot-IoT": _ARGUS,
     "NFStream": _NFSTREAM,
 }
+_ALSO_NEEDS = {
+    "tcp": ".*error_rate|ct_state_ttl",
+    "payload": "ct_srv_(src|dst)",
+    "sizes": ".*_b_avg|.*_blk_rate_avg",
+}
+"""Features that are computed from another group than their own, too."""
 
 
 def groups_of(features: Iterable[str], dialect: str) -> dict[str, str]:
@@ -89,3 +95,17 @@ def groups_of(features: Iterable[str], dialect: str) -> dict[str, str]:
             group := next((g for g, p in patterns.items() if re.fullmatch(p, column_key(name))), "")
         )
     }
+
+
+def groups_freed(kept: Iterable[str], groups: Mapping[str, str]) -> list[str]:
+    """The groups that a sensor can stop collecting, given each known feature's group.
+
+    The totals are never among them, since every other feature is computed from a flow record.
+    """
+    needed = {"totals"}
+    for name in kept:
+        needed.add(groups.get(name, "totals"))
+        needed |= {
+            g for g, pattern in _ALSO_NEEDS.items() if re.fullmatch(pattern, column_key(name))
+        }
+    return [group for group in dict.fromkeys(groups.values()) if group not in needed]

@@ -16,10 +16,12 @@ class Fold:
     """What is tested, where a split goes by time, file or attack."""
     is_train: np.ndarray
     is_test: np.ndarray
+    is_offered: np.ndarray
+    """The rows that the split gives to training, before any balancing."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A bit a row, since a fold travels with every unit."""
-        masks = np.packbits([self.is_train, self.is_test], axis=1)
+        masks = np.packbits([self.is_train, self.is_test, self.is_offered], axis=1)
         return _unpacked, (self.number, self.seed, self.name, masks, len(self.is_train))
 
     @property

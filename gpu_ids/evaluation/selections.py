@@ -6,6 +6,19 @@ from functools import reduce
 
 import numpy as np
 
+from gpu_ids.threads import Item
+
+
+def most_typical_first(lists: Sequence[tuple[Item, ...]]) -> list[tuple[Item, ...]]:
+    """The distinct lists, from the one that differs least from all the others.
+
+    One fit's own list is taken, since a vote on each feature could keep two twins, or neither.
+    """
+    sets = [set(each) for each in lists]
+    return sorted(
+        dict.fromkeys(lists), key=lambda one: sum(len(set(one) ^ other) for other in sets)
+    )
+
 
 def stability(subsets: Sequence[Collection[int]], features: int) -> float:
     """Nogueira's index: 1 if every fit keeps the same features, about 0 if they are random."""

@@ -13,6 +13,8 @@ from gpu_ids.options import TEXT
 from gpu_ids.results.advice import ALL_ROWS
 from gpu_ids.results.recommendation import typical_features
 from gpu_ids.results.run import Run
+from gpu_ids.results.summary import SKIPPED
+from gpu_ids.study_options import BASELINE
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,8 @@ def find_configuration(run: Run, select: str | None, model: str | None) -> Confi
     rows = run.summary if label in facts.selections else run.search.assign(folds_ok=1)
     rows = rows[(rows.model == model_label) & (rows.selection == label)]
     rows = rows.sort_values("backend", key=lambda names: names == "sklearn", kind="stable")
+    if len(rows) and rows.verdict.iloc[0] == SKIPPED:  # it keeps every feature
+        return find_configuration(run, BASELINE, model)
     if rows.empty or not rows.folds_ok.iloc[0]:
         cause = "it did not run" if rows.empty else rows.reason.iloc[0]
         raise InputError(f"{model} on {select} has no result ({cause}). Export another.")
@@ -53,6 +57,8 @@ def find_configuration(run: Run, select: str | None, model: str | None) -> Confi
     row, features = rows.iloc[0], list[str]()
     if advice and (advice.selection, advice.model) == (label, model_label):
         features = advice.features if label in sizes or advice.features_from == ALL_ROWS else []
+    elif facts.search and facts.search.features and label == facts.search.selection:
+        features = facts.search.features
     elif label in sizes:
         features = typical_features(run.results if label in facts.selections else run.untimed, row)
     return Configuration(selection, fitting, row, features)

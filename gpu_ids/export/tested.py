@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from scipy.special import bdtrc
 
-from gpu_ids.evaluation.matched import RISK
 from gpu_ids.evaluation.metrics import ratio
 from gpu_ids.export.trainer import Fit, Trainer
+from gpu_ids.judge.bounds import RISK
 
 
 def figures_on(trainer: Trainer, fit: Fit, rows: np.ndarray, where: str) -> dict[str, Any]:

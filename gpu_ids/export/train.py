@@ -46,7 +46,7 @@ def train(
         elif study.split == "time":
             # The shipped model has seen the later flows, so one made in the same way stands in.
             ((where, past, future),) = by_time(table, data, study, study.seed, [])
-            is_searched = chosen.row.selection not in study.select
+            is_searched = chosen.row.selection in set(run.search.selection)
             earlier = trainer.finished(past, chosen.features if is_searched else ())
             tested = figures_on(trainer, earlier, np.flatnonzero(future), where)
     checked = {"tested": tested} if tested or run.facts.test else {}

@@ -7,27 +7,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpu_ids.candidates import SELECTOR
-from gpu_ids.candidates.specs import parse_one
 from gpu_ids.errors import InputError
 from gpu_ids.evaluation.sketch import CLASS_ROWS, curve_of, rows_by_class, sketch_of
-from gpu_ids.evaluation.splits import assign_parts, stratified_sample
+from gpu_ids.evaluation.splits import stratified_sample
 from gpu_ids.export.configuration import Configuration
 from gpu_ids.export.explain import node_scores
 from gpu_ids.export.file import read_model, to_bytes
 from gpu_ids.export.lite import Feature, Lite
-from gpu_ids.export.threshold import DEFAULT, HeldOut, can_show_margins, for_budget, within_margins
-from gpu_ids.models.clustering import Clustering
+from gpu_ids.judge.comparison import KEPT
+from gpu_ids.judge.threshold import DEFAULT, HeldOut, Threshold
 from gpu_ids.models.novelty import HELD_OUT
 from gpu_ids.pipeline.table import Table
-from gpu_ids.study.folds import fit_seed, make_fold
-from gpu_ids.study.units import CellUnit, CleanUnit, SelectUnit, Subset
+from gpu_ids.study.deployment import (
+    BATCH_ROWS,
+    PARTS,
+    Deployment,
+    FittedDetector,
+    sets_its_own_threshold,
+)
+from gpu_ids.study.folds import make_fold
+from gpu_ids.study.units import CleanUnit, SelectUnit, Subset
 from gpu_ids.study_options import BASELINE, BENIGN_FPR, Study
-
-PARTS = 5
-ENOUGH_BENIGN = 100_000
-"""No further part is held out once this many benign rows have been."""
-_BATCH = 250_000
 
 
 class Fit(NamedTuple):
@@ -35,8 +35,6 @@ class Fit(NamedTuple):
     """As it will be once it is loaded."""
     kept: list[int]
     """Its columns in the table."""
-    is_train: np.ndarray
-    cluster_counts: np.ndarray | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,44 +50,50 @@ class Trainer:
     def finished(self, among: np.ndarray, names: Collection[str]) -> Fit:
         """The model of that mask's rows. ``names`` are its features, where those are settled."""
         study, row = self.study, self.chosen.row
-        sets_its_own = study.benign_only or self.chosen.model.example().ignores_attacks
+        sets_its_own = sets_its_own_threshold(study, self.chosen.model)
         if sets_its_own or study.max_fpr:
             self._check_budget(among, HELD_OUT[1] if sets_its_own else 1)
-        # What a study found on a test file must not set the threshold.
-        may_move = row.selection != BASELINE and (row.threshold != "kept" or study.has_test)
-        sets_here = not sets_its_own and bool(study.max_fpr or may_move)
-        fit, threshold, figures = self.fit(among, names), None, None
-        scores, flagged = self._unseen_scores(fit, among, sets_here)
-        if sets_here and study.max_fpr:
-            held = self._held_out(scores, flagged)
-            threshold, figures = for_budget(held, study.max_fpr, self.chosen.model.label)
-        elif sets_here and can_show_margins(held := self._held_out(scores, flagged), study):
-            everything = parse_one(BASELINE, SELECTOR, may_import=False)
-            full = replace(self, chosen=replace(self.chosen, selection=everything))
-            shipped = full.fit(among) if self.chosen.model.example().start_matters else None
-            baseline = self._held_out(*full._unseen_scores(shipped, among, True))
-            threshold, figures = within_margins(held, baseline, study)
-        lite = replace(
-            fit.lite,
-            threshold=fit.lite.threshold if threshold is None else threshold,
-            about=fit.lite.about | ({"held_out": figures} if figures else {}),
-        )
-        return fit._replace(lite=self._sketched(fit._replace(lite=lite), among, scores))
+        must_move = row.selection != BASELINE and row.threshold != KEPT
+        sets_here = not sets_its_own and bool(study.max_fpr or must_move)
+        deployment = self._deployment(among, names)
+        shipped = deployment.fit(among)
+        lite = self._as_lite(shipped)
+        unseen = deployment.unseen(among, shipped, most_parts=PARTS if sets_here else 1)
+        if sets_here:
+            lite = self._with_threshold(lite, deployment.threshold(among, unseen), unseen)
+        return Fit(self._sketched(Fit(lite, shipped.kept), among, unseen), shipped.kept)
 
-    def fit(self, is_train: np.ndarray, names: Collection[str] = ()) -> Fit:
+    def _deployment(self, among: np.ndarray, names: Collection[str]) -> Deployment:
+        """The model on the named features; with no names, on those selected from these rows."""
         study, table, selection = self.study, self.table, self.chosen.selection
-        # Seeded and balanced as the run's first fit, so with a test file it is the very same model.
-        fold = make_fold(table, study, 0, "", is_train, ~is_train)
-        cleaning = CleanUnit(study, self.backend, fold).run(table).cleaning
         subset = Subset([j for j, name in enumerate(table.names) if name in names])
         if not subset.kept or any(step.name == "pca" for step in selection.steps):
+            # Seeded and balanced as the run's first fit, so a test file gives the very same list.
+            fold = make_fold(table, study, 0, "", among, ~among)
+            cleaning = CleanUnit(study, self.backend, fold).run(table).cleaning
             subset = SelectUnit(study, self.backend, fold, selection, cleaning, []).run(table)
-        if not (kept := subset.kept):
+        if not subset.kept:
             raise InputError(f"{selection.label} keeps no feature of these rows. Export another.")
-        columns = [cleaning.columns[j] for j in kept]
         transformer = selection.last() if subset.transforms else None
-        cell = CellUnit(study, self.backend, fold, self.chosen.model, kept, columns, transformer)
-        detector, features, about = cell.fitted(table), [], self.about
+        return Deployment(study, self.backend, table, self.chosen.model, subset.kept, transformer)
+
+    def _with_threshold(self, lite: Lite, threshold: Threshold, unseen: HeldOut) -> Lite:
+        budget = self.study.max_fpr
+        if budget and not threshold.figures.get("recall"):
+            tied = np.mean(unseen.scores[unseen.labels == 0] >= (threshold.value or 0))
+            raise InputError(
+                f"{self.chosen.model.label} cannot meet --max-fpr {budget:g} and still flag an "
+                f"attack: {tied:.2%} of the benign flows score as high as any. Allow more, or "
+                "export another model."
+            )
+        if threshold.figures:
+            lite = replace(lite, about=lite.about | {"held_out": threshold.figures})
+        return lite if threshold.value is None else replace(lite, threshold=threshold.value)
+
+    def _as_lite(self, fitted: FittedDetector) -> Lite:
+        """The detector as it will be once it is saved and loaded."""
+        study, table, (detector, kept, _) = self.study, self.table, fitted
+        features, about = [], self.about
         for j, column in zip(kept, detector.columns, strict=True):
             values = ["", *table.levels.get(j, ())]
             levels = None if column.levels is None else [values[code] for code in column.levels]
@@ -101,10 +105,7 @@ class Trainer:
         threshold = None if study.multiclass else DEFAULT
         projection = detector.transformer and detector.transformer.projection_
         lite = Lite(model, features, study.scaling, classes, threshold, about, projection)
-        counts = model.cluster_counts_ if isinstance(model, Clustering) else None
-        return Fit(
-            read_model(io.BytesIO(to_bytes(lite)), "the new model"), kept, fold.is_train, counts
-        )
+        return read_model(io.BytesIO(to_bytes(lite)), "the new model")
 
     def values(self, fit: Fit, rows: np.ndarray) -> np.ndarray:
         """Those rows, as the model would read them from a file."""
@@ -115,7 +116,7 @@ class Trainer:
         return values
 
     def shares(self, fit: Fit, rows: np.ndarray) -> np.ndarray:
-        parts = np.array_split(rows, 1 + len(rows) // _BATCH)
+        parts = np.array_split(rows, 1 + len(rows) // BATCH_ROWS)
         return np.concatenate([fit.lite.shares(self.values(fit, part)) for part in parts])
 
     def _check_budget(self, among: np.ndarray, held_out: float) -> None:
@@ -127,66 +128,11 @@ class Trainer:
                 f"Give more, or ask for at least {min(1.01 / distinct / held_out, 0.99):.3g}."
             )
 
-    def _held_out(self, scores: np.ndarray, flagged: np.ndarray) -> HeldOut:
-        table, held = self.table, ~np.isnan(scores)
-        sides = (table.distinct(held & side) for side in (table.labels > 0, table.labels == 0))
-        return HeldOut(table.labels[held], scores[held], flagged[held], *sides)
-
-    def _unseen_scores(
-        self, shipped: Fit | None, among: np.ndarray, in_full: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """For some rows, and NaN for the others, what a model that has not seen them says.
-
-        Models fitted in the same way stand in for the shipped one, unless another start would give
-        other scores. Only ``in_full`` are the rows enough for a threshold, and selected for anew.
-        """
-        table, rows = self.table, np.flatnonzero(among)
-        scores, flagged = np.full(len(among), np.nan), np.zeros(len(among), bool)
-
-        def keep(fit: Fit, tested: np.ndarray, shares: np.ndarray) -> None:
-            scores[tested], flagged[tested] = 1 - shares[:, 0], fit.lite.called(shares) > 0
-
-        if shipped and shipped.lite.model.start_matters:
-            keep(shipped, rows, self._left_out_of_their_clusters(shipped, rows))
-            return scores, flagged
-        seed, enough = fit_seed(self.study, 0), 100 / (self.study.max_fpr or self.study.fpr_margin)
-        parts = assign_parts(table.groups[rows], table.labels[rows], [1 / PARTS] * PARTS, seed)
-        settled = [f.name for f in shipped.lite.features] if shipped and not in_full else ()
-        for part in np.unique(parts) if parts.min() < parts.max() else ():
-            is_train, tested = among.copy(), rows[parts == part]
-            is_train[tested] = False
-            fit = self.fit(is_train, settled)
-            keep(fit, tested, self.shares(fit, tested))
-            benign = table.distinct(~np.isnan(scores) & (table.labels == 0))
-            if not in_full or benign >= max(ENOUGH_BENIGN, enough):
-                break
-        return scores, flagged
-
-    def _left_out_of_their_clusters(self, fit: Fit, rows: np.ndarray) -> np.ndarray:
-        """Clusters are found without labels, so a row is unseen once its copies are not counted."""
-        model, table = fit.lite.model, self.table
-        if fit.cluster_counts is None or self.study.benign_only:
-            return self.shares(fit, rows)
-        assert isinstance(model, Clustering)
-        parts = np.array_split(rows, 1 + len(rows) // _BATCH)
-        clusters = np.concatenate(
-            [model.clusters_of(fit.lite.detector.encode(self.values(fit, part))) for part in parts]
-        )
-        y = (np.cumsum(model.present_) - 1)[table.targets(self.study.multiclass)[0][rows]]
-        pairs = np.unique(table.groups[rows] * (y.max() + 1) + y, return_inverse=True)[1]
-        counts = fit.cluster_counts[clusters].astype(np.float64)
-        counts[np.arange(len(rows)), y] -= np.bincount(pairs, fit.is_train[rows])[pairs]
-        counts = counts.clip(0) * (1 if model.class_weights_ is None else model.class_weights_)
-        # A row alone in its cluster has no other to speak for it, and counts as called wrongly.
-        alone = np.flatnonzero(~counts.any(axis=1))
-        counts[alone, np.where(y[alone] > 0, 0, -1)] = 1
-        shares = np.zeros((len(rows), len(model.present_)))
-        shares[:, model.present_] = counts / counts.sum(axis=1, keepdims=True)
-        return shares
-
-    def _sketched(self, fit: Fit, among: np.ndarray, unseen: np.ndarray) -> Lite:
+    def _sketched(self, fit: Fit, among: np.ndarray, held: HeldOut) -> Lite:
         """With what drift is judged by, and what explanations need."""
         lite, rows = fit.lite, np.flatnonzero(among)
+        unseen = np.full(len(among), np.nan)
+        unseen[held.rows] = held.scores
         by_class, mix = rows_by_class(self.table.labels[rows])
         drawn = rows[np.concatenate(by_class)]
         places = np.split(np.arange(len(drawn)), np.cumsum(list(map(len, by_class)))[:-1])

@@ -37,6 +37,11 @@ def impurity(rows: int, squares: int) -> np.float32:
     return np.float32(rows * rows - squares) / np.float32(rows)
 
 
+def leaf_share(label: int, rows: int, all_rows: int, prior: float) -> float:
+    """A class's share of a leaf that is taken to hold ``prior`` more rows of class 0."""
+    return (rows + (prior if label == 0 else 0.0)) / (all_rows + prior)
+
+
 def midpoint(low: np.float32, high: np.float32) -> np.float32:
     """A threshold that ``low`` does not pass, and ``high`` does."""
     middle = np.float32(0.5 * np.float64(low) + 0.5 * np.float64(high))

@@ -35,6 +35,9 @@ class Model(ClassifierMixin, Estimator):
     """Whether it is a ``NoveltyModel`` that can."""
     ignores_attacks: ClassVar[bool] = False
     """Whether it always does."""
+    breaks_ties = False
+    """Set before fitting, to ask a model that can for scores with fewer ties. A threshold for a
+    small budget of false alarms cannot part equal scores."""
     class_weights_: np.ndarray | None = None
     stored: ClassVar[tuple[str, ...]] = ()
     """The fitted attributes that scoring needs. Their names are part of the export format."""

@@ -12,6 +12,9 @@ from gpu_ids.models.base import Model
 from gpu_ids.options import whole
 from gpu_ids.threads import thread_count
 
+LEAF_PRIOR = 1 / 16
+"""To break ties, every leaf is taken to hold this fraction of a benign row besides its own."""
+
 
 class _Forest(Model):
     bytes_a_value = 7
@@ -29,6 +32,21 @@ class _Forest(Model):
         self.categorical_features = categorical_features
         self.random_state = random_state
 
+    @property
+    def _leaf_prior(self) -> float:
+        """Many flows get every tree's vote. With a prior, those in larger leaves score higher."""
+        return LEAF_PRIOR if self.breaks_ties else 0.0
+
+    def _with_leaf_prior(self, fitted: Any) -> Any:
+        """A scikit-learn forest, with the prior added to its trees' class shares."""
+        if self.breaks_ties:
+            for tree in (member.tree_ for member in fitted.estimators_):
+                rows = tree.weighted_n_node_samples[:, None]
+                counts = tree.value[:, 0] * rows
+                counts[:, 0] += LEAF_PRIOR
+                tree.value[:, 0] = counts / (rows + LEAF_PRIOR)
+        return fitted
+
 
 class RandomForest(_Forest):
     """Gini trees on bootstrap samples, trying √d features at each split."""
@@ -45,9 +63,10 @@ class RandomForest(_Forest):
         return [from_cart(member.tree_) for member in self.forest_.estimators_]
 
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
-        self.forest_ = RandomForestClassifier(
+        grown = RandomForestClassifier(
             self.trees, max_depth=self.depth, n_jobs=thread_count(), random_state=self._seed()
         ).fit(X, y)
+        self.forest_ = self._with_leaf_prior(grown)
 
     def _predict_proba(self, X: np.ndarray) -> np.ndarray:
         # Its threads add their trees in any order; rounding keeps a tie a tie on every run.
@@ -68,7 +87,9 @@ class HistogramForest(RandomForest):
         return [forest.as_branches(tree) for tree in self.forest_]
 
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
-        self.forest_ = forest.grow_forest(X, y, classes, self.trees, self.depth, self._seed())
+        self.forest_ = forest.grow_forest(
+            X, y, classes, self.trees, self.depth, self._seed(), self._leaf_prior
+        )
         self.voter_ = Voter(self.forest_)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -94,7 +115,10 @@ class ExtraTrees(_Forest):
         grown = ExtraTreesClassifier(
             self.trees, max_depth=self.depth, n_jobs=thread_count(), random_state=self._seed()
         ).fit(X, y, self._row_weights(y))
-        self.forest_ = [forest.from_branches(from_cart(each.tree_)) for each in grown.estimators_]
+        self.forest_ = [
+            forest.from_branches(from_cart(each.tree_))
+            for each in self._with_leaf_prior(grown).estimators_
+        ]
         self.voter_ = Voter(self.forest_)
 
     def _predict_proba(self, X: np.ndarray) -> np.ndarray:

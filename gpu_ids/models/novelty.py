@@ -7,8 +7,8 @@ import numpy as np
 
 from gpu_ids.device import Array
 from gpu_ids.errors import AdjustedWarning, plural
-from gpu_ids.evaluation.budget import threshold_for
 from gpu_ids.evaluation.splits import assign_parts, row_groups
+from gpu_ids.judge.threshold import threshold_for
 from gpu_ids.models.base import Model
 from gpu_ids.study_options import BENIGN_FPR
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
+from gpu_ids.judge.choice import with_skill
 from gpu_ids.results.advice import Recommendation
 from gpu_ids.results.facts import Facts
-from gpu_ids.results.recommendation import with_skill
 from gpu_ids.results.run import Run, run_names
 from gpu_ids.study_options import OPTIONS
 
@@ -67,6 +67,11 @@ class BackendResults:
     def done(self) -> pd.DataFrame:
         """The summary's rows that have a result, with ``skill``: recall less false positives."""
         return with_skill(self.summary, self.run.facts.study)
+
+    @cached_property
+    def tested_benign(self) -> int:
+        """The benign rows in one pass over the test rows."""
+        return round(self.done.tested_benign.max()) if len(self.done) else 0
 
     @cached_property
     def models(self) -> dict[tuple[str, str], dict[str, Any]]:

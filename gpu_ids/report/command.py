@@ -41,6 +41,7 @@ def command(facts: Facts) -> str:
         (name, getattr(study, name))
         for name, declared in (RECIPE_OPTIONS if recipe else OPTIONS).items()
         if getattr(study, name) != declared.default
+        or (name == "margin" and study.margins_given and not recipe)
     ]
     chosen = facts.data.options
     options += [("label", chosen.label)] if chosen.label is not None else []
@@ -65,9 +66,15 @@ def export_command(run: Run, advice: Recommendation, width: float = math.inf) ->
         run.facts.models[advice.model].is_ours and run.facts.selections[advice.selection].is_ours
     ):
         return "# An estimator of your own cannot be exported. Fit it to these features yourself."
+    budget = advice.export_max_fpr
     if not run.folder:
-        return f"gpu_ids.export_model(run, select={advice.selection!r}, model={advice.model!r})"
+        more = f", max_fpr={budget:g}" if budget else ""
+        return (
+            f"gpu_ids.export_model(run, select={advice.selection!r}, model={advice.model!r}{more})"
+        )
     start, end = ["gpu-ids", "export", str(run.folder)], ["--out", "lite.model"]
+    if budget:
+        end = ["--max-fpr", f"{budget:g}", *end]
     spelt_out = shlex.join([*start, "--select", advice.selection, "--model", advice.model, *end])
     is_implied = advice == run.recommendation and len(spelt_out) > width
     return shlex.join([*start, *end]) if is_implied else spelt_out

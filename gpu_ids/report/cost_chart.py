@@ -6,17 +6,19 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
+from gpu_ids.judge.choice import with_skill
 from gpu_ids.report import words
 from gpu_ids.report.backend_results import BackendResults
 from gpu_ids.report.canvas import CARD, INK, MARKERS, MUTED, Chart, colour, legend, percent_axis
 from gpu_ids.report.time_charts import SKILL, pareto_front
-from gpu_ids.results.recommendation import with_skill
 from gpu_ids.study_options import BASELINE
 
 
 def cost_chart(side: BackendResults) -> Iterator[Chart]:
     study, described = side.run.facts.study, side.run.facts.selections
-    searched = with_skill(side.search.assign(folds_ok=1), study).assign(family="the search")
+    searched = with_skill(side.search.assign(folds_ok=1, tp=0, fn=0, fp=0, tn=0), study).assign(
+        family="the search"
+    )
     given = side.done[~side.done.selection.isin(searched.selection)]
     given = given.assign(family=[described[label].family for label in given.selection])
     columns = ["model", "family", "cost", "skill"]

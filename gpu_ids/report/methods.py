@@ -8,6 +8,7 @@ from gpu_ids.candidates.candidate import KNOWN
 from gpu_ids.candidates.specs import parse_one
 from gpu_ids.errors import join_truncated, plural
 from gpu_ids.evaluation.splits import TINY_CLASS
+from gpu_ids.judge.rule import COUNT_RATIO, COUNT_SLACK, TOTAL_RATIO, TOTAL_SLACK, Rule
 from gpu_ids.pipeline.balancing import NEIGHBOURS
 from gpu_ids.report import names, words
 from gpu_ids.results.facts import DataFacts, Facts
@@ -179,6 +180,17 @@ def _judging(facts: Facts) -> list[str]:
         else f"it lost {margin} and added less than {study.fpr_margin * 100:g} points of false "
         "positives, by 95% intervals"
     )
+    if Rule.of(study).compares_counts:
+        rule += (
+            f"; if its false alarms and its misses were each at most {COUNT_RATIO:g} times those "
+            f"of all features plus {COUNT_SLACK}, and together at most {TOTAL_RATIO:g} times plus "
+            f"{TOTAL_SLACK}"
+        )
+    if facts.training_benign is not None:  # an older run made no such test
+        rule += (
+            f"; and if no attack class lost more than {Rule.of(study).class_margin * 100:g} points "
+            "of recall plus one flow. One that passed only the first test was called close"
+        )
     reference = ""
     if study.against:
         name = names.readable(study.against, facts.selections[study.against], SELECTOR)

@@ -1,17 +1,24 @@
 """An exported model, in plain sentences."""
 
+import math
 from typing import Any
 
 from gpu_ids.errors import join_truncated, plural
 from gpu_ids.export.model import LiteModel
-from gpu_ids.report.words import lost_classes, percent, rate
+from gpu_ids.report.words import lost_classes, per_100k, percent
 from gpu_ids.study.hard_splits import LATER
+
+_MOVES = {
+    "matched": "It was moved from 0.5 ({default}) to raise no more false alarms than",
+    "moved": "It was moved from 0.5 ({default}) to come within the margins of",
+    "none": "No threshold is within both margins of",
+}
 
 
 def describe_model(model: LiteModel) -> list[tuple[str, str]]:
     about, study = model.about, model.about["study"]
     data = join_truncated((file["name"] for file in about["data"]), 3)
-    verdict = "" if study["verdict"] == "baseline" else f"; {study['verdict']} against all features"
+    verdict = "" if study["verdict"] == "baseline" else f"; its verdict is {study['verdict']}"
     if study["lost_attacks"]:
         verdict += f"; loses {lost_classes(study['lost_attacks'], 6)}"
     lines = [
@@ -37,23 +44,21 @@ def describe_model(model: LiteModel) -> list[tuple[str, str]]:
         )
         lines.append(("Refitted", f"{'; '.join(parts)}. {effect}"))
     rule = (
-        "the likeliest class" if model.threshold is None else f"a score above {model.threshold:.6g}"
+        "the likeliest class" if model.threshold is None else f"a score above {model.threshold:.9g}"
     )
     if held := about.get("held_out"):
         if held["recall"] is None:
-            rule += f": {percent(held['fpr'])} false positives on {held['rows']:,} benign rows"
+            rule += (
+                f": {per_100k(held['fpr'])} false alarms in 100,000 on {held['rows']:,} benign rows"
+            )
         else:
             rule += f": {_rates(held['recall'], held['fpr'])} on {held['rows']:,} training rows"
         rule += " held out"
-        if held.get("margins") in ("moved", "none"):
+        if move := _MOVES.get(held.get("margins")):
             default, full = (
                 _rates(held[k]["recall"], held[k]["fpr"]) for k in ("at_default", "all_features")
             )
-            rule += (
-                f". It was moved from 0.5 ({default}) to come within the margins of all features"
-                if held["margins"] == "moved"
-                else ". No threshold is within both margins of all features"
-            ) + f" ({full})"
+            rule += f". {move.format(default=default)} all features ({full})"
     return [*lines, ("Threshold", rule)]
 
 
@@ -68,11 +73,11 @@ def _tested(about: dict[str, Any]) -> list[tuple[str, str]]:
         said += ", by a model and threshold made in the same way from the earlier ones"
     lines = [("Tested", said)]
     if budget := found.get("max_fpr"):
-        asked = f"the {rate(budget)} that was asked for"
+        asked = f"the {per_100k(budget)} that was asked for"
         verdicts = {
             "kept": f"kept: within {asked}",
             "over": f"broken, though by no more than chance explains: over {asked}",
-            "broken": f"BROKEN: {percent(found['fpr'])} false positives is "
+            "broken": f"BROKEN: {per_100k(found['fpr'])} false alarms in 100,000 is "
             f"{found['fpr'] / budget:.1f} times {asked}. The benign flows there differ from "
             "training's; train on flows like those that it will meet",
         }
@@ -83,4 +88,5 @@ def _tested(about: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def _rates(recall: float | None, fpr: float | None) -> str:
-    return f"recall {percent(recall)} at {percent(fpr)} false positives"
+    alarms = "-" if fpr is None or math.isnan(fpr) else per_100k(fpr)
+    return f"recall {percent(recall)}, with {alarms} false alarms in 100,000"

@@ -43,6 +43,10 @@ _NAMES = {
     },
 }
 """Any other is its own name, with spaces for its dashes."""
+_ARTICLES = {
+    **dict.fromkeys(("random-forest", "decision-tree", "random-tree", "som", "cluster-vote"), "a "),
+    **dict.fromkeys(("svm", "mlp", "isolation-forest"), "an "),
+}
 METRICS = {
     "accuracy": "accuracy",
     "precision": "precision",
@@ -81,6 +85,18 @@ def readable(label: str, described: Description, role: str) -> str:
     links = []
     for link in re.split(rf"\+(?=\s*(?:{starts})\s*(?:[:+]|$))", label):
         name, _, options = (part.strip() for part in link.partition(":"))
-        spaced = re.sub(r"\s*,\s*", ", ", re.sub(r"\s*=\s*", " = ", options))
-        links.append(plain_name(name, role) + (f" ({spaced})" if options else ""))
+        links.append(plain_name(name, role) + (f" ({_spaced(options)})" if options else ""))
     return capitalised(" + ".join(links))
+
+
+def in_a_sentence(label: str, described: Description, role: str) -> str:
+    """A model's name with its article, as in "Use a random forest (trees = 20)"."""
+    if label != described.spec or described.foreign:
+        return readable(label, described, role)
+    name, _, options = (part.strip() for part in label.partition(":"))
+    article = _ARTICLES.get(name, "")
+    return f"{article}{plain_name(name, role)}" + (f" ({_spaced(options)})" if options else "")
+
+
+def _spaced(options: str) -> str:
+    return re.sub(r"\s*,\s*", ", ", re.sub(r"\s*=\s*", " = ", options))

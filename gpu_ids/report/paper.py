@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 from gpu_ids.errors import printable
 from gpu_ids.report.answer import Lines
+from gpu_ids.report.columns import TableCell, TextTable
 from gpu_ids.report.paper_tables import BEST, PaperTable
-from gpu_ids.report.tables import Cell, Table
 
 NEEDS = "% Needs \\usepackage{booktabs,graphicx}."
 ROWS_A_PAGE = {True: 40, False: 24}
@@ -105,8 +105,8 @@ def _breakable(text: str) -> str:
     return text.replace(" = ", "\xa0=\xa0")
 
 
-def _rows(table: Table, text: Callable[[str], str], bold: str) -> list[list[str]]:
-    def written(cell: Cell) -> str:
+def _rows(table: TextTable, text: Callable[[str], str], bold: str) -> list[list[str]]:
+    def written(cell: TableCell) -> str:
         said = text(f"{cell.text} ({cell.aside})" if cell.aside else cell.text)
         return bold.format(said) if cell.style == BEST else said
 

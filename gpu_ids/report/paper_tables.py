@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from gpu_ids.candidates import MODEL, SELECTOR
-from gpu_ids.report import names, words
+from gpu_ids.report import columns, names, words
 from gpu_ids.report.backend_results import BackendResults
-from gpu_ids.report.tables import Cell, Table
+from gpu_ids.report.columns import TableCell, TableColumn, TextTable
 from gpu_ids.results.means import FIGURES, half_widths
 from gpu_ids.results.ranking import Ranking
 from gpu_ids.results.run import Run
@@ -20,7 +20,7 @@ DATA_SETS_A_TABLE = 6
 
 
 @dataclass(frozen=True)
-class PaperTable(Table):
+class PaperTable(TextTable):
     name: str = ""
     """Of its file."""
     is_wide: bool = True
@@ -38,15 +38,15 @@ def detection(side: BackendResults, name: str, data: str) -> PaperTable:
         for found in [side.models.get(key)]
     }
 
-    def figure(metric: str) -> Callable[[Any], Cell]:
+    def figure(metric: str) -> Callable[[Any], TableCell]:
         shown = (100 * done[metric]).round(2).groupby(done.model)
         best = shown.min() if metric == "fpr" else shown.max()
 
-        def cell(row: Any) -> Cell:
+        def cell(row: Any) -> TableCell:
             value, half = 100 * getattr(row, metric), 100 * widths[row.model, row.selection][metric]
             text = "-" if pd.isna(value) else f"{value:.2f}"
-            text += "" if pd.isna(value + half) else f" ± {half:.2f}"
-            return Cell(text, value, BEST if np.round(value, 2) == best[row.model] else "")
+            text += "" if pd.isna(value + half) else f" ± {max(half, 0.01):.2f}"
+            return TableCell(text, value, BEST if np.round(value, 2) == best[row.model] else "")
 
         return cell
 
@@ -54,7 +54,7 @@ def detection(side: BackendResults, name: str, data: str) -> PaperTable:
     if facts.study.multiclass:
         means = {metric: f"macro {titles[metric]}" for metric in ("precision", "recall", "f1")}
         titles = {"accuracy": "accuracy", **means, "attack_recall": "flagged", "fpr": "FPR"}
-    columns = {names.capitalised(title): figure(metric) for metric, title in titles.items()}
+    cells = {names.capitalised(title): figure(metric) for metric, title in titles.items()}
     spread = "the seeds and the test rows" if facts.study.single_split else "the folds"
     macro = (
         " Flagged is the share of attacks flagged as any attack." if facts.study.multiclass else ""
@@ -63,53 +63,53 @@ def detection(side: BackendResults, name: str, data: str) -> PaperTable:
         f"Detection on {data}, in percent: mean ± half the 95% interval over {spread}. The best "
         f"under each model is in bold.{macro}"
     )
-    return _by_model(side, name, caption, columns, done, is_wide=True)
+    return _by_model(side, name, caption, cells, done, is_wide=True)
 
 
 def changes(
     side: BackendResults, name: str, data: str, label: str, frame: pd.DataFrame
 ) -> PaperTable:
     """``frame`` holds the comparisons with the selection of that label."""
-    facts, change = side.run.facts, "delta_judged_recall" if side.is_matched else "delta_recall"
-
-    def bounded(row: Any) -> Cell:
-        value, low, high = (100 * getattr(row, change + end) for end in ("", "_low", "_high"))
-        return Cell(f"{value:+z.1f} ({low:+z.1f}, {high:+z.1f})", value)
-
-    columns = {
-        "Δ recall": bounded,
-        "Saved": lambda row: Cell(words.saved(row), row.time_saved),
-        "Verdict": lambda row: Cell(row.verdict.replace("-", " ")),
-    }
+    facts, shown = side.run.facts, [columns.change(side), columns.SAVED, columns.VERDICT]
     reference = names.readable(label, facts.selections[label], SELECTOR)
-    at = (
-        f"{words.judged_at(facts.study)}, with one-sided 95% bounds"
-        if side.is_matched
-        else "with 95% intervals"
-    )
+    if side.is_matched:
+        rate = (
+            words.judged_at(facts.study) if facts.study.max_fpr else "at equal false-positive rates"
+        )
+        at = f"{rate}, with one-sided 95% bounds"
+    else:
+        at = "with 95% intervals"
     caption = (
         f"Each selection against “{reference}” on {data}: the change in points of recall {at}, "
         "and the share of the time saved."
     )
-    caption += " A ? marks times that other work disturbed." if (frame.disturbed > 0).any() else ""
-    rows = frame[(frame.selection != label) & frame[change].notna()]
-    return _by_model(side, name, caption, columns, rows, is_wide=False)
+    rows = frame[(frame.selection != label) & frame.delta_recall.notna()]
+    if any(map(words.hides_a_loss, rows.itertuples())):
+        caption += " A ! marks a selection that loses an attack class."
+    if (rows.disturbed > 0).any():
+        caption += " A ? marks times that other work disturbed."
+
+    def in_one_line(column: TableColumn) -> Callable[[Any], TableCell]:
+        return lambda row: TableCell(column.cell(row).one_line, column.cell(row).key)
+
+    cells = {column.narrow_title or column.title: in_one_line(column) for column in shown}
+    return _by_model(side, name, caption, cells, rows, is_wide=False)
 
 
 def ranked(ranking: Ranking, runs: Sequence[Run]) -> Iterator[PaperTable]:
     """Method by data set. Many data sets take several tables."""
     table, sets = ranking.table, ranking.data_sets
 
-    def cells(column: str, form: str, scale: float, sign: int) -> list[Cell]:
+    def cells(column: str, form: str, scale: float, sign: int) -> list[TableCell]:
         values = (scale * table[column]).round(2)
         best = sign * (sign * values).max()
-        return [Cell(format(v, form), v, BEST if v == best else "") for v in values]
+        return [TableCell(format(v, form), v, BEST if v == best else "") for v in values]
 
     methods = [method_names(runs, row.model, row.selection) for row in table.itertuples()]
     for first in range(0, len(sets), DATA_SETS_A_TABLE):
         shown = sets[first : first + DATA_SETS_A_TABLE]
         figures = [cells("mean_rank", ".2f", 1, -1), *(cells(s, ".2f", 100, 1) for s in shown)]
-        rows = [[*map(Cell, pair), *row] for pair, *row in zip(methods, *figures, strict=True)]
+        rows = [[*map(TableCell, pair), *row] for pair, *row in zip(methods, *figures, strict=True)]
         caption = (
             f"{names.capitalised(names.METRICS[ranking.metric])} in percent on each data set, and "
             f"the mean rank over all {len(sets)}. The best is in bold."
@@ -137,20 +137,18 @@ def _by_model(
     side: BackendResults,
     name: str,
     caption: str,
-    columns: dict[str, Callable[[Any], Cell]],
+    cells: dict[str, Callable[[Any], TableCell]],
     frame: pd.DataFrame,
     is_wide: bool,
 ) -> PaperTable:
     if is_wide:
-        columns = {
-            "Features": lambda r: Cell(words.feature_count(r.n_features), r.n_features)
-        } | columns
+        cells = {"Features": columns.FEATURES.cell} | cells
     rows = [
         [
-            *map(Cell, method_names([side.run], row.model, row.selection)),
-            *(cell(row) for cell in columns.values()),
+            *map(TableCell, method_names([side.run], row.model, row.selection)),
+            *(cell(row) for cell in cells.values()),
         ]
         for _, group in frame.groupby("model", sort=False)
         for row in group.itertuples()
     ]
-    return PaperTable(caption, ["Model", "Selection", *columns], rows, name, is_wide, True)
+    return PaperTable(caption, ["Model", "Selection", *cells], rows, name, is_wide, True)

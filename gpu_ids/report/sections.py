@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from gpu_ids.report import model_charts, tables, time_charts, words
+from gpu_ids.report import model_charts, tables, time_charts
 from gpu_ids.report.answer import Answer
 from gpu_ids.report.backend_results import BackendResults, gains
 from gpu_ids.report.canvas import Chart
+from gpu_ids.report.columns import TextTable
 from gpu_ids.report.cost_chart import cost_chart
 from gpu_ids.report.search_chart import search_curve
-from gpu_ids.report.tables import Table
 from gpu_ids.results.run import Run
 from gpu_ids.study_options import BASELINE
 
@@ -23,8 +23,8 @@ class Section:
     title: str
     text: str
     charts: list[Chart] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
-    folded: list[Table] = field(default_factory=list)
+    tables: list[TextTable] = field(default_factory=list)
+    folded: list[TextTable] = field(default_factory=list)
     """Tables that open on a click."""
     more_charts: list[Chart] = field(default_factory=list)
 
@@ -62,8 +62,8 @@ def tables_key(side: BackendResults) -> str:
     if not side.is_matched:
         return "Changes (Δ) are in points, with 95% intervals."
     return (
-        "Changes (Δ) are points of recall, with one-sided 95% bounds. A verdict judges the change "
-        f"{words.judged_at(side.run.facts.study)}."
+        "Changes (Δ) are points of recall, with one-sided 95% bounds. A close subset is surely "
+        "within the margins, but measurably poorer."
     )
 
 
@@ -75,7 +75,7 @@ def study_sections(sides: Sequence[BackendResults], answer: Answer | None) -> It
             "search",
             "The fewest features",
             "Sizes are tried from large to small, and none counts after the first that is not "
-            "shown to be as good. A point on the lower edge lies further down.",
+            "surely within the margins. Dashed lines are the errors with all features.",
             charts,
             folded=[tables.search(side)],
         )

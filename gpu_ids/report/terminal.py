@@ -1,7 +1,5 @@
 """A run in the terminal."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -11,9 +9,10 @@ from rich.table import Table
 from rich.text import Text
 
 from gpu_ids.errors import printable
-from gpu_ids.report import words
+from gpu_ids.report import columns, words
 from gpu_ids.report.answer import answer_of
 from gpu_ids.report.backend_results import BackendResults, sides_of
+from gpu_ids.report.columns import TableColumn
 from gpu_ids.report.command import export_command
 from gpu_ids.report.console import WIDTH, definitions, plain
 from gpu_ids.results.ranking import Ranking
@@ -21,8 +20,15 @@ from gpu_ids.results.run import Run
 
 LINES = 42
 """A study's details are shown as far as they fit in these, unless all are asked for."""
-Columns = dict[str, Callable[[Any], str | Text]]
-_STYLES = {"as-good": "green", "better": "bold green", "worse": "red", "unclear": "yellow"}
+_STYLES = {
+    "verdict as-good": "green",
+    "verdict better": "bold green",
+    "verdict close": "cyan",
+    "verdict worse": "red",
+    "verdict unclear": "yellow",
+    "verdict baseline": "dim",
+    "verdict skipped": "dim",
+}
 
 
 def show_run(run: Run, out: Console, verbose: bool = False) -> None:
@@ -33,7 +39,8 @@ def show_run(run: Run, out: Console, verbose: bool = False) -> None:
         head += ["", _heading(side), _table(side.summary, _columns(side))]
         if len(side.against):
             heading = plain(f"Against {run.facts.study.against}", "bold")
-            head += ["", heading, _table(side.against, _AGAINST)]
+            shown = [columns.change(side), columns.CHANGE_IN_F1, columns.VERDICT, columns.SAVED]
+            head += ["", heading, _table(side.against, shown)]
     ending: list[RenderableType] = []
     answer = next(filter(None, map(answer_of, sides)), None)
     if answer:
@@ -150,8 +157,14 @@ def _heading(side: BackendResults) -> Text:
     name += "" if set(devices) <= {"cpu"} else f" on {' and '.join(devices)}"
     name += " (the simulator's times are not a GPU's)" if side.simulated else ""
     keys = ["Flagged: flagged as any attack"] if study.multiclass else []
-    keys += ["Recall, FPR: at the threshold from held-out benign rows"] if study.benign_only else []
-    keys += ["Change: points of recall at equal FPR, with 95% bounds"] if side.is_matched else []
+    if (study.benign_only or not study.max_fpr) and side.tested_benign >= words.FEWEST_FOR_A_RATE:
+        keys.append("False alarms: in 100,000 benign flows")
+    keys += ["Recall: at the threshold from held-out benign rows"] if study.benign_only else []
+    keys += (
+        ["Change: points of recall at equal false alarms, with 95% bounds"]
+        if side.is_matched
+        else []
+    )
     keys += (
         ["!: loses an attack"] if any(map(words.hides_a_loss, side.summary.itertuples())) else []
     )
@@ -159,67 +172,31 @@ def _heading(side: BackendResults) -> Text:
     return plain(f"{name}. ", "bold") + plain("; ".join(keys), "not bold dim")
 
 
-def _columns(side: BackendResults) -> Columns:
+def _columns(side: BackendResults) -> list[TableColumn]:
+    """As many of the page's columns as fit in the terminal's width."""
     study = side.run.facts.study
-    recall = "Flagged" if study.multiclass else "Recall"
-    columns: Columns = {"Features": lambda row: words.feature_count(row.n_features)}
-    if study.costs:
-        columns["Cost"] = lambda row: words.amount(row.cost)
-    if study.max_fpr:
-        columns[f"{recall} at\n{words.rate(study.max_fpr)} FPR"] = lambda row: words.percent(
-            row.matched_recall
-        )
-    if study.benign_only or not study.max_fpr:
-        columns[recall] = lambda row: words.percent(row.attack_recall)
-        columns["FPR"] = lambda row: words.percent(row.fpr)
+    shown = [*columns.size(side), *columns.detection(side)]
     if study.multiclass:
-        columns["Macro\nrecall"] = lambda row: words.percent(row.recall)
-    columns["Change"] = partial(
-        _change, "delta_matched_recall" if side.is_matched else "delta_recall"
-    )
-    columns["Verdict"] = _verdict
-    if not (study.multiclass or study.benign_only or study.costs):
-        columns["Time"] = lambda row: words.seconds(row.total_s)
-    return columns | {"Saved": _saved}
+        shown.append(columns.percent_of("Macro\nrecall", "recall"))
+    shown += [columns.change(side), columns.VERDICT]
+    if not (study.multiclass or study.max_fpr or study.costs):
+        shown.append(columns.TIME)
+    return [*shown, columns.SAVED]
 
 
-def _table(rows: pd.DataFrame, columns: Columns) -> Table:
-
+def _table(rows: pd.DataFrame, shown: list[TableColumn]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=0)
     for name in ("Model", "Selection"):
         table.add_column(name, overflow="fold")
-    for name in columns:
-        table.add_column(name, justify="left" if name == "Verdict" else "right", no_wrap=True)
+    for column in shown:
+        side: Any = "left" if column is columns.VERDICT else "right"
+        table.add_column(column.narrow_title or column.title, justify=side, no_wrap=True)
     for model, group in rows.groupby("model", sort=False):
         for i, row in enumerate(group.itertuples()):
+            cells = (column.cell(row) for column in shown)
             table.add_row(
                 plain("" if i else words.short_label(model, rows.model)),
                 plain(words.short_label(row.selection, rows.selection)),
-                *(cell(row) for cell in columns.values()),
+                *(Text(cell.one_line, _STYLES.get(cell.style, "")) for cell in cells),
             )
     return table
-
-
-def _change(name: str, row: Any) -> str:
-    value, low, high = (100 * getattr(row, name + end) for end in ("", "_low", "_high"))
-    if row.verdict == "baseline" or pd.isna(value):
-        return ""
-    digits = int(max(-low, high) < 9.95)
-    return f"{value:+z.1f} ({low:+z.{digits}f} to {high:+z.{digits}f})"
-
-
-def _verdict(row: Any) -> Text:
-    verdict = row.verdict if row.folds_ok else "no result"
-    return Text(f"{verdict} !" if words.hides_a_loss(row) else verdict, _STYLES.get(verdict, "dim"))
-
-
-def _saved(row: Any) -> str:
-    return "" if row.verdict == "baseline" or pd.isna(row.time_saved) else words.saved(row)
-
-
-_AGAINST: Columns = {
-    "Change": partial(_change, "delta_matched_recall"),
-    "Change in F1": partial(_change, "delta_f1"),
-    "Verdict": _verdict,
-    "Saved": _saved,
-}

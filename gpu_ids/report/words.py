@@ -8,7 +8,9 @@ import pandas as pd
 
 from gpu_ids.data.dataset import Origin
 from gpu_ids.errors import join_truncated, plural
-from gpu_ids.evaluation.verdict import GOOD
+from gpu_ids.judge.bounds import unseen_share
+from gpu_ids.judge.rule import Rule
+from gpu_ids.judge.verdict import CLOSE, GOOD
 from gpu_ids.report.backend_results import BackendResults
 from gpu_ids.results.facts import DataFacts, Facts
 from gpu_ids.results.files import split_list
@@ -16,6 +18,8 @@ from gpu_ids.results.ranking import Ranking
 from gpu_ids.results.run import Run
 from gpu_ids.study_options import Study
 
+FEWEST_FOR_A_RATE = 100
+"""With fewer flows on a side, its errors are given as counts alone."""
 _BALANCED_BY = {"under": "", "weights": " by weights", "smote": " by SMOTE"}
 
 
@@ -38,6 +42,49 @@ def rate(value: float) -> str:
     return f"{value * 100:.2g}%" if value < 0.001 else f"{value:.2%}"
 
 
+def per_100k(fpr: float) -> str:
+    """A false-positive rate as a count in 100,000 benign flows, to three digits at most."""
+    count = float(f"{fpr * 100_000:.3g}")
+    return f"{count:,.0f}" if count >= 10 else f"{count:.2g}"
+
+
+def false_alarm_figure(fpr: float, benign: int) -> str:
+    """The figure for a table's cell."""
+    if pd.isna(fpr):
+        return "-"
+    return per_100k(fpr) if benign >= FEWEST_FOR_A_RATE else f"{fpr * benign:.0f} of {benign}"
+
+
+def false_alarms(fpr: float, benign: int, with_counts: bool = True) -> str:
+    """False alarms among that many tested benign flows, with no rate that they cannot show."""
+    alarms = round(fpr * benign)
+    counted = plural(alarms, "false alarm") if alarms else "no false alarm"
+    counted += f" in {plural(benign, 'benign flow')}"
+    if benign < FEWEST_FOR_A_RATE:
+        return f"{counted}, which are too few to give a rate"
+    if not alarms:
+        return f"{counted} (so under {per_100k(unseen_share(benign))} in 100,000)"
+    said = f"{per_100k(fpr)} false alarms in 100,000 benign flows"
+    return f"{said} ({alarms:,} of {benign:,})" if with_counts else said
+
+
+def caught(recall: float, attacks: int, with_counts: bool = True) -> str:
+    misses = round((1 - recall) * attacks)
+    if attacks < FEWEST_FOR_A_RATE or not misses:
+        return f"{attacks - misses:,} of the {attacks:,} attacks"
+    said = f"{recall:.2%} of the attacks"
+    return f"{said} (it misses {misses:,} of {attacks:,})" if with_counts else said
+
+
+def bounds(low: float, high: float, digits: int, sign: str = "+") -> str:
+    """Two bounds, with more digits if that many would make them look the same."""
+    if pd.isna(low) or pd.isna(high):
+        return ""
+    while round(low, digits) == round(high, digits) and digits < 6:
+        digits += 1
+    return f"{low:{sign}z.{digits}f} to {high:{sign}z.{digits}f}"
+
+
 def amount(value: float) -> str:
     return "-" if pd.isna(value) else f"{value:,.4g}" if value < 1000 else f"{value:,.0f}"
 
@@ -48,9 +95,7 @@ def points(share: float) -> str:
 
 def change(value: float, low: float, high: float) -> str:
     moves = f"{'rises' if value > 0 else 'falls'} by {points(abs(value))}"
-    return (
-        f"{moves if round(value, 4) else 'is unchanged'} ({low * 100:+z.2f} to {high * 100:+z.2f})"
-    )
+    return f"{moves if round(value, 4) else 'is unchanged'} ({bounds(100 * low, 100 * high, 2)})"
 
 
 def recall_name(study: Study) -> str:
@@ -172,21 +217,25 @@ def left_out(excluded: dict[str, str]) -> str:
 def findings(side: BackendResults) -> list[tuple[str, str]]:
     """A sentence for each model."""
     models = side.summary.groupby("model", sort=False)
-    return [(model, _finding(rows, side.best_subset(model))) for model, rows in models]
+    return [
+        (model, _finding(rows, side.best_subset(model), side.tested_benign))
+        for model, rows in models
+    ]
 
 
 def lost_classes(cell: str, most: int) -> str:
     return join_truncated(split_list(cell), most)
 
 
-def _finding(rows: pd.DataFrame, best: pd.Series | None) -> str:
+def _finding(rows: pd.DataFrame, best: pd.Series | None, benign: int) -> str:
     full, subsets = rows[rows.verdict == "baseline"].iloc[0], rows[rows.verdict != "baseline"]
     if not full.folds_ok:
         return f"no result on all features: {full.reason}."
+    subsets = subsets[subsets.verdict != "skipped"]
     if best is None:
         for row in subsets[subsets.delta_recall.isna()][:1].itertuples():
             return f"{row.selection} could not be judged: {row.reason}."
-        rates = f"recall {full.attack_recall:.2%} at {full.fpr:.2%} false positives"
+        rates = f"recall {full.attack_recall:.2%}, with {false_alarms(full.fpr, benign, False)}"
         return f"{rates}; {'only random subsets were' if len(subsets) else 'no subset was'} tried."
     everything = f"all {full.n_features:.0f} features"
     if full.n_features % 1:  # cleaning dropped more columns in some folds
@@ -194,17 +243,31 @@ def _finding(rows: pd.DataFrame, best: pd.Series | None) -> str:
     if best.verdict in GOOD:
         relation = "better than" if best.verdict == "better" else "as good as"
         verdict = f"{best.selection} is {relation} {everything} ({_change(best)})"
-        return f"{verdict}{drawback(best, full) or f' and {saving(best)}'}."
+        return f"{verdict}{_drawback(best, full) or f' and {saving(best)}'}."
+    if best.verdict == CLOSE:
+        return (
+            f"no subset tried is as good as {everything}; {best.selection} {objection(best, full)}."
+        )
     closest = f"the closest, {best.selection} ({_change(best)}): {best.reason}."
     if best.verdict == "worse":
         return f"every chosen subset is worse than {everything}; {closest}"
     return f"no subset tried is shown to be as good as {everything}; {closest}"
 
 
-def drawback(subset: pd.Series, full: pd.Series) -> str:
+def objection(subset: pd.Series, full: pd.Series) -> str:
+    """Why a subset is not recommended, as the rest of a sentence that begins with its name."""
+    states = {CLOSE: "is close, but poorer", "worse": "is worse", "unclear": "is in doubt"}
+    if subset.verdict in states:
+        return f"{states[subset.verdict]}: {subset.reason}"
+    return f"is as good overall{_drawback(subset, full)}"
+
+
+def _drawback(subset: pd.Series, full: pd.Series) -> str:
     """What speaks against a subset whose verdict is good, if anything."""
     if pd.notna(subset.lost_attacks):
         return f", but loses {lost_classes(subset.lost_attacks, 3)}"
+    if pd.notna(subset.deployed_shortfall):
+        return f", but with its threshold set on training rows {subset.deployed_shortfall}"
     if subset.threshold == "none":
         return ", but its scores tie, so that no one threshold is within both margins"
     return ", but still needs every column" if subset.n_features >= full.n_features else ""
@@ -212,7 +275,7 @@ def drawback(subset: pd.Series, full: pd.Series) -> str:
 
 def hides_a_loss(row: Any) -> bool:
     """Whether a row of the summary loses an attack class while its F1 or its verdict looks fine."""
-    looks_fine = row.verdict in GOOD or row.delta_f1 >= -0.02
+    looks_fine = row.verdict in (*GOOD, CLOSE) or getattr(row, "delta_f1", -1) >= -0.02
     return looks_fine and pd.notna(row.lost_attacks)
 
 
@@ -273,10 +336,6 @@ def _change(row: pd.Series) -> str:
     if pd.notna(row.delta_matched_recall):
         return f"recall {row.delta_matched_recall * 100:+z.2f} points at equal false positives"
     return f"recall {row.delta_recall * 100:+.2f}, FPR {row.delta_fpr * 100:+.2f} points"
-
-
-def saved(row: Any) -> str:
-    return f"{row.time_saved:z.0%}{'?' if row.disturbed > 0 else ''}"
 
 
 def disturbed(fits: float) -> str:
@@ -361,6 +420,8 @@ def _study(facts: Facts) -> str:
         if study.max_fpr
         else f"margins {study.margin * 100:g}% recall and {study.fpr_margin * 100:g}% FPR"
     )
+    if Rule.of(study).compares_counts:
+        margins = f"level errors, within {margins}"
     task = "multi-class" if study.multiclass else "two-class"
     if study.classes:
         task = f"classes by {study.classes}"

@@ -45,6 +45,22 @@ class Savings:
 
 
 @dataclass(frozen=True)
+class Cheaper:
+    """The smallest ``close`` subset: surely within the margins, but measurably poorer."""
+
+    selection: str
+    features: list[str]
+    false_alarms: float
+    misses: float
+    false_alarms_full: float
+    misses_full: float
+    """Its errors and those of all features, in one pass over the test rows."""
+    class_shortfall: str | None
+    """The classes that it catches less well, in words."""
+    cost: float | None
+
+
+@dataclass(frozen=True)
 class Recommendation:
     backend: str
     outcome: str
@@ -56,14 +72,14 @@ class Recommendation:
     features_from: str
     recall: float | None
     fpr: float | None
-    """At the threshold 0.5, or at ``--max-fpr``."""
+    """At the threshold that ``export`` gives it: 0.5, or one that is set on training rows."""
     lost: Loss | None
     saved: Savings | None = field(compare=False)
     """Both only under ``reduce``."""
     sizes_tried: list[int]
     """Under that model."""
     findings: list[str]
-    """The audit's serious ones; under ``no-detector``, any shift too."""
+    """The audit's serious ones; any shift too, if the detector is weak or there is none."""
     best_model: str
     """On all features."""
     best_subsets: dict[str, str]
@@ -75,3 +91,16 @@ class Recommendation:
     cost: float | None = None
     cost_full: float | None = None
     """Of collecting the features, and all of them, by the study's ``costs``."""
+    cheaper: Cheaper | None = None
+    weak: bool = False
+    """Whether it misses too many attacks, or raises too many false alarms, to be called good."""
+    precision: float | None = None
+    """The share of its alarms that would be true at the study's ``attack_share``."""
+    export_max_fpr: float | None = None
+    """The budget to give ``export``, where the training flows are too few to show the study's."""
+    mostly_missed: dict[str, float] | None = None
+    """The recall of each class that even all features mostly miss."""
+    too_few: list[str] = field(default_factory=list)
+    """The other classes with too few flows to tell whether a subset catches them as well."""
+    ranks_well: str | None = None
+    """Under ``no-detector``: a model that may do better at another threshold."""

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gpu_ids.evaluation.metrics import METRICS, UNCLASSIFIED
-from gpu_ids.evaluation.roc import Scores
+from gpu_ids.judge.roc import Scores
 
 KEY = ["backend", "selection", "model"]
 FIRST_COLUMNS = """backend selection model fold status reason implementation device n_train n_test
@@ -31,6 +31,9 @@ RESULT_COLUMNS = tuple(
         )
     )
 )
+
+
+KEEPS_EVERY_FEATURE = "the selection keeps every feature, so there is no subset to compare"
 
 
 class Configuration(NamedTuple):

@@ -86,10 +86,14 @@ class SearchFacts:
     sizes: list[int]
     """As they were tried."""
     as_good_from: int | None
-    """This size and every larger one that was tried is as good."""
+    """The smallest size that is as good, among those from ``within_margins_from`` up."""
     worse_at: int | None
     selection: str | None
-    """The smallest of the good sizes that loses no attack."""
+    """The smallest good size that has a list to recommend."""
+    within_margins_from: int | None = None
+    """This size and every larger one that was tried is surely within the margins."""
+    features: list[str] = field(default_factory=list)
+    """The list of the size that was found."""
 
 
 @dataclass(frozen=True)
@@ -131,12 +135,16 @@ class Facts:
     """In seconds, which add up to ``wall_s``."""
     needs: dict[str, str] = field(default_factory=dict)
     """Where it is known, each feature's group: what a sensor must collect for it."""
+    training_benign: int | None = None
+    """The distinct benign flows on which ``export`` can set a threshold."""
 
     @property
     def found(self) -> list[tuple[str, str]]:
         """The selection and model that a search added to the study, if any."""
         search = self.search
-        return [(search.selection, search.model)] if search and search.selection else []
+        if not (search and search.selection) or search.selection in self.study.select:
+            return []
+        return [(search.selection, search.model)]
 
     @property
     def parts(self) -> list[DataFacts]:

@@ -15,7 +15,8 @@ from gpu_ids.errors import InputError, printable
 from gpu_ids.evaluation.metrics import COUNTS, UNCLASSIFIED
 
 _TEXT = "reason features class feature lost_attacks selection model worker threshold".split()
-_TEXT += ["against", "against_reason", "against_lost_attacks"]
+_TEXT += ["against", "against_reason", "against_lost_attacks", "verdict_against_best"]
+_TEXT += ["poorer_attacks", "class_shortfall", "deployed_shortfall"]
 # A spreadsheet would run a name that starts like a formula, also after a semicolon where that is
 # its separator; an apostrophe keeps it text.
 _FORMULA = re.compile(r"(^|;)(?=\s*[=+\-@])")

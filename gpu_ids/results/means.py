@@ -18,7 +18,20 @@ def half_widths(facts: Facts, fits: pd.DataFrame, confusion: np.ndarray | None) 
 
     Over folds it is Nadeau and Bengio's corrected t. On one split it adds the spread between
     seeds and a bootstrap of the test's distinct rows. It is NaN where there is too little to tell.
+
+    Fits that agree show no spread, yet new flows could differ. So no half-width is below
+    1 − 0.025^(1/n), the exact bound for no event in the n rows that the figure is a share of.
     """
+    passes = min(len(fits), facts.study.repeats or 1)
+    attacks, benign = ((fits[a] + fits[b]).sum() / passes for a, b in (("tp", "fn"), ("fp", "tn")))
+    rows = dict.fromkeys(FIGURES, attacks) | {"fpr": benign, "accuracy": attacks + benign}
+    return {
+        name: float(np.maximum(width, 1 - 0.025 ** (1 / max(rows[name], 1))))
+        for name, width in _spreads(facts, fits, confusion).items()
+    }
+
+
+def _spreads(facts: Facts, fits: pd.DataFrame, confusion: np.ndarray | None) -> dict[str, float]:
     study = facts.study
     if not study.single_split:
         cases = len(facts.folds) // ((study.repeats or 1) if study.leaves_out else 1)

@@ -12,7 +12,7 @@ from gpu_ids.results import per_class, summary
 from gpu_ids.results.cells import RESULT_COLUMNS
 from gpu_ids.results.facts import Facts
 from gpu_ids.results.files import split_list
-from gpu_ids.results.recommendation import recommend
+from gpu_ids.results.recommendation import recommend, with_cautions
 from gpu_ids.results.run import Run
 from gpu_ids.typed import convert
 
@@ -37,6 +37,8 @@ def migrated_facts(info: dict[str, Any]) -> Facts:
         info = {"upload_s": 0.0, "fingerprint": None} | info | added
     if "most_rounds" not in info:  # any recommendation is made again, from the stored verdicts
         info = info | {"recommendations": []}
+    if "margins_given" not in study:  # its verdicts rest on the margins alone
+        info = info | {"study": study | {"margins_given": True}}
     return convert(Facts, info, "run.json")
 
 
@@ -51,7 +53,10 @@ def migrated(run: Run) -> Run:
         per_class=run.per_class.reindex(columns=[*per_class.COLUMNS, "synthetic"]),
         details=run.details or {"models": [], "selections": _kept(run.results)},
     )
-    advice = run.facts.recommendations or recommend(run)
+    advice = [
+        with_cautions(run, each) if each.mostly_missed is None else each
+        for each in run.facts.recommendations or recommend(run)
+    ]
     return replace(run, facts=replace(run.facts, recommendations=advice))
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from gpu_ids.evaluation.classes import Kinds, exact_figures
 from gpu_ids.evaluation.folds import Fold
-from gpu_ids.evaluation.roc import Side
+from gpu_ids.judge.classes import AttackClasses, exact_figures
+from gpu_ids.judge.comparison import Comparison, TestedRows
 from gpu_ids.pipeline.table import Table
 
 FIRST_COLUMNS = (
@@ -26,13 +26,14 @@ ClassRows = dict[tuple[str, str], dict[str, Any]]
 class ByClass:
     """The attacks that some folds tested, by class, and by family where one joins several."""
 
-    def __init__(self, table: Table, folds: list[Fold], attacks: Side) -> None:
-        self._table, self._folds, self.classes = table, folds, Kinds(attacks, table.labels)
+    def __init__(self, table: Table, folds: list[Fold], tested: TestedRows) -> None:
+        self._table, self._folds, self.classes = table, folds, tested.classes
+        attacks = tested.sides.attacks
         self._levels = [("class", table.class_names, self.classes)]
         if table.by_family or len(set(table.families[1:])) < len(table.families) - 1:
             names = list(dict.fromkeys(table.families[1:]))
             numbers = np.array([0, *(names.index(family) for family in table.families[1:])])
-            self._levels.append(("family", names, Kinds(attacks, numbers[table.labels])))
+            self._levels.append(("family", names, AttackClasses(attacks, numbers[table.labels])))
 
     def as_called(self, reduced: np.ndarray, full: np.ndarray) -> ClassRows:
         """From whether each tested attack was flagged, by the models' own calls."""
@@ -40,28 +41,32 @@ class ByClass:
             lambda kinds: {
                 "rows": kinds.rows,
                 "distinct_rows": kinds.distinct,
-                "recall": kinds.recall(reduced),
-                "recall_full": kinds.recall(full),
-                "delta_recall": kinds.recall(reduced) - kinds.recall(full),
+                "recall": kinds.mean(reduced),
+                "recall_full": kinds.mean(full),
+                "delta_recall": kinds.mean(reduced) - kinds.mean(full),
             }
         )
         trained = self._learned_when_tested()
         return {key: row | {"in_training": key in trained} for key, row in rows.items()}
 
-    def as_judged(self, reduced: np.ndarray, full: np.ndarray, allow_for_seeds: bool) -> ClassRows:
-        """From the same, at the thresholds that the verdict rests on."""
+    def as_judged(self, found: Comparison) -> ClassRows:
+        """The same at the thresholds that the verdict rests on, and whether each is lost."""
+        reduced, full = found.caught
 
-        def figures(kinds: Kinds) -> dict[str, np.ndarray]:
+        def figures(kinds: AttackClasses) -> dict[str, np.ndarray]:
             low, high = kinds.recall_bounds(reduced)
             return {
-                "judged_recall": kinds.recall(reduced),
+                "judged_recall": kinds.mean(reduced),
                 "judged_recall_low": low,
                 "judged_recall_high": high,
-                "judged_recall_full": kinds.recall(full),
-                "lost": kinds.lost(reduced, full, allow_for_seeds),
+                "judged_recall_full": kinds.mean(full),
+                "lost": kinds.lost(reduced, full, found.allow_for_seeds),
             }
 
-        return self._rows(figures)
+        rows = self._rows(figures)
+        for name in found.lost:  # a multi-class model can also lose a class by misnaming it
+            rows["class", name]["lost"] = True
+        return rows
 
     def as_named(self, confusion: np.ndarray) -> ClassRows:
         """For a model that tells the classes apart."""
@@ -72,7 +77,7 @@ class ByClass:
             for c, name in enumerate(self._table.target_names(multiclass=True))
         }
 
-    def _rows(self, figures: Callable[[Kinds], dict[str, np.ndarray]]) -> ClassRows:
+    def _rows(self, figures: Callable[[AttackClasses], dict[str, np.ndarray]]) -> ClassRows:
         rows = {}
         for level, names, kinds in self._levels:
             columns = figures(kinds) if len(kinds.numbers) else {}

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gpu_ids.errors import InputError, join_truncated, plural
-from gpu_ids.evaluation import ranks
+from gpu_ids.judge import ranks
 from gpu_ids.options import one_of
 from gpu_ids.results.run import Run, run_names
 from gpu_ids.study_options import RANKED_BY

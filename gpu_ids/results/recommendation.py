@@ -1,17 +1,26 @@
-"""Which model and features to use. No time enters into it, so a seed decides it on any machine."""
+"""Build a run's recommendation around the configuration that ``judge.choice`` picks."""
 
+import math
+from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gpu_ids.evaluation.classes import LOST
-from gpu_ids.evaluation.verdict import GOOD
+from gpu_ids.data.needs import groups_freed
+from gpu_ids.evaluation.selections import most_typical_first
+from gpu_ids.judge import choice
+from gpu_ids.judge.bounds import unseen_share
+from gpu_ids.judge.classes import MOSTLY, SCORED_FROM
+from gpu_ids.pipeline.table import Table
 from gpu_ids.results.advice import (
     KEEP_ALL,
     NO_DETECTOR,
     ONE_FIT,
     REDUCE,
+    UNGROUPED,
+    Cheaper,
     Loss,
     Recommendation,
     Saving,
@@ -20,150 +29,167 @@ from gpu_ids.results.advice import (
 from gpu_ids.results.cells import KEY
 from gpu_ids.results.files import split_list
 from gpu_ids.results.run import Run
-from gpu_ids.study_options import BASELINE, Study
-
-USEFUL_AUC = 0.6
-USEFUL_SKILL = 0.1
-"""Recall less the false-positive rate."""
-SURE = 3
-"""Standard errors by which that must pass 0, since the best of many configurations is taken."""
+from gpu_ids.study_options import BASELINE
 
 
-def with_skill(summary: pd.DataFrame, study: Study) -> pd.DataFrame:
-    """The rows with a result, and where each works: at its own threshold, or at the budget."""
-    rows = summary[summary.folds_ok > 0]
-    at_budget = rows.matched_recall, rows.matched_fpr
-    recall, fpr = at_budget if study.max_fpr else (rows.attack_recall, rows.fpr)
-    return rows.assign(working_recall=recall, working_fpr=fpr, skill=recall - fpr)
+def recommend(run: Run, table: Table | None = None) -> list[Recommendation]:
+    """A recommendation for each backend with a result on all features, with scikit-learn's last.
 
-
-def best_model(summary: pd.DataFrame, study: Study) -> str | None:
-    """Of one backend's, on all features; None, if none is usefully above chance."""
-    rows = with_skill(summary, study)
-    full = rows[(rows.selection == BASELINE) & _is_useful(rows, study)]
-    return str(full.model[full.skill.idxmax()]) if len(full) else None
-
-
-def recommend(run: Run) -> list[Recommendation]:
-    """For each backend that has a result on all features, with scikit-learn's last."""
+    The ``table`` of flows is needed only to say what the features need and cost.
+    """
     facts = run.facts
-    rows = with_skill(run.summary, facts.study).dropna(subset="skill")
+    rows = choice.with_skill(run.summary, facts.study).dropna(subset="skill")
     # Each fit of a random subset has features of its own, so there is no list to advise.
     rows = rows[[not facts.selections[label].is_random for label in rows.selection]]
-    return [
-        _for_backend(run, rows[rows.backend == backend])
+    found = [
+        with_cautions(run, _for_backend(run, rows[rows.backend == backend]))
         for backend in facts.study.leading_backends
         if len(rows) and ((rows.backend == backend) & (rows.selection == BASELINE)).any()
     ]
+    return [with_features(advice, advice.features, table) for advice in found] if table else found
 
 
-def _is_useful(rows: pd.DataFrame, study: Study) -> pd.Series:
-    passes = np.where(study.single_split, 1, (rows.folds_ok / (study.repeats or 1)).clip(1))
-    attacks, benign = (rows.tp + rows.fn) * passes, (rows.fp + rows.tn) * passes
-    flagged = (rows.working_recall * attacks + rows.working_fpr * benign) / (attacks + benign)
-    error = np.sqrt(flagged * (1 - flagged) * (1 / attacks + 1 / benign))
-    return (rows.skill >= USEFUL_SKILL) & (rows.skill > SURE * error) & ~(rows.roc_auc < USEFUL_AUC)
+def with_features(advice: Recommendation, features: list[str], table: Table) -> Recommendation:
+    """The advice with that list, and with what a sensor must collect and pay for it."""
+    if not features:
+        return advice
+    needs = defaultdict(list)
+    if table.needs:
+        for name in features:
+            needs[table.needs.get(name, UNGROUPED)].append(name)
+    advice = replace(
+        advice, features=features, needs=dict(needs), frees=groups_freed(features, table.needs)
+    )
+    if not table.costs:
+        return advice
+    cost = table.costs.of(map(table.names.index, features))
+    return replace(advice, cost=cost, cost_full=table.costs.of(range(len(table.names))))
+
+
+def with_cautions(run: Run, advice: Recommendation) -> Recommendation:
+    """The advice with what limits it: a weak detector, and classes that are missed or too small."""
+    is_weak = advice.recall is not None and choice.is_weak(
+        advice.recall, advice.fpr or 0, run.facts.study
+    )
+    findings = [
+        found.message
+        for found in run.facts.audit.findings
+        if found.severity == "serious" or (found.check == "shift" and (is_weak or not advice.model))
+    ]
+    classes = _rows_of(run.per_class, advice.backend, BASELINE, advice.model)
+    classes = classes[classes.level == "class"].sort_values("rows", ascending=False, kind="stable")
+    recalls = dict(zip(classes["class"], classes.judged_recall.fillna(classes.recall), strict=True))
+    missed = {name: recall for name, recall in recalls.items() if recall < MOSTLY}
+    too_few = [
+        name for name in classes["class"][classes.distinct_rows < SCORED_FROM] if name not in missed
+    ]
+    return replace(advice, weak=is_weak, findings=findings, mostly_missed=missed, too_few=too_few)
+
+
+def typical_features(cells: pd.DataFrame, row: pd.Series) -> list[str]:
+    """The list of the fit that differs least from the other fits' lists."""
+    fits = _rows_of(cells, *row[KEY])
+    lists = [tuple(split_list(cell)) for cell in fits.features[fits.status == "ok"]]
+    return list(most_typical_first(lists)[0])
 
 
 def _for_backend(run: Run, rows: pd.DataFrame) -> Recommendation:
     study, full = run.facts.study, rows[rows.selection == BASELINE].set_index("model", drop=False)
-    useful = best_model(rows, study)
+    useful = choice.best_model(rows, study)
     best = full.loc[[useful or full.skill.idxmax()]].iloc[0]
-    ranked = _ranked(rows[(rows.selection != BASELINE) & rows.delta_recall.notna()], full)
+    ranked = choice.ranked_subsets(rows, best.model)
     best_subsets = dict(ranked.drop_duplicates("model")[["model", "selection"]].to_numpy())
-    usable = ranked[ranked.usable & _is_useful(ranked, study)]
-    rivals = (row for _, row in usable.iterrows() if _rivals(run, row, best))
-    chosen = next(rivals, best if useful else None)
-    outcome = NO_DETECTOR if chosen is None else KEEP_ALL if chosen is best else REDUCE
-    findings = [
-        found.message
-        for found in run.facts.audit.findings
-        if found.severity == "serious" or (outcome == NO_DETECTOR and found.check == "shift")
-    ]
-    model = best.model if chosen is None else chosen.model
-    sizes = [
-        *ranked.n_features[ranked.model == model],
-        *run.search.n_features[run.search.model == model],
-    ]
+    if ranked.usable.any():
+        outcome, chosen = REDUCE, ranked.iloc[0]
+    else:
+        outcome, chosen = KEEP_ALL if useful else NO_DETECTOR, best
+    searched = run.search[run.search.model == chosen.model]
+    sizes = [*ranked.n_features[ranked.model == chosen.model], *searched.n_features]
     common: dict[str, Any] = {
         "backend": best.backend,
         "outcome": outcome,
         "features_from": ONE_FIT,
-        "sizes_tried": sorted({round(k) for k in sizes if k < full.n_features[model]}),
-        "findings": findings,
+        "sizes_tried": sorted({round(k) for k in sizes if k < full.n_features[chosen.model]}),
+        "findings": [],
         "best_model": best.model,
         "best_subsets": best_subsets,
     }
-    if chosen is None:
+    if outcome == NO_DETECTOR:
         common |= dict.fromkeys(("model", "selection", "recall", "fpr", "lost", "saved"))
-        return Recommendation(**common, features=[])
-    if outcome == REDUCE:
-        best_subsets[model] = chosen.selection
+        return Recommendation(**common, features=[], ranks_well=choice.ranks_well(full, study))
+    is_reduced, baseline = outcome == REDUCE, full.loc[[chosen.model]].iloc[0]
+    if is_reduced:
+        best_subsets[chosen.model] = chosen.selection
     return Recommendation(
         **common,
-        model=model,
+        model=chosen.model,
         selection=chosen.selection,
-        features=typical_features(run.results, chosen),
+        features=_features(run, chosen),
         recall=chosen.working_recall,
         fpr=chosen.working_fpr,
-        lost=_loss(chosen) if outcome == REDUCE else None,
-        saved=_savings(run, chosen, full.loc[[model]].iloc[0]) if outcome == REDUCE else None,
+        lost=_loss(chosen) if is_reduced else None,
+        saved=_savings(run, chosen, baseline) if is_reduced else None,
+        cheaper=_cheaper(run, ranked, chosen),
+        precision=_precision(run, chosen),
+        export_max_fpr=_export_budget(run),
     )
 
 
-def _ranked(subsets: pd.DataFrame, full: pd.DataFrame) -> pd.DataFrame:
-    """The usable ones first, from the cheapest and smallest; then the others, from the closest."""
-    is_good = subsets.verdict.isin(GOOD)
-    # One that still needs every column, as PCA does, has to be better to be worth using.
-    saves = subsets.n_features < subsets.model.map(full.n_features).astype(float)
-    usable = is_good & subsets.lost_attacks.isna() & (subsets.threshold != "none")
-    return subsets.assign(
-        usable=usable & (saves | (subsets.verdict == "better")),
-        doubtful=~is_good,
-        whole=~saves,
-        worse=subsets.verdict == "worse",
-        price=subsets.cost.astype(float).where(is_good, 0).fillna(0),
-        size=subsets.n_features.where(is_good, 0),
-    ).sort_values(
-        ["usable", "whole", "doubtful", "worse", "price", "size", "skill"],
-        ascending=[False, True, True, True, True, True, False],
-        kind="stable",
+def _rows_of(frame: pd.DataFrame, backend: str, selection: str, model: str | None) -> pd.DataFrame:
+    return frame[
+        (frame.backend == backend) & (frame.selection == selection) & (frame.model == model)
+    ]
+
+
+def _features(run: Run, row: pd.Series) -> list[str]:
+    search = run.facts.search
+    if (
+        search
+        and search.features
+        and [search.backend, search.selection, search.model] == list(row[KEY])
+    ):
+        return search.features
+    return typical_features(
+        run.results if row.selection in run.facts.selections else run.untimed, row
     )
 
 
-def _rivals(run: Run, subset: pd.Series, best: pd.Series) -> bool:
-    """Whether it may stand in for the best model on all features. Another model's subset must be
-    within the margins of that one itself, or two margins would add up."""
-    if subset.model == best.model:
-        return True
-    if subset.verdict == "better" and subset.skill > best.skill:
-        return True
-    study = run.facts.study
-    ours, theirs = (
-        _of(run.per_class, row).set_index(["level", "class"]).pipe(_class_recalls)
-        for row in (subset, best)
+def _cheaper(run: Run, subsets: pd.DataFrame, chosen: pd.Series) -> Cheaper | None:
+    search, candidates = run.facts.search, [subsets]
+    if search and search.within_margins_from and search.backend == chosen.backend:
+        candidates.append(run.search[run.search.n_features >= search.within_margins_from])
+    found = choice.cheaper_choice(pd.concat(candidates, ignore_index=True), chosen)
+    if found is None:
+        return None
+    return Cheaper(
+        selection=found.selection,
+        features=typical_features(run.results if pd.notna(found.folds_ok) else run.untimed, found),
+        false_alarms=found.false_alarms,
+        misses=found.misses,
+        false_alarms_full=found.false_alarms_full,
+        misses_full=found.misses_full,
+        class_shortfall=None if pd.isna(found.class_shortfall) else found.class_shortfall,
+        cost=None if pd.isna(found.cost) else found.cost,
     )
-    return bool(
-        subset.working_recall >= best.working_recall - study.margin
-        and subset.working_fpr <= best.working_fpr + study.fpr_margin
-        and not (theirs - ours >= LOST).any()
-    )
 
 
-def _class_recalls(classes: pd.DataFrame) -> pd.Series:
-    return classes.judged_recall.fillna(classes.recall)
+def _precision(run: Run, row: pd.Series) -> float | None:
+    """Bayes' rule at the user's share of attacks. Where no false alarm was seen, their rate is
+    taken at its 95% upper bound."""
+    if not (share := run.facts.study.attack_share):
+        return None
+    fpr = row.working_fpr or unseen_share(round(row.tested_benign))
+    return row.working_recall * share / (row.working_recall * share + fpr * (1 - share))
 
 
-def _of(frame: pd.DataFrame, row: pd.Series) -> pd.DataFrame:
-    return frame[(frame[KEY] == row[KEY]).all(axis=1)]
-
-
-def typical_features(results: pd.DataFrame, row: pd.Series) -> list[str]:
-    """The list of that row's most typical fit. A vote could keep two twins, or neither."""
-    cells = _of(results, row)
-    lists = [split_list(cell) for cell in cells.features[cells.status == "ok"]]
-    sets = [set(each) for each in lists]
-    return lists[int(np.argmin([sum(len(one ^ other) for other in sets) for one in sets]))]
+def _export_budget(run: Run) -> float | None:
+    """The lowest budget that the training flows can show, if the study's is below it. Both put the
+    threshold above every benign score."""
+    budget, distinct = run.facts.study.max_fpr, run.facts.training_benign
+    if not (budget and distinct) or budget >= (lowest := min(unseen_share(distinct), 0.9)):
+        return None
+    step = 10 ** (math.floor(math.log10(lowest)) - 1)
+    return round(math.ceil(lowest / step) * step, 12)
 
 
 def _loss(row: pd.Series) -> Loss:

@@ -15,10 +15,12 @@ from gpu_ids.evaluation.metrics import COUNTS, METRICS
 from gpu_ids.evaluation.selections import against_random, stability
 from gpu_ids.pipeline.table import Table
 from gpu_ids.results import comparison, per_class
-from gpu_ids.results.cells import KEY, Cell, Configuration, skill
-from gpu_ids.results.comparison import Comparer, Comparison
+from gpu_ids.results.cells import KEEPS_EVERY_FEATURE, KEY, Cell, Configuration, skill
+from gpu_ids.results.comparison import Comparer, JudgedPair
 from gpu_ids.study_options import BASELINE, Study
 
+SKIPPED = "skipped"
+"""In place of a verdict, for a selection that keeps every feature."""
 _MEANS = (
     "n_features",
     *COUNTS,
@@ -50,6 +52,7 @@ FIRST_COLUMNS = (
     "folds_ok",
 )
 _LATER_MEANS = ("train_s", "score_s")
+_DEPLOYED = ("deployed_recall", "deployed_fpr", "deployed_shortfall")
 _AGAINST = (
     *(
         name + end
@@ -69,6 +72,9 @@ COLUMNS = (
     *(f"against_{name}" for name in _AGAINST),
     "cost",
     "disturbed",
+    *comparison.LEVEL_COLUMNS,
+    *_DEPLOYED,
+    "verdict_against_best",
 )
 SEARCH_COLUMNS = (
     *KEY,
@@ -80,6 +86,8 @@ SEARCH_COLUMNS = (
     "lost_attacks",
     *comparison.COLUMNS,
     "cost",
+    *comparison.LEVEL_COLUMNS,
+    *_DEPLOYED,
 )
 
 
@@ -98,7 +106,10 @@ class Summariser:
         self._distinct_folds = len(folds) // ((study.repeats or 1) if study.leaves_out else 1)
 
     def summarise(
-        self, cells: list[Cell], compared: Callable[[Configuration], Comparison | None]
+        self,
+        cells: list[Cell],
+        compared: Callable[[Configuration], JudgedPair | None],
+        further_columns: Callable[[Configuration], dict[str, Any]],
     ) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The summary, and the same by class. Only the comparisons draw on any extra rounds."""
         grouped: dict[Configuration, list[Cell]] = defaultdict(list)
@@ -125,9 +136,11 @@ class Summariser:
                     rivals = [cell for each in drawn for cell in each.values()]
                     row |= _against_chance(list(reduced.values()), rivals)
             if paired and (found := compared(key)):
-                row |= found.row
+                row |= found.row | further_columns(key)
                 class_rows += [key._asdict() | one for one in self._classes(pairs, paired, found)]
-            if len(paired) < len(self._folds):
+            if all(cell.row["reason"] == KEEPS_EVERY_FEATURE for cell in fits):
+                row |= {"verdict": SKIPPED, "reason": KEEPS_EVERY_FEATURE}
+            elif len(paired) < len(self._folds):
                 row["verdict"] = "baseline" if key.selection == BASELINE else "unclear"
                 row["reason"] = _unfinished(fits, len(paired), len(self._folds))
             if against := self._study.against:
@@ -153,11 +166,11 @@ class Summariser:
         return {f"against_{name}": row[name] for name in _AGAINST}
 
     def _classes(
-        self, pairs: list[tuple[Cell, Cell]], folds: list[Fold], found: Comparison
+        self, pairs: list[tuple[Cell, Cell]], folds: list[Fold], found: JudgedPair
     ) -> Iterator[dict[str, Any]]:
         tested = self._comparer.tested(tuple(folds))
         reduced, full = (
-            tested.sides.attacks.gather([cell.predicted for cell in side]) > 0
+            tested.rows.sides.attacks.gather([cell.predicted for cell in side]) > 0
             for side in zip(*pairs, strict=True)
         )
         named = {}

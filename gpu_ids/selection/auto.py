@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gpu_ids.judge.rule import Rule
 from gpu_ids.models.forest import RandomForest
 from gpu_ids.options import FOLDS, FRACTION, ROWS
 from gpu_ids.selection import subset_test
@@ -61,8 +62,7 @@ class Auto(Selector):
         ranked = forward_ranking(self.engine, training, rng)
         scores = scores_of_ranking(ranked)
 
-        margins = self.margin or training.margins[0], self.fpr_margin or training.margins[1]
-        training = replace(training, margins=margins, max_fpr=self.max_fpr or training.max_fpr)
+        training = replace(training, rule=self._rule(training.rule))
         passes = subset_test.subset_test(
             self._cross_validator(), training, rng, self.folds, self.sample
         )
@@ -80,6 +80,15 @@ class Auto(Selector):
             if len(kept) > 1 and passes(kept - {j}):
                 kept -= {j}
         return scores, np.isin(np.arange(len(scores)), list(kept))
+
+    def _rule(self, study_rule: Rule) -> Rule:
+        return replace(
+            study_rule,
+            margin=self.margin or study_rule.margin,
+            fpr_margin=self.fpr_margin or study_rule.fpr_margin,
+            max_fpr=self.max_fpr or study_rule.max_fpr,
+            margins_given=bool(self.margin or self.fpr_margin or study_rule.margins_given),
+        )
 
     def _cross_validator(self) -> subset_test.CrossValidator:
         model = self.estimator

@@ -1,7 +1,7 @@
 """The scikit-learn selector that every selector is."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from gpu_ids.data.costs import Costs
 from gpu_ids.device import HOST, Array, Device
 from gpu_ids.errors import clamp
+from gpu_ids.judge.rule import Rule
 from gpu_ids.models.base import recoded, seen_values
 from gpu_ids.options import NOT_NEGATIVE, whole
 from gpu_ids.pipeline.cleaning import Column, clean
@@ -36,18 +37,14 @@ class Training:
     """For a selector that runs a model: how the study would scale that model's input."""
     kinds: np.ndarray | None = None
     """Each row's class by name, where ``y`` says only attack or benign; 0 is benign."""
-    margins: tuple[float, float] = (0.01, 0.005)
-    """The recall that a subset may lose, and the false-positive rate that it may add."""
-    max_fpr: float | None = None
-    """Where the study judges everything at one false-positive rate."""
+    rule: Rule = field(default_factory=Rule)
+    """What the study counts as good enough."""
     costs: Costs | None = None
-    multiclass: bool = False
-    """Whether the study judges the calls of each class, and not only attack against benign."""
 
     @property
     def verdict_labels(self) -> np.ndarray:
         """The classes that a subset must tell apart; 0 is benign."""
-        return self.y if self.multiclass else np.minimum(self.y, 1)
+        return self.y if self.rule.multiclass else np.minimum(self.y, 1)
 
     @property
     def classes_named(self) -> np.ndarray:

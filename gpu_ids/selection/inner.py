@@ -36,18 +36,20 @@ class InnerFolds:
 
     def predictions(self, subset: Sequence[int]) -> np.ndarray:
         """Each row's class, by a model that was fitted to the other folds."""
-        return self._joined(self.by_fold(subset)).astype(self._training.y.dtype)
+        classes = np.empty_like(self._training.y)
+        for rows, X in self._fit_each_fold(subset):
+            classes[rows] = self._model.classify_prepared(X)
+        return classes
 
-    def scores(self, subset: Sequence[int]) -> np.ndarray:
-        """Each row's attack score, likewise. One that gets no class scores 0."""
-        return self._joined(
-            self.by_fold(subset, lambda X: self._model.predict_prepared(X)[:, 1:].sum(axis=1))
-        )
+    def shares(self, subset: Sequence[int]) -> np.ndarray:
+        """Each row's class shares, likewise: (n, classes)."""
+        shares = np.empty((len(self._folds), self._training.classes))
+        for rows, X in self._fit_each_fold(subset):
+            shares[rows] = self._model.predict_prepared(X)
+        return shares
 
-    def by_fold(
-        self, subset: Sequence[int], answer: Callable[[Any], np.ndarray] | None = None
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Each fold's rows, and by default their classes. A fold is fitted once it is asked for."""
+    def _fit_each_fold(self, subset: Sequence[int]) -> Iterator[tuple[np.ndarray, Any]]:
+        """Fit the model without each fold in turn, and yield that fold's row numbers and values."""
         subset, training, upload = sorted(subset), self._training, self._model.device().place
         columns = self._X.T[[at for j in subset for at in range(*self._places[j : j + 2])]]
         for fold in range(self._folds.max() + 1):
@@ -56,13 +58,7 @@ class InnerFolds:
             self._model.fit_prepared(
                 X, training.y[train], training.classes, training.nominal[subset]
             )
-            yield test, (answer or self._model.classify_prepared)(new)
-
-    def _joined(self, folds: Iterator[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-        answers = np.empty(len(self._folds))
-        for rows, found in folds:
-            answers[rows] = found
-        return answers
+            yield test, new
 
     def scorer(self) -> SubsetScorer:
         """The model's own quick way if it has one; otherwise it is refitted."""
@@ -91,14 +87,8 @@ class ForestFolds:
         sample = BinnedSample(codes, labels, training.classes, np.ones_like(labels), row_folds)
         self._forests = engine(sample, seed=seed)
 
-    def predictions(self, subset: Sequence[int]) -> np.ndarray:
-        return self._forests.shares([sorted(subset)])[0].argmax(axis=0)
-
-    def scores(self, subset: Sequence[int]) -> np.ndarray:
-        return 1 - self._forests.shares([sorted(subset)])[0, 0]
-
-    def by_fold(self, subset: Sequence[int]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        yield np.arange(len(self.groups)), self.predictions(subset)
+    def shares(self, subset: Sequence[int]) -> np.ndarray:
+        return self._forests.shares([sorted(subset)])[0].T
 
 
 def _groups_and_folds(

@@ -33,7 +33,7 @@ class RowPool:
 
         self._rng, self._codes, self._kinds = rng, codes.take(first, axis=1), kinds[first]
         self._labels = training.verdict_labels[first].astype(np.int64)
-        self._classes = training.classes if training.multiclass else 2
+        self._classes = training.classes if training.rule.multiclass else 2
         # A row with copies matters more, but is not that many independent observations.
         amounts = np.sqrt(np.bincount(copy_of)) * stands_for[self._kinds]
         self._weights = _favouring_rare_classes(amounts, self._kinds)

@@ -15,7 +15,7 @@ from gpu_ids.selection.pool import RowPool
 from gpu_ids.selection.subset_test import subset_test
 
 STEPS = 12
-"""How many features are chosen one at a time. The rest follow by their last measured gains."""
+"""How many features are chosen one at a time. The rest follow by their measured gains."""
 MOST_CANDIDATES = 200
 """In wider data, a step tries only this many features: those with the highest last gains."""
 SCREENING_ROWS, SCREENING_TREES = 6000, 3
@@ -95,13 +95,14 @@ def forward_ranking(engine: Engine, training: Training, rng: np.random.Generator
         return 1 - shares[sample.labels, np.arange(pool.size)]
 
     chosen: list[int] = []
-    gains = np.full(len(remaining), np.inf)
+    gains, history = np.zeros(len(remaining)), []
     errors = errors_with_all = row_errors(remaining, 2 * SCREENING_TREES)
     while len(chosen) < STEPS and len(remaining) > 1:
         candidates = remaining[:MOST_CANDIDATES] if chosen else remaining
         screening = forests(pool.sample(SCREENING_ROWS, errors), SCREENING_TREES)
         losses = screening.losses([[*chosen, j] for j in candidates])
-        gains[candidates] = np.median(losses) - losses
+        gains[candidates] = 1 - (losses + 1e-12) / (np.median(losses) + 1e-12)
+        history.append(gains.copy())
         finalists = [candidates[i] for i in np.argsort(losses, kind="stable")[:FINALISTS]]
 
         final = forests(pool.sample(FINAL_ROWS, errors), FINAL_TREES)
@@ -109,4 +110,7 @@ def forward_ranking(engine: Engine, training: Training, rng: np.random.Generator
         chosen.append(winner)
         remaining = sorted((j for j in remaining if j != winner), key=lambda j: -gains[j])
         errors = errors_with_all + row_errors(chosen, SCREENING_TREES)
+    if history:  # one screening is noisy, and the first ones say little about what is still missing
+        mean_gains = np.mean(history[len(history) // 3 :], axis=0)
+        remaining.sort(key=lambda j: -mean_gains[j])
     return chosen + remaining

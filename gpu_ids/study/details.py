@@ -1,7 +1,6 @@
 """``details.json``: what the report shows beyond the tables."""
 
 from collections import Counter, defaultdict
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,19 +8,20 @@ import pandas as pd
 
 from gpu_ids.evaluation.curves import FPR_POINTS, RECALL_POINTS
 from gpu_ids.results.cells import Cell
+from gpu_ids.study.keys import Key
 from gpu_ids.study.plan import Plan
 
 _CURVES = ("roc", "pr")
 
 
-def gather(plan: Plan, cells: list[Cell]) -> dict[str, Any]:
+def gather(plan: Plan, keys: list[Key], cells: list[Cell]) -> dict[str, Any]:
     table, study = plan.table, plan.study
     return {
         "classes": table.target_names(study.multiclass),
         "fpr_points": FPR_POINTS.tolist(),
         "recall_points": RECALL_POINTS.tolist(),
         "models": _models(cells, study.repeats or 1),
-        "selections": _selections(plan),
+        "selections": _selections(plan, keys),
     }
 
 
@@ -45,16 +45,13 @@ def _models(cells: list[Cell], repeats: int) -> list[dict[str, Any]]:
     return found
 
 
-def _selections(plan: Plan) -> list[dict[str, Any]]:
+def _selections(plan: Plan, keys: list[Key]) -> list[dict[str, Any]]:
+    """What each selection kept in the fits of those cells."""
     grouped = defaultdict(list)
-    study, added = plan.study, plan.found[1:] if plan.found else ()
-    for fold, backend in product(
-        plan.folds.first[: 1 if study.as_published else None], study.backends
-    ):
-        for label in (*study.select, *added):
-            has_run = plan.selection_jobs(fold.number, backend, label)[-1].key in plan.outcomes
-            if has_run and (subset := plan.chosen(fold.number, backend, label).value):
-                grouped[backend, label].append(subset)
+    choices = {(plan.selection_key(key.subject, key.fold), key.size): key for key in keys}
+    for (choosing, _), key in choices.items():
+        if choosing in plan.outcomes and (subset := plan.chosen(key.subject, key.fold).value):
+            grouped[key.backend, key.subject.label].append(subset)
     return [
         {
             "backend": backend,

@@ -32,6 +32,7 @@ class Fitting:
 
     def to(self, rows: np.ndarray, watch: Stopwatch | None = None) -> Trained:
         model, watch = self.detector.model, watch or Stopwatch(fits=0)
+        model.breaks_ties = bool(self.study.max_fpr)
         if isinstance(model, NoveltyModel) and (self.study.benign_only or model.ignores_attacks):
             return self._to_benign(model, rows, watch)
         detector, (y, classes) = self.detector, self.table.targets(self.study.multiclass)

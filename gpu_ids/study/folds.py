@@ -9,7 +9,7 @@ from gpu_ids.data.dataset import Dataset
 from gpu_ids.errors import InputError, join_truncated, plural
 from gpu_ids.evaluation.folds import Fold
 from gpu_ids.evaluation.splits import assign_parts, balanced
-from gpu_ids.evaluation.verdict import benign_needed, too_few_benign
+from gpu_ids.judge.verdict import benign_needed, too_few_benign
 from gpu_ids.pipeline.table import Table
 from gpu_ids.study.hard_splits import SPLITS, Masks
 from gpu_ids.study_options import Study
@@ -35,7 +35,7 @@ class Folds:
     def everything(self) -> Fold:
         """What a recipe's as-published run cleans and selects by."""
         every = np.ones(len(self.table.labels), bool)
-        return Fold(0, self.first[0].seed, "", every, every)
+        return Fold(0, self.first[0].seed, "", every, every, every)
 
     def _make(self, number: int) -> None:
         table, study, like = self.table, self._study, self.first[0]
@@ -48,7 +48,7 @@ class Folds:
             self._made[number] = replace(like, number=number, seed=fit_seed(study, number))
         else:
             repeat = number // len(self.first)
-            masks = _random_split(table, study, _seed(study, 0, repeat))
+            masks = _random_split(table, study, split_seed(study, repeat))
             for at, mask in enumerate(masks, repeat * len(masks)):
                 self._made[at] = make_fold(table, study, at, *mask)
 
@@ -59,7 +59,9 @@ def make_folds(table: Table, study: Study, data: Dataset, notes: list[str]) -> l
     if study.single_split:
         masks = _split(table, study, data, study.seed, notes) * len(repeats)
     else:
-        masks = [m for r in repeats for m in _split(table, study, data, _seed(study, 0, r), notes)]
+        masks = [
+            m for r in repeats for m in _split(table, study, data, split_seed(study, r), notes)
+        ]
     if not all(is_train.any() and is_test.any() for _, is_train, is_test in masks):
         distinct = plural(int(table.groups.max()) + 1, "distinct row")
         raise InputError(
@@ -76,14 +78,19 @@ def make_fold(
     table: Table, study: Study, number: int, name: str, is_train: np.ndarray, is_test: np.ndarray
 ) -> Fold:
     """With the seed, and any balancing, that the study gives its fit of that number."""
+    is_offered = is_train
     if study.balancing == "under":
         seed = _seed(study, 2, 0 if study.single_split else number)
         is_train = balanced(table.targets(study.multiclass)[0], is_train, seed)
-    return Fold(number, fit_seed(study, number), name, is_train, is_test)
+    return Fold(number, fit_seed(study, number), name, is_train, is_test, is_offered)
 
 
 def fit_seed(study: Study, number: int) -> int:
     return _seed(study, 1, number)
+
+
+def split_seed(study: Study, repeat: int) -> int:
+    return _seed(study, 0, repeat)
 
 
 def _split(table: Table, study: Study, data: Dataset, seed: int, notes: list[str]) -> Masks:

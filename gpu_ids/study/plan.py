@@ -1,10 +1,10 @@
-"""A study as jobs, and what has come of them so far."""
+"""A study's units of work: what each needs, how it is built, and what has come of it so far."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,44 +13,18 @@ from gpu_ids.candidates import SELECTOR, Candidate, Lineup
 from gpu_ids.candidates.specs import parse_one
 from gpu_ids.evaluation.splits import seen_share
 from gpu_ids.execution.workers import Outcome, Unit
-from gpu_ids.pipeline.cleaning import Cleaning
 from gpu_ids.pipeline.table import Table
-from gpu_ids.results.cells import Cell, skill
+from gpu_ids.results.cells import KEEPS_EVERY_FEATURE, Cell, skill
 from gpu_ids.results.facts import Facts
 from gpu_ids.results.files import join_list
+from gpu_ids.study.deployment import DeployUnit
 from gpu_ids.study.folds import Folds
+from gpu_ids.study.keys import Job, Key, Kind, Subject
 from gpu_ids.study.units import NEEDS_ATTACKS, CellUnit, CleanUnit, SelectUnit, Subset
-from gpu_ids.study_options import RANKING, Study
+from gpu_ids.study_options import BASELINE, Study
 
-
-class Key(NamedTuple):
-    """Names a unit: a cleaning, with a selection its subset, and with a model too its cell."""
-
-    fold: int
-    backend: str
-    selection: str = ""
-    model: str = ""
-    again: bool = False
-    """A cell that is run once more, to be timed back to back with the size that a search found."""
-
-
-class Job(NamedTuple):
-    """The units that run back to back on one worker: a cleaning, a selection or a model's cells."""
-
-    key: Key
-    selections: tuple[str, ...] = ()
-
-    @property
-    def cells(self) -> list[Key]:
-        return [self.key._replace(selection=label) for label in self.selections]
-
-
-_DRAW = "\tdraw "
-"""Starts the key of a random subset for ``--draws``. No label can, since a tab is not printable."""
 Step = tuple[Key, Unit | Outcome]
 """What to run; or its outcome, where that follows from what it needs."""
-Wanted = Mapping[tuple[str, str], Sequence[str]]
-"""The selections to run, by backend and model."""
 
 
 @dataclass
@@ -61,95 +35,138 @@ class Plan:
     folds: Folds
     facts: Facts
     outcomes: dict[Key, Outcome] = field(default_factory=dict)
-    found: tuple[str, str] | None = None
-    """The model and the selection that a search has added to the study."""
-    _sizes: dict[Key, Subset] = field(default_factory=dict)
+    _sizes: dict[tuple[Key, int], Subset] = field(default_factory=dict)
 
-    def selections_for(self, model: str) -> list[str]:
-        added = [self.found[1]] if self.found and self.found[0] == model else []
-        return self.study.selections_for(model) + added
+    @property
+    def first_round(self) -> range:
+        """The numbers of the folds whose cells are timed, and are the study's results."""
+        return range(len(self.folds.first))
 
-    def selection(self, label: str) -> Candidate:
-        return self.lineup.selections.get(label) or parse_one(label, SELECTOR, may_import=False)
+    @cached_property
+    def subjects(self) -> list[Subject]:
+        """The configurations that the user asked for, with each model's baseline first."""
+        return [
+            Subject(backend, model, selection)
+            for backend in self.study.backends
+            for model in self.study.models
+            for selection in self.study.selections_for(model)
+        ]
 
-    def first_jobs(self) -> list[Job]:
-        """Those whose cells are timed, and are the study's results."""
-        pairs = product(self.study.backends, self.study.models)
-        wanted = {(backend, model): self.selections_for(model) for backend, model in pairs}
-        return self.jobs(range(len(self.folds.first)), wanted, self.found and self.found[0])
+    @property
+    def first_keys(self) -> list[Key]:
+        return [subject.key(fold) for fold in self.first_round for subject in self.subjects]
 
-    def jobs(self, folds: Iterable[int], wanted: Wanted, again: str | None = None) -> list[Job]:
-        """With all that they need. ``again`` is a model whose cells are to be timed once more."""
-        jobs = []
-        for number, backend in product(folds, self.study.backends):
-            models = {model: labels for (on, model), labels in wanted.items() if on == backend}
-            for label in (label for labels in models.values() for label in labels):
-                jobs += self.selection_jobs(number, backend, label)
-            jobs += [
-                Job(Key(number, backend, "", model, model == again), tuple(labels))
-                for model, labels in models.items()
-            ]
-        return list(dict.fromkeys(jobs))
+    def selection(self, subject: Subject) -> Candidate:
+        if subject.size:
+            return parse_one(subject.label, SELECTOR, may_import=False)
+        return self.lineup.selections[subject.selection]
 
-    def selection_jobs(self, fold: int, backend: str, label: str) -> list[Job]:
-        return [Job(self._choosing(fold, backend, each)) for each in ("", label)]
+    def jobs(
+        self, subjects: Iterable[Subject], folds: Iterable[int], kind: Kind = Kind.FIT
+    ) -> list[Job]:
+        """A job for each fold and model, each after the units that it waits for."""
+        by_model = defaultdict[tuple[str, str], list[Subject]](list)
+        for subject in dict.fromkeys(subjects):
+            by_model[subject.backend, subject.model].append(subject)
+        jobs = [
+            tuple(subject.key(fold, kind) for subject in group)
+            for fold in folds
+            for group in by_model.values()
+        ]
+        return self.with_prerequisites(jobs)
 
-    def restore(self, outcomes: dict[Key, Outcome]) -> None:
-        """Take up an earlier run's. A failure gets another try, as does all that rests on one."""
-        for key in sorted(outcomes, key=lambda key: (bool(key.model), bool(key.selection))):
-            needs = [""] if key.selection else []
-            needs += [key.selection] if key.model and not key.selection.startswith(_DRAW) else []
-            if outcomes[key].status != "failed" and self._has(key, needs):
-                self.outcomes[key] = outcomes[key]
+    def with_prerequisites(self, jobs: Iterable[Job]) -> list[Job]:
+        def in_order(job: Job) -> Iterator[Job]:
+            for needed in self._waits_for(job):
+                yield from in_order((needed,))
+            yield job
+
+        return list(dict.fromkeys(step for job in jobs for step in in_order(job)))
 
     def is_ready(self, job: Job) -> bool:
-        return self._has(job.key, [""] if job.key.selection else job.selections)
+        return all(key in self.outcomes for key in self._waits_for(job))
+
+    def restore(self, stored: Iterable[tuple[Key, Outcome]]) -> None:
+        """Take up an earlier run's outcomes. A failure gets another try, as does all that rests
+        on one."""
+        entries = [
+            (key._replace(kind=Kind(key.kind), columns=tuple(key.columns)), outcome)
+            for key, outcome in stored
+        ]
+        for key, outcome in sorted(entries, key=lambda entry: list(Kind).index(entry[0].kind)):
+            needed = self._needs(key)
+            if outcome.status != "failed" and (needed is None or needed in self.outcomes):
+                self.outcomes[key] = outcome
 
     def begun_elsewhere(self, job: Job, worker: str) -> list[Key]:
         """Times from two workers cannot be compared, so a job that another began starts again."""
-        keys = list(filter(self.is_timed, job.cells))
+        keys = list(filter(self.is_timed, job))
         begun = [key for key in keys if key in self.outcomes]
         moved = len(begun) < len(keys) and any(self.outcomes[k].worker != worker for k in begun)
         return begun if moved else []
 
     def is_timed(self, key: Key) -> bool:
-        is_first = 0 <= key.fold < len(self.folds.first)
-        return is_first and (key.again or not self._is_size(key.selection))
+        is_extra = key.kind == Kind.FIT and bool(key.size or key.columns)
+        return key.fold in self.first_round and key.kind != Kind.DEPLOY and not is_extra
 
     def steps_left(self, job: Job) -> list[Step]:
-        key, steps = job.key, list[Step]()
-        source = self.folds.everything if self.study.as_published else self.folds[key.fold]
-        if key.model:
-            steps += self._fits(job)
-        elif not key.selection:
-            steps.append((key, CleanUnit(self.study, key.backend, source, self.is_timed(key))))
-        elif (cleaned := self.chosen(key.fold, key.backend)).value:
-            selection, cleaning = self.selection(key.selection), cleaned.value.cleaning
-            users = self.folds.first if self.study.as_published else [source]
-            users = users if self.is_timed(key) else []
-            unit = SelectUnit(self.study, key.backend, source, selection, cleaning, users)
-            steps.append((key, unit))
-        else:
-            steps.append((key, cleaned))
-        return [step for step in steps if step[0] not in self.outcomes]
+        return [(key, self._work(key)) for key in job if key not in self.outcomes]
 
-    def cells(self) -> list[Cell]:
-        """Selections vary fastest, as they ran."""
-        keys = (key for job in self.first_jobs() for key in job.cells)
-        return [self.cell(key) for key in keys if key in self.outcomes]
+    def cleaning_key(self, fold: int, backend: str) -> Key:
+        return Key(Kind.CLEAN, 0 if self.study.as_published else fold, backend)
 
-    def untimed_cells(self) -> list[Cell]:
-        """Those of the search and of the extra rounds."""
-        keys = (key for key in self.outcomes if key.model and not key.selection.startswith(_DRAW))
-        return [self.cell(key) for key in sorted(keys) if not self.is_timed(key)]
+    def selection_key(self, subject: Subject, fold: int) -> Key:
+        """The unit that selects or ranks for that subject in that fold."""
+        kind = Kind.RANK if subject.size else Kind.SELECT
+        fold = 0 if self.study.as_published else fold
+        return Key(kind, fold, subject.backend, selection=subject.selection)
+
+    def useful(self, fold: int, backend: str) -> list[int]:
+        """The columns that are neither constant nor duplicated in that fold's training rows."""
+        cleaning = self.outcomes[self.cleaning_key(fold, backend)].value.cleaning
+        return cleaning.useful(range(len(self.table.names)))
+
+    def chosen(self, subject: Subject, fold: int) -> Outcome:
+        """The outcome whose value is the subject's ``Subset`` in that fold."""
+        if subject.columns:
+            return Outcome("ok", Subset(list(subject.columns)))
+        key = self.selection_key(subject, fold)
+        outcome = self.outcomes[key]
+        if not (subject.size and (ranking := outcome.value)):
+            return outcome
+        if (key, subject.size) not in self._sizes:
+            best = sorted(ranking.scores, key=ranking.scores.get, reverse=True)[: subject.size]
+            kept = sorted(self._column_numbers[name] for name in best)
+            self._sizes[key, subject.size] = replace(ranking, kept=kept, notes=[], seen_shares={})
+        return replace(outcome, value=self._sizes[key, subject.size])
+
+    def draws(self, key: Key) -> list[Key]:
+        """The random subsets that ``--draws`` fits beside a finished, timed cell."""
+        if not (self.study.draws and self.is_timed(key) and self.outcomes[key].value):
+            return []
+        size = len(self.chosen(key.subject, key.fold).value.kept)
+        useful = self.useful(key.fold, key.backend)
+        if size >= len(useful):
+            return []
+        rng = np.random.default_rng([self.folds[key.fold].seed, size])
+        drawn = (rng.choice(useful, size, replace=False) for _ in range(self.study.draws))
+        return [
+            key.subject.baseline._replace(columns=tuple(sorted(columns.tolist()))).key(key.fold)
+            for columns in drawn
+        ]
+
+    def cells(self, keys: Iterable[Key]) -> list[Cell]:
+        """The cells among those keys that have ended."""
+        return [self.cell(key) for key in keys if key.is_cell and key in self.outcomes]
 
     def cell(self, key: Key) -> Cell:
-        fold, outcome = self.folds[key.fold], self.outcomes[key]
+        subject, fold, outcome = key.subject, self.folds[key.fold], self.outcomes[key]
         backend = backend_for(self.study, key.backend)
-        subset = self.chosen(key.fold, key.backend, key.selection).value or Subset()
+        subset = self.chosen(subject, key.fold).value or Subset()
         (stage,) = self.lineup.models[key.model].stages(backend)
-        selecting = self.selection(key.selection).stages(backend)
-        row: dict[str, Any] = key._asdict() | {
+        selecting = self.selection(subject).stages(backend)
+        row: dict[str, Any] = subject.configuration._asdict() | {
+            "fold": key.fold,
             "status": outcome.status,
             "reason": outcome.reason,
             "worker": outcome.worker,
@@ -169,11 +186,11 @@ class Plan:
             row |= {"select_s": subset.seconds, "test_seen_share": self._seen(key, subset)}
         if not (fitted := outcome.value):
             return Cell(row)
-        notes = [f"{key.selection}: {note}" for note in subset.notes]
+        notes = [f"{subject.label}: {note}" for note in subset.notes]
         notes += [f"{key.model}: {note}" for note in fitted.notes]
         remarks = dict.fromkeys([*(step.fallback for step in (stage, *selecting)), *notes])
-        draws = (self.outcomes.get(draw) for draw in self._draws(key, len(subset.kept)))
-        before = self.outcomes.get(key._replace(again=False), outcome).value or fitted
+        draws = (self.outcomes.get(draw) for draw in self.draws(key))
+        first_fit = self.outcomes.get(key._replace(kind=Kind.FIT), outcome).value or fitted
         return Cell(
             row | fitted.figures | {"reason": "; ".join(filter(None, remarks))},
             fitted.predicted,
@@ -183,42 +200,40 @@ class Plan:
             len(self.useful(key.fold, key.backend)),
             [skill(draw.value.figures) for draw in draws if draw and draw.value],
             notes,
-            before.details | fitted.details,
+            first_fit.details | fitted.details,
         )
 
-    def chosen(self, fold: int, backend: str, selection: str = "") -> Outcome:
-        """A fold's cleaning, or its subset. All the sizes of a search are cut from one ranking."""
-        outcome = self.outcomes[self._choosing(fold, backend, selection)]
-        if not (self._is_size(selection) and (ranking := outcome.value)):
-            return outcome
-        if (key := Key(fold, backend, selection)) not in self._sizes:
-            size, place = self.selection(selection).steps[0].options["k"], self._places
-            best = sorted(ranking.scores, key=ranking.scores.get, reverse=True)[:size]
-            kept = sorted(place[name] for name in best)
-            self._sizes[key] = replace(ranking, kept=kept, notes=[], seen_shares={})
-        return replace(outcome, value=self._sizes[key])
-
-    def useful(self, fold: int, backend: str) -> list[int]:
-        return self._cleaning(fold, backend).useful(range(len(self.table.names)))
-
     @cached_property
-    def _places(self) -> dict[str, int]:
+    def _column_numbers(self) -> dict[str, int]:
         return {name: j for j, name in enumerate(self.table.names)}
 
-    def _is_size(self, selection: str) -> bool:
-        return self.study.search and selection.startswith(f"{RANKING}:")
+    def _needs(self, key: Key) -> Key | None:
+        """The unit from whose outcome this one is built."""
+        if key.kind == Kind.CLEAN:
+            return None
+        if key.kind in (Kind.SELECT, Kind.RANK) or key.columns:
+            return self.cleaning_key(key.fold, key.backend)
+        return self.selection_key(key.subject, key.fold)
 
-    def _choosing(self, fold: int, backend: str, selection: str) -> Key:
-        """The unit that cleans or selects for that fold."""
-        label = RANKING if self._is_size(selection) else selection
-        return Key(0 if self.study.as_published else fold, backend, label)
+    def _waits_for(self, job: Job) -> list[Key]:
+        needed = list(filter(None, map(self._needs, job)))
+        for key in filter(self._may_be_skipped, job):
+            needed += [self.selection_key(key.subject, fold) for fold in self.first_round]
+        return list(dict.fromkeys(needed))
 
-    def _has(self, key: Key, selections: Sequence[str]) -> bool:
-        """Whether those selections are known for its fold. An empty one is the cleaning."""
-        return all(self._choosing(key.fold, key.backend, s) in self.outcomes for s in selections)
+    def _may_be_skipped(self, key: Key) -> bool:
+        """Whether the cell is skipped if its selection keeps everything. A recipe runs as given."""
+        is_subset = key.is_cell and key.selection != BASELINE and not key.size
+        return is_subset and self.is_timed(key) and not self.study.only
 
-    def _cleaning(self, fold: int, backend: str) -> Cleaning:
-        return self.chosen(fold, backend).value.cleaning
+    def _keeps_every_feature(self, subject: Subject) -> bool:
+        for fold in self.first_round:
+            subset = self.chosen(subject, fold).value
+            if not subset or subset.transforms:
+                return False
+            if len(subset.kept) < len(self.useful(fold, subject.backend)):
+                return False
+        return True
 
     def _seen(self, key: Key, subset: Subset) -> float:
         if subset.kept and key.fold not in subset.seen_shares:
@@ -226,47 +241,49 @@ class Plan:
             subset.seen_shares[key.fold] = seen_share(groups, fold.is_train, fold.is_test)
         return subset.seen_shares.get(key.fold, np.nan)
 
-    def _draws(self, key: Key, size: int) -> list[Key]:
-        count = self.study.draws if self.is_timed(key) else 0
-        return [
-            Key(key.fold, key.backend, f"{_DRAW}{i} of {size}", key.model) for i in range(count)
-        ]
+    def _work(self, key: Key) -> Unit | Outcome:
+        study = self.study
+        source = self.folds.everything if study.as_published else self.folds[key.fold]
+        if key.kind == Kind.CLEAN:
+            return CleanUnit(study, key.backend, source, self.is_timed(key))
+        cleaned = self.outcomes[self.cleaning_key(key.fold, key.backend)]
+        if key.kind not in (Kind.SELECT, Kind.RANK):
+            return self._fitting(key, cleaned)
+        if not cleaned.value:
+            return cleaned
+        if key.kind == Kind.RANK:
+            selection = parse_one(key.selection, SELECTOR, may_import=False)
+        else:
+            selection = self.lineup.selections[key.selection]
+        users = self.folds.first if study.as_published else [source]
+        timed_users = users if self.is_timed(key) else []
+        return SelectUnit(
+            study, key.backend, source, selection, cleaned.value.cleaning, timed_users
+        )
 
-    def _fits(self, job: Job) -> list[Step]:
-        number, backend = job.key[:2]
-        fold, model = self.folds[number], self.lineup.models[job.key.model]
-        steps, draws = list[Step](), dict[int, list[Key]]()
+    def _fitting(self, key: Key, cleaned: Outcome) -> Unit | Outcome:
+        subject, chosen = key.subject, self.chosen(key.subject, key.fold)
+        if not (subset := chosen.value):
+            return replace(chosen, reason=f"in selection: {chosen.reason}")
+        if reason := self._reason_to_skip(key, subset):
+            return replace(chosen, status="skipped", value=None, reason=reason, seconds=0)
+        fold, model = self.folds[key.fold], self.lineup.models[key.model]
+        transformer = self.selection(subject).last() if subset.transforms else None
+        if key.kind == Kind.DEPLOY:
+            return DeployUnit(self.study, key.backend, fold, model, subset.kept, transformer)
+        columns = [cleaned.value.cleaning.columns[j] for j in subset.kept]
+        is_timed, is_new = self.is_timed(key), key.kind == Kind.FIT or key.size > 0
+        return CellUnit(
+            *(self.study, key.backend, fold, model, subset.kept, columns, transformer),
+            is_timed=is_timed,
+            measure_latency=is_timed and is_new and key.fold == 0,
+        )
 
-        def unit(kept: list[int], **more: Any) -> CellUnit:
-            columns = [self._cleaning(number, backend).columns[j] for j in kept]
-            return CellUnit(self.study, backend, fold, model, kept, columns, **more)
-
-        for key in job.cells:
-            chosen = self.chosen(number, backend, key.selection)
-            if not (subset := chosen.value):
-                work: Unit | Outcome = replace(chosen, reason=f"in selection: {chosen.reason}")
-            elif not subset.kept:
-                nothing = "the selection kept no usable feature"
-                nothing = (
-                    f"{key.selection}: {NEEDS_ATTACKS}"
-                    if NEEDS_ATTACKS in subset.notes
-                    else nothing
-                )
-                work = replace(chosen, status="skipped", value=None, reason=nothing, seconds=0)
-            else:
-                is_timed = self.is_timed(key)
-                is_new = not key.again or self._is_size(key.selection)
-                work = unit(
-                    subset.kept,
-                    transformer=self.selection(key.selection).last() if subset.transforms else None,
-                    is_timed=is_timed,
-                    measure_latency=is_timed and is_new and number == 0,
-                )
-                draws[len(subset.kept)] = self._draws(key, len(subset.kept))
-            steps.append((key, work))
-        for size, keys in sorted(draws.items()):
-            useful, rng = self.useful(number, backend), np.random.default_rng([fold.seed, size])
-            for key in keys if size < len(useful) else ():
-                kept = sorted(rng.choice(useful, size, replace=False).tolist())
-                steps.append((key, unit(kept, is_timed=False)))
-        return steps
+    def _reason_to_skip(self, key: Key, subset: Subset) -> str:
+        if NEEDS_ATTACKS in subset.notes:
+            return f"{key.subject.label}: {NEEDS_ATTACKS}"
+        if not subset.kept:
+            return "the selection kept no usable feature"
+        if self._may_be_skipped(key) and self._keeps_every_feature(key.subject):
+            return KEEPS_EVERY_FEATURE
+        return ""

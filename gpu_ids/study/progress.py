@@ -1,11 +1,12 @@
 """What a study is doing, and how long it has left."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from statistics import fmean
 
 from gpu_ids.study.folds import ALL_TRAINING
-from gpu_ids.study.plan import Job, Key, Plan
+from gpu_ids.study.keys import Job, Key
+from gpu_ids.study.plan import Plan
 
 Progress = Callable[[int, int, str], None]
 """Told the cells done, the cells in all, and what is starting."""
@@ -19,11 +20,11 @@ class ProgressReporter:
         self._units, self._cells = set[Key](), set[Key]()
         self._phase = ""
 
-    def expect(self, jobs: list[Job], phase: str) -> None:
+    def expect(self, jobs: Sequence[Job], phase: str) -> None:
         """The search and the extra rounds add work as they go, so their end cannot be foreseen."""
         self._phase = phase
-        self._cells |= {key for job in jobs for key in job.cells}
-        self._units |= self._cells | {job.key for job in jobs if not job.selections}
+        self._cells |= {key for job in jobs for key in job if key.is_cell}
+        self._units |= {key for job in jobs for key in job}
 
     def __call__(self, key: Key, worker: str) -> None:
         self._workers.add(worker)
@@ -32,7 +33,8 @@ class ProgressReporter:
         unit = "repeat" if self._plan.study.single_split else "fold"
         where = "all rows" if key.fold == ALL_TRAINING else f"{unit} {key.fold + 1}"
         doing = f"selecting by {key.selection}" if key.selection else "cleaning"
-        doing = f"{key.model} on {key.selection.strip()}" if key.model else doing
+        features = f"a list of {len(key.columns)}" if key.columns else key.subject.label
+        doing = f"{key.model} on {features}" if key.model else doing
         done = len(self._cells.intersection(self._plan.outcomes))
         left = f"{self._phase}; " if self._phase else ""
         if done and not self._phase:
@@ -45,14 +47,14 @@ class ProgressReporter:
         alike, related = defaultdict(list), defaultdict(list)
         for key, outcome in self._plan.outcomes.items():
             seconds = max(0, outcome.seconds - (outcome.value.compile_s if outcome.value else 0))
-            alike[key[1:4]].append(seconds)
+            alike[key.subject].append(seconds)
             for group in ((key.backend, key.model), bool(key.model)):
                 related[group].append(seconds)
         total = 0.0
         for kind, left in Counter(
-            key[1:4] for key in self._units - self._plan.outcomes.keys()
+            key.subject for key in self._units - self._plan.outcomes.keys()
         ).items():
-            backend, _, model = kind
+            backend, model = kind.backend, kind.model
             known = alike[kind] or related[backend, model] or related[bool(model)] or [0]
             total += left * fmean(known)
         return total / len(self._workers)

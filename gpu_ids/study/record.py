@@ -33,6 +33,8 @@ def at_start(
     """``parts`` are the data, and the test if there is one."""
     given, rest = np.split(np.arange(len(table.labels)), [table.given_rows])
     described = [_data(part, table, rows) for part, rows in zip(parts, (given, rest), strict=False)]
+    # With a split by time, export also sets a threshold on the earlier flows alone.
+    training = np.flatnonzero(folds[0].is_offered) if study.split == "time" else given
     return facts.Facts(
         format_version=facts.FORMAT_VERSION,
         state="running",
@@ -60,6 +62,7 @@ def at_start(
         hardware=hardware,
         recommendations=[],
         needs=table.needs,
+        training_benign=table.distinct(training[table.labels[training] == 0]),
     )
 
 

@@ -10,29 +10,43 @@ from gpu_ids.candidates import Lineup
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.inputs import Inputs
 from gpu_ids.errors import InputError
-from gpu_ids.evaluation.roc import Scores
 from gpu_ids.execution import memory
 from gpu_ids.execution.cluster import Cluster
 from gpu_ids.execution.isolated import Isolated
 from gpu_ids.execution.phases import Phases, seconds_before
 from gpu_ids.execution.workers import Outcome, Workers
+from gpu_ids.judge.roc import Scores
 from gpu_ids.pipeline.cleaning import Cleaning, Column, Profile
 from gpu_ids.pipeline.table import build_table
 from gpu_ids.results import folder
 from gpu_ids.results.journal import PROGRESS, Journal
 from gpu_ids.results.run import Run
+from gpu_ids.study.deployment import DeployedRates
 from gpu_ids.study.estimate import Estimate, Shape
-from gpu_ids.study.inquiry import Inquiry
-from gpu_ids.study.plan import Key, Plan
+from gpu_ids.study.keys import Key
+from gpu_ids.study.method import carry_out
+from gpu_ids.study.plan import Plan
 from gpu_ids.study.prepare import check_classes, make_plan
 from gpu_ids.study.progress import Progress, ProgressReporter
 from gpu_ids.study.resume import check_same_data, earlier_facts
 from gpu_ids.study.schedule import Schedule
 from gpu_ids.study.units import Cleaned, Fitted, Subset
+from gpu_ids.study.workbench import Workbench
 from gpu_ids.study_options import Study
 from gpu_ids.threads import limit_threads
 
-_JOURNALLED = (Key, Outcome, Cleaned, Cleaning, Column, Profile, Subset, Fitted, Scores)
+_JOURNALLED = (
+    Key,
+    Outcome,
+    Cleaned,
+    Cleaning,
+    Column,
+    Profile,
+    Subset,
+    Fitted,
+    Scores,
+    DeployedRates,
+)
 
 
 class Interrupted(KeyboardInterrupt):
@@ -135,13 +149,10 @@ class Runner:
         try:
             journal = _open_journal(plan, out, bool(earlier)) if out else None
             report = ProgressReporter(plan, settings.progress)
-            inquiry = Inquiry(plan, Schedule(plan, self._workers, journal, report, self._phases))
-            try:
-                # Units on several threads each set this same limit, so none can undo another's.
-                with limit_threads(plan.study.threads or 1):
-                    run = inquiry.carry_out(out)
-            except KeyboardInterrupt:
-                run = inquiry.so_far("interrupted", out)
+            work = Workbench(plan, Schedule(plan, self._workers, journal, report, self._phases))
+            # Units on several threads each set this same limit, so none can undo another's.
+            with limit_threads(plan.study.threads or 1):
+                run = carry_out(work, out)
         finally:
             self._workers.unload()
         self._phases.end("judging")
@@ -165,7 +176,7 @@ def _open_journal(plan: Plan, out: Path, resuming: bool) -> Journal:
     journal = Journal(out, plan.facts.synthetic)
     if not resuming:
         journal.clear()
-    plan.restore(dict(journal.entries(_JOURNALLED)))
+    plan.restore(journal.entries(_JOURNALLED))
     folder.write_facts(plan.facts, out)
-    journal.list_cells(plan.cells())
+    journal.list_cells(plan.cells(plan.first_keys))
     return journal

@@ -1,6 +1,7 @@
 """Deal a plan's jobs out to the workers, and keep each outcome as it arrives."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
 
@@ -10,13 +11,14 @@ from gpu_ids.errors import InputError, describe
 from gpu_ids.execution.phases import Phases
 from gpu_ids.execution.workers import Outcome, WorkerLost, Workers
 from gpu_ids.results.journal import Journal
-from gpu_ids.study.plan import Job, Key, Plan, Step
+from gpu_ids.study.keys import Job, Key, Kind
+from gpu_ids.study.plan import Plan, Step
 from gpu_ids.study.progress import ProgressReporter
 from gpu_ids.study.units import Cleaned, Fitted
 
 FIRST_ROUND = "around the cells"
 MOST_LOSSES = 5
-"""Of workers, under one job."""
+"""Stop after this many workers have died on one job."""
 
 
 class Schedule:
@@ -31,12 +33,13 @@ class Schedule:
         self._plan, self._workers, self._journal, self._report = plan, workers, journal, report
         self._phases = phases
         self._waiting: list[Job] = []
-        self._results = {key for job in plan.first_jobs() for key in job.cells}
         self._busy: dict[Future[Outcome], tuple[str, Job, list[Step]]] = {}
         self._losses = Counter[Job]()
 
-    def run(self, jobs: list[Job], phase: str = "") -> None:
+    def run(self, jobs: Sequence[Job], phase: str = "") -> None:
         """Give each idle worker the first job that is ready, until none is left."""
+        if not jobs:
+            return
         self._phases.end("judging")
         self._waiting, self._parts = list(jobs), defaultdict[str, float](float)
         self._report.expect(jobs, phase)
@@ -62,7 +65,7 @@ class Schedule:
             if self._journal:
                 self._journal.forget(key)
         if stale and self._journal:
-            self._journal.list_cells(self._plan.cells())
+            self._journal.list_cells(self._plan.cells(self._plan.first_keys))
         self._advance(worker, job, self._plan.steps_left(job))
 
     def _advance(self, worker: str, job: Job, steps: list[Step]) -> None:
@@ -101,5 +104,5 @@ class Schedule:
             self._parts[part] += float(np.nan_to_num(seconds))
         if self._journal:
             self._journal.keep(key, outcome)
-            if key in self._results:
+            if key.kind == Kind.FIT and self._plan.is_timed(key):
                 self._journal.append_cell(self._plan.cell(key))

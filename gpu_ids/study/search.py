@@ -2,17 +2,45 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 
-import pandas as pd
-
-from gpu_ids.results.cells import KEY, Configuration
-from gpu_ids.results.comparison import Comparison
-from gpu_ids.results.facts import SearchFacts
-from gpu_ids.results.summary import SEARCH_COLUMNS
-from gpu_ids.study.plan import Plan
-from gpu_ids.study.rounds import Rounds
-from gpu_ids.study.schedule import Schedule
+from gpu_ids.evaluation.selections import most_typical_first
+from gpu_ids.judge.verdict import GOOD, WITHIN_MARGINS
+from gpu_ids.results.comparison import JudgedPair
+from gpu_ids.study.keys import Subject
+from gpu_ids.study.workbench import Workbench
 from gpu_ids.study_options import RANKING
+
+LISTS_TRIED = 3
+"""How many of the folds' own lists are checked at each size."""
+
+
+@dataclass
+class Search:
+    """What a search under one model has found."""
+
+    backend: str
+    model: str
+    tried: dict[int, JudgedPair] = field(default_factory=dict)
+    """Each size's comparison, in the order of trial."""
+    within_margins: list[int] = field(default_factory=list)
+    """The sizes that passed before the first that did not."""
+    found: Subject | None = None
+    columns: tuple[int, ...] = ()
+    """The size to recommend, and its list."""
+
+    def subject(self, size: int) -> Subject:
+        return Subject(self.backend, self.model, RANKING, size)
+
+    @property
+    def as_good(self) -> list[int]:
+        """The sizes that count and are as good, from the smallest."""
+        return sorted(k for k in self.within_margins if self.tried[k].verdict.name in GOOD)
+
+    @property
+    def worse_at(self) -> int | None:
+        worse = (size for size, found in self.tried.items() if found.verdict.name == "worse")
+        return max(worse, default=None)
 
 
 def sizes_below(features: int) -> Iterator[int]:
@@ -25,71 +53,67 @@ def sizes_below(features: int) -> Iterator[int]:
         size = min(size - 1, math.ceil(size * (0.5 if size > 64 else 0.7 if size > 10 else 0.8)))
 
 
-class Search:
-    """Sizes are tried in a fixed order, from large to small, and none counts after the first that
-    is not shown to be as good. So however many are tried, a wrong one passes as rarely as if it
-    had been tried alone."""
+def search_for_fewest_features(work: Workbench, backend: str, model: str) -> Search:
+    """Try sizes from large to small, and find a list for the smallest that is as good.
 
-    def __init__(
-        self, plan: Plan, schedule: Schedule, rounds: Rounds, backend: str, model: str
-    ) -> None:
-        self._plan, self._schedule, self._rounds = plan, schedule, rounds
-        self._backend, self._model, self._folds = backend, model, range(len(plan.folds.first))
-        self._tried: dict[int, Comparison] = {}
-        self._passed: list[int] = []
+    This is fixed-sequence testing: no size counts after the first that is not surely within the
+    margins, so a wrong one passes as rarely as if it had been tried alone.
+    """
+    search, plan = Search(backend, model), work.plan
+    sizes = sizes_below(min(len(plan.useful(fold, backend)) for fold in plan.first_round))
+    for size in sizes:
+        if not _try_size(work, search, size):
+            break
+        # More rounds cost a ranking for every fold, which is wasted once no size is level.
+        if any(found.comparison.is_level for found in list(search.tried.values())[-2:]):
+            work.add_rounds_until_decided([search.subject(size)])
+            _try_size(work, search, size)
+        if search.tried[size].verdict.name not in WITHIN_MARGINS:
+            break
+        search.within_margins.append(size)
+    # The rest of the curve, in longer steps, only shows where the subsets get worse.
+    for size in sizes:
+        if not search.tried or (smallest := min(search.tried)) == search.worse_at:
+            break
+        if size <= 0.7 * smallest and not _try_size(work, search, size):
+            break
+    for size in search.as_good:
+        if columns := _list_that_holds(work, search.subject(size)):
+            search.found, search.columns = search.subject(size), columns
+            break
+    return search
 
-    def run(self) -> None:
-        sizes = sizes_below(min(len(self._plan.useful(n, self._backend)) for n in self._folds))
-        for size in sizes:
-            if not ((found := self._try(size, settle=True)) and found.is_good):
-                break
-            self._passed.append(size)
-            # One size may lose an attack by chance; two in a row show that the end has come.
-            if self._passed[1:] and not any(self._tried[k].is_usable for k in self._passed[-2:]):
-                break
-        # The rest of the curve, in longer steps, only shows where the subsets get worse.
-        for size in sizes:
-            if not self._tried or (last := min(self._tried)) == self.facts.worse_at:
-                break
-            if size <= 0.7 * last and not self._try(size, settle=False):
-                break
 
-    @property
-    def facts(self) -> SearchFacts:
-        usable = [size for size in self._passed if self._tried[size].is_usable]
-        worse = [size for size, found in self._tried.items() if found.verdict.name == "worse"]
-        return SearchFacts(
-            backend=self._backend,
-            model=self._model,
-            sizes=list(self._tried),
-            as_good_from=min(self._passed, default=None),
-            worse_at=max(worse, default=None),
-            selection=self._configuration(min(usable)).selection if usable else None,
-        )
+def _try_size(work: Workbench, search: Search, size: int) -> bool:
+    """Fit and judge one size. Returns False if a cell failed."""
+    subject = search.subject(size)
+    work.run([subject], "searching")
+    if not (work.is_complete(subject) and (found := work.comparison(subject))):
+        return False
+    search.tried[size] = found
+    return True
 
-    def curve(self, untimed: pd.DataFrame) -> pd.DataFrame:
-        """``untimed`` are the results of its cells, among others."""
-        first = untimed[untimed.fold < len(self._folds)].groupby(KEY)[
-            ["attack_recall", "fpr", "cost"]
-        ]
-        rows = []
-        for size, found in self._tried.items():
-            key = self._configuration(size)
-            rates = first.get_group(key).mean().to_dict()
-            rows.append(key._asdict() | {"n_features": size} | rates | found.row)
-        return pd.DataFrame(rows, columns=SEARCH_COLUMNS)
 
-    def _configuration(self, size: int) -> Configuration:
-        return Configuration(self._backend, f"{RANKING}:k={size}", self._model)
+def _list_that_holds(work: Workbench, subject: Subject) -> tuple[int, ...]:
+    """One fold's list at this size that is level in all the folds, and once it is deployed.
 
-    def _try(self, size: int, settle: bool) -> Comparison | None:
-        """None, if a cell failed."""
-        tried, rounds = self._configuration(size), self._rounds
-        wanted = {(tried.backend, tried.model): [tried.selection]}
-        self._schedule.run(self._plan.jobs(self._folds, wanted), "searching")
-        if settle:
-            rounds.settle([tried], only_if_usable=True)
-        if not (rounds.is_complete(tried) and (found := rounds.comparison(tried))):
-            return None
-        self._tried[size] = found
-        return found
+    Each fold ranked its own rows, so a size can pass although one fold's list lacks a feature that
+    a rare attack needs. A list has seen most of the rows that check it here; the check can
+    therefore only reject, and none of its figures is reported.
+    """
+    plan = work.plan
+    lists = [tuple(plan.chosen(subject, fold).value.kept) for fold in plan.first_round]
+    for columns in most_typical_first(lists)[:LISTS_TRIED]:
+        fixed = subject._replace(columns=columns) if len(set(lists)) > 1 else subject
+        work.run([fixed], "searching")
+        found = work.comparison(fixed) if work.is_complete(fixed) else None
+        if not (found and found.comparison.is_level):
+            continue
+        # On one split, the list that will be exported can itself be tested on unseen rows.
+        deployed = fixed if plan.study.single_split else subject
+        work.measure_as_deployed([deployed])
+        if not work.deployed_shortfall(deployed, subject.baseline):
+            if deployed in work.deployed:
+                work.deployed[subject] = work.deployed[deployed]
+            return columns
+    return ()

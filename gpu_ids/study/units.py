@@ -12,10 +12,11 @@ from gpu_ids.errors import describe
 from gpu_ids.evaluation.curves import curves
 from gpu_ids.evaluation.folds import Fold
 from gpu_ids.evaluation.metrics import measure
-from gpu_ids.evaluation.roc import Scores
 from gpu_ids.evaluation.splits import seen_share
 from gpu_ids.execution.notes import noting
 from gpu_ids.execution.stopwatch import Stopwatch, off_the_clock, once
+from gpu_ids.judge.roc import Scores
+from gpu_ids.judge.rule import Rule
 from gpu_ids.models.base import class_counts
 from gpu_ids.pipeline.cleaning import Cleaning, Column
 from gpu_ids.pipeline.detector import Detector
@@ -174,10 +175,8 @@ class SelectUnit:
             device,
             study.scaling,
             table.labels[rows],
-            (study.margin, study.fpr_margin),
-            study.max_fpr,
+            Rule.of(study),
             table.costs and table.costs.only(columns),
-            study.multiclass,
         )
 
 

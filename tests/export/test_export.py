@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 import gpu_ids
 from gpu_ids.candidates import Candidate
 from gpu_ids.data.synthetic import write_flows
-from gpu_ids.evaluation.budget import threshold_for
 from gpu_ids.export.file import read_model
+from gpu_ids.judge.threshold import threshold_for
 from gpu_ids.models import MODELS
 from gpu_ids.pipeline.shares import default_to_benign
 from tests.helpers import ROOT, planted

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import gpu_ids
-from gpu_ids.export.threshold import HeldOut, within_margins
+from gpu_ids.judge.rule import Rule
+from gpu_ids.judge.threshold import HeldOut, set_threshold
 from gpu_ids.report.model_words import describe_model
-from gpu_ids.study_options import Study
 
 pytestmark = pytest.mark.usefixtures("time_once", "no_charts")
 LABELS = np.resize([0, 1], 40_000)
@@ -15,21 +15,32 @@ LOG_ODDS = np.random.default_rng(0).normal(5 * LABELS - 2.5)
 
 
 def held_out(log_odds):
-    return HeldOut(LABELS, 1 / (1 + np.exp(-log_odds)), log_odds > 0, 20_000, 20_000)
+    return HeldOut(
+        np.arange(len(LABELS)), LABELS, 1 / (1 + np.exp(-log_odds)), log_odds > 0, 20_000, 20_000
+    )
 
 
 @pytest.mark.parametrize("shift", [-1.5, 1.5])
 def test_it_moves_little_further_than_the_nearer_margin(shift):
-    threshold, figures = within_margins(held_out(LOG_ODDS + shift), held_out(LOG_ODDS), Study())
+    threshold, figures = set_threshold(
+        Rule(margins_given=True), held_out(LOG_ODDS + shift), held_out(LOG_ODDS)
+    )
     full = figures["all_features"]
     used = (full["recall"] - figures["recall"]) / 0.01, (figures["fpr"] - full["fpr"]) / 0.005
     assert np.sign(threshold - 0.5) == np.sign(shift) and 0.8 < max(used) < 1
 
 
+@pytest.mark.parametrize("shift", [-1.5, 1.5])
+def test_by_default_it_moves_to_the_false_alarms_of_all_features(shift):
+    threshold, figures = set_threshold(Rule(), held_out(LOG_ODDS + shift), held_out(LOG_ODDS))
+    assert threshold == pytest.approx(1 / (1 + np.exp(-shift)), abs=0.005)
+    assert figures["fpr"] == figures["all_features"]["fpr"] and figures["margins"] == "matched"
+
+
 @pytest.mark.parametrize(("scale", "margins"), [(0.01, "kept"), (2, "none")])
 def test_it_stays_where_it_need_not_move_or_nothing_would_do(scale, margins):
     noisy = LOG_ODDS + np.random.default_rng(1).normal(0, scale, len(LABELS))
-    threshold, figures = within_margins(held_out(noisy), held_out(LOG_ODDS), Study())
+    threshold, figures = set_threshold(Rule(), held_out(noisy), held_out(LOG_ODDS))
     assert (threshold, figures["margins"]) == (None, margins)
 
 

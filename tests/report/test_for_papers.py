@@ -11,7 +11,7 @@ import yaml
 from scipy import stats
 
 import gpu_ids
-from gpu_ids.evaluation import ranks
+from gpu_ids.judge import ranks
 from gpu_ids.report.methods import paragraph
 from gpu_ids.report.ranking import cliques
 from gpu_ids.results.means import half_widths

@@ -24,13 +24,22 @@ def tree_keys(rows: int, classes: int, trees: int, seed: int) -> np.ndarray:
 
 
 def grow_forest(
-    X: np.ndarray, y: np.ndarray, classes: int, trees: int, depth: int | None, seed: int
+    X: np.ndarray,
+    y: np.ndarray,
+    classes: int,
+    trees: int,
+    depth: int | None,
+    seed: int,
+    prior: float = 0.0,
 ) -> list[Tree]:
-    """Trees on bootstrap samples of (n, d) float32 rows, trying √d columns at each split."""
+    """Trees on bootstrap samples of (n, d) float32 rows, trying √d columns at each split.
+
+    ``prior`` is as for ``arithmetic.leaf_share``.
+    """
     n, d = X.shape
     keys = tree_keys(n, classes, trees, seed)
     bins, labels, group = distinct_bins(bin_columns(X), y)
-    idle = [workspace(d, len(labels), classes) for _ in range(min(trees, thread_count()))]
+    idle = [workspace(d, len(labels), classes, prior) for _ in range(min(trees, thread_count()))]
     if bins.codes.size > _CACHED and trees > 4:
         # Trees split on much the same columns, so rows that share a leaf in one stay close in the
         # others, and a deep node's rows then share cache lines. No tree is changed by this.

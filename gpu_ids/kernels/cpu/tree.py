@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_ids.kernels.arithmetic import CLASS_BITS, MAX_CLASSES, MAX_ROWS, ROW_BITS, WEIGHT_SHIFT
-from gpu_ids.kernels.cpu.arithmetic import below, impurity, midpoint, mix
+from gpu_ids.kernels.cpu.arithmetic import below, impurity, leaf_share, midpoint, mix
 from gpu_ids.kernels.cpu.jit import inline, kernel
 from gpu_ids.kernels.cpu.simd import lowest_bit, nonzero_bits
 from gpu_ids.kernels.edges import BINS, Bins
@@ -49,9 +49,10 @@ class Workspace(NamedTuple):
     present: np.ndarray
     left: np.ndarray
     best_left: np.ndarray
+    prior: float  # the benign rows that every leaf with an attack is taken to hold besides
 
 
-def workspace(d: int, rows: int, classes: int) -> Workspace:
+def workspace(d: int, rows: int, classes: int, prior: float = 0.0) -> Workspace:
     tree = Tree(
         np.empty(2 * rows, np.int32),
         np.empty(2 * rows, np.float32),
@@ -74,6 +75,7 @@ def workspace(d: int, rows: int, classes: int) -> Workspace:
         present=np.empty(classes, np.uint32),
         left=np.empty(classes, np.int64),
         best_left=np.empty(classes, np.int64),
+        prior=prior,
     )
 
 
@@ -271,9 +273,9 @@ def _grow(
         tree.column[node] = column
         if column < 0:
             tree.threshold[node], tree.target[node] = 0, classes[0]
-            if kinds > 1:
+            if kinds > 1 or (work.prior > 0 and classes[0] > 0):
                 for c in range(n_classes):
-                    tree.shares[mixed, c] = totals[top, c] / weight
+                    tree.shares[mixed, c] = leaf_share(c, totals[top, c], weight, work.prior)
                 tree.target[node] = n_classes + mixed
                 mixed += 1
             top -= 1

@@ -48,7 +48,14 @@ def vote(columns: Array, trees: int, nodes: Array, shares: Array, votes: Array) 
 
 
 def grow_forest(
-    X: Array, y: np.ndarray, classes: int, trees: int, depth: int | None, seed: int, device: Device
+    X: Array,
+    y: np.ndarray,
+    classes: int,
+    trees: int,
+    depth: int | None,
+    seed: int,
+    device: Device,
+    prior: float = 0.0,
 ) -> list[Trees]:
     """As many trees at a time as fit. Those past what the card can keep go to the host."""
     keys, rows = tree_keys(len(y), classes, trees, seed), bin_rows(X, y, device)
@@ -62,7 +69,7 @@ def grow_forest(
         bootstrap[thread_each_in_groups(len(y), len(batch_keys), device)](
             device.to_device(batch_keys), rows.group, weights
         )
-        batch = grower.grow(batch_keys, weights, np.zeros(len(batch_keys), np.int64))
+        batch = grower.grow(batch_keys, weights, np.zeros(len(batch_keys), np.int64), prior)
         held += sum(array.nbytes for array in batch)
         batches.append(batch if device.holds(held) else Trees(*map(device.to_host, batch)))
     return batches

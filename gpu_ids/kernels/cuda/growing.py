@@ -50,7 +50,9 @@ class Grower:
         # With many classes only larger nodes get histograms, to bound the bytes for each item.
         self._large = max(SIZES["large_node"], 32 * self._tries * classes)
 
-    def grow(self, keys: np.ndarray, weights: Array, subset_numbers: np.ndarray) -> Trees:
+    def grow(
+        self, keys: np.ndarray, weights: Array, subset_numbers: np.ndarray, prior: float = 0.0
+    ) -> Trees:
         """A tree for each key. The trees use the (samples, rows) int32 ``weights`` in turn."""
         device, xp, classes = self._device, self._device.xp, self._classes
         nodes, items = self._roots(keys, weights, subset_numbers)
@@ -79,11 +81,18 @@ class Grower:
                 self._split(nodes, items, chunks[:n_chunks], spans[:n_spans], large, spare)
             first_share = sum(map(len, shares))
             finished.append(xp.empty((count, 3), np.int32))
-            shares.append(xp.empty((mixed + 1, classes), np.float32))
+            shares.append(xp.empty(((count if prior else mixed) + 1, classes), np.float32))
             children = xp.empty((2 * mixed + 1, nodes.shape[1]), np.int64)
             counters = xp.zeros_like(counters)
             levels.finish_level[thread_each(count, device)](
-                *(nodes, self._subsets, self._rows.ends, sum(map(len, finished)), first_share),
+                *(
+                    nodes,
+                    self._subsets,
+                    self._rows.ends,
+                    sum(map(len, finished)),
+                    first_share,
+                    prior,
+                ),
                 *(finished[-1], shares[-1], gains, children, counters),
             )
             # Two children have at most one more chunk, and one more span, than their parent.

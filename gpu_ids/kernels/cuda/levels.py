@@ -10,7 +10,7 @@ from numba import cuda, float32, int32, int64, uint64
 
 from gpu_ids.device import Array
 from gpu_ids.kernels.arithmetic import CLASS_BITS, ROW_BITS
-from gpu_ids.kernels.cuda.arithmetic import below, impurity, midpoint, mix
+from gpu_ids.kernels.cuda.arithmetic import below, impurity, leaf_share, midpoint, mix
 from gpu_ids.kernels.cuda.jit import inline, kernel
 from gpu_ids.kernels.cuda.sizes import SIZES, WARP
 from gpu_ids.kernels.cuda.warp import (
@@ -158,6 +158,7 @@ def finish_level(
     ends: Array,
     first_child: int,
     first_share: int,
+    prior: float,
     finished: Array,
     shares: Array,
     gains: Array,
@@ -189,8 +190,8 @@ def finish_level(
             if removed > 0:
                 cuda.atomic.add(gains, (node[TREE], column), np.float64(removed))
             _make_children(node, classes, children[child], children[child + 1])
-        elif _classes_present(node, classes) > 1:
+        elif _classes_present(node, classes) > 1 or (prior > 0 and record[TARGET] > 0):
             leaf = cuda.atomic.add(counters, SHARES, 1)
             record[TARGET] = classes + first_share + leaf
             for c in range(classes):
-                shares[leaf, c] = node[TOTALS + c] / weight
+                shares[leaf, c] = leaf_share(c, node[TOTALS + c], weight, prior)

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 from sklearn import metrics
 
-from gpu_ids.evaluation import matched
-from gpu_ids.evaluation.classes import Kinds, exact_figures
-from gpu_ids.evaluation.matched import Bounds, Design
-from gpu_ids.evaluation.roc import MOST_SCORES, Roc, Scores, Sides
-from gpu_ids.evaluation.verdict import Evidence, judge
+from gpu_ids.judge import bounds
+from gpu_ids.judge.bounds import Bounds, Design
+from gpu_ids.judge.classes import AttackClasses, exact_figures
+from gpu_ids.judge.roc import MOST_SCORES, Roc, Scores, Sides
+from gpu_ids.judge.verdict import Evidence, judge
 
 
 def one_fit(labels, groups=None):
@@ -56,9 +56,9 @@ def test_each_bound_misses_the_truth_about_once_in_twenty_at_most(budget, copies
         )
         theirs, ours = (Roc(sides, [Scores.of(scores)]) for scores in (full, reduced))
         if budget:
-            found = matched.change_at(budget, theirs, ours, Design(sides, 0))
+            found = bounds.change_at(budget, theirs, ours, Design(sides, 0))
         else:
-            found = matched.change_from(sides.point_of([full > cut]), ours, 0.005, Design(sides, 0))
+            found = bounds.change_from(sides.point_of([full > cut]), ours, 0.005, Design(sides, 0))
         misses.append((found.low > truth, found.high < truth))
     assert 0.005 < np.mean(misses, axis=0).min() <= np.mean(misses, axis=0).max() < 0.075
 
@@ -67,19 +67,19 @@ def test_equal_detectors_differ_by_nothing_but_the_doubt_of_a_finite_sample():
     labels = np.resize([0, 1], 2000)
     sides = one_fit(labels)
     roc = Roc(sides, [Scores.of(labels / 1)])
-    found = matched.change_at(0.01, roc, roc, Design(sides, 0.25))
+    found = bounds.change_at(0.01, roc, roc, Design(sides, 0.25))
     assert found[:3] == pytest.approx((0, -3 / 1000, 3 / 1000), rel=0.01)
 
 
 @pytest.mark.parametrize("looks", [1, 2, 3, 4])
 def test_the_looks_share_the_risk(looks):
-    assert sum(matched.risk_at(n + 1, looks) for n in range(looks)) == pytest.approx(0.05)
+    assert sum(bounds.risk_at(n + 1, looks) for n in range(looks)) == pytest.approx(0.05)
 
 
 def verdict(judged, equal=(-0.02, 0.0), margin=0.01, **changes):
     facts = {"fpr": 0.006, "recall": 0.9, "attacks": 9000, "benign": 9000, "flows": 18_000}
-    bounds = (Bounds(np.mean(ends), *ends, (0.0, 0.0)) for ends in (judged, equal))
-    return judge(Evidence(*bounds, **facts | changes), margin)
+    changes_seen = (Bounds(np.mean(ends), *ends, (0.0, 0.0)) for ends in (judged, equal))
+    return judge(Evidence(*changes_seen, **facts | changes), margin)
 
 
 FLAT = (-0.002, 0.002)
@@ -138,14 +138,14 @@ def test_a_doubt_says_the_worst_and_the_flows_that_would_halve_its_reach():
 def test_what_counts_as_losing_a_class(rows, worse, better, lost):
     labels, (full, reduced) = np.ones(rows, int), np.ones((2, rows))
     reduced[:worse] = full[worse : worse + better] = 0
-    assert Kinds(one_fit(labels).attacks, labels).lost(reduced, full, False) == [lost]
+    assert AttackClasses(one_fit(labels).attacks, labels).lost(reduced, full, False) == [lost]
 
 
 def test_a_class_that_a_seed_catches_or_misses_whole_is_not_lost_by_luck():
     rng, labels = np.random.default_rng(0), np.repeat([1, 2, 3, 4], 100)
     tests = [np.arange(fold, 400, 5) for fold in range(5)]
     attacks = Sides.of(tests, labels, np.arange(400)).attacks
-    kinds, fits = Kinds(attacks, labels), attacks.rows % 5
+    kinds, fits = AttackClasses(attacks, labels), attacks.rows % 5
 
     def lucky():
         return (rng.random((5, 5)) < 0.7)[fits, labels[attacks.rows]] / 1

@@ -22,6 +22,10 @@ class Scores(NamedTuple):
     values: np.ndarray
     codes: np.ndarray
 
+    @property
+    def of_rows(self) -> np.ndarray:
+        return self.values[self.codes]
+
     @classmethod
     def of(cls, scores: np.ndarray) -> Self:
         codes, values = pd.factorize(scores, sort=True, use_na_sentinel=False)
@@ -121,7 +125,14 @@ class Roc:
         return float(self.recalls[self._cut(fpr)[0]])
 
     def point_at(self, fpr: float) -> Point:
-        whole, share = self._cut(fpr)
+        """The point of the curve at that rate. Scores that tie there are flagged in part."""
+        return self._point(*self._cut(fpr))
+
+    def reachable_point(self, fpr: float) -> Point:
+        """The last point within that rate that a real threshold can give."""
+        return self._point(self._cut(fpr)[0], 0.0)
+
+    def _point(self, whole: int, share: float) -> Point:
         flagged = np.clip(whole + share - np.arange(len(self.thresholds)), 0, 1)
         return self._sides.point(*(flagged[places] for places in self._places))
 

@@ -1,13 +1,16 @@
-"""Is a subset as good as all features? Judged on recall at a matched false-positive rate."""
+"""The verdict on a subset: a non-inferiority test on recall, and then the test of being level."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from gpu_ids.errors import plural
-from gpu_ids.evaluation.matched import Bounds
+from gpu_ids.judge.bounds import Bounds, unseen_share
 
 GOOD = ("as-good", "better")
+CLOSE = "close"
+"""The verdict on a subset that is surely within the margins, but measurably poorer."""
+WITHIN_MARGINS = (*GOOD, CLOSE)
 FEWEST_ROWS = 10
 """With fewer distinct test rows on a side, nothing is decided."""
 CHANCE = 0.02
@@ -39,8 +42,12 @@ class Evidence:
     """Distinct rows, in training too."""
     is_budget: bool = False
     one_seed: bool = False
-    more_fits: str = "more --repeats"
-    """What would lessen the luck of the seeds and folds."""
+    leaves_out: bool = False
+    """Whether each fold leaves out a file or an attack, so that repeats add no evidence."""
+    naming: Bounds | None = None
+    """For multi-class models, the change in the share of attacks that get their own class."""
+    shortfall: str = ""
+    """How the subset's measured errors are not level with the baseline's, if they are not."""
 
 
 class Verdict(NamedTuple):
@@ -54,6 +61,19 @@ class Verdict(NamedTuple):
 
 
 def judge(found: Evidence, margin: float) -> Verdict:
+    verdict = _test_margins(found, margin)
+    if verdict.name not in GOOD:
+        return verdict
+    if found.naming and found.naming.high < -margin:
+        lost = _points(-found.naming.high)
+        return Verdict("worse", f"it loses at least {lost} of the classes' own recall")
+    if found.naming and found.naming.low <= -margin:
+        return _in_doubt(replace(found, judged=found.naming), margin, "the classes' own recall")
+    return Verdict(CLOSE, found.shortfall) if found.shortfall else verdict
+
+
+def _test_margins(found: Evidence, margin: float) -> Verdict:
+    """Is the loss of recall surely within the margin, surely beyond it, or neither?"""
     change = found.judged
     for distinct, noun in ((found.attacks, "attack"), (found.benign, "benign flow")):
         if distinct < FEWEST_ROWS:
@@ -70,11 +90,20 @@ def judge(found: Evidence, margin: float) -> Verdict:
     if found.one_seed:
         reason = "one fit cannot tell the subset from the seed's luck, so use --repeats 5"
         return _unclear(found, margin, reason)
+    # So few attacks could not show the margin by themselves, and the allowance of false positives
+    # must not make up for that.
+    if unseen_share(found.attacks) > margin and not found.equal.low > -margin:
+        cause = f"{plural(found.attacks, 'distinct attack')} cannot show so small a loss"
+        return _unclear(replace(found, judged=found.equal), margin, cause)
     if change.low > -margin:
         return Verdict("better" if found.equal.low > 0 else "as-good")
-    gap, of_rows, of_fits = _gap_and_reaches(change, margin)
-    is_open = gap + of_fits / 2 > of_rows
-    return _unclear(found, margin)._replace(is_open=is_open)
+    return _in_doubt(found, margin, "recall")
+
+
+def _in_doubt(found: Evidence, margin: float, measure: str) -> Verdict:
+    """An unclear verdict, which is open if the variation between fits is what stands in the way."""
+    gap, of_rows, of_fits = _gap_and_reaches(found.judged, margin)
+    return _unclear(found, margin, measure=measure)._replace(is_open=gap + of_fits / 2 > of_rows)
 
 
 def benign_needed(fpr: float, is_budget: bool) -> int:
@@ -89,7 +118,7 @@ def too_few_benign(distinct: int, fpr: float) -> str:
     )
 
 
-def _unclear(found: Evidence, margin: float, cause: str = "") -> Verdict:
+def _unclear(found: Evidence, margin: float, cause: str = "", measure: str = "recall") -> Verdict:
     """Every reach shrinks with the root of the flows, if the change stays as it was measured."""
     change = found.judged
     gap, of_rows, of_fits = _gap_and_reaches(change, margin)
@@ -100,10 +129,13 @@ def _unclear(found: Evidence, margin: float, cause: str = "") -> Verdict:
         1.1,
     )
     more = float(f"{found.flows * (min(growth, MOST_GROWTH) - 1):.2g}")
+    if math.isnan(gap):  # nothing was measured, so only the lack of rows can be reckoned
+        return Verdict("unclear", cause)
     remedy = f"{'about' if growth < MOST_GROWTH else 'over'} {more:,.0f} more flows would settle it"
     if of_fits > max(2 * of_rows, gap) and not found.one_seed:
-        remedy += f", or sooner {found.more_fits}, as the fits disagree"
-    loss = f"it may lose up to {_points(-change.low)} of recall" if change.low < 0 else ""
+        more_fits = "more files or attacks to leave out" if found.leaves_out else "more --repeats"
+        remedy += f", or sooner {more_fits}, as the fits disagree"
+    loss = f"it may lose up to {_points(-change.low)} of {measure}" if change.low < 0 else ""
     return Verdict("unclear", "; ".join(filter(None, (cause, loss, remedy))), more)
 
 

@@ -6,14 +6,19 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr, chdtrc, ndtri, stdtrit
 
-from gpu_ids.evaluation.matched import RISK
-from gpu_ids.evaluation.roc import Side
+from gpu_ids.judge.bounds import RISK
+from gpu_ids.judge.roc import Side
 
 LOST = 0.1
 """The fall in a class's recall that counts as losing it."""
+MOSTLY = 0.5
+"""The baseline mostly misses a class below this recall, and a subset is then not held to it."""
+SCORED_FROM, SCORED_BELOW = 5, 200
+"""A class of this many distinct flows is too small for its recall to show a loss, so its mean
+score is compared too. With fewer flows, nothing can be said of it."""
 
 
-class Kinds:
+class AttackClasses:
     """The tested attacks, sorted into classes or into families. Answers have an entry a kind."""
 
     def __init__(self, attacks: Side, kinds: np.ndarray) -> None:
@@ -28,12 +33,13 @@ class Kinds:
         self.distinct = np.bincount(self._kind_of_group, minlength=count)
         self.rows = np.bincount(self._kind[~pd.Index(attacks.rows).duplicated()], minlength=count)
 
-    def recall(self, caught: np.ndarray) -> np.ndarray:
-        return self._caught(caught).sum(axis=1) / self.tested.sum(axis=1)
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        """Each class's mean of a value given for each tested attack, such as being caught."""
+        return self._caught(values).sum(axis=1) / self.tested.sum(axis=1)
 
     def recall_bounds(self, caught: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Wilson's, on distinct rows; each is one-sided."""
-        share, pull = self.recall(caught), ndtri(1 - RISK) ** 2 / self.distinct
+        share, pull = self.mean(caught), ndtri(1 - RISK) ** 2 / self.distinct
         reach = np.sqrt(pull * np.maximum(share * (1 - share), 0) + pull**2 / 4)
         low, high = ((share + pull / 2 + end) / (1 + pull) for end in (-reach, reach))
         return low.clip(0, share), high.clip(share, 1)
@@ -46,13 +52,28 @@ class Kinds:
             np.bincount(self._kind_of_group[rows], minlength=len(self.numbers))
             for rows in (change < 0, change > 0)
         )
-        fall = (self.recall(full) - self.recall(reduced)).round(9)
+        fall = (self.mean(full) - self.mean(reduced)).round(9)
         by_rows = ((fall >= LOST) & (bdtr(better, worse + better, 0.5) < RISK)) | (
             (fall >= 0.5) & (worse >= 3)
         )
         if not allow_for_seeds:
             return by_rows
         return by_rows & np.array([self._is_sure(each) for each in self._by_fit(full - reduced)])
+
+    def recall_falls(self, reduced: np.ndarray, full: np.ndarray, margin: float) -> np.ndarray:
+        """Whether each class's recall falls by more than the margin plus one distinct flow."""
+        fall = self.mean(full) - self.mean(reduced)
+        return (self.mean(full) >= MOSTLY) & ((fall - margin - 1 / self.distinct).round(9) > 0)
+
+    def scores_fall(
+        self, reduced: np.ndarray, full: np.ndarray, caught_by_full: np.ndarray, margin: float
+    ) -> np.ndarray:
+        """Whether each small class's mean score falls by more than the margin plus a quarter of one
+        flow's score. Flows that are only just caught warn that others like them will be missed."""
+        is_small = (self.distinct >= SCORED_FROM) & (self.distinct < SCORED_BELOW)
+        fall = self.mean(full) - self.mean(reduced)
+        is_caught = self.mean(caught_by_full) >= MOSTLY
+        return is_small & is_caught & (fall > margin + 0.25 / self.distinct)
 
     def varies_between_fits(self, caught: np.ndarray) -> bool:
         """Whether some class is caught in one fit and missed in another, far beyond what the draw

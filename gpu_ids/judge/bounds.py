@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from gpu_ids.evaluation.roc import Point, Rate, Roc, Sides
+from gpu_ids.judge.roc import Point, Rate, Roc, Sides
 
 RISK = 0.05
 _Z = float(ndtri(1 - RISK))
@@ -39,6 +39,10 @@ class Design:
     does not average out."""
     cases: np.ndarray | None = None
     """Where each fold leaves out a file or an attack: which of them each fit tested."""
+    is_seeded: bool = False
+    """Whether the seed changes either detector."""
+    start_matters: bool = False
+    """Whether a model's random start can decide if it catches a whole class."""
 
     def reach_of_rows(self, by_group: np.ndarray) -> float:
         """Nadeau and Bengio's factor allows for the luck of the training rows."""
@@ -92,6 +96,11 @@ def change_at(budget: float, baseline: Roc, roc: Roc, design: Design) -> Bounds:
     ours, theirs = roc.point_at(budget), baseline.point_at(budget)
     thresholds = [_Threshold(roc, ours.fpr, 1), _Threshold(baseline, theirs.fpr, -1)]
     return _bounds(ours.recall - theirs.recall, thresholds, budget, design)
+
+
+def paired_change(change: Rate, design: Design) -> Bounds:
+    """Bounds for a change in a share of the attacks that depends on no threshold."""
+    return _bounds(change, [], 0.0, design)
 
 
 def _bounds(recall: Rate, thresholds: Sequence[_Threshold], fpr: float, design: Design) -> Bounds:

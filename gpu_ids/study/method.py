@@ -1,0 +1,84 @@
+"""A study from its first round to its answer."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from gpu_ids.judge.verdict import GOOD
+from gpu_ids.results.advice import ALL_ROWS, Recommendation
+from gpu_ids.results.recommendation import with_features
+from gpu_ids.results.run import Run
+from gpu_ids.study.build import best_model_on, build_run, timed_keys
+from gpu_ids.study.folds import ALL_TRAINING
+from gpu_ids.study.keys import Kind, Subject
+from gpu_ids.study.search import Search, search_for_fewest_features
+from gpu_ids.study.workbench import Workbench
+from gpu_ids.study_options import BASELINE
+
+
+def carry_out(work: Workbench, out: Path | None) -> Run:
+    """Run the study. After Ctrl-C, the run holds the cells that had finished."""
+    plan, study = work.plan, work.plan.study
+    search = None
+    try:
+        work.run(plan.subjects, phase="")
+        _judge(work, plan.subjects)
+
+        backend = study.leading_backends[0]
+        has_attacks = all(plan.table.labels[fold.is_train].any() for fold in plan.folds.first)
+        if study.search and has_attacks and (model := best_model_on(work, backend)):
+            search = _timed(work, search_for_fewest_features(work, backend, model))
+        if search and search.found:
+            _judge(work, [search.found._replace(backend=each) for each in study.backends])
+
+        draws = [(draw,) for key in timed_keys(plan, search) for draw in plan.draws(key)]
+        work.schedule.run(draws, "random draws")
+        run = build_run(work, search, "finished", out)
+        answers = [_with_final_list(work, run, advice) for advice in run.facts.recommendations]
+        return replace(run, facts=replace(run.facts, recommendations=answers))
+    except KeyboardInterrupt:
+        return build_run(work, search, "interrupted", out)
+
+
+def _judge(work: Workbench, subjects: list[Subject]) -> None:
+    """Settle the subjects' verdicts, and measure as deployed those that could be recommended."""
+    baselines = [subject for subject in subjects if subject.selection == BASELINE]
+    subsets = [
+        subject
+        for subject in subjects
+        if subject.selection != BASELINE and not work.plan.selection(subject).description.is_random
+    ]
+    work.add_rounds_until_decided(subsets)
+    good = [
+        each for each in subsets if (found := work.comparison(each)) and found.verdict.name in GOOD
+    ]
+    work.measure_as_deployed([*baselines, *good])
+
+
+def _timed(work: Workbench, search: Search) -> Search:
+    """Time the size that was found on every backend, back to back with its model's other cells."""
+    keys = timed_keys(work.plan, search)
+    work.run((key.subject for key in keys if key.kind == Kind.REFIT), "timing", Kind.REFIT)
+    return search
+
+
+def _with_final_list(work: Workbench, run: Run, advice: Recommendation) -> Recommendation:
+    """Run a recommended selection on all the training rows, as ``export`` would.
+
+    The others keep the list that they have: the search's, which was checked; a recipe's; and one
+    by an estimator of the user's, which cannot be exported.
+    """
+    plan, label = work.plan, advice.selection or ""
+    is_searched = run.facts.search is not None and label == run.facts.search.selection
+    if is_searched or plan.study.only or label not in plan.study.select:
+        return advice
+    if not run.facts.selections[label].is_ours:
+        return advice
+    subject, fold = Subject(advice.backend, "", label), 0 if plan.study.has_test else ALL_TRAINING
+    selecting = plan.with_prerequisites([(plan.selection_key(subject, fold),)])
+    work.schedule.run(selecting, "the final list")
+    subset = plan.chosen(subject, fold).value
+    if not (subset and subset.kept):
+        return advice
+    names = [plan.table.names[j] for j in subset.kept]
+    best_first = sorted(names, key=lambda name: -subset.scores.get(name, 0))
+    return with_features(replace(advice, features_from=ALL_ROWS), best_first, plan.table)
