@@ -25,6 +25,7 @@ dependencies:
   - pooch>=1.8
   - psutil>=5.9
   - pyarrow>=19
+  - requests>=2.31
   - rich>=13
   - scikit-learn>=1.8
   - scipy>=1.14

@@ -6,10 +6,10 @@ from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.inputs import Flows
 from gpu_ids.data.sources import PathLike
 from gpu_ids.export.configuration import find_configuration
-from gpu_ids.export.file import check_has_onnx, is_onnx
+from gpu_ids.export.file import check_has_onnx, check_holds_no_rows, is_onnx
 from gpu_ids.export.model import LiteModel, check_new
 from gpu_ids.export.train import train
-from gpu_ids.options import FRACTION, as_path
+from gpu_ids.options import FRACTION, SWITCH, as_path
 from gpu_ids.recipes.training_data import test_data, training_data
 from gpu_ids.results.run import Run
 
@@ -24,6 +24,7 @@ def export_model(
     data: Dataset | Flows | None = None,
     test: Dataset | Flows | None = None,
     backend: str = "auto",
+    include_training_rows: bool = False,
 ) -> LiteModel:
     """Refit one configuration of a run on all its training data.
 
@@ -44,6 +45,8 @@ def export_model(
         Labelled flows to check the model on: by default the run's test files, if it had any.
     backend : str
         ``auto``, ``cuda`` or ``cpu``.
+    include_training_rows : bool
+        Allow a ``knn``, ``svm`` or ``stacking`` model to be saved with its training rows.
 
     Returns
     -------
@@ -57,14 +60,18 @@ def export_model(
     <LiteModel: knn on 4 features>
     """
     max_fpr = None if max_fpr is None else FRACTION.check("--max-fpr", max_fpr)
+    include_training_rows = SWITCH.check("--include-training-rows", include_training_rows)
     if out:
         check_new(as_path("--out", out))
     stored = run if isinstance(run, Run) else load_run(run)
     chosen, trainer = find_configuration(stored, select, model), portable_backend(backend)
     if out and is_onnx(as_path("--out", out)):
         check_has_onnx(chosen.model.steps[0].name)
+    if out and not include_training_rows:
+        check_holds_no_rows(chosen.model.steps[0].name)
     flows = training_data(stored, data)
-    lite = LiteModel(train(stored, flows, test_data(stored, flows, test), chosen, trainer, max_fpr))
+    trained = train(stored, flows, test_data(stored, flows, test), chosen, trainer, max_fpr)
+    lite = LiteModel(trained, include_training_rows)
     if out:
         lite.save(out)
     return lite

@@ -21,9 +21,12 @@ def load_model(path: PathLike) -> LiteModel:
     Examples
     --------
     >>> import gpu_ids
-    >>> run = gpu_ids.bench(select=[], models="knn", sample=500)
-    >>> _ = gpu_ids.export_model(run, select="all", model="knn", out="knn.model")
-    >>> gpu_ids.load_model("knn.model").classes
+    >>> run = gpu_ids.bench(select=[], models="logistic", sample=500)
+    >>> _ = gpu_ids.export_model(run, select="all", model="logistic", out="lite.model")
+    >>> gpu_ids.load_model("lite.model").classes
     ['benign', 'attack']
     """
-    return LiteModel(read_model(as_path("a model file", path), str(path)))
+    # Any training rows in it were allowed to leave when it was written.
+    return LiteModel(
+        read_model(as_path("a model file", path), str(path)), include_training_rows=True
+    )

@@ -13,6 +13,7 @@ from gpu_ids.audit import (
     identifier,
     imbalance,
     invalid,
+    misnamed,
     oversampled,
     redundant,
     shift,
@@ -29,6 +30,7 @@ CHECKS: dict[str, Callable[[AuditInput], Finding | None]] = {
     "shift": shift.check,
     "imbalance": imbalance.check,
     "invalid": invalid.check,
+    "misnamed": misnamed.check,
     "redundant": redundant.check,
 }
 

@@ -15,11 +15,12 @@ from gpu_ids.threads import in_parallel
 
 HUGE = 1.8e19
 """The square of this overflows float32."""
-_FILLED = "gpu-ids fills missing values with training medians and drops no row for them."
+_LIMITS, _WRAP = (2.0**32, 2.0**64), 2.0**16
+_FILLED = "gpu-ids fills missing values from the training rows and drops no row for them."
 
 
 def check(flows: AuditInput) -> Finding | None:
-    return finding("invalid", [*_values(flows), *_rows(flows)])
+    return finding("invalid", [*_values(flows), *_overflowed(flows), *_rows(flows)])
 
 
 def _values(flows: AuditInput) -> Iterator[Part]:
@@ -63,6 +64,28 @@ def _values(flows: AuditInput) -> Iterator[Part]:
                 max(counts.values()) / n, serious, 0 if counts in (corrupt, +huge) else 0.01
             )
             yield Part(severity, text, remedy, counts)
+
+
+def _overflowed(flows: AuditInput) -> Iterator[Part]:
+    """An unsigned counter that wraps below zero, or saturates, stands just under a power of two."""
+    table = flows.table
+
+    def count(j: int) -> int:
+        values = table.columns[j]
+        large = values[values > 2**31 - _WRAP].astype(np.float64)
+        at_limit = sum(np.count_nonzero((large >= top - _WRAP) & (large <= top)) for top in _LIMITS)
+        at_limit += np.count_nonzero(large == 2**31 - 1)
+        # Among values that are spread over such sizes, some are near a limit by chance.
+        return int(at_limit) if at_limit > 0.01 * len(large) else 0
+
+    counts = +Counter(
+        dict(zip(table.names, in_parallel(count, range(len(table.names))), strict=True))
+    )
+    if counts:
+        listed = join_truncated((f"{name} ({rows:,})" for name, rows in counts.most_common()), 4)
+        text = f"Some counters have overflowed, and stand at the limit of 32 or 64 bits: {listed}."
+        remedy = "Those values are kept; blank them if they are no real counts."
+        yield Part(grade(max(counts.values()) / len(table.labels), 0.2, 0), text, remedy, counts)
 
 
 def _rows(flows: AuditInput) -> Iterator[Part]:

@@ -4,13 +4,14 @@ import ast
 import inspect
 import re
 from contextlib import suppress
-from itertools import product
+from itertools import accumulate, product
 from typing import Any, NamedTuple
 
 from sklearn.base import clone
 
 from gpu_ids.candidates.candidate import KNOWN, MODEL, SELECTOR, Candidate, Step
 from gpu_ids.candidates.objects import Portable, check_fit_for, identity_of, imported
+from gpu_ids.data.lists import MAX_DEPTH
 from gpu_ids.errors import InputError, describe, nearest_name, printable
 from gpu_ids.models.foreign import WithCodes
 
@@ -27,6 +28,11 @@ class _Link(NamedTuple):
 
 def parse(text: str, role: str, may_import: bool = True) -> list[Candidate]:
     """A candidate for each value of each sweep. Nothing is imported unless ``may_import``."""
+    depths = accumulate((mark in "([{") - (mark in ")]}") for mark in text)
+    if max(depths, default=0) > MAX_DEPTH:
+        raise InputError(
+            f"'{text[:40]}...' has brackets over {MAX_DEPTH} deep, the limit. Simplify the spec."
+        )
     links = _links(text) if role == SELECTOR else [text]
     candidates = []
     for chain in product(*(_sweep(link.strip(), role, may_import) for link in links)):
@@ -163,7 +169,7 @@ def _instance(text: str, path: str, typed: dict[str, str]) -> Any:
 
 def _value(text: str, typed: str) -> Any:
     """A Python literal, the import path of an estimator or a function in brackets, or else text."""
-    with suppress(ValueError, SyntaxError):
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return ast.literal_eval(typed)
     path, _, rest = (part.strip() for part in _without_brackets(typed).partition(":"))
     if typed.startswith("(") and _IMPORT_PATH.fullmatch(path):

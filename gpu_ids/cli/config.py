@@ -35,7 +35,7 @@ def with_config(path: Path, given: dict[str, Any]) -> dict[str, Any]:
     """The file's options, overridden by those given. Its paths start from its own folder."""
     try:
         written = tomllib.loads(path.read_text("utf-8-sig"))
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{path}: {cause}. Give --config a TOML file of options.") from error
     options = dict(_checked(path, key, value) for key, value in written.items())

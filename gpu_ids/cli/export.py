@@ -29,6 +29,12 @@ def export(
         list[str] | None, option("--test", "FILE", "Check it on these flows (the run's test).")
     ] = None,
     backend: Annotated[str, option("--backend", "NAME", "auto (default), cuda or cpu.")] = "auto",
+    include_training_rows: Annotated[
+        bool,
+        typer.Option(
+            "--include-training-rows", help="Allow knn, svm or stacking, which contain flows."
+        ),
+    ] = False,
 ) -> None:
     """Refit one configuration on all the training data, and save it as a lite model."""
     import gpu_ids
@@ -45,6 +51,7 @@ def export(
         data=data or None,
         test=test or None,
         backend=backend,
+        include_training_rows=include_training_rows,
     )
     console().print(definitions(describe_model(lite)))
     console().print(f"\nSaved in {printable(out)}", soft_wrap=True)

@@ -1,7 +1,8 @@
 """``gpu-ids fetch``."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -37,23 +38,10 @@ def fetch(
     errors.print(definitions(facts))
     columns = "{task.description}", BarColumn(24), DownloadColumn(), TimeRemainingColumn()
     with Progress(*columns, console=errors, transient=True, redirect_stdout=False) as bar:
-        paths = list(download(name, out, mirror, lambda file: _Bar(bar, file)))
+
+        def line_for(file: str) -> Callable[[int, int], None]:
+            task = bar.add_task(file)
+            return lambda done, total: bar.update(task, completed=done, total=total or None)
+
+        paths = list(download(name, out, mirror, line_for))
     print(*paths, sep="\n")
-
-
-class _Bar:
-    """A line of the progress display, with the methods that pooch calls."""
-
-    total = 0
-
-    def __init__(self, display: Any, file: str) -> None:
-        self._display, self._task = display, display.add_task(file, visible=False)
-
-    def update(self, size: int) -> None:
-        self._display.update(self._task, advance=size, total=self.total or None, visible=True)
-
-    def reset(self) -> None:
-        self._display.reset(self._task)
-
-    def close(self) -> None:
-        self._display.remove_task(self._task)

@@ -1,6 +1,7 @@
 """``gpu-ids score``."""
 
 import os
+import signal
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -46,15 +47,24 @@ def score(
     if out:
         check_new(out)
     scorer = load_model(model).scorer(data or STANDARD_INPUT, label, columns or (), explain)
-    scorer.watch.in_windows, errors = data in (None, [], [STANDARD_INPUT]), console(stderr=True)
-    with _output(out) as file, ThreadPoolExecutor(1) as writer:
-        written = writer.submit(_write, scorer.schema.empty_table(), file, header=True)
-        for table in scorer.tables():  # a batch is written while the next is read
+    is_live, errors = data in (None, [], [STANDARD_INPUT]), console(stderr=True)
+    scorer.watch.in_windows, stopped_by = is_live, 0
+    try:
+        with _interruptible(), _output(out, is_live) as file, ThreadPoolExecutor(1) as writer:
+            written = writer.submit(_write, scorer.schema.empty_table(), file, header=True)
+            for table in scorer.tables():  # a batch is written while the next is read
+                written.result()
+                written = writer.submit(_write, table, file, header=False)
+                if is_live:
+                    for alert in scorer.alerts():
+                        errors.print(f"Warning: {printable(alert)}.", soft_wrap=True)
+                for news in scorer.watch.news():
+                    errors.print(f"Drift: {printable(news)}.", soft_wrap=True)
             written.result()
-            written = writer.submit(_write, table, file, header=False)
-            for news in scorer.watch.news():
-                errors.print(f"Drift: {printable(news)}.", soft_wrap=True)
-        written.result()
+    except KeyboardInterrupt as stop:
+        stopped_by = stop.args[0] if stop.args else signal.SIGINT
+        if not is_live:
+            raise typer.Exit(128 + stopped_by) from None
 
     # Where the rows take standard output, the rest keeps out of their way.
     said, counts = console(stderr=not out), scorer.counts
@@ -81,6 +91,22 @@ def score(
         errors.print(f"Note: {printable(note)}.", soft_wrap=True)
     if seen and seen.warning:
         errors.print(f"Drift: {printable(seen.warning)}.", style="bold", soft_wrap=True)
+    if stopped_by:
+        raise typer.Exit(128 + stopped_by)
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Have SIGTERM end the work as Ctrl-C does."""
+
+    def interrupt(number: int, _: Any) -> None:
+        raise KeyboardInterrupt(number)
+
+    before = signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _write(table: Any, file: Any, header: bool) -> None:
@@ -117,17 +143,19 @@ def _as_text(table: Any) -> Any:
 
 
 @contextmanager
-def _output(path: Path | None) -> Iterator[Any]:
-    """A file appears only once it is whole."""
-    draft = path and path.with_name(f".{path.name}.part")
+def _output(path: Path | None, is_live: bool) -> Iterator[Any]:
+    """A stream's scores are written in place, since they cannot be made again. Those of files
+    appear only once they are whole."""
+    draft = path.with_name(f".{path.name}.part") if path and not is_live else None
     try:
-        if not (path and draft):
+        if not path:
             yield sys.stdout.buffer
             return
         path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
+        with draft.open("wb") if draft else path.open("xb") as file:
             yield file
-        draft.replace(path)
+        if draft:
+            draft.replace(path)
     except BrokenPipeError:  # as into head
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise typer.Exit from None

@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -17,15 +17,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet
 
-from gpu_ids.data import json_lines
+from gpu_ids.data import json_lines, sections
 from gpu_ids.data.blocks import blocks, first_lines
+from gpu_ids.data.cells import names_of
 from gpu_ids.data.decimals import either_way
-from gpu_ids.data.dialects import dialect_of
+from gpu_ids.data.dialects import Dialect, dialect_of
 from gpu_ids.data.layout import MAX_LINE, Layout, check_width, sniff
 from gpu_ids.data.names import column_key, why_not_a_feature
-from gpu_ids.data.parsers import Parsed, parse_delimited
+from gpu_ids.data.parsers import COMMENT, HEADER, Lines, Parsed, parse_delimited
 from gpu_ids.data.sources import Source
 from gpu_ids.errors import InputError
 from gpu_ids.threads import ahead
@@ -34,6 +36,7 @@ BLOCK_BYTES = 16 << 20
 BATCH_ROWS = 1 << 16
 """For Parquet and DataFrames."""
 FIRST_ROWS = 300
+_FEW_VALUES = 50
 
 
 class Stream:
@@ -41,6 +44,8 @@ class Stream:
 
     has_lines = False
     """Whether it is text, in which not every line need be a flow."""
+    is_live = False
+    """Whether its flows are still arriving, so that it can be read only once."""
 
     def __init__(self, where: str, layout: Layout, path: str = "") -> None:
         self.where, self.layout, self.path = where, layout, path
@@ -50,12 +55,30 @@ class Stream:
         """The same, but the layout's names where the file's only number the columns."""
         self.dialect = dialect_of(map(column_key, self.meanings.values()))
         self._left_out = {list(self.names)[at]: why for at, why in layout.left_out.items()}
+        self.partial: dict[str, str] = {}
+        """The names, by key, of the columns that a header in mid-file has added or taken away."""
+
+    def left_out_by_layout(self, key: str) -> str | None:
+        """Return why the layout, or the file itself, shows a column to be no feature."""
+        by_dialect = self.dialect.why_not_a_feature(column_key(self.meanings[key]))
+        return by_dialect or self._left_out.get(key)
 
     def why_not_a_feature(self, key: str) -> str | None:
-        """By its name and the layout. Its values may yet give a reason."""
-        name = self.meanings[key]
-        by_layout = self.dialect.why_not_a_feature(column_key(name))
-        return by_layout or why_not_a_feature(name) or self._left_out.get(key)
+        """Return what the layout or the name suggests. The values have the last word on a name."""
+        return self.left_out_by_layout(key) or why_not_a_feature(self.meanings[key])
+
+    def few_values(self) -> dict[int, list[str]]:
+        """Return, by position, the distinct cells of the first batch's columns that have few."""
+        first = None if self.is_live else next(self.batches(), None)
+        found = {}
+        for at, column in enumerate(first.table.columns if first else []):
+            if pa.types.is_nested(column.type) or column.null_count == len(column):
+                continue
+            if len(column[:FIRST_ROWS].unique()) <= _FEW_VALUES:
+                names = names_of(column).categories
+                if len(names) <= _FEW_VALUES:
+                    found[at] = names.tolist()
+        return found
 
     def first_cells(self, position: int) -> list[str]:
         """A column's, as text."""
@@ -103,7 +126,7 @@ def _open(source: Source, label: str | None, columns: Sequence[str]) -> Stream:
 class _FileStream(Stream):
     def __init__(self, source: Source, layout: Layout) -> None:
         super().__init__(str(source), layout, str(source.path.absolute()))
-        self._source = source
+        self._source, self.is_live = source, not source.can_be_read_ahead
 
     def sha256(self) -> str:
         with _reading(self._source):
@@ -121,10 +144,30 @@ class TextStream(_FileStream):
         return ahead(parsed) if self._source.can_be_read_ahead else parsed
 
     def _parsed(self, only: Sequence[int], as_text: Sequence[int]) -> Iterator[Parsed]:
+        """Each part of the file is read by the header above it."""
         before = self.layout.skip
+        layout = replace(self.layout, unset=self.layout.unset or self.dialect.unset)
+        numeric = sections.numeric_column(layout)
         with _reading(self._source):
             for block, count in blocks(self._source, before, BLOCK_BYTES):
-                yield self._parse(block, count, only, as_text).below(before)
+                parsed, is_plain = self._parse(block, count, layout, only, as_text, numeric)
+                lines = None if is_plain else Lines(block)
+                start = 0
+                if lines:
+                    remarks = self.dialect.remarks
+                    for at, below in sections.new_headers(
+                        lines, layout, self.layout.names, remarks
+                    ):
+                        above = lines.joined(start, at) + b"\n" if at > start else b""
+                        part = self._parse(above, at - start, layout, only, as_text)[0]
+                        why = COMMENT if lines.text[at].as_py().startswith(b"#") else HEADER
+                        aside = np.append(part.aside.get(why, part.lines[:0]), at - start + 1)
+                        yield part._replace(aside=part.aside | {why: aside}).below(before + start)
+                        start, layout = at + 1, below
+                if lines and start:
+                    rest = lines.joined(start) + b"\n" if start < count else b""
+                    parsed = self._parse(rest, count - start, layout, only, as_text)[0]
+                yield parsed.below(before + start)
                 before += count
 
     def likely_rows(self) -> int:
@@ -134,10 +177,42 @@ class TextStream(_FileStream):
         return int(rows * self._source.size(head) / len(head))
 
     def _parse(
-        self, block: bytes, count: int, only: Sequence[int], as_text: Sequence[int]
-    ) -> Parsed:
+        self,
+        block: bytes,
+        count: int,
+        layout: Layout,
+        only: Sequence[int],
+        as_text: Sequence[int],
+        numeric: int | None = None,
+    ) -> tuple[Parsed, bool]:
+        """Return the rows, in the first header's columns, and whether they surely hold no header.
+
+        The column at ``numeric`` is read only to tell that.
+        """
         text = block.decode(errors="replace").encode() if as_text and not block.isascii() else block
-        return parse_delimited(text, count, self.layout, self.dialect.remarks, only, as_text)
+        ours, theirs = list(self.names), _by_key(layout.names)
+        position = {key: at for at, key in enumerate(theirs)}
+        for key, name in (self.names | theirs).items():
+            if key not in theirs or key not in self.names:
+                self.partial[key] = name
+
+        def places(columns: Iterable[int]) -> list[int]:
+            return sorted({position[ours[at]] for at in columns if ours[at] in position})
+
+        def arranged(table: pa.Table, columns: Iterable[int]) -> pa.Table:
+            found = dict(zip(table.column_names, table.columns, strict=True))
+            blank = pa.chunked_array([pa.nulls(len(table))])
+            return _numbered([found.get(str(position.get(ours[at])), blank) for at in columns])
+
+        read = places([*only, *([] if numeric is None else [numeric])]) if only else []
+        parsed = parse_delimited(text, count, layout, self.dialect.remarks, read, places(as_text))
+        every = range(len(ours))
+        in_order = parsed._replace(
+            table=arranged(parsed.table, only or every),
+            whole=lambda: arranged(parsed.whole(), every),
+            lacking=frozenset(ours).difference(theirs),
+        )
+        return in_order, not sections.may_hold_header(parsed)
 
 
 class JsonStream(TextStream):
@@ -147,14 +222,13 @@ class JsonStream(TextStream):
         found: dict[str, str | None] = {}
         head = "\n".join(lines).encode()
         for block, _ in blocks(source, 0, BLOCK_BYTES) if source.can_be_read_ahead else [(head, 0)]:
-            for name, column in json_lines.read_objects(block)[1].items():
-                found[name] = found.get(name) or json_lines.why_not_a_feature(column)
-            check_width(str(source), len(found))
+            for columns in json_lines.columns_in(str(source), block):
+                for name, column in columns.items():
+                    found[name] = found.get(name) or json_lines.why_not_a_feature(column)
+                check_width(str(source), len(found))
         if not found:
             raise InputError(f"{source}: none of its JSON lines is a flow. Give a log of flows.")
-        self._is_zeek = "id.orig_h" in found
-        # A sensor leaves out what is unset, so a key that it can write is a column all the same.
-        names = tuple(dict.fromkeys([*found, *dialect_of(map(column_key, found)).header]))
+        names = _with_unset_fields(list(found), dialect_of(map(column_key, found)))
         left_out = {at: why for at, why in enumerate(found.values()) if why}
         super().__init__(
             source, Layout(names, 0, "", left_out=left_out, implied=names[len(found) :])
@@ -163,15 +237,18 @@ class JsonStream(TextStream):
     def first_cells(self, position: int) -> list[str]:
         return Stream.first_cells(self, position) if self._source.can_be_read_ahead else []
 
-    def _parse(
-        self, block: bytes, count: int, only: Sequence[int], as_text: Sequence[int]
-    ) -> Parsed:
+    def _parsed(self, only: Sequence[int], as_text: Sequence[int]) -> Iterator[Parsed]:
+        before = 0
+        with _reading(self._source):
+            for block, count in blocks(self._source, before, BLOCK_BYTES):
+                yield self._objects(block, only).below(before)
+                before += count
+
+    def _objects(self, block: bytes, only: Sequence[int]) -> Parsed:
         lines, found = json_lines.read_objects(block)
         unset = pa.chunked_array([pa.nulls(len(lines.places))])
         columns = [json_lines.as_cells(found.get(name, unset)) for name in self.layout.names]
-        table = _numbered(
-            list(map(json_lines.as_zeek_writes, columns)) if self._is_zeek else columns
-        )
+        table = _as_in_text(_numbered(columns), self.dialect)
         some = table.select(list(only)) if only else table
         return Parsed(some, "pyarrow", lines.places, lines.aside, lambda: table)
 
@@ -198,7 +275,8 @@ class ParquetStream(_FileStream):
         with _reading(self._source), _parquet(self._source) as file:
             for number, batch in enumerate(file.iter_batches(BATCH_ROWS, columns=columns)):
                 lines = np.arange(len(batch)) + before + 1
-                yield Parsed(pa.table(batch), "pyarrow", lines, {}, partial(whole, number))
+                table = _as_in_text(pa.table(batch), self.dialect)
+                yield Parsed(table, "pyarrow", lines, {}, partial(whole, number))
                 before += len(batch)
 
     def likely_rows(self) -> int:
@@ -206,9 +284,18 @@ class ParquetStream(_FileStream):
 
 
 class FrameStream(Stream):
-    def __init__(self, name: str, frame: pd.DataFrame) -> None:
-        super().__init__(name, Layout(tuple(str(column).strip() for column in frame.columns), 0))
-        self._frame = frame
+    def __init__(self, name: str, frame: pd.DataFrame, dialect: Dialect | None = None) -> None:
+        """``dialect`` is the frame's layout, where its columns may no longer tell it."""
+        given = [str(column).strip() for column in frame.columns]
+        dialect = dialect or dialect_of(map(column_key, given))
+        names = _with_unset_fields(given, dialect)
+        super().__init__(name, Layout(names, 0, implied=names[len(given) :]))
+        self.dialect, self._given = dialect, frame
+        self._frame = (
+            frame.assign(**dict.fromkeys(self.layout.implied, np.nan))
+            if self.layout.implied
+            else frame
+        )
 
     def batches(self, only: Sequence[int] = (), as_text: Sequence[int] = ()) -> Iterator[Parsed]:
         for first in range(0, len(self._frame), BATCH_ROWS):
@@ -217,19 +304,44 @@ class FrameStream(Stream):
                 _as_table(rows.iloc[:, list(only)] if only else rows),
                 np.arange(len(rows)),
             )
+            table = _as_in_text(table, self.dialect)
             yield Parsed(table, "memory", lines + first + 1, {}, partial(_as_table, rows))
 
     def sha256(self) -> str:
-        hashes = pd.util.hash_pandas_object(self._frame, index=False).to_numpy()
+        hashes = pd.util.hash_pandas_object(self._given, index=False).to_numpy()
         return hashlib.sha256(hashes).hexdigest()
 
     def likely_rows(self) -> int:
         return len(self._frame)
 
 
+def _with_unset_fields(names: list[str], dialect: Dialect) -> tuple[str, ...]:
+    """A sensor leaves out what is unset, so a field that it can write is a column all the same."""
+    keys = set(map(column_key, names))
+    fields = dialect.header if dialect.is_sparse else ()
+    return (*names, *(name for name in fields if column_key(name) not in keys))
+
+
+def _as_in_text(table: pa.Table, dialect: Dialect) -> pa.Table:
+    """Spell true, false and unset as the layout's text files do, so that every form reads alike."""
+    for at, column in enumerate(table.columns):
+        if dialect.booleans and pa.types.is_boolean(column.type):
+            table = table.set_column(at, str(at), pc.if_else(column, *dialect.booleans))
+        elif dialect.unset and column.type in (pa.string(), pa.large_string()):
+            is_unset = pc.is_in(column, pa.array(dialect.unset, column.type))
+            table = table.set_column(at, str(at), pc.if_else(is_unset, None, column))
+    return table
+
+
 def _as_table(frame: pd.DataFrame) -> pa.Table:
-    columns = (column for _, column in frame.items())
-    return _numbered([pa.array(c.astype("string") if c.dtype == object else c) for c in columns])
+    return _numbered([pa.array(_typed(column)) for _, column in frame.items()])
+
+
+def _typed(column: pd.Series) -> pd.Series:
+    if column.dtype != object:
+        return column
+    is_boolean = pd.api.types.infer_dtype(column, skipna=True) == "boolean"
+    return column.astype("boolean" if is_boolean else "string")
 
 
 def _numbered(columns: list[Any]) -> pa.Table:

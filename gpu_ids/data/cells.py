@@ -16,6 +16,8 @@ _PADDING = " \t\r\ufeff\"'"
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _ADDRESS = r"^(25[0-5]|2[0-4]\d|1?\d?\d)(\.(25[0-5]|2[0-4]\d|1?\d?\d)){3}$"
 _EITHER = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+_DAYS = r"^-?\d+ days?,? \+?\d\d?:\d\d:\d\d(\.\d+)?$|^p(\d+d)?t(\d+h)?(\d+m)?[\d.]+s$"
+_HOURS = r"^\d+:\d\d:\d\d(\.\d+)?$"
 _SURE_POINT = r",\d{3}[.,]\d|^[+-]?\d*\.(\d\d?|\d{4,})$"
 
 
@@ -53,12 +55,12 @@ def as_names(values: Values) -> pd.Categorical:
 
 
 def merge_names(
-    codes: np.ndarray, names: Sequence[str], key: Callable[[str], str] = str.casefold
+    codes: np.ndarray, names: Sequence[str], key: Callable[[str], str] = str
 ) -> pd.Categorical:
     """Names by code (-1 for none). Spellings with one key become the first; order is by key."""
     keys = [key(name) for name in names]
     spelling = dict(zip(keys[::-1], names[::-1], strict=True))
-    kept = sorted(spelling.keys() - set(MISSING))
+    kept = sorted((k for k in spelling if k.casefold() not in MISSING), key=_alphabetical)
     position = {k: i for i, k in enumerate(kept)}
     lookup = np.array([*(position.get(k, -1) for k in keys), -1], np.int32)
     return pd.Categorical.from_codes(
@@ -66,15 +68,27 @@ def merge_names(
     )
 
 
-def join_names(
-    parts: Iterable[pd.Categorical], key: Callable[[str], str] = str.casefold
-) -> pd.Categorical:
+def _alphabetical(name: str) -> tuple[str, str]:
+    return name.casefold(), name
+
+
+def join_names(parts: Iterable[pd.Categorical], key: Callable[[str], str] = str) -> pd.Categorical:
     codes: list[np.ndarray] = []
     names: list[str] = []
     for part in parts:
         codes.append(np.where(part.codes < 0, -1, part.codes.astype(np.int32) + len(names)))
         names += map(str, part.categories)
     return merge_names(np.concatenate(codes), names, key)
+
+
+def fold_names(values: pd.Categorical, key: Callable[[str], str]) -> pd.Categorical:
+    """Merge the names that have one key, under the spelling that the rows have first."""
+    names = values.categories.tolist()
+    if len(set(map(key, names))) == len(names):
+        return values
+    met = pd.unique(values.codes[values.codes >= 0])
+    first = {key(names[code]): names[code] for code in met[::-1]}
+    return merge_names(values.codes, [first.get(key(name), name) for name in names])
 
 
 def used_names(values: pd.Categorical) -> pd.Categorical:
@@ -86,10 +100,10 @@ def used_names(values: pd.Categorical) -> pd.Categorical:
     return pd.Categorical.from_codes(codes, values.categories[is_used])
 
 
-def join_values(parts: Sequence[Values]) -> Values:
+def join_values(parts: Sequence[Values], key: Callable[[str], str] = str) -> Values:
     """One column from several files. It is nominal if it is in any of them."""
     if any(isinstance(part, pd.Categorical) for part in parts):
-        return join_names(map(as_names, parts))
+        return fold_names(join_names(map(as_names, parts)), key)
     return np.concatenate(parts) if len(parts) > 1 else parts[0]
 
 
@@ -99,8 +113,17 @@ def values_of(column: pa.ChunkedArray, decimal: str) -> Values:
     return names_of(column) if cells.words > cells.numeric else cells.numbers
 
 
-def read_cells(column: pa.ChunkedArray, decimal: str) -> Cells:
-    """``decimal`` is empty where it is not known."""
+def read_cells(
+    column: pa.ChunkedArray, decimal: str, is_measure: bool = False, is_strict: bool = True
+) -> Cells:
+    """Read a column both as numbers and as names. Durations become seconds.
+
+    ``decimal`` is empty where it is not known. In a measure, 0:01:30 is a duration and not a time
+    of day. Unless ``is_strict``, a number with the other decimal mark is just a word.
+    """
+    if pa.types.is_duration(column.type):
+        seconds = column.to_numpy() / np.timedelta64(1, "s")
+        return Cells(seconds, len(column) - column.null_count)
     if _holds_numbers(column.type):
         numbers = column.cast(pa.float64(), safe=False).to_numpy()
         return Cells(numbers, len(column) - column.null_count)
@@ -110,11 +133,18 @@ def read_cells(column: pa.ChunkedArray, decimal: str) -> Cells:
     if is_address.sum() > len(text) / 2:  # 192.168.100.101 could be a number with thousands
         text = pc.if_else(is_address, "address", text)
     numbers = _numbers(text, decimal or ".")
+    is_duration = _mask(
+        pc.match_substring_regex(text, f"{_DAYS}|{_HOURS}" if is_measure else _DAYS)
+    )
+    if is_duration.any():
+        durations = pd.Series(distinct.filter(is_duration).to_pylist())
+        numbers[is_duration] = pd.to_timedelta(durations, errors="coerce") / pd.Timedelta("1s")
     is_word = np.isnan(numbers) & ~_mask(pc.is_in(text, pa.array([*MISSING, "none", "-"])))
     rows = np.bincount(codes + 1, minlength=len(text) + 1)[1:]
     words = int(rows[is_word].sum())
     other = ~np.isnan(_numbers(text.filter(is_word), "." if decimal == "," else ","))
-    if rows[is_word][other].sum() + rows[~np.isnan(numbers)].sum() > words / 2 and other.any():
+    is_numeric = rows[is_word][other].sum() + rows[~np.isnan(numbers)].sum() > words / 2
+    if is_strict and is_numeric and other.any():
         raise MixedDecimals(distinct.filter(is_word)[int(other.argmax())].as_py())
     numeric, named = int(rows[~np.isnan(numbers)].sum()), np.isnan(numbers)
     if (

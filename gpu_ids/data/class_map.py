@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from gpu_ids.data.labels import is_benign_name, label_key, matching
-from gpu_ids.data.lists import read_list
+from gpu_ids.data.lists import check_depth, read_list
 from gpu_ids.errors import InputError, join_truncated, nearest_name
 
 FAMILY = "family"
@@ -18,6 +18,7 @@ _FORM = "Give each line a label and its class, such as neptune,DoS."
 def read_class_map(given: Any) -> tuple[Any, dict[str, str] | None]:
     """What a study calls ``classes``; and unless that is the families, each label's class."""
     if isinstance(given, Mapping):
+        check_depth("classes", given, _FORM)
         return "YOUR-CLASSES.csv", _checked("classes", _pairs_of(given))
     if not isinstance(given, str | os.PathLike) or given == FAMILY:
         return given, None

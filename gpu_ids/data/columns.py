@@ -33,7 +33,7 @@ class ColumnBuilder:
         # Past the limit the column can only be refused or left out, so its names can go.
         if cells.names is not None and len(self._distinct) <= MAX_NAMES:
             self._names.append((start, cells.names))
-            self._distinct.update(cells.names.categories.str.casefold())
+            self._distinct.update(cells.names.categories)
 
     @property
     def nonzero(self) -> int:

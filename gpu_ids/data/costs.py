@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gpu_ids.data.lists import read_list
+from gpu_ids.data.lists import check_depth, read_list
 from gpu_ids.data.names import column_key
 from gpu_ids.data.needs import GROUPS
 from gpu_ids.errors import InputError, nearest_name
@@ -45,6 +45,7 @@ def read_prices(given: Any) -> tuple[Any, PriceList | None]:
         return given, None
     where = "YOUR-COSTS.csv" if isinstance(given, Mapping) else str(given)
     listed = given if isinstance(given, Mapping) else read_list(given, _FORM)
+    check_depth(where, listed, _FORM)
     rows = list(_rows_of(listed)) if isinstance(listed, Mapping) else listed
     if rows and not isinstance(listed, Mapping) and not re.search(r"\d", rows[0][1]):
         rows = rows[1:]  # a header

@@ -12,6 +12,7 @@ import pandas as pd
 
 from gpu_ids.data.clock import Clock
 from gpu_ids.data.names import column_key
+from gpu_ids.data.row_order import landmarks_of, places_of
 from gpu_ids.data.sampling import Draw
 from gpu_ids.errors import InputError
 from gpu_ids.threads import in_parallel
@@ -102,6 +103,14 @@ class Dataset:
     read_s: float = 0.0
     samples: tuple[tuple[int, int], ...] = ()
     """The rows and the seed of each sample that led to these rows, in order."""
+    landmarks: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """A few rows as they were read, which show whether ``X`` has been reordered since."""
+    folds_case: bool = False
+    """Whether nominal values that differ only in letter case have been merged."""
+
+    @property
+    def layout(self) -> str:
+        return self.origins[0].dialect if self.origins else ""
 
     @property
     def name(self) -> str:
@@ -119,6 +128,19 @@ class Dataset:
         sums = in_parallel(_checksum, [*map(columns.get, keys), self.labels, pd.Series(self.y)])
         return hashlib.sha256(repr((keys, sums)).encode()).hexdigest()[:16]
 
+    def with_landmarks(self) -> Self:
+        return replace(self, landmarks=landmarks_of(self.X))
+
+    def places(self) -> np.ndarray:
+        """Return the place at which each row was read, by which its time and its file are known."""
+        places = places_of(self.X, self.landmarks)
+        if places is None:
+            raise InputError(
+                f"{self.name}: its rows have changed since it was read, so their times and files "
+                "are no longer known. Load it again; to reorder its rows, keep the index of X."
+            )
+        return places
+
     def rows(self, rows: np.ndarray) -> Self:
         """Only these rows. Their times and their files are no longer known."""
         X, labels = (part.iloc[rows].reset_index(drop=True) for part in (self.X, self.labels))
@@ -135,10 +157,12 @@ class Dataset:
                 f"{self.name}: --sample {rows} cannot keep all {count} classes. Raise it."
             )
         picked = Draw(np.bincount(classes), rows, seed).picks(classes)
-        drawn, sizes = self.rows(np.flatnonzero(picked)), [origin.rows for origin in self.origins]
-        drawn = replace(drawn, samples=(*self.samples, (rows, seed)))
-        if sum(sizes) != len(picked):
-            return drawn
+        chosen, places = np.flatnonzero(picked), places_of(self.X, self.landmarks)
+        sizes, samples = [origin.rows for origin in self.origins], (*self.samples, (rows, seed))
+        if places is None or sum(sizes) != len(picked):
+            return replace(self.rows(chosen), samples=samples)
+        drawn = replace(self.rows(chosen[np.argsort(places[chosen])]), samples=samples)
+        picked = picked[np.argsort(places)]
         masks = np.split(picked, np.cumsum(sizes)[:-1])
         origins = tuple(
             replace(origin, rows=int(mask.sum()), sampled_from=origin.sampled_from or origin.rows)
@@ -148,7 +172,7 @@ class Dataset:
             clock and replace(clock, cells=clock.cells.filter(mask))
             for clock, mask in zip(self.clocks, masks, strict=False)
         )
-        return replace(drawn, origins=origins, clocks=clocks)
+        return replace(drawn, origins=origins, clocks=clocks).with_landmarks()
 
     def __repr__(self) -> str:
         kind = "synthetic flows" if self.synthetic else "flows"

@@ -1,13 +1,20 @@
 """The public data sets: where they are, on what terms, and whom to cite."""
 
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from gpu_ids.errors import InputError, nearest_name
+
+Progress = Callable[[int, int], None]
+"""It is told the bytes so far, and the total."""
+ATTEMPTS = 5
+"""A download is given up after this many attempts in a row that brought nothing new."""
+FIRST_PAUSE = 0.5
+"""Seconds before the second attempt. Each later pause is twice as long."""
 
 
 @dataclass(frozen=True)
@@ -149,38 +156,81 @@ def public_set(name: str) -> PublicSet:
     return SETS[name.lower()]
 
 
-def download(name: str, folder: Path | None, mirror: str | None, progress: Any) -> Iterator[Path]:
+def download(
+    name: str, folder: Path | None, mirror: str | None, progress: Callable[[str], Progress]
+) -> Iterator[Path]:
     """Each file of a set, fetched unless a sound copy is already in ``folder`` or the cache."""
     import pooch
 
-    pooch.get_logger().setLevel("WARNING")
     cache = Path(os.environ.get("GPU_IDS_CACHE") or pooch.os_cache("gpu-ids"))
     for file, remote in public_set(name).files.items():
         url = f"{mirror.rstrip('/')}/{quote(file)}" if mirror else remote.url
         target = (folder or cache / name.lower()) / file
-        if (
-            folder
-            and remote.sha256
-            and target.is_file()
-            and pooch.file_hash(target) != remote.sha256
-        ):
+        if target.is_file() and remote.sha256 in (None, pooch.file_hash(target)):
+            yield target
+            continue
+        if folder and target.is_file():
             raise InputError(
                 f"{target}: another file has this name, and is kept. Choose another --out."
             )
-        getter = pooch.HTTPDownloader(progressbar=progress(file), chunk_size=1 << 18, timeout=60)
+        draft = target.with_name(f".{file}.part")
         try:
-            pooch.retrieve(url, remote.sha256, file, target.parent, downloader=getter)
-        except ValueError as error:
-            cause = "the download is not the expected file" if "hash" in str(error) else error
-            raise InputError(
-                f"{url}: {cause}, and was not kept. Try again, or give --mirror."
-            ) from error
-        except OSError as error:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            _fetch(url, draft, progress(file))
+        except (OSError, ValueError) as error:
             cause = (
                 getattr(error.__dict__.get("response"), "status_code", None) or type(error).__name__
             )
             raise InputError(
-                f"{url}: cannot be fetched into {target.parent} ({cause}). Check the network, give "
-                f"--mirror, or see {public_set(name).page}"
+                f"{url}: cannot be fetched into {target.parent} ({cause}). Run again to resume, "
+                f"give --mirror, or see {public_set(name).page}"
             ) from error
+        if remote.sha256 not in (None, pooch.file_hash(draft)):
+            draft.unlink()
+            raise InputError(
+                f"{url}: the download is not the expected file, and was not kept. Try again, or "
+                "give --mirror."
+            )
+        draft.replace(target)
         yield target
+
+
+def _fetch(url: str, draft: Path, show: Progress) -> None:
+    """Complete ``draft``, trying again after any failure that may pass."""
+    import requests
+
+    failures, most = 0, _size(draft)
+    while True:
+        try:
+            return _fetch_rest(url, draft, show)
+        except requests.RequestException as error:
+            status = 500 if error.response is None else error.response.status_code
+            failures = 1 if _size(draft) > most else failures + 1
+            most = max(most, _size(draft))
+            may_pass = (status >= 500 or status in (408, 429)) and not isinstance(error, ValueError)
+            if failures >= ATTEMPTS or not may_pass:
+                raise
+            time.sleep(FIRST_PAUSE * 2 ** (failures - 1))
+
+
+def _fetch_rest(url: str, draft: Path, show: Progress) -> None:
+    import requests
+
+    done = _size(draft)
+    # A range counts the bytes as they are stored, so the server must not compress them.
+    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={done}-"} if done else {})
+    with requests.get(url, headers=headers, stream=True, timeout=60) as response:
+        if done and response.status_code == requests.codes.range_not_satisfiable:
+            return  # nothing is left, and the checksum will tell whether it is whole
+        response.raise_for_status()
+        if response.status_code != requests.codes.partial_content:
+            done = 0
+        total = done + int(response.headers.get("Content-Length", 0))
+        with draft.open("ab" if done else "wb") as file:
+            for chunk in response.iter_content(1 << 16):
+                done += file.write(chunk)
+                show(done, total)
+
+
+def _size(file: Path) -> int:
+    return file.stat().st_size if file.exists() else 0

@@ -1,17 +1,19 @@
 """Attack families: the classes that are too alike for one to count as unseen beside another."""
 
 import re
+from collections.abc import Mapping
 
 from gpu_ids.data.labels import label_key
 
 # NSL-KDD's usual four. Papers differ on worm and httptunnel.
-_KDD = {
+_KDD_MEMBERS = {
     "DoS": "back land neptune pod smurf teardrop apache2 mailbomb processtable udpstorm worm",
     "Probe": "ipsweep nmap portsweep satan mscan saint",
     "R2L": "ftp_write guess_passwd imap multihop phf spy warezclient warezmaster named sendmail "
     "snmpgetattack snmpguess xlock xsnoop httptunnel",
     "U2R": "buffer_overflow loadmodule perl rootkit ps sqlattack xterm",
 }
+KDD = {name: "|".join(members.split()) for name, members in _KDD_MEMBERS.items()}
 # The CIC sets, CICIoT2023 among them.
 _BY_NAME = {
     "Web attack": r"web attack.*|brute force -(web|xss)|(sql|command) ?injection|xss"
@@ -26,12 +28,17 @@ _BY_NAME = {
 }
 
 
-def families_of(classes: list[str], kdd: bool) -> list[str]:
-    """Each class's family. A class of no known family is its own."""
-    patterns = (
-        {name: "|".join(members.split()) for name, members in _KDD.items()} if kdd else _BY_NAME
-    )
-    return [
-        next((family for family, p in patterns.items() if re.fullmatch(p, label_key(name))), name)
-        for name in classes
-    ]
+def families_of(classes: list[str], of_layout: Mapping[str, str]) -> list[str]:
+    """Return each class's family. A class of no known family is its own.
+
+    The first class is benign. Where the layout has no families, the names of the attacks decide.
+    """
+    attacks = classes[1:]
+    is_kdd = 2 * sum(_family(name, KDD) != name for name in attacks) > len(attacks)
+    patterns = of_layout or (KDD if is_kdd else _BY_NAME)
+    return [_family(name, patterns) for name in classes]
+
+
+def _family(name: str, patterns: Mapping[str, str]) -> str:
+    key = label_key(name)
+    return next((family for family, p in patterns.items() if re.fullmatch(p, key)), name)

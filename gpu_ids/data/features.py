@@ -14,12 +14,10 @@ from gpu_ids.data.columns import MAX_NAMES, holds_names
 from gpu_ids.data.dataset import Dataset, Origin
 from gpu_ids.data.dialects import GENERIC
 from gpu_ids.data.labels import tidy_labels
-from gpu_ids.data.names import column_key
+from gpu_ids.data.names import SECOND_LABEL, column_key
 from gpu_ids.data.reader import FileTable, Reader
-from gpu_ids.data.synonyms import is_protocol, one_name_a_protocol
+from gpu_ids.data.synonyms import is_protocol, one_name_a_protocol, value_key
 from gpu_ids.errors import InputError
-
-MOST_LABEL_NAMES = 200
 
 
 class Features:
@@ -64,14 +62,14 @@ class Features:
             key: tidy_labels(values)
             for key, values in self._unsettled().items()
             if isinstance(values, pd.Categorical)
-            and len(values.categories) <= MOST_LABEL_NAMES
+            and len(values.categories) <= leaks.MOST_CLASSES
             and leaks.may_be_label(self._names[key], values)
         }
 
     def leave_out_labels(self, benign: np.ndarray) -> None:
         for key, values in self._unsettled().items():
-            if why := leaks.restates_label(self._names[key], values, benign):
-                self._leave_out(key, why)
+            if leaks.restates_label(self._names[key], values, benign):
+                self._leave_out(key, SECOND_LABEL)
 
     def origins(self) -> tuple[Origin, ...]:
         """Counting only the values of the numeric features."""
@@ -94,7 +92,8 @@ class Features:
         parts = [table.features.pop(key) for table in self._tables]
         is_mixed = is_protocol(key) and any(holds_names([part]) for part in parts)
         is_nominal = is_code or is_mixed or holds_names(parts)
-        values = join_values([parts.pop(0).finish(is_nominal) for _ in self._tables])
+        finished = [parts.pop(0).finish(is_nominal) for _ in self._tables]
+        values = join_values(finished, value_key(self._names[key]))
         return one_name_a_protocol(values) if is_nominal and is_protocol(key) else values
 
     def _unsettled(self) -> dict[str, Values]:
@@ -115,7 +114,9 @@ class Features:
     def _leave_out_identifiers(self) -> None:
         sizes, times = [table.origin.rows for table in self._tables], {}
         for key, values in self._unsettled().items():
-            why = leaks.identifier_in(self._names[key], values, sizes)
+            why = leaks.why_left_out(self._names[key], values)
+            if not why and len(sizes) > 1 and isinstance(values, np.ndarray):
+                why = self._identifier_in_each_file(key, values, sizes)
             # A table whose only column rises with its rows is a toy, and would have none left.
             if why and (why != leaks.COUNTER or len(self._values) > 1):
                 self._leave_out(key, why)
@@ -130,6 +131,14 @@ class Features:
                 Clock(table.origin.name, self._names[key], pa.chunked_array([part]), cic=False)
                 for table, part in zip(self._tables, parts, strict=True)
             )
+
+    def _identifier_in_each_file(
+        self, key: str, values: np.ndarray, sizes: list[int]
+    ) -> str | None:
+        """A counter or a clock may start again in each file."""
+        parts = sorted(np.split(values, np.cumsum(sizes)[:-1]), key=len)[-2:]
+        first, second = (leaks.identifier_in(self._names[key], part) for part in parts)
+        return first if first == second and first in (leaks.COUNTER, leaks.TIME) else None
 
     def _check_sizes(self, is_known: bool) -> None:
         for key, values in list(self._values.items()):

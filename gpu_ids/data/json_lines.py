@@ -1,28 +1,57 @@
 """JSON Lines as a table. A nested key is a column named by its path, such as ``flow.age``."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.json
 
-from gpu_ids.data.layout import LISTS, MAX_LINE
+from gpu_ids.data.layout import LISTS, MAX_LINE, check_width
 from gpu_ids.data.parsers import EMPTY, NO_FLOW, NOT_JSON, Lines
 
 _EVENT = r'"event_type"\s*:\s*'
+_KEY = re.compile(rb'[{,]\s*"([^"\\]*)"\s*:')
+_FEW_KEYS = 150
+_CELLS_AT_ONCE = 1 << 22
 
 
 def read_objects(block: bytes) -> tuple[Lines, dict[str, pa.ChunkedArray]]:
     """The lines that are flows, and the columns that any of them has."""
+    return _parsed(_flow_lines(block))
+
+
+def columns_in(where: str, block: bytes) -> Iterator[dict[str, pa.ChunkedArray]]:
+    """Yield a block's columns, in parts if they are many.
+
+    Each key takes memory for every line, so too many keys are refused before any is parsed.
+    """
+    lines = _flow_lines(block)
+    text = lines.joined()
+    glimpses = (_KEY.findall(text, at, at + 1024) for at in range(0, len(text), 1 << 15))
+    if len(text) > 1 << 20 and len(set().union(*glimpses)) <= _FEW_KEYS:
+        yield _parsed(lines)[1]
+        return
+    width = len({match[1] for match in _KEY.finditer(text)})
+    check_width(where, width)
+    step = _CELLS_AT_ONCE // max(width, 1)
+    for start in range(0, len(lines.text), step):
+        yield read_objects(lines.joined(start, min(start + step, len(lines.text))))[1]
+
+
+def _flow_lines(block: bytes) -> Lines:
     lines = Lines(block.decode(errors="replace").encode())
     lines.set_aside(EMPTY, lines.matching(r"^\s*$"))
     # Suricata writes its alerts, statistics and the rest among its flows.
     is_event = lines.matching(_EVENT) & lines.matching(r'"(flow_id|stats)"\s*:')
     lines.set_aside(NO_FLOW, is_event & ~lines.matching(f'{_EVENT}"flow"'))
+    return lines
+
+
+def _parsed(lines: Lines) -> tuple[Lines, dict[str, pa.ChunkedArray]]:
     if not len(lines.places):
         return lines, {}
     # Arrow reads a stream of objects, wherever their lines end; and it refuses a key that holds a
@@ -44,11 +73,6 @@ def read_objects(block: bytes) -> tuple[Lines, dict[str, pa.ChunkedArray]]:
 
 def why_not_a_feature(column: pa.ChunkedArray) -> str | None:
     return LISTS if pa.types.is_nested(column.type) else None
-
-
-def as_zeek_writes(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """So that a model from its tab-separated logs scores its JSON, and the other way round."""
-    return pc.if_else(column, "T", "F") if pa.types.is_boolean(column.type) else column
 
 
 def as_cells(column: pa.ChunkedArray) -> pa.ChunkedArray:

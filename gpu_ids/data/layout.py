@@ -3,12 +3,12 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from gpu_ids.data.arff import arff_header
-from gpu_ids.data.decimals import NUMBER, evidence_in
-from gpu_ids.data.dialects import header_for
+from gpu_ids.data.decimals import NUMBER, either_way, evidence_in
+from gpu_ids.data.dialects import ZEEK, header_for
 from gpu_ids.data.names import column_key, label_rank
 from gpu_ids.errors import InputError
 
@@ -63,6 +63,22 @@ def sniff(where: str, lines: list[str], label: str | None, columns: Sequence[str
     return replace(layout, names=tuple(columns), known_as=())
 
 
+def layout_below(line: str, old: Layout, keys: Collection[str]) -> Layout | None:
+    """Return the layout that a header in mid-file starts, or None if the line is no header.
+
+    The line holds no number. ``keys`` are the columns of the file's first header.
+    """
+    if zeek := _zeek([line]):
+        return zeek
+    for separator in dict.fromkeys(old.separator + ";\t|,"):
+        (cells,) = _split([line], separator)
+        known = len(set(map(column_key, cells)).intersection(keys))
+        needed = len(keys) / 2 if line.lstrip().startswith(old.comment) else 1
+        if known > needed and len(cells) <= MAX_COLUMNS:
+            return replace(old, names=tuple(cells), separator=separator, gap="")
+    return None
+
+
 def check_width(where: str, width: int) -> None:
     if width > MAX_COLUMNS:
         raise InputError(f"{where}: {width:,} columns; the limit is {MAX_COLUMNS:,}. Drop some.")
@@ -82,7 +98,7 @@ def _zeek(lines: list[str]) -> Layout | None:
             for each in (line, *lines[above:_LINES])
         )
         rows = [row for row in rows if len(row) == len(names) - 1]
-        unset = "-", "(empty)", ""
+        unset = ZEEK.unset
         return Layout(tuple(names[1:]), above, separator, ".", "", unset=unset, gap=gap, rows=rows)
     return None
 
@@ -105,11 +121,13 @@ def _delimited(where: str, lines: list[str], label: str | None, columns: Sequenc
     check_width(where, width)
     layout = _header(where, rows, width, label, bool(columns))
     body = [row for row in rows[layout.skip :] if len(row) == width]
-    found = evidence_in(body)
+    found = evidence_in(body, separator)
     if not found.mark and separator != ",":  # there, either mark is likely, so look further
         marked = [line for line in lines[_LINES:] if re.search(r"\d[.,]\d", line)]
         more = _split(marked[:: 1 + len(marked) // (3 * _LINES)], separator)
-        found = evidence_in(body + [row for row in more if len(row) == width])
+        found = evidence_in(body + [row for row in more if len(row) == width], separator)
+    if found.is_mixed:
+        raise either_way(where, found.doubtful)
     return replace(
         layout,
         separator=separator,

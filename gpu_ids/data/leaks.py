@@ -1,173 +1,192 @@
-"""Columns that their values give away: clocks, addresses, counters and copies of the label.
+"""Columns that are no features: identifiers, clocks and copies of the label.
 
-Each rule asks for more than a strong signal, so that an honest measure stays. What is merely
-suspect is the audit's to report.
+A column is left out if its values confirm what its name suggests, or leave no doubt by themselves.
+What is merely suspect stays, and is the audit's to report.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
+from gpu_ids.data import shapes
 from gpu_ids.data.cells import Values
 from gpu_ids.data.labels import is_benign_name, tidy_labels
-from gpu_ids.data.names import SECOND_LABEL, words_key
+from gpu_ids.data.layout import LISTS
+from gpu_ids.data.names import (
+    END,
+    HOST,
+    SECOND_LABEL,
+    VERDICT,
+    is_behaviour,
+    is_measure,
+    why_not_a_feature,
+    words_key,
+)
 
 LOOKS_LIKE = "looks like"
-TIME, ADDRESS, COUNTER = (f"{LOOKS_LIKE} {it}" for it in ("a time", "an address", "a row number"))
-HOST = "names a host or client"
-FEWEST_ROWS = 50
-"""In fewer, an honest column can rise with the rows by chance."""
+TIME, ADDRESS, PORT, COUNTER, TOKEN = (
+    f"{LOOKS_LIKE} {it}"
+    for it in ("a time", "an address", "a port", "a row number", "an identifier")
+)
+PARTLY_TIME = f"{LOOKS_LIKE} a clock in some rows"
 FEWEST_ON_A_SIDE = 10
-"""With fewer, it can match the label by chance."""
-_SAMPLE = 2000
-_YEARS = (8.8e8, 2.2e9)  # 1998 to 2040, in seconds since 1970
-_MONTH = 30 * 86400
-_SPREADSHEET_DAYS = (36_526, 51_136)  # 2000 to 2040
-_PRIVATE = ((0xAC10 << 16, 1 << 20), (0xC0A8 << 16, 1 << 16))
+"""With fewer benign flows or attacks, a column can match the label by chance."""
+MOST_CLASSES = 200
 
-_LARGE_AMOUNT = (
-    r"byte|byts|octet"
-    r"|(^|_)(bits?|size|len|length|rate|bps|[sd]?load|vol(ume)?|dur(ation)?|iat|rtt)(_|$)"
+_UNMISTAKABLE = rf"(.*_)?{END}_?(ip|addr|address|mac|port)|flow_id|unnamed_\d+"
+"""Names that are believed even where the values have been encoded or scaled."""
+_ANY_COUNT = r"(no|nr|num|number)(_\d+)?"
+_ANY_CLASS = r"(class|category|target|outcome)(_(name|type|code|num|\d+))?"
+_CLOCK_WORD = (
+    r"(^|_)(t|ts|time|timestamp|secs?|seconds|ticks?|clock|elapsed|offset|uptime|epoch|when|at"
+    r"|start|end|first|last|seen|date)(_|$)"
 )
-_COUNT = r"(^|_)(pkts|packets|count|cnt|tot|total|sum)(_|$)"
-_TIMING = r"(^|_)(t|time|secs?|seconds|ms|ticks?|clock|elapsed|offset|uptime|epoch|when|at)(_|$)"
-_BEHAVIOUR = (
-    r"(^|_)(pr|proto|protocol|service|svc|flags?|flgs?|history|app|application)(_|$)|state$"
-)
-_TCP_FLAG = r"(^|_)(syn|ack|fin|rst|psh|urg|ece|cwr|tcp|udp|icmp)(_|$)"
-_HOST_NAME = (
-    r"(^|_)(server_name|host_?name|host|sni|user_agent|fingerprint|ja_[34](_.*)?|referr?er|oui|udata"
-    r"|(http|dns|ssl|tls|tcp|udp)_(.*_)?(uri|url|query|qry_name|subject|issuer|payload))$"
-)
-_IP = r"((\d{1,3}\.){3}\d{1,3}|[\da-f]{0,4}(:[\da-f]{0,4}){3,7}|[\da-f:]*::[\da-f:.]*)"
-_ADDRESS = re.compile(
-    rf"\[?{_IP}\]?([:/.%]\w+)?|[\da-f]{{2}}(-[\da-f]{{2}}){{5}}|[\da-f]{{4}}(\.[\da-f]{{4}}){{2}}"
-)
-_MONTHS = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_TIME = re.compile(
-    r"(\d{4}[/.-]\d\d?[/.-]\d\d?|\d\d?[/.-]\d\d?[/.-]\d{4}|\d\d?[/-]\d\d?[/-][1-3]\d)([ t,].*)?"
-    r"|(.*[ t.])?\d\d?:\d\d(:\d\d)?([.,]\d+)?( ?[ap]m| ?[a-z]{1,4}| ?[+-][\d:]+| \d{4})*"
-    rf"|(\d\d?[ -]{_MONTHS}[ -]|{_MONTHS} +\d\d?,? )\d{{2,4}}"
-)
+_FLAG_WORDS = {"t", "f", "true", "false", "yes", "no", "1", "0", "-"}
+_TEXT_SHAPES = {
+    ADDRESS: shapes.ADDRESS,
+    LISTS: shapes.LIST,
+    TIME: shapes.TIME,
+    TOKEN: shapes.TOKEN,
+    VERDICT: shapes.VERDICT,
+}
 
 
-def identifier_in(name: str, values: Values, sizes: Sequence[int]) -> str | None:
-    """``sizes`` are the rows of each file."""
+def confirms(why: str, name: str, values: Values) -> bool:
+    """Whether the values agree with ``why``, which is what the column's name suggests."""
     words = words_key(name)
+    if why == SECOND_LABEL:  # a name such as "class" waits for ``restates_label``
+        return not re.fullmatch(_ANY_CLASS, words)
+    if why == VERDICT or re.fullmatch(_UNMISTAKABLE, words):
+        return True
     if isinstance(values, pd.Categorical):
-        texts = list(map(str, values.categories[:: 1 + len(values.categories) // 200]))
-        if _nearly_all(_ADDRESS, texts):
-            return ADDRESS
-        return TIME if are_times(texts) else HOST if re.search(_HOST_NAME, words) else None
-    is_amount = re.search(_LARGE_AMOUNT, words)
-    step = 1 + len(values) // _SAMPLE
-    sample = values[::step].astype(np.float64)
-    positive = sample[sample > 0]
-    if _are_epochs(positive, bool(is_amount)):
+        texts = shapes.texts_of(values)
+        if why == "time":
+            return not texts or any(re.search(r"\d", text) for text in texts)
+        return not {text.casefold() for text in texts} <= _FLAG_WORDS
+    sample = shapes.sample_of(values)
+    if not len(sample):  # a flag that is true or unset may be unset throughout
+        return why != "sequence number"
+    if shapes.is_flag(sample):
+        return why == "identifier"
+    if why == "time":
+        is_duration = shapes.is_skewed(sample) and shapes.distinct_share(sample) > 0.3
+        return not is_duration or shapes.is_ordered(sample) or _is_clock(name, sample)
+    if why == "port":
+        return shapes.could_be_ports(sample)
+    if why == HOST:
+        return not sample.any()
+    if why == "sequence number" and set(sample) == {1}:
+        return False
+    if re.fullmatch(_ANY_COUNT, words) and shapes.distinct_share(sample) < 0.5:
+        return False
+    return shapes.is_whole(sample)
+
+
+def why_left_out(name: str, values: Values) -> str | None:
+    """Return why a column is no feature, by its name and values or by its values alone."""
+    why = why_not_a_feature(name)
+    return why if why and confirms(why, name, values) else identifier_in(name, values)
+
+
+def identifier_in(name: str, values: Values) -> str | None:
+    """Return what the values show a column to be, if they leave no doubt."""
+    if isinstance(values, pd.Categorical):
+        texts = shapes.texts_of(values)
+        found = (why for why, shape in _TEXT_SHAPES.items() if shapes.nearly_all(shape, texts))
+        return next((why for why in found if why != VERDICT or not is_behaviour(name)), None)
+    sample = shapes.sample_of(values)
+    if _is_clock(name, sample):
         return TIME
-    if is_amount:
-        return None
-    if _are_private_addresses(positive):
-        return ADDRESS
-    if len(values) < FEWEST_ROWS or re.search(_COUNT, words):
-        return None
-    return _by_order(words, values, sample[~np.isnan(sample)], sizes)
-
-
-def restates_label(name: str, values: Values, benign: np.ndarray) -> str | None:
-    if isinstance(values, pd.Categorical) and np.array_equal(
-        is_benign_name(tidy_labels(values)), benign
+    # Had the file been sorted by this column, the values outside the band would come first.
+    band = shapes.far_band(sample)
+    if (
+        len(band) < len(sample)
+        and shapes.is_ordered(band, 0.7)
+        and not shapes.is_ordered(sample, 1)
     ):
-        return SECOND_LABEL
+        return PARTLY_TIME
+    if is_measure(name):
+        return None
+    if shapes.are_private_addresses(sample):
+        return ADDRESS
+    if shapes.are_service_ports(sample, share=0.5):
+        return PORT
+    is_counter = (
+        len(sample) >= shapes.FEWEST_ROWS
+        and shapes.is_whole(sample)
+        and shapes.distinct_share(sample) > 0.9
+        and shapes.is_ordered(sample)
+        and shapes.is_even(sample)
+    )
+    return COUNTER if is_counter or shapes.numbers_the_rows(values) else None
+
+
+def borrowed_from(values: Values, identifiers: Mapping[str, Values]) -> str | None:
+    """Return the name of the identifier whose values this column holds, if there is one."""
+    for owner, theirs in identifiers.items():
+        if isinstance(values, pd.Categorical) and isinstance(theirs, pd.Categorical):
+            shared = values.categories.isin(theirs.categories)
+            if shared.sum() >= max(3, len(shared) / 2):
+                return owner
+        are_numbers = isinstance(values, np.ndarray) and isinstance(theirs, np.ndarray)
+        if are_numbers and shapes.are_drawn_from(shapes.sample_of(values), theirs):
+            return owner
+    return None
+
+
+def restates_label(name: str, values: Values, benign: np.ndarray) -> bool:
+    """Whether a column is a second label, in any coding. A missing cell counts as a value."""
+    is_text = isinstance(values, pd.Categorical)
+    if is_text and np.array_equal(is_benign_name(tidy_labels(values)), benign):
+        return True
+    is_named = why_not_a_feature(name) == SECOND_LABEL
     if min(count := np.count_nonzero(benign), len(benign) - count) < FEWEST_ON_A_SIDE:
-        return None
-    if isinstance(values, pd.Categorical):
-        is_copy = np.array_equal(values.codes == values.codes[benign.argmax()], benign)
-        return SECOND_LABEL if is_copy and not re.search(_BEHAVIOUR, words_key(name)) else None
-    head = values[:100]
-    if re.search(_TCP_FLAG, words_key(name)) or ((head != 0) & (head != 1) & ~np.isnan(head)).any():
-        return None
-    known = ~np.isnan(values)
-    is_copy = any(np.array_equal(values[known], side[known]) for side in (benign, ~benign))
-    return SECOND_LABEL if is_copy and known.mean() > 0.5 and np.ptp(values[known]) else None
+        return is_named
+    if not is_named and (is_measure(name) or is_behaviour(name)):
+        return False
+    # Most columns are told by a sample, which spares them a pass over every row.
+    for step in (1 + len(benign) // shapes.SAMPLE, 1):
+        codes = pd.factorize(values[::step], use_na_sentinel=False)[0]
+        if codes.max() >= MOST_CLASSES:
+            return False
+        on_benign, on_attack = (
+            np.bincount(codes[side[::step]], minlength=codes.max() + 1)
+            for side in (benign, ~benign)
+        )
+        if is_named:
+            if step == 1:
+                return _overlap(on_benign, on_attack) < 0.2 or (
+                    is_text and may_be_label(name, values)
+                )
+        elif (
+            _overlap(on_benign, on_attack) or min(map(np.count_nonzero, (on_benign, on_attack))) > 1
+        ):
+            return False
+    return True
 
 
 def may_be_label(name: str, values: pd.Categorical) -> bool:
     """Whether a text column calls some flows benign, and so may name the classes."""
     names = pd.Categorical(values.categories)
-    return bool(is_benign_name(tidy_labels(names)).any()) and not re.search(
-        _BEHAVIOUR, words_key(name)
-    )
+    return bool(is_benign_name(tidy_labels(names)).any()) and not is_behaviour(name)
 
 
-def are_times(texts: Sequence[str]) -> bool:
-    return _nearly_all(_TIME, texts)
+def _overlap(first: np.ndarray, second: np.ndarray) -> float:
+    """The overlap coefficient of two histograms: 0 if they share no value, 1 if they are alike."""
+    return float(np.minimum(first / max(first.sum(), 1), second / max(second.sum(), 1)).sum())
 
 
-def _nearly_all(shape: re.Pattern[str], texts: Sequence[str]) -> bool:
-    filled = [text.strip().lower() for text in texts if text.strip(" -0.") and len(text) < 60]
-    return sum(bool(shape.fullmatch(text)) for text in filled) > 0.8 * max(
-        len(filled), len(texts) - 2, 0
-    )
-
-
-def _are_epochs(positive: np.ndarray, is_amount: bool) -> bool:
-    """Times since 1970 crowd into a few months, where amounts of that size spread out.
-
-    From microseconds on, no measure of a flow is as large, so then a fifth of the values will do.
-    """
-    if len(positive) < 3:
-        return False
-    largest = positive.max()
-    for unit in (1e9, 1e7, 1e6, 1e5, 1e4, 1e3, 1):
-        if largest < _YEARS[0] * unit or (is_amount and unit < 1e5):
-            continue
-        seconds = positive[(positive > _YEARS[0] * unit) & (positive < _YEARS[1] * unit)] / unit
-        if len(seconds) < max(3, (0.2 if unit >= 1e5 else 0.8) * len(positive)):
-            continue
-        distinct, rows = np.unique(seconds), np.unique(seconds // _MONTH, return_counts=True)[1]
-        months = np.searchsorted(np.sort(rows)[::-1].cumsum(), 0.9 * len(seconds)) + 1
-        # A link's speed or a power of two has such a size too.
-        is_round = (distinct % 1e5 == 0) | np.isin(distinct, [2**30 - 1, 2**30, 2**31 - 1, 2**31])
-        if months <= np.clip(len(distinct) / 5, 3, 24) and (unit >= 1e5 or not is_round.all()):
-            return True
-    first, last = _SPREADSHEET_DAYS
-    is_day = first < positive.min() and largest < min(last, positive.min() + 100)
-    return bool(is_day and not is_amount and np.mean(positive % 1 > 0) > 0.9)
-
-
-def _are_private_addresses(positive: np.ndarray) -> bool:
-    if (
-        len(positive) < 3
-        or positive.min() < 1 << 24
-        or positive.max() >= 1 << 32
-        or (positive % 1).any()
-    ):
-        return False
-    in_small = sum((positive >= first) & (positive < first + size) for first, size in _PRIVATE)
-    return bool(np.mean(in_small) > 0.3 or np.mean(positive // (1 << 24) == 10) > 0.9)
-
-
-def _by_order(
-    words: str, values: np.ndarray, sample: np.ndarray, sizes: Sequence[int]
-) -> str | None:
-    """A counter, even in shuffled or thinned rows; or a clock with an origin of its own."""
-    distinct = len(np.unique(sample))
-    if distinct < 20:
-        return None
-    starts = np.cumsum([0, *sizes[:-1]])
-    heads = [
-        values[at : at + min(size, _SAMPLE)].astype(float)
-        for at, size in zip(starts, sizes, strict=True)
-    ]
-    steps = np.concatenate([np.diff(head) for head in heads])
-    rising, falling = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-    if re.search(_TIMING, words) and rising >= 20 and falling <= 0.05 * rising:
-        return TIME
-    if (sample % 1).any():
-        return None
-    is_dense = distinct > 0.98 * len(sample) and np.ptp(sample) < 2 * len(values)
-    is_dense = is_dense and len(pd.unique(values)) > 0.98 * len(values)
-    return COUNTER if is_dense or max(rising, falling) > 0.95 * len(steps) else None
+def _is_clock(name: str, sample: np.ndarray) -> bool:
+    seconds, unit = shapes.epoch_seconds(sample)
+    if len(seconds) and unit >= 1e5 and shapes.is_crowded(seconds, 30 * shapes.DAY):
+        return True
+    is_hinted = bool(re.search(_CLOCK_WORD, words_key(name)))
+    if is_measure(name):
+        return bool(len(seconds)) and is_hinted and shapes.is_crowded(seconds, shapes.DAY)
+    advances = shapes.is_ordered(sample) and shapes.is_even(sample)
+    if len(seconds):
+        period = shapes.DAY if unit == 1 and not is_hinted else 30 * shapes.DAY
+        return advances or shapes.is_crowded(seconds, period)
+    return (is_hinted and advances) or shapes.are_spreadsheet_days(sample)

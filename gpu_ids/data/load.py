@@ -12,7 +12,7 @@ from gpu_ids.data.classes import classes_of, sampler, usual_benign
 from gpu_ids.data.dataset import Choices, Dataset, Origin
 from gpu_ids.data.dialects import PYTHON_PORT, extractor_of
 from gpu_ids.data.features import Features
-from gpu_ids.data.labels import UNDECIDED, keys_of, matching
+from gpu_ids.data.labels import UNDECIDED, keys_of, labels_in_paths, matching
 from gpu_ids.data.names import column_key
 from gpu_ids.data.reader import FileTable, Reader, join_labels
 from gpu_ids.data.sources import PathLike, find_sources
@@ -25,7 +25,13 @@ COMPACT_ROWS = 500_000
 def open_files(paths: Iterable[PathLike], choices: Choices) -> list[Reader]:
     """Reads no further than the headers."""
     streams = open_sources(find_sources(paths), choices.label, choices.columns)
-    return [Reader(stream, choices) for stream in streams]
+    if not choices.label_from_name:
+        return [Reader(stream, choices) for stream in streams]
+    labels = labels_in_paths([stream.where for stream in streams], choices.benign)
+    return [
+        Reader(stream, choices, one_label=label)
+        for stream, label in zip(streams, labels, strict=True)
+    ]
 
 
 def read_all(
@@ -34,6 +40,9 @@ def read_all(
     """A test set is read ``like`` its training set: with the same features, of the same kinds."""
     started = time.perf_counter()
     where = name_of(readers)
+    if like:
+        for reader in readers:
+            reader.trust(map(str, like.X))
     wanted = sampler(where, readers, sample, seed) if sample else None
     data = _join(where, readers, [reader.read(wanted) for reader in readers], like)
     samples = ((sample, seed),) if sample and wanted else ()
@@ -120,7 +129,7 @@ def _join(
         features.origins(),
         choices,
         features.clocks,
-    )
+    ).with_landmarks()
 
 
 def check_named_columns(data: Dataset, choices: Choices) -> None:

@@ -1,4 +1,4 @@
-"""Column names: one key for every spelling, and the names that are never features."""
+"""Column names: one key for every spelling, and what a name suggests that its column holds."""
 
 import re
 from functools import cache
@@ -71,24 +71,30 @@ LABEL_KEYS = (
 """Names of label columns, the likeliest first."""
 
 SECOND_LABEL = "second label"
+VERDICT = "another detector's verdict"
+HOST = "names a host or client"
 
-_END = r"(src|source|dst|dest|destination|orig|resp|client|server|local|remote|origin|respon)"
-_OWNER = r"(?!(has|is|n|num|same|unique|distinct)_)(.*_)?"
-"""Words that may say whose it is, and not that it is counted or compared."""
-_NUMBERED = r"(_?(no|nr|num|number))"
-_NOT_FEATURES = {
+END = r"(src|source|dst|dest|destination|orig|resp|client|server|local|remote|origin|respon)"
+_NUMBERED = r"(_?(no|nr|num|number|idx|index))"
+_THING = (
+    r"(switch|sensor|router|exporter|interface|iface|node|device|host|client|user|session|conn"
+    r"|connection|stream|flow|tenant|vlan|peer|probe|agent|capture|run|experiment|msg|trans)"
+)
+_SUSPECTS = {
     "row number": r"|unnamed_\d+|(row_?)?(id|index|idx|no|nr|num|number)|row|(index_)?level_\d+"
-    r"|pkseqid|null_dask_index|frame_number",
-    "identifier": r"(?!proto|service).*_id|flowid|u?uid|dataset|simill?ar_?http"
-    rf"|(switch|sensor|router|exporter|interface){_NUMBERED}?|(in|out)put_snmp",
-    "address": rf"{_OWNER}{_END}?(ip|ipv[46]|addr|address|mac)|(addr|mac)_{_END}"
-    rf"|(ip_)?{_END}(_?(host|ipaddr|asn?|h))?"
-    rf"|[sd](addr|mac|ip)|id_(orig|resp)_h|{_END}_ip_(zeek|int|dec|num)",
-    "port": rf"{_OWNER}{_END}?port{_NUMBERED}?|port_{_END}|[sd]port|dsport|id_(orig|resp)_p"
-    rf"|(.*_)?{_END}_?(pt|prt|p)|{_END}_port_zeek",
-    "sequence number": rf"(.*_)?(seq|sequence)({_NUMBERED}|_(raw|le|be))?"
-    r"|(.*_)?ack(nowledge?ment)?_(no|nr|raw|number)|tcp_ack_num|(.*_)?tcp_?base|(tcp|udp)_stream",
-    "checksum": r"(?!.*(bad|wrong|err|valid))(.*_)?(checksum|chksum)",
+    rf"|pkseqid|null_dask_index|(frame|line|record){_NUMBERED}",
+    "identifier": rf"(?!.*(proto|service|app|type|state|code)).*_id|(.*_)?({_THING}|u|uu|gu)id"
+    rf"|dataset|simill?ar_?http|{_THING}({_NUMBERED}|_name)|(.*_)?(vlan|iface|if_?(index|name))"
+    r"|switch|sensor|router|exporter|interface|node|device|dpid"
+    r"|(in|out|input|output|ingress|egress)_?(if|snmp|interface)",
+    "address": rf"(.*_)?{END}?(ip|ipv[46]|addr|address|mac)|(addr|mac|as)_{END}|next_?hop(_as)?"
+    rf"|(ip_|eth_|nw_|dl_)?{END}(_?(host|ipaddr|asn?|h|net))?"
+    rf"|[sd](addr|mac|ip)|id_(orig|resp)_h|{END}_ip_(zeek|int|dec|num)",
+    "port": rf"(.*_)?{END}?port{_NUMBERED}?|(port|tp|tcp|udp|l_?4)_{END}|[sd]port|dsport"
+    rf"|(.*_)?{END}_?(pt|prt|p)|{END}_port_zeek|[sd]pt",
+    "sequence number": rf"(.*_)?(nxt)?(seq|sequence)({_NUMBERED}|_(raw|le|be))?|tcp_ack(_num)?"
+    r"|(.*_)?ack(nowledge?ment)?_(no|nr|raw|number)|(.*_)?tcp_?base|(tcp|udp)_stream",
+    "checksum": r"(.*_)?(checksum|chksum)",
     "time": r"(.*_)?time_?stamp(_.*)?|ts|time|date|date_?time|[sl]time"
     r"|(.*_)?(first|last)_(seen|switched)(_.s)?|time_(start|end|first|last)"
     r"|(flow_?)?(start|end|last)_?(time|date|ts)|flow_(start|end)(_.*)?|date_flow_start"
@@ -97,10 +103,28 @@ _NOT_FEATURES = {
     r"|attack(type|cat|id|name|tool|description)|sub_?cat(egory)?|(traffic|threat)_category"
     r"|is_(benign|normal|anomalous|malware|intrusion|threat)|scenario|ground_truth|tactics?"
     rf"|difficulty(_.*)?|attempted_category|{'|'.join(LABEL_KEYS)}",
-    "another detector's verdict": r"(.*_)?(detection|alerted|verdict|prediction)",
+    VERDICT: r"(.*_)?(detection|alert|alerted|verdict|prediction)|alert_.*"
+    r"|(.*_)?(anomaly|threat|risk)_(score|level)",
+    HOST: r"(.*_)?(server_name|host_?name|host|sni|user_agent|fingerprint|ja_[34](_.*)?|referr?er"
+    r"|oui|udata|user(_?name)?"
+    r"|(http|dns|ssl|tls|tcp|udp)_(.*_)?(uri|url|query|qry_name|subject|issuer|payload))",
 }
-_MAY_BE_NUMBERED = ("address", "port", "sequence number", SECOND_LABEL)
-"""As in ``port2``. Not so ``num1`` or ``time_2``, which may be anything."""
+"""For each reason to leave a column out, the names that suggest it."""
+
+_STATISTIC = (
+    r"(^|_)(per|count|cnt|total|tot|sum|mean|avg|median|std|stddev|var|variance|entropy|ratio|rate"
+    r"|pct|percent|share|freq|unique|uniq|distinct|same|diff|delta|gap|since|bad|wrong|valid"
+    r"|invalid|reason)(_|$)|^(n|num|tn|has|bytes|pkts|packets|flows|conns|connections)_|_p_.*ip$"
+)
+_QUANTITY = (
+    r"byte|byts|octet|(^|_)(min|max|bits?|size|len|length|[kmg]?bps|pps|[sd]?load|vol(ume)?|pkts"
+    r"|packets|throughput|bandwidth|speed|dur(ation)?|iat|rtt|latency|delay|jitter|interval"
+    r"|timeout|age|idle|active|wait|response|[sd]?ttl|[sd]?win(dow)?|mss|mtu|hops)(_|$)"
+)
+_BEHAVIOUR = (
+    r"(^|_)(pr|proto|protocol|service|svc|flags?|flgs?|history|app|application"
+    r"|syn|ack|fin|rst|psh|urg|ece|cwr|tcp|udp|icmp)(_|$)|state$"
+)
 
 
 def column_key(name: str) -> str:
@@ -120,16 +144,30 @@ def words_key(name: str) -> str:
 
 @cache
 def why_not_a_feature(name: str) -> str | None:
-    """``address``, ``second label`` and so on; None for an ordinary column."""
+    """Return what the name suggests, such as ``address``; or None for an ordinary name.
+
+    This is only a suspicion, which ``leaks.confirms`` tests against the values. A statistic of a
+    suspect, such as ``flows_per_port``, is no suspect.
+    """
     key, words = column_key(name), words_key(name)
-    unnumbered = re.sub(r"(?<=\D)_\d+$", "", words)
+    if re.search(_STATISTIC, words):
+        return None
     for spelt in (key, words):
-        for why, names in _NOT_FEATURES.items():
-            if re.fullmatch(names, spelt) or (
-                why in _MAY_BE_NUMBERED and re.fullmatch(names, unnumbered)
-            ):
+        for why, names in _SUSPECTS.items():
+            if re.fullmatch(names, spelt):
                 return why
-    return None
+    unnumbered = re.sub(r"(?<=\D)_\d+$", "", words)  # as in port2
+    return why_not_a_feature(unnumbered) if unnumbered != words else None
+
+
+def is_measure(name: str) -> bool:
+    """Whether the name says that its column counts or measures something."""
+    return bool(re.search(f"{_STATISTIC}|{_QUANTITY}", words_key(name)))
+
+
+def is_behaviour(name: str) -> bool:
+    """Whether the name says that its column is a protocol, a service, a state or a flag."""
+    return bool(re.search(_BEHAVIOUR, words_key(name)))
 
 
 def label_rank(name: str) -> int | None:

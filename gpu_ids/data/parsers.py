@@ -28,6 +28,8 @@ class Parsed(NamedTuple):
     """The other lines, by the reason."""
     whole: Callable[[], pa.Table]
     """The same rows with every column, where only some were asked for."""
+    lacking: frozenset[str] = frozenset()
+    """The keys of the columns that the header above these rows does not have."""
 
     def below(self, lines: int) -> Self:
         aside = {reason: places + lines for reason, places in self.aside.items()}
@@ -53,10 +55,9 @@ class Lines:
             self.aside[reason] = self.places[which]
             self.text, self.places = self.text.filter(~which), self.places[~which]
 
-    def joined(self) -> bytes:
-        return pc.binary_join(pa.ListArray.from_arrays([0, len(self.text)], self.text), b"\n")[
-            0
-        ].as_py()
+    def joined(self, start: int = 0, stop: int | None = None) -> bytes:
+        ends = [start, len(self.text) if stop is None else stop]
+        return pc.binary_join(pa.ListArray.from_arrays(ends, self.text), b"\n")[0].as_py()
 
 
 def parse_delimited(

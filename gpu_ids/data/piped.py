@@ -12,6 +12,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+from gpu_ids.data.layout import MAX_LINE
 from gpu_ids.data.sources import Source
 
 PATIENCE = 0.5
@@ -43,7 +44,7 @@ class Piped(Source):
 
     def _fetch(self, descriptor: int) -> None:
         with suppress(OSError):
-            while chunk := os.read(descriptor, 1 << 16):
+            for chunk in _without_long_lines(iter(lambda: os.read(descriptor, 1 << 16), b"")):
                 self._chunks.put(chunk)
         self._chunks.put(b"")
 
@@ -67,3 +68,27 @@ class Piped(Source):
             if deadline is None and enough.search(found):
                 deadline = time.monotonic() + PATIENCE
         return bytes(found)
+
+
+def _without_long_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Yield whole lines. Past the first, one over the limit becomes a short damaged line."""
+    pending, is_first, is_skipping = b"", True, False
+    for chunk in chunks:
+        line_end = re.search(rb"[\r\n]", chunk)
+        first_end = line_end.start() if line_end else len(chunk)
+        if is_first and not line_end:
+            yield chunk
+            continue
+        is_first = False
+        if is_skipping or len(pending) + first_end > MAX_LINE:
+            pending, is_skipping = b"?", not line_end
+            rest = chunk[first_end:]
+        else:
+            rest = chunk
+        end = max(rest.rfind(b"\n"), rest.rfind(b"\r")) + 1
+        if end:
+            yield pending + rest[:end]
+            pending = b""
+        pending += rest[end:]
+    if pending:
+        yield pending

@@ -1,7 +1,7 @@
 """One table, read: its flows' labels, its columns, and what was set aside."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
@@ -9,8 +9,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from gpu_ids.data import leaks, shapes
 from gpu_ids.data.batches import Stream
-from gpu_ids.data.cells import Values, join_names, names_of, used_names
+from gpu_ids.data.cells import (
+    DoubtfulComma,
+    MixedDecimals,
+    Values,
+    join_names,
+    names_of,
+    read_cells,
+    used_names,
+)
 from gpu_ids.data.clock import Clock
 from gpu_ids.data.columns import ColumnBuilder, holds_names
 from gpu_ids.data.dataset import Choices, Origin, SetAside
@@ -19,18 +28,20 @@ from gpu_ids.data.labels import (
     UNDECIDED,
     find_label,
     is_undecided,
-    label_in_name,
     label_key,
     tidy_labels,
 )
 from gpu_ids.data.layout import LISTS
-from gpu_ids.data.names import SECOND_LABEL, column_key, may_name_classes
+from gpu_ids.data.names import SECOND_LABEL, column_key, is_behaviour, is_measure, may_name_classes
 from gpu_ids.data.rows import read_batches
 from gpu_ids.data.synonyms import is_protocol
 from gpu_ids.data.synthetic import FLOW_ID_PREFIX
-from gpu_ids.data.units import UnitConverter, clock_keys
+from gpu_ids.data.units import UnitConverter, clock_keys, is_dated
 from gpu_ids.errors import InputError, NoLabels, join_truncated
 from gpu_ids.threads import in_parallel
+
+PARTIAL = "not under every header of the file"
+_HOLD_IDENTIFIERS = ("row number", "identifier", "address", "port")
 
 
 @dataclass
@@ -63,21 +74,39 @@ class Reader:
     aside: dict[str, SetAside] = field(default_factory=dict)
     parser: str = ""
     one_label: str = ""
-    """With ``label_from_name``, what to call every flow instead."""
+    """With ``label_from_name``, the label of every flow."""
 
     def __post_init__(self) -> None:
         stream = self.stream
         self._keys, self._keep = list(stream.names), set(map(column_key, self.choices.keep))
-        self._label = None if self.choices.label_from_name else label_of(stream, self.choices.label)
-        drop = set(map(column_key, self.choices.drop))
+        choices, self._label = self.choices, None
+        if not choices.label_from_name:
+            self._label = label_of(stream, choices.label, bool(choices.benign or choices.attack))
+        drop, others = set(map(column_key, choices.drop)), self._keys.copy()
+        if self._label:
+            others.remove(self._label)
         self.excluded: dict[str, str] = {}
-        for key in (key for key in self._keys if key != self._label):
-            why = stream.why_not_a_feature(key)
-            if key in drop or (why and key not in self._keep):
-                self.excluded[key] = "dropped on request" if key in drop else str(why)
-        self.second_labels = [key for key, why in self.excluded.items() if why == SECOND_LABEL]
-        self.second_labels += filter(self._may_name_classes, self.features)
+        for key in others:
+            if key in drop:
+                self.excluded[key] = "dropped on request"
+            elif key not in self._keep and (why := stream.left_out_by_layout(key)):
+                self.excluded[key] = why
+        self.second_labels = [
+            key
+            for key in others
+            if key not in drop | self._keep and stream.why_not_a_feature(key) == SECOND_LABEL
+        ]
+        self.second_labels += [
+            key
+            for key in self.features
+            if not stream.why_not_a_feature(key) and self._may_name_classes(key)
+        ]
         self.second_labels = self.second_labels if self._label else []
+        self._cleared: set[str] = set()
+
+    def trust(self, names: Iterable[str]) -> None:
+        """Take these columns as features, whatever their values in this table look like."""
+        self._keep |= set(map(column_key, names))
 
     def _may_name_classes(self, key: str) -> bool:
         if key in self._keep or is_protocol(key) or not may_name_classes(self.stream.names[key]):
@@ -104,7 +133,7 @@ class Reader:
     def glimpse(self) -> list[Values]:
         """The first batch's features, which tell what kinds of column to expect."""
         columns, _ = next(self._batches([]))
-        self._exclude_by_type(columns)
+        self._exclude_by_values(columns)
         converter, found = UnitConverter(self.stream, columns, ()), []
         for key in self.features:
             column = ColumnBuilder(0)
@@ -127,9 +156,7 @@ class Reader:
             if self._label:
                 cells = names_of(batch.columns[self._label])
             else:
-                cells = pd.Categorical.from_codes(
-                    np.zeros(len(batch.lines), int), [self.one_label or label_in_name(stream.where)]
-                )
+                cells = pd.Categorical.from_codes(np.zeros(len(batch.lines), int), [self.one_label])
             labels, self.parser = tidy_labels(cells), batch.parser
             is_blank, is_open = labels.isna(), is_undecided(labels, claimed)
             batch = batch.without("no label", is_blank).without(UNDECIDED, is_open[~is_blank])
@@ -173,8 +200,8 @@ class Reader:
         rows, synthetic = 0, False
         for columns, labels in self._batches([]):
             if not rows:
-                self._exclude_by_type(columns)
-                timed = clock_keys(stream, columns)
+                self._exclude_by_values(columns)
+                timed = clock_keys(stream, columns, self._cleared)
                 first_id = str(columns["flow_id"][0]) if "flow_id" in columns else ""
                 synthetic = first_id.strip().lower().startswith(FLOW_ID_PREFIX)
             rows += len(labels.first)
@@ -197,6 +224,9 @@ class Reader:
                 times.append(_packed(converter.clock))
 
         pa.default_memory_pool().release_unused()
+        names = stream.partial | stream.names
+        for key in stream.partial.keys() - {self._label} - self._keep.intersection(builders):
+            self.excluded.setdefault(key, PARTIAL)
         labels, features = join_labels(parts), {key: builders[key] for key in self.features}
         stray = {stream.names[key]: column.words for key, column in features.items()}
         origin = Origin(
@@ -213,17 +243,46 @@ class Reader:
             path=stream.path,
             sampled_from=rows if wanted else None,
         )
-        excluded = {key: self.excluded[key] for key in self._keys if key in self.excluded}
-        return FileTable(
-            origin, labels, stream.names, features, excluded, self._clock(timed, times)
-        )
+        excluded = {key: self.excluded[key] for key in names if key in self.excluded}
+        return FileTable(origin, labels, names, features, excluded, self._clock(timed, times))
 
-    def _exclude_by_type(self, columns: dict[str, pa.ChunkedArray]) -> None:
+    def _exclude_by_values(self, columns: dict[str, pa.ChunkedArray]) -> None:
+        """Test what the names suggest on the first batch, so that identifiers need not be read."""
+        stream, identifiers = self.stream, {}
         for key in self.features:
+            why, name = stream.why_not_a_feature(key), stream.meanings[key]
             if pa.types.is_nested(columns[key].type):
                 self.excluded[key] = LISTS
-            elif pa.types.is_temporal(columns[key].type) and key not in self._keep:
-                self.excluded[key] = "time"
+                continue
+            if is_dated(columns[key].type):
+                why = "time"
+            elif not why:
+                continue
+            elif not leaks.confirms(why, name, values := self._values(columns[key])):
+                self._cleared.add(key)
+                continue
+            elif why in _HOLD_IDENTIFIERS and (why != "port" or isinstance(values, np.ndarray)):
+                identifiers[stream.names[key]] = values
+            if key not in self._keep:
+                self.excluded[key] = why
+        if not identifiers:
+            return
+        for key in self.features:
+            name = stream.names[key]
+            if key in self._keep or is_measure(name) or is_behaviour(name):
+                continue
+            if owner := leaks.borrowed_from(self._values(columns[key]), identifiers):
+                self.excluded[key] = f"holds values of {owner}"
+
+    def _values(self, column: pa.ChunkedArray) -> Values:
+        """Return all of a column of numbers, or a sample of one of text."""
+        if not pa.types.is_primitive(column.type):
+            column = column.take(np.arange(0, len(column), 1 + len(column) // shapes.SAMPLE))
+        try:
+            cells = read_cells(column, self.stream.layout.decimal or ".")
+        except (MixedDecimals, DoubtfulComma):
+            return names_of(column)
+        return names_of(column) if 10 * cells.words > cells.numeric else cells.numbers
 
     def _clock(self, keys: list[str], cells: list[pa.ChunkedArray]) -> Clock | None:
         if not keys:
@@ -236,10 +295,11 @@ class Reader:
         return Clock(stream.where, name, joined, cic, stream.layout.decimal or ".")
 
 
-def label_of(stream: Stream, wanted: str | None) -> str:
-    """The key of its label column."""
+def label_of(stream: Stream, wanted: str | None, has_sides: bool = False) -> str:
+    """Return the key of the label column. ``has_sides`` says that the user named some labels."""
     names = stream.layout.names if wanted else stream.layout.known_as or stream.layout.names
-    return list(stream.names)[find_label(stream.where, names, wanted, stream.first_cells)]
+    at = find_label(stream.where, names, wanted, stream.first_cells, stream.few_values, has_sides)
+    return list(stream.names)[at]
 
 
 def join_labels(parts: list[Labels]) -> Labels:

@@ -23,6 +23,8 @@ class Batch:
     aside: dict[str, np.ndarray]
     """The lines that are not among the rows, by the reason."""
     parser: str
+    lacking: frozenset[str]
+    """The columns that are all missing, because the header above these rows does not have them."""
 
     def without(self, reason: str, rows: np.ndarray) -> Self:
         """With the rows of that mask set aside."""
@@ -44,12 +46,14 @@ def read_batches(
 ) -> Iterator[Batch]:
     """The ``wanted`` columns, or all, less the rows that are no flows unless ``every_row``."""
     keys, (status, no_flow) = list(stream.names), stream.dialect.no_flow or (probe, "")
+    if status not in keys:
+        status, no_flow = probe, ""
     read = [key for key in keys if not wanted or key in {probe, status, *wanted}]
     only = [keys.index(key) for key in read] if wanted else []
     written = dict(zip(keys, map(column_key, stream.layout.names), strict=True))
     for parsed in stream.batches(only, sorted(map(keys.index, as_text))):
         columns = dict(zip(read, parsed.table.columns, strict=True))
-        batch = Batch(columns, parsed.lines, parsed.aside, parsed.parser)
+        batch = Batch(columns, parsed.lines, parsed.aside, parsed.parser, parsed.lacking)
         if not every_row:
             is_empty, is_header = _empty_and_headers(columns, probe, written, parsed)
             batch = batch.without(EMPTY, is_empty).without(HEADER, is_header[~is_empty])

@@ -112,6 +112,9 @@ def _expand(path: Path) -> Sequence[Path]:
         # A zip beside tables is most likely the one that they came out of.
         zips = [file for file in inside if file.suffix.lower() == ".zip"]
         files = _with_flows(inside, lambda file: file.name, zips)
+        if not files:  # as where each class has a folder
+            below = [file for file in sorted(path.glob("[!.]*/*")) if file.is_file()]
+            files = _with_flows(below, lambda file: file.name)
         if not files:
             raise InputError(
                 f"{path}: the folder holds no CSV, ARFF, Parquet or log file. Name the files."

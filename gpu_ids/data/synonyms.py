@@ -22,10 +22,30 @@ _ATTACKS = {
     "sqlinjection": "webattacksqlinjection",
     "ddosloichttp": "ddos",
 }
+_CASELESS = (
+    r"(^|_)(proto|protocol|service|svc|app|application|conn_state|method|direction|reason|status"
+    r"|host|domain|country|type|category|class)(_name)?$|^(flag|state)$"
+)
 
 
 def is_protocol(name: str) -> bool:
     return bool(re.fullmatch(r"(ip_|l_4_)?(pr|prot|proto|protocol)(_type)?", words_key(name)))
+
+
+def value_key(name: str) -> Callable[[str], str]:
+    """Return what a nominal column's values are compared by.
+
+    Letter case can have a meaning: in Zeek's ``history`` it says which side sent the packet. So it
+    is ignored only in the columns, and the words, where it is known to have none.
+    """
+    return (
+        str.casefold if is_protocol(name) or re.search(_CASELESS, words_key(name)) else _as_written
+    )
+
+
+def _as_written(value: str) -> str:
+    folded = value.casefold()
+    return folded if folded in ("true", "false", "yes", "no", "none", "unknown") else value
 
 
 def protocol_key(value: str) -> str:

@@ -1,19 +1,19 @@
 """A batch's cells as numbers that mean the same in every file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpu_ids.data import shapes
 from gpu_ids.data.batches import Stream
 from gpu_ids.data.cells import Cells, DoubtfulComma, MixedDecimals, read_cells
 from gpu_ids.data.clock import is_start_time
 from gpu_ids.data.decimals import either_way
 from gpu_ids.data.dialects import PYTHON_PORT
-from gpu_ids.data.leaks import are_times
-from gpu_ids.data.names import is_duration, is_timing
+from gpu_ids.data.names import is_duration, is_measure, is_timing
 from gpu_ids.errors import InputError
 
 UNIT_COLUMNS = ("flow_duration", "flow_pkts_s", "tot_fwd_pkts", "tot_bwd_pkts")
@@ -64,8 +64,12 @@ class UnitConverter:
         column, decimal = self._columns[key], self._stream.layout.decimal
         if pa.types.is_timestamp(column.type):  # kept on request: seconds since 1970
             column = column.cast(pa.timestamp("s"), safe=False).cast(pa.int64())
+        is_strict = True
+        if self._stream.is_live:  # one odd cell must not end it, unless the mark is in doubt
+            decimal = decimal or ("." if self._stream.layout.separator in "," else "")
+            is_strict = not decimal
         try:
-            return read_cells(column, decimal)
+            return read_cells(column, decimal, is_measure(self._stream.names[key]), is_strict)
         except DoubtfulComma as cell:
             raise either_way(self._stream.where, str(cell)) from None
         except MixedDecimals as cell:
@@ -76,21 +80,28 @@ class UnitConverter:
             ) from None
 
 
-def clock_keys(stream: Stream, columns: Columns) -> list[str]:
+def clock_keys(stream: Stream, columns: Columns, cleared: Collection[str] = ()) -> list[str]:
     """The column that says when each flow began, if its name, type or text shows one; or the two
-    that hold its date and its time."""
+    that hold its date and its time. The ``cleared`` columns have proved to be no clocks."""
     timed = [
         key
         for key, column in columns.items()
-        if stream.why_not_a_feature(key) == "time" or pa.types.is_temporal(column.type)
+        if is_dated(column.type) or (stream.why_not_a_feature(key) == "time" and key not in cleared)
     ] or [
         key
         for key, column in columns.items()
-        if _is_text(column.type) and are_times(column[:50].drop_null().to_pylist())
+        if _is_text(column.type)
+        and not is_measure(stream.names[key])
+        and shapes.nearly_all(shapes.TIME, column[:50].drop_null().to_pylist())
     ]
     if {"date", "time"} <= set(timed):
         return ["date", "time"]
     return sorted(timed, key=lambda key: not is_start_time(key))[:1]
+
+
+def is_dated(kind: pa.DataType) -> bool:
+    """Whether a type holds points in time, and not lengths of time."""
+    return bool(pa.types.is_temporal(kind) and not pa.types.is_duration(kind))
 
 
 def _is_text(kind: pa.DataType) -> bool:

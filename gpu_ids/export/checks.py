@@ -5,24 +5,43 @@ from typing import Any
 
 import numpy as np
 
+from gpu_ids.data.names import column_key
 from gpu_ids.export.lite import Lite
 from gpu_ids.kernels.cpu.branches import Branches
 from gpu_ids.kernels.cpu.tree import Tree
 from gpu_ids.study_options import SCALINGS
+from gpu_ids.typed import convert
+
+_ABOUT: dict[str, Any] = {
+    "model": str,
+    "label": str,
+    "synthetic": bool,
+    "benign": list[str],
+    "attacks": list[str],
+    "extractors": list[str],
+}
+"""The notes that scoring reads, with their types."""
 
 
 def check_lite(lite: Lite, check_model: Callable[[Any, int], None]) -> Lite:
     """Raises if it is not; otherwise it is ready to score."""
     need(lite.scaling in SCALINGS and len(lite.classes) >= 2, "settings")
     need(lite.threshold is None or 0 <= lite.threshold <= 1, "threshold")
-    need(all(isinstance(lite.about[key], list) for key in ("benign", "extractors")), "notes")
+    convert(list[str], lite.classes, "classes")
+    for key, kind in _ABOUT.items():
+        convert(kind, lite.about[key], key)
+    convert(list[str], lite.about.get("not_labels", []), "not_labels")
+    names = [column_key(feature.name) for feature in lite.features]
+    need(all(names) and len(set(names)) == len(names), "features")
+    need(all(feature.levels != [] for feature in lite.features), "features")
     ranges = np.array(
         [(feature.low, feature.high, feature.median) for feature in lite.features], float
     )
     need(np.isfinite(ranges).all(), "ranges")
     width = int(lite.detector.encoding.places[-1])
     check_model(lite.model, len(lite.projection.components) if lite.projection else width)
-    need(np.isfinite(lite.shares(np.zeros((1, len(lite.features))))).all(), "answers")
+    shares = lite.shares(np.zeros((1, len(lite.features))))
+    need(np.isfinite(shares).all() and shares.shape[1] == len(lite.classes), "answers")
     if sketch := lite.sketch:
         classes, curves = len(sketch.mix), sketch.curves
         fits = all(c.shares.shape == (len(c.edges) + 1, classes) and len(c.edges) for c in curves)
@@ -35,6 +54,7 @@ def check_lite(lite: Lite, check_model: Callable[[Any, int], None]) -> Lite:
         is_whole = len(curves) == len(lite.features) + 1 and sketch.rows.shape == (classes,)
         need(fits and is_whole and all(np.isfinite(part).all() for part in parts), "sketches")
         for feature in lite.features:
+            need(feature.benign is not None and np.isfinite(feature.benign), "norms")
             need(feature.levels is None or feature.benign in range(len(feature.levels)), "norms")
     return lite
 

@@ -17,11 +17,14 @@ from gpu_ids.kernels.cpu.bayes import Fit
 from gpu_ids.kernels.cpu.branches import Branches
 from gpu_ids.kernels.cpu.tree import Tree
 from gpu_ids.pipeline.encoding import Projection
+from gpu_ids.typed import convert
 
 FORMAT = "gpu-ids model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _SINCE_2 = ("projection", "sketch", "node_scores")
 HAS_ONNX = "random-forest extra-trees decision-tree xgboost logistic mlp kmeans som".split()
+HOLD_ROWS = ("knn", "svm", "stacking")
+"""The models whose files contain training rows."""
 
 
 def name_of(model: Any) -> str:
@@ -37,6 +40,15 @@ def check_has_onnx(name: str) -> None:
         raise InputError(
             f"{name} cannot be written as ONNX; {', '.join(HAS_ONNX)} can. Export one of those, or "
             "give --out a name such as lite.model."
+        )
+
+
+def check_holds_no_rows(name: str) -> None:
+    if name in HOLD_ROWS:
+        raise InputError(
+            f"the file of this {name} model would contain training flows, which anyone who has it "
+            "can read. Export another model, or allow that with --include-training-rows (in "
+            "Python, include_training_rows=True)."
         )
 
 
@@ -84,7 +96,8 @@ def read_model(file: Any, where: str | Path) -> Lite:
                 "Curve": Curve,
             }
             found = archive.unpack(stored, kinds)
-        features = [Feature(**feature) for feature in found["features"]]
+        earlier = {"folds_case": True} if version < 3 else {}
+        features = [convert(Feature, each | earlier, "a feature") for each in found["features"]]
         parts = {key: found[key] for key in ("model", "scaling", "classes", "threshold", "about")}
         parts |= {key: found[key] for key in _SINCE_2 if version >= 2}
         return check_lite(Lite(**parts, features=features), _check_model)

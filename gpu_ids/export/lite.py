@@ -1,6 +1,6 @@
 """A fitted model with all that stands between a file's cells and its answer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_ids.data.synonyms import is_protocol, protocol_key
+from gpu_ids.data.synonyms import is_protocol, protocol_key, value_key
 from gpu_ids.evaluation.sketch import Sketch
 from gpu_ids.pipeline.cleaning import Column, Profile
 from gpu_ids.pipeline.detector import Detector
@@ -28,15 +28,18 @@ class Feature:
     """For a nominal feature, the values seen in training; an empty one stands for missing."""
     benign: float | None = None
     """The benign flows' median, or the code of their commonest value."""
+    folds_case: bool = False
+    """Whether training merged all values that differ only in letter case, as it once did."""
 
     def codes(self, names: Sequence[str]) -> np.ndarray:
         """Each name's place among the levels; after the last, if training never saw it."""
-        known = {_level_key(level): code for code, level in enumerate(self.levels or ())}
+        levels, fold = self.levels or [], str.casefold if self.folds_case else value_key(self.name)
+        known = {_level_key(level, fold): code for code, level in enumerate(levels)}
+        if "-" in known:  # a model whose training kept Zeek's dash for unset as a value
+            known.setdefault("", known["-"])
         if is_protocol(self.name):  # 6 is tcp
-            names = [_as_known(name, self.levels or ()) for name in names]
-        return np.array(
-            [known.get(_level_key(name), len(self.levels or ())) for name in names], float
-        )
+            names = [_as_known(name, levels) for name in names]
+        return np.array([known.get(_level_key(name, fold), len(levels)) for name in names], float)
 
     def is_far(self, values: np.ndarray) -> np.ndarray:
         """Further outside the training range than that range is wide, or a value never seen."""
@@ -108,9 +111,9 @@ def _as_known(protocol: str, levels: Sequence[str]) -> str:
     )
 
 
-def _level_key(name: str) -> str:
-    """So that TCP is tcp, and 6.0 and 0x06 are 6."""
+def _level_key(name: str, fold: Callable[[str], str]) -> str:
+    """Return a key under which 6.0 and 0x06 are 6, and true is 1."""
     key = {"true": "1", "false": "0"}.get(name.casefold(), name.casefold())
     with suppress(ValueError):
         return repr(float(int(key, 16) if key.startswith("0x") else key.replace(",", ".")))
-    return key
+    return fold(name)

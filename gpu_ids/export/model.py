@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from gpu_ids.data.batches import FrameStream, Stream, open_sources
 from gpu_ids.data.dataset import Dataset
-from gpu_ids.data.dialects import DIALECTS
+from gpu_ids.data.dialects import GENERIC, Dialect, dialect_named
 from gpu_ids.data.inputs import Names, as_columns, as_names, as_paths
 from gpu_ids.data.piped import Piped
 from gpu_ids.data.sources import PathLike, find_sources
 from gpu_ids.errors import InputError
-from gpu_ids.export.file import is_onnx, to_bytes
+from gpu_ids.export.file import check_holds_no_rows, is_onnx, name_of, to_bytes
 from gpu_ids.export.lite import Lite
 from gpu_ids.export.rows import PlainRows
 from gpu_ids.export.scoring import Scorer
@@ -52,8 +52,9 @@ class LiteModel:
     [0, 1]
     """
 
-    def __init__(self, lite: Lite) -> None:
+    def __init__(self, lite: Lite, include_training_rows: bool = False) -> None:
         self._lite, self._plain = lite, PlainRows(lite)
+        self._may_include_rows = include_training_rows
         self.features = [feature.name for feature in lite.features]
         self.classes = lite.classes
         self.threshold = lite.threshold
@@ -106,14 +107,21 @@ class LiteModel:
     ) -> Scorer:
         """Its ``tables()`` gives the scores batch by batch, in constant memory."""
         data = self._plain.frame(data) if isinstance(data, Mapping | np.ndarray) else data
-        return Scorer(self._lite, _streams(data, label, as_columns(columns)), label, explain)
+        streams = _streams(data, label, as_columns(columns), self._plain.dialect)
+        return Scorer(self._lite, streams, label, explain)
 
-    def save(self, path: PathLike) -> Path:
-        """To a new file; as ONNX, if its name ends in ``.onnx``."""
+    def save(self, path: PathLike, *, include_training_rows: bool = False) -> Path:
+        """Write a new file; as ONNX, if its name ends in ``.onnx``.
+
+        A ``knn``, ``svm`` or ``stacking`` model contains training rows, and is refused unless
+        ``include_training_rows`` is given here or was given to ``export_model``.
+        """
         file, write = Path(path).expanduser(), to_bytes
         check_new(file)
         if is_onnx(file):
             from gpu_ids.export.to_onnx import to_onnx as write
+        elif not (include_training_rows or self._may_include_rows):
+            check_holds_no_rows(name_of(self._lite.model))
         replace_file(file, write(self._lite))
         return file
 
@@ -142,16 +150,24 @@ def check_new(file: Path) -> None:
         raise InputError(f"{file}: it exists, and is kept. Choose another --out.")
 
 
-def _streams(data: NewFlows, label: str | None, columns: Sequence[str]) -> list[Stream]:
+def _streams(
+    data: NewFlows, label: str | None, columns: Sequence[str], trained_on: Dialect
+) -> list[Stream]:
     if isinstance(data, pd.DataFrame):
-        return [FrameStream("DataFrame", data)]
-    if isinstance(data, Dataset):
-        stream = FrameStream(
-            data.name, data.X.assign(**{data.label_column: data.labels.to_numpy()})
-        )
-        read_as = {origin.dialect for origin in data.origins}
-        stream.dialect = next((each for each in DIALECTS if each.name in read_as), stream.dialect)
-        return [stream]
+        streams: list[Stream] = [FrameStream("DataFrame", data)]
+    elif isinstance(data, Dataset):
+        frame = data.X.assign(**{data.label_column: data.labels.to_numpy()})
+        return [FrameStream(data.name, frame, dialect_named(data.layout))]
+    else:
+        streams = _files(data, label, columns)
+    for stream in streams:
+        # A few columns that were cut from a sensor's log no longer show whose they are.
+        if stream.dialect is GENERIC and trained_on.unset:
+            stream.dialect = trained_on
+    return streams
+
+
+def _files(data: Any, label: str | None, columns: Sequence[str]) -> list[Stream]:
     paths = as_paths(data)
     if STANDARD_INPUT in paths and paths[1:]:
         raise InputError("standard input cannot be mixed with files. Score them one at a time.")

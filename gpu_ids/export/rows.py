@@ -3,13 +3,15 @@
 import math
 from collections.abc import Mapping
 from functools import lru_cache
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpu_ids.data.cells import MISSING
-from gpu_ids.data.dialects import PYTHON_PORT
+from gpu_ids.data.dialects import PYTHON_PORT, ZEEK, dialect_named
+from gpu_ids.data.names import column_key
 from gpu_ids.errors import InputError, join_truncated
 from gpu_ids.export.lite import Lite
 
@@ -22,7 +24,11 @@ class PlainRows:
         self._nominal = [j for j, feature in enumerate(lite.features) if feature.levels is not None]
         self._names = [feature.name for feature in lite.features]
         self._has_units = PYTHON_PORT in lite.about["extractors"]
-        self._code = lru_cache(4096)(self._code_of)
+        self._code = lru_cache(4096, typed=True)(self._code_of)
+        self.dialect = dialect_named(lite.about.get("layout", ""))
+        """The layout of the training flows, where the model's file records it."""
+        fields = set(map(column_key, self.dialect.header if self.dialect.is_sparse else ()))
+        self._optional = [name for name in self._names if column_key(name) in fields]
 
     def values(self, data: Any) -> np.ndarray | None:
         """(m, features) numbers and codes, or None."""
@@ -35,11 +41,13 @@ class PlainRows:
         if type(data) is np.ndarray and (rows := self._as_rows(data)).shape[0] == 1:
             cells = rows[0].tolist()
         elif type(data) is dict:
-            cells = [data.get(name, ...) for name in self._names]
+            flow = self._with_unset(data)
+            cells = [flow.get(name, ...) for name in self._names]
         else:
             return None
         for j in self._nominal:
-            cells[j] = self._code(j, cells[j]) if isinstance(cells[j], str | int) else ...
+            cell = "" if cells[j] is None or cells[j] is math.nan else cells[j]
+            cells[j] = self._code(j, cell) if isinstance(cell, str | int) else ...
         if not all(isinstance(cell, int | float) for cell in cells):
             return None
         return np.array([[cell if math.isfinite(cell) else math.nan for cell in cells]], np.float64)
@@ -47,8 +55,20 @@ class PlainRows:
     def frame(self, data: np.ndarray | Mapping[str, Any]) -> pd.DataFrame:
         if isinstance(data, np.ndarray):
             return pd.DataFrame(self._as_rows(data), columns=self._names).infer_objects()
-        is_one = not all(map(pd.api.types.is_list_like, data.values()))
-        return pd.DataFrame([data] if is_one else dict(data))
+        if all(map(_is_column, data.values())):
+            return pd.DataFrame(dict(data))
+        return pd.json_normalize(dict(self._with_unset(data)))
+
+    def _with_unset(self, flow: Mapping[str, Any]) -> Mapping[str, Any]:
+        """A sensor's record leaves out the fields that are unset."""
+        if not (absent := [name for name in self._optional if name not in flow]):
+            return flow
+        given = set(map(column_key, map(str, flow)))
+        if given.isdisjoint(map(column_key, self.dialect.header)) or any(
+            isinstance(cell, Mapping) for cell in flow.values()
+        ):
+            return flow
+        return {**flow, **{name: math.nan for name in absent if column_key(name) not in given}}
 
     def _as_rows(self, array: np.ndarray) -> np.ndarray:
         if array.ndim not in (1, 2) or array.shape[-1] != len(self._names):
@@ -58,6 +78,16 @@ class PlainRows:
             )
         return array.reshape(-1, len(self._names))
 
-    def _code_of(self, j: int, cell: str | int) -> float:
-        name = str(cell).strip()
-        return float(self._features[j].codes(["" if name.casefold() in MISSING else name])[0])
+    def _code_of(self, j: int, cell: str | int) -> float | EllipsisType:
+        name, feature = str(cell).strip(), self._features[j]
+        if isinstance(cell, bool) and self.dialect.booleans:
+            name = self.dialect.booleans[0 if cell else 1]
+        is_missing = name.casefold() in MISSING or name in self.dialect.unset
+        code = float(feature.codes(["" if is_missing else name])[0])
+        # Only reading, which looks at the other fields too, can tell what these stand for.
+        is_unseen = code == len(feature.levels or ())
+        return ... if is_unseen and (isinstance(cell, bool) or name in ZEEK.unset[:-1]) else code
+
+
+def _is_column(cells: Any) -> bool:
+    return pd.api.types.is_list_like(cells) and not isinstance(cells, Mapping)

@@ -1,5 +1,6 @@
 """Score a table of new flows, a batch at a time."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -30,6 +31,8 @@ from gpu_ids.threads import in_parallel
 UNREADABLE = "unreadable"
 _ADDED = ("file", "row", "label", "score", "verdict", "class", "out_of_range", "because")
 _IDENTIFYING = ("row number", "identifier", "address", "port", "time")
+_ALERT_PAUSE = 10
+"""Seconds before a stream repeats an alert with the same cause."""
 
 
 @dataclass
@@ -69,6 +72,9 @@ class Scorer:
             for key in source.identifiers
             for name in [self._spelling(key)]
         }
+        self._causes: dict[str, int] = {}
+        self._alerted: dict[str, float] = {}
+        self._lacking: dict[str, None] = {}
         self.tally, self.watch = Tally(self.lite), Watch(self.lite)
         if self.explain:
             from gpu_ids.export.explain import Explainer  # it needs every kind of model
@@ -97,6 +103,17 @@ class Scorer:
                 rows += len(table)
                 yield table
 
+    def alerts(self) -> Iterator[str]:
+        """Say why flows of the latest batch could not be read, unless that was said just now."""
+        now = time.monotonic()
+        for cause, count in self._causes.items():
+            if now - self._alerted.get(cause, -np.inf) >= _ALERT_PAUSE:
+                self._alerted[cause] = now
+                yield (
+                    f"{plural(count, 'flow')} up to row {self.counts['flows']:,} could not be "
+                    f"read ({cause}); the verdict is {UNREADABLE}"
+                )
+
     def notes(self) -> Iterator[str]:
         """What a user should know of the flows so far."""
         if self.lite.about["synthetic"]:
@@ -115,10 +132,13 @@ class Scorer:
             yield f"{plural(far, 'flow')} far outside training ({names}); see out_of_range"
         if filled := +self.filled:
             names = join_truncated(name for name, _ in filled.most_common())
-            yield f"filled {plural(filled.total(), 'missing value')} with medians ({names})"
+            yield f"filled {plural(filled.total(), 'missing value')} as in training ({names})"
         if unreadable := self.counts[UNREADABLE]:
             lines = plural(unreadable, "line")
             yield f"{lines} with too few or too many cells, or otherwise damaged: {UNREADABLE}"
+        if self._lacking:
+            names, flows = join_truncated(self._lacking), plural(self.counts["lacking"], "flow")
+            yield f"{flows} under a header that lacks {names}: {UNREADABLE}"
         if unread := +self.unread:
             names = join_truncated(name for name, _ in unread.most_common())
             flows = plural(self.counts["unread"], "flow")
@@ -154,8 +174,9 @@ class Scorer:
             return label_of(stream, self.label), None
         ranks = {key: label_rank(name) for key, name in stream.meanings.items()}
         ranks |= dict.fromkeys(ranks.keys() & {column_key(self.lite.about["label"])}, -1)
+        features = {*self._keys, *map(column_key, self.lite.about.get("not_labels", ()))}
         known = {
-            key: rank for key, rank in ranks.items() if rank is not None and key not in self._keys
+            key: rank for key, rank in ranks.items() if rank is not None and key not in features
         }
         places = list(stream.names)
         found = sorted(known, key=known.__getitem__)
@@ -172,7 +193,9 @@ class Scorer:
 
     def _score(self, source: _Source, batch: Batch, before: int) -> pa.Table:
         columns = batch.columns
-        values, unread, written = self._values(source.stream, columns)
+        self._causes = {why: len(batch.aside[why]) for why in DAMAGED if why in batch.aside}
+        values, unread, written = self._values(source.stream, columns, is_first=not before)
+        self._count_unread(unread, batch.lacking)
         shares = self.lite.shares(values)
         scores, called = 1 - shares[:, 0], self.lite.called(shares)
         # A value that is there but cannot be read may be the very one that shows an attack.
@@ -191,7 +214,6 @@ class Scorer:
             places = pa.array(np.cumsum(called > 0) - 1, mask=called == 0)
             written = {j: cells[called > 0] for j, cells in written.items()}
             found["because"] = self._explainer.because(values[called > 0], written).take(places)
-        self.counts["unread"] += len(called) - len(read)
         found |= {self._identifiers[key]: _as_text(columns[key]) for key in source.identifiers}
         if source.label:
             found["label"] = _as_text(columns[source.label])
@@ -213,8 +235,23 @@ class Scorer:
         blank, schema = pa.nulls(len(table), pa.string()), self.schema
         return pa.table([found.get(name, blank) for name in schema.names], schema=schema)
 
+    def _count_unread(self, unread: np.ndarray, lacking: frozenset[str]) -> None:
+        """Count the flows with words for numbers, and mark those whose header lacks a feature."""
+        names = np.array([feature.name for feature in self.lite.features])
+        if rows := int(unread.any(axis=0).sum()):
+            self.counts["unread"] += rows
+            self._causes[f"words among numbers in {join_truncated(names[unread.any(axis=1)])}"] = (
+                rows
+            )
+        is_lacking, rows = np.isin(self._keys, list(lacking)), unread.shape[1]
+        if rows and is_lacking.any():
+            unread[is_lacking] = True
+            self.counts["lacking"] += rows
+            self._lacking |= dict.fromkeys(names[is_lacking].tolist())
+            self._causes[f"their header lacks {join_truncated(names[is_lacking])}"] = rows
+
     def _values(
-        self, stream: Stream, columns: dict[str, pa.ChunkedArray]
+        self, stream: Stream, columns: dict[str, pa.ChunkedArray], is_first: bool
     ) -> tuple[np.ndarray, np.ndarray, dict[int, pd.Categorical]]:
         """(m, features) numbers and codes; (features, m) whether a cell could not be read; and the
         nominal features' cells."""
@@ -238,7 +275,8 @@ class Scorer:
                 values[:, j] = feature.codes([*names.categories, ""])[names.codes]
                 return
             cells = _with_protocol_numbers(cells) if is_protocol(key) else cells
-            if cells.names is not None and cells.words > max(cells.numeric, 2):
+            is_text = is_first and not stream.is_live and cells.words > max(cells.numeric, 2)
+            if is_text and cells.names is not None:
                 raise InputError(
                     f"{stream.where}: column '{stream.names[key]}' holds text, such as "
                     f"'{cells.names.categories[-1]}', but the model needs numbers."

@@ -10,6 +10,7 @@ import pandas as pd
 from gpu_ids.backends import Backend, get_backend
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.dialects import extractor_of
+from gpu_ids.data.names import label_rank
 from gpu_ids.errors import InputError, join_truncated
 from gpu_ids.execution.machine import versions
 from gpu_ids.export.configuration import Configuration
@@ -50,7 +51,8 @@ def train(
             earlier = trainer.finished(past, chosen.features if is_searched else ())
             tested = figures_on(trainer, earlier, np.flatnonzero(future), where)
     checked = {"tested": tested} if tested or run.facts.test else {}
-    return replace(fit.lite, about=fit.lite.about | checked)
+    features = [replace(feature, folds_case=data.folds_case) for feature in fit.lite.features]
+    return replace(fit.lite, features=features, about=fit.lite.about | checked)
 
 
 def _on_test(trainer: Trainer, fit: Fit, data: Dataset, test: Dataset) -> dict[str, Any]:
@@ -72,10 +74,12 @@ def _about(run: Run, data: Dataset, chosen: Configuration, backend: str) -> dict
     return {
         "selection": row.selection,
         "model": row.model,
-        "data": [{"name": file.name, "sha256": file.sha256} for file in data.origins],
+        "data": [{"name": Path(file.name).name, "sha256": file.sha256} for file in data.origins],
         "rows": len(data.y),
         "synthetic": run.facts.synthetic,
         "label": data.label_column,
+        "not_labels": [name for name in run.facts.features if label_rank(name) is not None],
+        "layout": data.layout,
         "benign": sorted(map(str, data.labels[data.y == 0].unique())),
         "attacks": sorted(map(str, data.labels[data.y > 0].unique())),
         "extractors": sorted(extractors),

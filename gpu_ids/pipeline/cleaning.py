@@ -12,14 +12,17 @@ from gpu_ids.threads import in_parallel
 
 SORTING_BYTES = 48
 """The most that a card needs for each value, to sort it with its column."""
+FEWEST_MISSING = 5
+"""Fewer missing values than this take the median, unless the column has only one other value."""
 
 
 class Profile(NamedTuple):
-    """A column's values, the missing ones aside. With none left, the first three are 0."""
+    """A column's range once it is filled, and what fills it. With no value, all three are 0."""
 
     low: float
     high: float
     median: float
+    """What a missing value becomes: the median, or a value below the rest if that would hide it."""
     missing: int
 
 
@@ -102,12 +105,26 @@ def _profile_and_fill(columns: Array, device: Device) -> list[Profile]:
     ordered = xp.fmin(columns, np.inf)
     ordered.sort(axis=1)
     present = n - xp.count_nonzero(is_missing, axis=1)
-    ranks = xp.maximum(xp.stack([present * 0, present - 1, (present - 1) // 2, present // 2], 1), 0)
-    found = xp.where(present[:, None] > 0, xp.take_along_axis(ordered, ranks, axis=1), 0.0)
+    middle, reach = (present - 1) // 2, max(1, n // 100)
+    ranks = [present * 0, present - 1, middle, present // 2, middle - reach, middle + reach]
+    places = xp.minimum(xp.maximum(xp.stack(ranks, 1), 0), n - 1)
+    found = xp.where(present[:, None] > 0, xp.take_along_axis(ordered, places, axis=1), 0.0)
     medians = found[:, 2] / 2 + found[:, 3] / 2
-    xp.copyto(columns, medians[:, None], where=is_missing)
-    figures = device.to_host(xp.stack([found[:, 0], found[:, 1], medians, n - present], axis=1))
-    return [Profile(low, high, median, int(lost)) for low, high, median, lost in figures.tolist()]
+    figures = [found[:, 0], found[:, 1], medians, n - present, found[:, 4], found[:, 5]]
+    profiles = []
+    for low, high, median, lost, *near in device.to_host(xp.stack(figures, axis=1)).tolist():
+        # If 1% of the rows hold the median itself, as in a flag that is 1 or blank, filling with
+        # it would erase the difference between them and the missing ones.
+        is_hidden = low == high or (median in near and lost >= FEWEST_MISSING)
+        if is_hidden and 0 < lost < n:
+            below = low - max(1.0, abs(low) / 1000)
+            profiles.append(Profile(below, high, below, int(lost)))
+        else:
+            profiles.append(Profile(low, high, median, int(lost)))
+    if any(profile.missing for profile in profiles):
+        fills = device.to_device(np.array([profile.median for profile in profiles]))
+        xp.copyto(columns, fills[:, None], where=is_missing)
+    return profiles
 
 
 def _recode(

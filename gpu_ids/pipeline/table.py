@@ -10,11 +10,12 @@ import pandas as pd
 from gpu_ids.data.cells import Values, join_names, join_values
 from gpu_ids.data.costs import Costs
 from gpu_ids.data.dataset import Dataset
+from gpu_ids.data.dialects import dialect_named
 from gpu_ids.data.families import families_of
 from gpu_ids.data.labels import label_key
 from gpu_ids.data.load import check_related, check_same_meaning
 from gpu_ids.data.names import column_key
-from gpu_ids.data.synonyms import is_protocol, one_name_a_protocol, one_name_an_attack
+from gpu_ids.data.synonyms import is_protocol, one_name_a_protocol, one_name_an_attack, value_key
 from gpu_ids.errors import InputError
 from gpu_ids.evaluation.splits import column_groups
 from gpu_ids.pipeline.cleaning import Column, fill
@@ -139,7 +140,7 @@ def build_table(data: Dataset, test: Dataset | None) -> Table:
                 f"{parts[-1].name}: column '{names[shared[j]]}' holds text, but numbers in "
                 f"{data.name}. Write it the same way in both, or leave it out with --drop."
             )
-        joined = join_values(pieces)
+        joined = join_values(pieces, value_key(names[shared[j]]))
         if isinstance(joined, pd.Categorical):
             joined = one_name_a_protocol(joined) if is_protocol(shared[j]) else joined
             levels[j] = joined.categories.tolist()
@@ -164,7 +165,7 @@ def build_table(data: Dataset, test: Dataset | None) -> Table:
     )
     class_names = [benign, *classes.categories[kinds]]
     kept = [names[key] for key in shared]
-    families = families_of(class_names, kdd="dst_host_srv_rerror_rate" in names)
+    families = families_of(class_names, dialect_named(data.layout).families)
     return Table(
         values,
         kept,

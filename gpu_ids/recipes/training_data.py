@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from gpu_ids.data.cells import fold_names, merge_names, used_names
 from gpu_ids.data.dataset import Choices, Dataset, Origin
 from gpu_ids.data.inputs import DEMO_NAME, Flows, Inputs
 from gpu_ids.data.labels import is_undecided
@@ -30,6 +31,7 @@ def training_data(run: Run, given: Dataset | Flows | None) -> Dataset:
         data = get_recipe(facts.recipe.name).leak_free(data, None, facts.study.seed).data
 
     if stored.fingerprint:
+        data = _as_studied(data, facts, stored.fingerprint)
         is_same = data.fingerprint(facts.features) == stored.fingerprint
     else:  # an earlier release stored only the files' checksums
         ours, theirs = ([file.sha256 for file in files] for files in (data.origins, stored.files))
@@ -55,9 +57,36 @@ def test_data(run: Run, data: Dataset, given: Dataset | Flows | None) -> Dataset
         return None
     if test and stored:
         ours, theirs = ([file.sha256 for file in each] for each in (test.origins, stored.files))
+        test = _as_studied(test, run.facts, stored.fingerprint)
         is_same = test.fingerprint(run.facts.features) == stored.fingerprint
         return test if is_same or (not stored.fingerprint and ours == theirs) else None
     return None
+
+
+def _as_studied(data: Dataset, facts: Facts, fingerprint: str | None) -> Dataset:
+    """Return the flows as the release that made the run read them, if that differs from today.
+
+    It folded letter case in every column, read some codes as amounts, and outside Zeek's own logs
+    kept Zeek's dash as a value.
+    """
+    if not fingerprint or data.fingerprint(facts.features) == fingerprint:
+        return data
+    for keeps_dashes in (False, True):
+        X = data.X.copy(deep=False)
+        for name in X.select_dtypes("category"):
+            values = fold_names(pd.Categorical(X[name]), str.casefold)
+            if name not in facts.nominal:
+                X[name] = pd.to_numeric(values.astype(object), errors="coerce").astype(float)
+            elif keeps_dashes:
+                X[name] = used_names(
+                    merge_names(values.codes.astype(int) + 1, ["-", *values.categories])
+                )
+            else:
+                X[name] = values
+        earlier = replace(data, X=X, folds_case=True)
+        if earlier.fingerprint(facts.features) == fingerprint:
+            return earlier
+    return data
 
 
 def _as_it_read_them(facts: Facts) -> Choices:

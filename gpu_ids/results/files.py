@@ -72,6 +72,9 @@ def as_json(info: dict[str, Any], indent: int | None = 2) -> str:
 
 
 def read_csv(file: Path) -> pd.DataFrame:
+    with file.open("rb") as stream:
+        if re.match(rb"[^,]*[;\t]", stream.readline()):
+            raise ValueError(f"{file.name} was saved with semicolons or tabs, and needs commas")
     text = dict.fromkeys(_TEXT, pyarrow.string())
     options = pyarrow.csv.ConvertOptions(
         column_types=text, null_values=[""], strings_can_be_null=True

@@ -24,6 +24,7 @@ def by_time(table: Table, data: Dataset, study: Study, seed: int, notes: list[st
     times = seconds_of([clock for clock in data.clocks if clock])
     if len(times) != len(table.labels):
         raise InputError(f"{data.name}: its rows have changed since it was read. Load it again.")
+    times = times[data.places()]
     moments, rows = np.unique(times[~np.isnan(times)], return_counts=True)
     if len(moments) < 2:
         raise InputError(
@@ -46,7 +47,7 @@ def by_file(table: Table, data: Dataset, study: Study, seed: int, notes: list[st
     file = np.repeat(np.arange(len(data.origins)), [origin.rows for origin in data.origins])
     if len(data.origins) < 2 or len(file) != len(table.labels):
         raise InputError(f"{data.name}: --split file needs several files. Give a folder of days.")
-    masks = []
+    file, masks = file[data.places()], []
     for i, origin in enumerate(data.origins):
         if lacking := _lacking(table, file != i, study.benign_only):
             notes.append(f"{origin.name} is never left out, because no other file has {lacking}")

@@ -1,0 +1,45 @@
+"""The flag columns of the original CICFlowMeter, which hold other flags than their names say."""
+
+import numpy as np
+
+from gpu_ids.audit.base import AuditInput, Finding, Part, finding
+from gpu_ids.data.dialects import JAVA, extractor_of
+from gpu_ids.data.names import column_key
+from gpu_ids.data.shapes import FEWEST_ROWS
+
+_HOLDS = {
+    "fin_flag_cnt": "RST",
+    "syn_flag_cnt": "PSH",
+    "rst_flag_cnt": "ECE",
+    "psh_flag_cnt": "SYN",
+    "urg_flag_cnt": "FIN",
+    "cwr_flag_count": "URG",
+    "ece_flag_cnt": "CWR",
+}
+"""The flag that each column really holds. Only the ACK column has the right name."""
+
+
+def check(flows: AuditInput) -> Finding | None:
+    table = flows.table
+    places = {column_key(name): j for j, name in enumerate(table.names)}
+    columns = {key: table.columns[j][: table.given_rows] for key, j in places.items()}
+    misnamed = [key for key in _HOLDS if key in places]
+    # That meter looks at the first packet alone, so no flag is ever counted twice.
+    counts = [columns[key] for key in (*misnamed, "ack_flag_cnt") if key in columns]
+    if not misnamed or any((column > 1).any() for column in counts):
+        return None
+    is_original = table.given_rows >= FEWEST_ROWS and extractor_of(flows.data.layout) == JAVA
+    if {"syn_flag_cnt", "fwd_psh_flags"} <= columns.keys():
+        syn, push = columns["syn_flag_cnt"], columns["fwd_psh_flags"]
+        if np.count_nonzero(syn) >= 10:
+            is_original = bool(np.mean(push[syn > 0] > 0) > 0.9)
+    if not is_original:
+        return None
+    names = [table.names[places[key]] for key in misnamed]
+    listed = ", ".join(f"{name} holds {_HOLDS[column_key(name)]}" for name in names)
+    text = (
+        "The flag columns are misnamed, as the original CICFlowMeter writes them, and describe "
+        f"only a flow's first packet: {listed}."
+    )
+    remedy = "If one is recommended, have a sensor collect the flag that it holds."
+    return finding("misnamed", [Part("warning", text, remedy, names)])

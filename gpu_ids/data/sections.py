@@ -1,0 +1,56 @@
+"""Headers in mid-file, as joined files and rotated logs have them."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+
+from gpu_ids.data.decimals import NUMBER
+from gpu_ids.data.layout import Layout, layout_below
+from gpu_ids.data.names import column_key
+from gpu_ids.data.parsers import Lines, Parsed
+
+_NUMBER_CELL = r"""(^|[,;\t|]) *["']?[-+]?\d[\d.]*["']? *([,;\t|]|$)"""
+_NAMES_SOUGHT = 100
+
+
+def numeric_column(layout: Layout) -> int | None:
+    """Return the position of a column that holds a number in each of the first rows."""
+    for at in reversed(range(len(layout.names))):
+        if layout.rows and all(NUMBER.fullmatch(row[at]) for row in layout.rows):
+            return at
+    return None
+
+
+def may_hold_header(parsed: Parsed) -> bool:
+    """Whether a block is worth searching. A header is set aside, or turns numbers into text."""
+    has_numbers = any(
+        pa.types.is_primitive(column.type) and not column.null_count
+        for column in parsed.table.columns
+    )
+    return bool(parsed.aside) or not has_numbers
+
+
+def new_headers(
+    lines: Lines, layout: Layout, first: Sequence[str], remarks: str
+) -> Iterator[tuple[int, Layout]]:
+    """Yield the index and the layout of each line that names other columns than the one before.
+
+    ``first`` are the names in the file's first header.
+    """
+    keys = set(map(column_key, first)) - {""}
+    spellings = (re.findall("[a-zA-Z]+", name) for name in first[:_NAMES_SOUGHT])
+    names = "|".join("[^a-z]*".join(words) for words in spellings if words)
+    is_candidate = lines.matching(f"(?i)^#fields|{names}") & ~lines.matching(_NUMBER_CELL)
+    for at in is_candidate.nonzero()[0].tolist():
+        line = lines.text[at].as_py().decode(errors="replace")
+        if remarks and re.fullmatch(remarks, line):
+            continue
+        found = layout_below(line, layout, keys)
+        if found and _columns(found) != _columns(layout):
+            layout = found
+            yield at, found
+
+
+def _columns(layout: Layout) -> list[str]:
+    return [layout.separator, layout.gap, *map(column_key, layout.names)]
