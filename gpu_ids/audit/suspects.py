@@ -73,10 +73,18 @@ def _of_order(name: str, sample: np.ndarray, attack: np.ndarray) -> str | None:
         # Flows are written when they end, so a clock of their starts only rises on the whole.
         trend = np.corrcoef(pd.Series(part).rank(), np.arange(len(part)))[0, 1]
         is_ordered = abs(trend) > 0.99 or shapes.is_ordered(part, 0.9)
-        is_sorted_measure = is_measure(name) or shapes.is_skewed(part)
+        is_sorted_measure = is_measure(name) or _has_smooth_tails(part)
         if is_ordered and (shapes.is_even(part) or not is_sorted_measure):
             return IN_ORDER
     return None
+
+
+def _has_smooth_tails(sample: np.ndarray) -> bool:
+    """Whether the values bunch and then thin out. Bursts of a clock leave gaps between them."""
+    ordered = np.sort(sample)
+    low, high = np.quantile(ordered, [0.25, 0.75])
+    body = ordered[len(ordered) // 10 : -len(ordered) // 10]
+    return bool(high - low < 0.35 * np.ptp(ordered) and np.diff(body).max() < 0.2 * np.ptp(body))
 
 
 def _of_numbers(name: str, sample: np.ndarray) -> str | None:

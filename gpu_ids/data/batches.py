@@ -17,7 +17,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet
 
 from gpu_ids.data import json_lines, sections
@@ -25,9 +24,9 @@ from gpu_ids.data.blocks import blocks, first_lines
 from gpu_ids.data.cells import names_of
 from gpu_ids.data.decimals import either_way
 from gpu_ids.data.dialects import Dialect, dialect_of
-from gpu_ids.data.layout import MAX_LINE, Layout, check_width, sniff
+from gpu_ids.data.layout import MAX_LINE, Layout, check_width, sniff, without_torn_lines
 from gpu_ids.data.names import column_key, why_not_a_feature
-from gpu_ids.data.parsers import COMMENT, HEADER, Lines, Parsed, parse_delimited
+from gpu_ids.data.parsers import Parsed, parse_delimited
 from gpu_ids.data.sources import Source
 from gpu_ids.errors import InputError
 from gpu_ids.threads import ahead
@@ -120,6 +119,8 @@ def _open(source: Source, label: str | None, columns: Sequence[str]) -> Stream:
         first = list(islice(filter(str.strip, lines), 5))
         if 2 * sum(bool(re.match(r'\s*\{\s*"[^"]*"\s*:', line)) for line in first) >= len(first):
             return JsonStream(source, lines)
+        if not source.can_be_read_ahead:
+            lines = without_torn_lines(lines)
         return TextStream(source, sniff(str(source), lines, label, columns))
 
 
@@ -144,30 +145,21 @@ class TextStream(_FileStream):
         return ahead(parsed) if self._source.can_be_read_ahead else parsed
 
     def _parsed(self, only: Sequence[int], as_text: Sequence[int]) -> Iterator[Parsed]:
-        """Each part of the file is read by the header above it."""
-        before = self.layout.skip
+        """Read each part of the file by the header above it."""
         layout = replace(self.layout, unset=self.layout.unset or self.dialect.unset)
-        numeric = sections.numeric_column(layout)
+        before, numeric = layout.skip, sections.numeric_column(layout)
         with _reading(self._source):
             for block, count in blocks(self._source, before, BLOCK_BYTES):
-                parsed, is_plain = self._parse(block, count, layout, only, as_text, numeric)
-                lines = None if is_plain else Lines(block)
-                start = 0
-                if lines:
-                    remarks = self.dialect.remarks
-                    for at, below in sections.new_headers(
-                        lines, layout, self.layout.names, remarks
-                    ):
-                        above = lines.joined(start, at) + b"\n" if at > start else b""
-                        part = self._parse(above, at - start, layout, only, as_text)[0]
-                        why = COMMENT if lines.text[at].as_py().startswith(b"#") else HEADER
-                        aside = np.append(part.aside.get(why, part.lines[:0]), at - start + 1)
-                        yield part._replace(aside=part.aside | {why: aside}).below(before + start)
-                        start, layout = at + 1, below
-                if lines and start:
-                    rest = lines.joined(start) + b"\n" if start < count else b""
-                    parsed = self._parse(rest, count - start, layout, only, as_text)[0]
-                yield parsed.below(before + start)
+                parsed, may_hold_header = self._parse(block, count, layout, only, as_text, numeric)
+                parts = []
+                if may_hold_header:
+                    parts = sections.split(block, layout, self.layout.names, self.dialect.remarks)
+                if not parts:
+                    yield parsed.below(before)
+                for part in parts:
+                    layout = part.layout
+                    parsed = self._parse(part.text, part.lines, layout, only, as_text)[0]
+                    yield part.with_header(parsed).below(before + part.start)
                 before += count
 
     def likely_rows(self) -> int:
@@ -185,7 +177,7 @@ class TextStream(_FileStream):
         as_text: Sequence[int],
         numeric: int | None = None,
     ) -> tuple[Parsed, bool]:
-        """Return the rows, in the first header's columns, and whether they surely hold no header.
+        """Return the rows, in the first header's columns, and whether a header may be among them.
 
         The column at ``numeric`` is read only to tell that.
         """
@@ -212,7 +204,7 @@ class TextStream(_FileStream):
             whole=lambda: arranged(parsed.whole(), every),
             lacking=frozenset(ours).difference(theirs),
         )
-        return in_order, not sections.may_hold_header(parsed)
+        return in_order, sections.may_hold_header(parsed)
 
 
 class JsonStream(TextStream):
@@ -248,7 +240,7 @@ class JsonStream(TextStream):
         lines, found = json_lines.read_objects(block)
         unset = pa.chunked_array([pa.nulls(len(lines.places))])
         columns = [json_lines.as_cells(found.get(name, unset)) for name in self.layout.names]
-        table = _as_in_text(_numbered(columns), self.dialect)
+        table = _numbered(columns)
         some = table.select(list(only)) if only else table
         return Parsed(some, "pyarrow", lines.places, lines.aside, lambda: table)
 
@@ -260,22 +252,24 @@ class ParquetStream(_FileStream):
         self._columns, index = schema.names, (schema.pandas_metadata or {}).get("index_columns", ())
         left_out = {at: "stored index" for at, name in enumerate(schema.names) if name in index}
         names = tuple(name.strip() for name in self._columns)
-        super().__init__(source, Layout(names, 0, left_out=left_out))
+        every = _with_unset_fields(list(names), dialect_of(map(column_key, names)))
+        super().__init__(source, Layout(every, 0, left_out=left_out, implied=every[len(names) :]))
 
     def batches(self, only: Sequence[int] = (), as_text: Sequence[int] = ()) -> Iterator[Parsed]:
-        before, columns, wholes = (
-            0,
-            [self._columns[i] for i in only] or None,
-            enumerate(self.batches()),
-        )
+        wanted = only or range(len(self.names))
+        stored = [self._columns[at] for at in wanted if at < len(self._columns)]
+        before, wholes = 0, enumerate(self.batches())
 
         def whole(number: int) -> pa.Table:
             return next(parsed.table for at, parsed in wholes if at == number)
 
         with _reading(self._source), _parquet(self._source) as file:
-            for number, batch in enumerate(file.iter_batches(BATCH_ROWS, columns=columns)):
+            for number, batch in enumerate(
+                file.iter_batches(BATCH_ROWS, columns=stored if only else None)
+            ):
                 lines = np.arange(len(batch)) + before + 1
-                table = _as_in_text(pa.table(batch), self.dialect)
+                unset = [pa.nulls(len(batch))] * (len(wanted) - len(stored))
+                table = _numbered([*batch.columns, *unset])
                 yield Parsed(table, "pyarrow", lines, {}, partial(whole, number))
                 before += len(batch)
 
@@ -286,6 +280,7 @@ class ParquetStream(_FileStream):
 class FrameStream(Stream):
     def __init__(self, name: str, frame: pd.DataFrame, dialect: Dialect | None = None) -> None:
         """``dialect`` is the frame's layout, where its columns may no longer tell it."""
+        frame = _flattened(frame)
         given = [str(column).strip() for column in frame.columns]
         dialect = dialect or dialect_of(map(column_key, given))
         names = _with_unset_fields(given, dialect)
@@ -304,7 +299,6 @@ class FrameStream(Stream):
                 _as_table(rows.iloc[:, list(only)] if only else rows),
                 np.arange(len(rows)),
             )
-            table = _as_in_text(table, self.dialect)
             yield Parsed(table, "memory", lines + first + 1, {}, partial(_as_table, rows))
 
     def sha256(self) -> str:
@@ -319,18 +313,19 @@ def _with_unset_fields(names: list[str], dialect: Dialect) -> tuple[str, ...]:
     """A sensor leaves out what is unset, so a field that it can write is a column all the same."""
     keys = set(map(column_key, names))
     fields = dialect.header if dialect.is_sparse else ()
-    return (*names, *(name for name in fields if column_key(name) not in keys))
+    unset = (name for name in fields if column_key(name) not in keys)
+    return (*names, *(name for name in unset if not why_not_a_feature(name)))
 
 
-def _as_in_text(table: pa.Table, dialect: Dialect) -> pa.Table:
-    """Spell true, false and unset as the layout's text files do, so that every form reads alike."""
-    for at, column in enumerate(table.columns):
-        if dialect.booleans and pa.types.is_boolean(column.type):
-            table = table.set_column(at, str(at), pc.if_else(column, *dialect.booleans))
-        elif dialect.unset and column.type in (pa.string(), pa.large_string()):
-            is_unset = pc.is_in(column, pa.array(dialect.unset, column.type))
-            table = table.set_column(at, str(at), pc.if_else(is_unset, None, column))
-    return table
+def _flattened(frame: pd.DataFrame) -> pd.DataFrame:
+    """Give each key of a column of records its own column, as reading JSON Lines does."""
+    for name in frame.columns[(frame.dtypes == "object") & ~frame.columns.duplicated(keep=False)]:
+        first = frame[name].iloc[int(frame[name].notna().argmax())] if len(frame) else None
+        if isinstance(first, dict):
+            records = [cell if isinstance(cell, dict) else {} for cell in frame[name]]
+            inner = pd.json_normalize(records).add_prefix(f"{name}.").set_axis(frame.index)
+            frame = pd.concat([frame.drop(columns=name), inner], axis=1)
+    return frame
 
 
 def _as_table(frame: pd.DataFrame) -> pa.Table:

@@ -30,7 +30,9 @@ def evidence_in(rows: Sequence[Sequence[str]], separator: str) -> Evidence:
     if found.mark == ",":
         return found
     for column in zip(*rows, strict=True):
-        if not all(_DOTTED.fullmatch(cell) or "." not in cell for cell in column):
+        if "." not in "".join(column):
+            continue
+        if not all("." not in cell or _DOTTED.fullmatch(cell) for cell in column):
             continue
         dotted = {cell for cell in column if cell.count(".") == 1}
         bare = {cell for cell in column if cell.isdecimal() and cell.strip("0")}
@@ -47,6 +49,10 @@ def evidence_in(rows: Sequence[Sequence[str]], separator: str) -> Evidence:
 
 
 def _marks_in(rows: Sequence[Sequence[str]]) -> Evidence:
+    if not any("," in "".join(row) for row in rows):  # the usual case, which one cell settles
+        pointed = (cell for row in rows for cell in row if cell.count(".") == 1)
+        is_sure = any(NUMBER.fullmatch(cell) and not _EITHER.fullmatch(cell) for cell in pointed)
+        return Evidence("." if is_sure else "", "", frozenset())
     votes, doubtful, lists = Counter[str](), "", set()
     for position, column in enumerate(zip(*rows, strict=True)):
         cells = [cell for cell in set(column) if NUMBER.fullmatch(cell)]

@@ -33,8 +33,8 @@ class Dialect:
     """The program that measured the flows, where several use the same column names."""
     unset: tuple[str, ...] = ()
     """The cells that stand for a missing value in any column."""
-    booleans: tuple[str, str] | None = None
-    """How its text files spell true and false."""
+    booleans: str = ""
+    """The columns that its text files fill with T and F, and other forms with true or 1."""
     is_sparse: bool = False
     """Whether its JSON records leave out the fields of ``header`` that are unset."""
     groups: dict[str, str] = field(default_factory=dict)
@@ -87,7 +87,7 @@ ZEEK = Dialect(
     leaks={"identifier": "tunnel_parents"},
     codes="ip_proto",
     unset=("-", "(empty)", ""),
-    booleans=("T", "F"),
+    booleans="local_orig local_resp",
     is_sparse=True,
     groups=group_patterns.ZEEK,
 )

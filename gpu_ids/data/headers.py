@@ -53,5 +53,5 @@ SURICATA = """
 proto app_proto icmp_type icmp_code response_icmp_type response_icmp_code flow.pkts_toserver
 flow.pkts_toclient flow.bytes_toserver flow.bytes_toclient flow.age flow.state flow.reason
 tcp.tcp_flags tcp.tcp_flags_ts tcp.tcp_flags_tc tcp.syn tcp.fin tcp.rst tcp.psh tcp.ack tcp.urg
-tcp.ecn tcp.cwr tcp.state
+tcp.ecn tcp.cwr tcp.state app_proto_ts app_proto_tc app_proto_orig app_proto_expected
 """.split()

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from gpu_ids.data.arff import arff_header
 from gpu_ids.data.decimals import NUMBER, either_way, evidence_in
@@ -15,6 +16,9 @@ from gpu_ids.errors import InputError
 MAX_LINE = 1 << 20
 MAX_COLUMNS = 10_000
 LISTS = "holds lists or records"
+NUMBER_CELL = r"""(^|[,;\t|]) *["']?[-+]?\d[\d.]*["']? *([,;\t|]|$)"""
+"""Matches a line that has a number in some cell, which a header has not."""
+_FEW_TORN = 10
 _LINES = 300  # looked at to tell the layout
 _CLASS_NAMES = ("attack", "malicious", "target")  # which can name a label column, or fill it
 Rows = list[list[str]]
@@ -51,7 +55,7 @@ def sniff(where: str, lines: list[str], label: str | None, columns: Sequence[str
     if arff := arff_header(where, lines):
         layout = Layout(*arff, quote="'", comment="%")
     else:
-        layout = _zeek(lines) or _delimited(where, lines, label, columns)
+        layout = _zeek(lines) or _delimited(where, _first_section(lines), label, columns)
     check_width(where, len(layout.names))
     if not columns:
         return layout
@@ -61,6 +65,17 @@ def sniff(where: str, lines: list[str], label: str | None, columns: Sequence[str
             "Name each one, in order."
         )
     return replace(layout, names=tuple(columns), known_as=())
+
+
+def without_torn_lines(lines: list[str]) -> list[str]:
+    """Blank a few lines that are narrower than the header, which in a stream's first moment could
+    outnumber the sound ones."""
+    header = lines[0]
+    if header.startswith("#") or re.search(NUMBER_CELL, header):
+        return lines
+    separator = max(";\t|,", key=header.count)
+    sound = [line if line.count(separator) >= header.count(separator) else "" for line in lines]
+    return sound if sound.count("") <= _FEW_TORN else lines
 
 
 def layout_below(line: str, old: Layout, keys: Collection[str]) -> Layout | None:
@@ -101,6 +116,24 @@ def _zeek(lines: list[str]) -> Layout | None:
         unset = ZEEK.unset
         return Layout(tuple(names[1:]), above, separator, ".", "", unset=unset, gap=gap, rows=rows)
     return None
+
+
+def _first_section(lines: list[str]) -> list[str]:
+    """Return the lines above a second header, whose rows could otherwise outvote the first's."""
+    first: Layout | None = None
+    for at, (line, following) in enumerate(pairwise(lines[:_LINES])):
+        if re.search(NUMBER_CELL, line) or not re.search(NUMBER_CELL, following):
+            continue
+        if first:
+            below = layout_below(line, first, set(map(column_key, first.names)) - {""})
+            if below and (below.separator, len(below.names)) != (first.separator, len(first.names)):
+                return lines[:at]
+            continue
+        for separator in ";\t|,":
+            names, cells = _split([line, following], separator)
+            if len(names) == len(cells) > 1 and not first:
+                first = Layout(tuple(names), at + 1, separator)
+    return lines
 
 
 def _delimited(where: str, lines: list[str], label: str | None, columns: Sequence[str]) -> Layout:

@@ -115,6 +115,7 @@ def identifier_in(name: str, values: Values) -> str | None:
         return PORT
     is_counter = (
         len(sample) >= shapes.FEWEST_ROWS
+        and np.isnan(values[: shapes.SAMPLE]).mean() < 0.1
         and shapes.is_whole(sample)
         and shapes.distinct_share(sample) > 0.9
         and shapes.is_ordered(sample)
@@ -144,7 +145,7 @@ def restates_label(name: str, values: Values, benign: np.ndarray) -> bool:
     is_named = why_not_a_feature(name) == SECOND_LABEL
     if min(count := np.count_nonzero(benign), len(benign) - count) < FEWEST_ON_A_SIDE:
         return is_named
-    if not is_named and (is_measure(name) or is_behaviour(name)):
+    if not is_named and (is_behaviour(name) or (is_measure(name) and not is_text)):
         return False
     # Most columns are told by a sample, which spares them a pass over every row.
     for step in (1 + len(benign) // shapes.SAMPLE, 1):

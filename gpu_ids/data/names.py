@@ -1,7 +1,7 @@
 """Column names: one key for every spelling, and what a name suggests that its column holds."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 # CICFlowMeter's columns were renamed between releases. Left: the 2018 name; right: the others.
 _SPELLINGS = {
@@ -94,16 +94,17 @@ _SUSPECTS = {
     rf"|(.*_)?{END}_?(pt|prt|p)|{END}_port_zeek|[sd]pt",
     "sequence number": rf"(.*_)?(nxt)?(seq|sequence)({_NUMBERED}|_(raw|le|be))?|tcp_ack(_num)?"
     r"|(.*_)?ack(nowledge?ment)?_(no|nr|raw|number)|(.*_)?tcp_?base|(tcp|udp)_stream",
-    "checksum": r"(.*_)?(checksum|chksum)",
+    "checksum": r"(?!.*(bad|wrong|err|valid))(.*_)?(checksum|chksum)",
     "time": r"(.*_)?time_?stamp(_.*)?|ts|time|date|date_?time|[sl]time"
     r"|(.*_)?(first|last)_(seen|switched)(_.s)?|time_(start|end|first|last)"
     r"|(flow_?)?(start|end|last)_?(time|date|ts)|flow_(start|end)(_.*)?|date_flow_start"
     r"|frame_time(_(epoch|relative|utc))?",
     SECOND_LABEL: r".*labels?|(.*_)?(labels?|attack)(_.*)?|class(_?(name|type|code|num))?"
     r"|attack(type|cat|id|name|tool|description)|sub_?cat(egory)?|(traffic|threat)_category"
-    r"|is_(benign|normal|anomalous|malware|intrusion|threat)|scenario|ground_truth|tactics?"
+    r"|(is_)?(benign|normal|anomaly|anomalous|malicious|malware|intrusion|threat)(_flag)?"
+    r"|scenario|ground_truth|tactics?"
     rf"|difficulty(_.*)?|attempted_category|{'|'.join(LABEL_KEYS)}",
-    VERDICT: r"(.*_)?(detection|alert|alerted|verdict|prediction)|alert_.*"
+    VERDICT: r"(.*_)?(detection|alert|alerted|verdict|prediction|predicted|blocked)|alert_.*"
     r"|(.*_)?(anomaly|threat|risk)_(score|level)",
     HOST: r"(.*_)?(server_name|host_?name|host|sni|user_agent|fingerprint|ja_[34](_.*)?|referr?er"
     r"|oui|udata|user(_?name)?"
@@ -113,13 +114,13 @@ _SUSPECTS = {
 
 _STATISTIC = (
     r"(^|_)(per|count|cnt|total|tot|sum|mean|avg|median|std|stddev|var|variance|entropy|ratio|rate"
-    r"|pct|percent|share|freq|unique|uniq|distinct|same|diff|delta|gap|since|bad|wrong|valid"
-    r"|invalid|reason)(_|$)|^(n|num|tn|has|bytes|pkts|packets|flows|conns|connections)_|_p_.*ip$"
+    r"|pct|percent|share|freq|unique|uniq|distinct|same|diff|delta|gap|since"
+    r"|reason)(_|$)|^(n|num|tn|has|bytes|pkts|packets|flows|conns|connections)_|_p_.*ip$"
 )
 _QUANTITY = (
     r"byte|byts|octet|(^|_)(min|max|bits?|size|len|length|[kmg]?bps|pps|[sd]?load|vol(ume)?|pkts"
     r"|packets|throughput|bandwidth|speed|dur(ation)?|iat|rtt|latency|delay|jitter|interval"
-    r"|timeout|age|idle|active|wait|response|[sd]?ttl|[sd]?win(dow)?|mss|mtu|hops)(_|$)"
+    r"|timeout|age|idle|active|wait|response|[sd]?ttl|to_live|hlim|hop|[sd]?win(dow)?|mss|mtu|hops)(_|$)"
 )
 _BEHAVIOUR = (
     r"(^|_)(pr|proto|protocol|service|svc|flags?|flgs?|history|app|application"
@@ -127,6 +128,7 @@ _BEHAVIOUR = (
 )
 
 
+@lru_cache(1 << 15)
 def column_key(name: str) -> str:
     """What a column is matched by, whatever its case, punctuation or CICFlowMeter release."""
     key = re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
@@ -160,6 +162,7 @@ def why_not_a_feature(name: str) -> str | None:
     return why_not_a_feature(unnumbered) if unnumbered != words else None
 
 
+@cache
 def is_measure(name: str) -> bool:
     """Whether the name says that its column counts or measures something."""
     return bool(re.search(f"{_STATISTIC}|{_QUANTITY}", words_key(name)))

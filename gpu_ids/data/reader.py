@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gpu_ids.data import leaks, shapes
+from gpu_ids.data import leaks
 from gpu_ids.data.batches import Stream
 from gpu_ids.data.cells import (
     DoubtfulComma,
@@ -41,6 +41,7 @@ from gpu_ids.errors import InputError, NoLabels, join_truncated
 from gpu_ids.threads import in_parallel
 
 PARTIAL = "not under every header of the file"
+_TEXT_SAMPLE = 300
 _HOLD_IDENTIFIERS = ("row number", "identifier", "address", "port")
 
 
@@ -277,7 +278,7 @@ class Reader:
     def _values(self, column: pa.ChunkedArray) -> Values:
         """Return all of a column of numbers, or a sample of one of text."""
         if not pa.types.is_primitive(column.type):
-            column = column.take(np.arange(0, len(column), 1 + len(column) // shapes.SAMPLE))
+            column = column.take(np.arange(0, len(column), 1 + len(column) // _TEXT_SAMPLE))
         try:
             cells = read_cells(column, self.stream.layout.decimal or ".")
         except (MixedDecimals, DoubtfulComma):

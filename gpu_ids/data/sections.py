@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from gpu_ids.data.decimals import NUMBER
-from gpu_ids.data.layout import Layout, layout_below
+from gpu_ids.data.layout import NUMBER_CELL, Layout, layout_below
 from gpu_ids.data.names import column_key
-from gpu_ids.data.parsers import Lines, Parsed
+from gpu_ids.data.parsers import COMMENT, HEADER, Lines, Parsed
 
-_NUMBER_CELL = r"""(^|[,;\t|]) *["']?[-+]?\d[\d.]*["']? *([,;\t|]|$)"""
 _NAMES_SOUGHT = 100
 
 
@@ -31,17 +33,52 @@ def may_hold_header(parsed: Parsed) -> bool:
     return bool(parsed.aside) or not has_numbers
 
 
-def new_headers(
+class Section(NamedTuple):
+    """Lines of a block that share a layout."""
+
+    layout: Layout
+    text: bytes
+    start: int
+    """The number of the block's lines above these."""
+    lines: int
+    header: bytes
+    """The line just above, which gave the layout; empty at the top of the block."""
+
+    def with_header(self, parsed: Parsed) -> Parsed:
+        """Count the header among the lines that were set aside."""
+        if not self.header:
+            return parsed
+        why = COMMENT if self.header.startswith(b"#") else HEADER
+        places = np.append(0, parsed.aside.get(why, parsed.lines[:0]))
+        return parsed._replace(aside=parsed.aside | {why: places})
+
+
+def split(block: bytes, layout: Layout, first: Sequence[str], remarks: str) -> list[Section]:
+    """Cut a block at each header that changes the columns. Return nothing if it has none.
+
+    ``layout`` holds at the block's top, and ``first`` are the names in the file's first header.
+    """
+    lines = Lines(block)
+    headers = dict(_new_headers(lines, layout, first, remarks))
+    if not headers:
+        return []
+    found = []
+    for at, stop in pairwise([-1, *headers, len(lines.text)]):
+        start = at + 1
+        text = lines.joined(start, stop) + b"\n" if stop > start else b""
+        header = lines.text[at].as_py() if at in headers else b""
+        found.append(Section(headers.get(at, layout), text, start, stop - start, header))
+    return found
+
+
+def _new_headers(
     lines: Lines, layout: Layout, first: Sequence[str], remarks: str
 ) -> Iterator[tuple[int, Layout]]:
-    """Yield the index and the layout of each line that names other columns than the one before.
-
-    ``first`` are the names in the file's first header.
-    """
+    """Yield the index and the layout of each line that names other columns than the one before."""
     keys = set(map(column_key, first)) - {""}
     spellings = (re.findall("[a-zA-Z]+", name) for name in first[:_NAMES_SOUGHT])
     names = "|".join("[^a-z]*".join(words) for words in spellings if words)
-    is_candidate = lines.matching(f"(?i)^#fields|{names}") & ~lines.matching(_NUMBER_CELL)
+    is_candidate = lines.matching(f"(?i)^#fields|{names}") & ~lines.matching(NUMBER_CELL)
     for at in is_candidate.nonzero()[0].tolist():
         line = lines.text[at].as_py().decode(errors="replace")
         if remarks and re.fullmatch(remarks, line):

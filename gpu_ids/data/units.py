@@ -12,7 +12,7 @@ from gpu_ids.data.batches import Stream
 from gpu_ids.data.cells import Cells, DoubtfulComma, MixedDecimals, read_cells
 from gpu_ids.data.clock import is_start_time
 from gpu_ids.data.decimals import either_way
-from gpu_ids.data.dialects import PYTHON_PORT
+from gpu_ids.data.dialects import PYTHON_PORT, Dialect
 from gpu_ids.data.names import is_duration, is_measure, is_timing
 from gpu_ids.errors import InputError
 
@@ -38,8 +38,9 @@ class UnitConverter:
         self._reset = _dated_1970(self.clock) if is_cic else None
         self._to_microseconds = stream.dialect.extractor == PYTHON_PORT and self.in_seconds()
 
-    def read(self, key: str) -> Read:
-        cells, corrupt = self._cells(key), 0
+    def read(self, key: str, as_numbers: bool = False) -> Read:
+        """Read a column. With ``as_numbers``, true and false stay 1 and 0 in every layout."""
+        cells, corrupt = self._cells(key, as_numbers), 0
         numbers, endless = cells.numbers, np.isinf(cells.numbers)
         if infinite := np.count_nonzero(endless):
             numbers = np.where(endless, np.nan, numbers)
@@ -60,10 +61,16 @@ class UnitConverter:
         ratios = ratios[(ratios > 0) & np.isfinite(ratios)]
         return 2 * int((np.abs(ratios - 1) < 0.05).sum()) > len(ratios)
 
-    def _cells(self, key: str) -> Cells:
+    def _cells(self, key: str, as_numbers: bool = True) -> Cells:
         column, decimal = self._columns[key], self._stream.layout.decimal
         if pa.types.is_timestamp(column.type):  # kept on request: seconds since 1970
             column = column.cast(pa.timestamp("s"), safe=False).cast(pa.int64())
+        dialect = self._stream.dialect
+        if dialect.unset and _is_text(column.type):
+            column = column.cast(pa.string())
+            column = pc.if_else(pc.is_in(column, pa.array(dialect.unset)), None, column)
+        elif dialect.booleans and not as_numbers and _is_boolean(key, column.type, dialect):
+            column = pc.if_else(column.cast(pa.bool_()), "T", "F")
         is_strict = True
         if self._stream.is_live:  # one odd cell must not end it, unless the mark is in doubt
             decimal = decimal or ("." if self._stream.layout.separator in "," else "")
@@ -102,6 +109,12 @@ def clock_keys(stream: Stream, columns: Columns, cleared: Collection[str] = ()) 
 def is_dated(kind: pa.DataType) -> bool:
     """Whether a type holds points in time, and not lengths of time."""
     return bool(pa.types.is_temporal(kind) and not pa.types.is_duration(kind))
+
+
+def _is_boolean(key: str, kind: pa.DataType, dialect: Dialect) -> bool:
+    """pandas turns true and false into 1.0 and 0.0 where some are missing."""
+    is_number = pa.types.is_floating(kind) or pa.types.is_integer(kind)
+    return bool(pa.types.is_boolean(kind) or (is_number and key in dialect.booleans.split()))
 
 
 def _is_text(kind: pa.DataType) -> bool:

@@ -42,6 +42,8 @@ def check_lite(lite: Lite, check_model: Callable[[Any, int], None]) -> Lite:
     check_model(lite.model, len(lite.projection.components) if lite.projection else width)
     shares = lite.shares(np.zeros((1, len(lite.features))))
     need(np.isfinite(shares).all() and shares.shape[1] == len(lite.classes), "answers")
+    need(isinstance(lite.node_scores, list | tuple), "explanations")
+    need(all(scores.dtype.kind == "f" for scores in lite.node_scores), "explanations")
     if sketch := lite.sketch:
         classes, curves = len(sketch.mix), sketch.curves
         fits = all(c.shares.shape == (len(c.edges) + 1, classes) and len(c.edges) for c in curves)

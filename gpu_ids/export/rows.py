@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gpu_ids.data.cells import MISSING
-from gpu_ids.data.dialects import PYTHON_PORT, ZEEK, dialect_named
+from gpu_ids.data.dialects import PYTHON_PORT, dialect_named
 from gpu_ids.data.names import column_key
 from gpu_ids.errors import InputError, join_truncated
 from gpu_ids.export.lite import Lite
@@ -64,9 +64,8 @@ class PlainRows:
         if not (absent := [name for name in self._optional if name not in flow]):
             return flow
         given = set(map(column_key, map(str, flow)))
-        if given.isdisjoint(map(column_key, self.dialect.header)) or any(
-            isinstance(cell, Mapping) for cell in flow.values()
-        ):
+        is_nested = any(isinstance(cell, Mapping) for cell in flow.values())
+        if is_nested or given.isdisjoint(map(column_key, self.dialect.header)):
             return flow
         return {**flow, **{name: math.nan for name in absent if column_key(name) not in given}}
 
@@ -81,12 +80,12 @@ class PlainRows:
     def _code_of(self, j: int, cell: str | int) -> float | EllipsisType:
         name, feature = str(cell).strip(), self._features[j]
         if isinstance(cell, bool) and self.dialect.booleans:
-            name = self.dialect.booleans[0 if cell else 1]
+            name = "T" if cell else "F"
         is_missing = name.casefold() in MISSING or name in self.dialect.unset
         code = float(feature.codes(["" if is_missing else name])[0])
         # Only reading, which looks at the other fields too, can tell what these stand for.
         is_unseen = code == len(feature.levels or ())
-        return ... if is_unseen and (isinstance(cell, bool) or name in ZEEK.unset[:-1]) else code
+        return ... if is_unseen and (cell in (0, 1) or name in ("-", "(empty)")) else code
 
 
 def _is_column(cells: Any) -> bool:

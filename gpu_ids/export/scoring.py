@@ -267,7 +267,7 @@ class Scorer:
 
         def read(j: int) -> None:
             feature, key = self.lite.features[j], self._keys[j]
-            cells = converter.read(key).cells
+            cells = converter.read(key, as_numbers=feature.levels is None).cells
             if feature.levels is not None:
                 column = ColumnBuilder(len(values))
                 column.add(cells)

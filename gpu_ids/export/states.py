@@ -48,8 +48,10 @@ def check_model(model: Model, width: int) -> None:
         check_branches(model.tree_, width)
     elif isinstance(model, Clustering):
         _check_rows(model.cluster_centers_, width)
+        need(model.cluster_shares_.shape == (len(model.cluster_centers_), classes), "clusters")
     elif isinstance(model, BoxTreeKNN):
         _check_rows(model.rows_, width)
+        need(model.labels_.shape == (len(model.rows_),), "neighbours")
         need(isinstance(model.k_, int) and 1 <= model.k_ <= len(model.rows_), "neighbours")
     elif isinstance(model, KernelNaiveBayes):
         _check_bayes(model, width, classes)

@@ -117,7 +117,8 @@ def _profile_and_fill(columns: Array, device: Device) -> list[Profile]:
         # it would erase the difference between them and the missing ones.
         is_hidden = low == high or (median in near and lost >= FEWEST_MISSING)
         if is_hidden and 0 < lost < n:
-            below = low - max(1.0, abs(low) / 1000)
+            # The gap is small beside the range, yet large enough to survive in float32.
+            below = low - max(min(high - low, 1) or 1, abs(low) / 1000)
             profiles.append(Profile(below, high, below, int(lost)))
         else:
             profiles.append(Profile(low, high, median, int(lost)))

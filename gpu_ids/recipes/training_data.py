@@ -76,7 +76,8 @@ def _as_studied(data: Dataset, facts: Facts, fingerprint: str | None) -> Dataset
         for name in X.select_dtypes("category"):
             values = fold_names(pd.Categorical(X[name]), str.casefold)
             if name not in facts.nominal:
-                X[name] = pd.to_numeric(values.astype(object), errors="coerce").astype(float)
+                cells = pd.Series(values, X.index, object).replace({"T": "1", "F": "0"})
+                X[name] = pd.to_numeric(cells, errors="coerce").astype(float)
             elif keeps_dashes:
                 X[name] = used_names(
                     merge_names(values.codes.astype(int) + 1, ["-", *values.categories])

@@ -180,3 +180,25 @@ def test_real_faults(shared, nsl_kdd):
     assert (
         "1970" in findings(shared / "data/cse-cic-ids2018/all-classes-180.csv")["invalid"].message
     )
+
+
+def test_overflowed_counters_are_named():
+    packets = np.where(RNG.random(N) < 0.01, 2**32 - 1, RNG.integers(900, size=N))
+    spread = RNG.lognormal(21, 1, N).round()
+    found = findings(CLEAN.assign(packets=packets, octets=spread))["invalid"]
+    assert "overflowed" in found.message and found.columns == ["packets"]
+
+
+@pytest.mark.parametrize(
+    ("path", "is_misnamed"),
+    [
+        ("cicids2017/web-attacks.csv", True),
+        ("cse-cic-ids2018/mixed-1000.csv", True),
+        ("cic-ddos2019", True),
+        ("cicids2017-improved/botnet-736.csv cicids2017-improved/benign-2500.csv.gz", False),
+    ],
+)
+def test_the_original_meters_flag_columns_are_called_misnamed(shared, path, is_misnamed):
+    found = findings([shared / "data" / each for each in path.split()])
+    assert ("misnamed" in found) == is_misnamed
+    assert not is_misnamed or "holds SYN" in found["misnamed"].message

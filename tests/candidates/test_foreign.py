@@ -205,7 +205,20 @@ def test_a_doctored_folder_imports_nothing(cli, monkeypatch):
     info = json.loads(Path("run/run.json").read_text())
     info["models"]["knn"]["spec"] = "my_paper.Gap"
     Path("run/run.json").write_text(json.dumps(info))
-    assert cli("export", "run", "--select", "all", "--model", "knn", "--out", "lite")[0] == 2
+    assert (
+        cli(
+            "export",
+            "run",
+            "--select",
+            "all",
+            "--model",
+            "knn",
+            "--include-training-rows",
+            "--out",
+            "lite",
+        )[0]
+        == 2
+    )
     info["study"]["select"] = ["all", "wrapper:model=my_paper.Gap"]
     as_of_old = {
         k: v for k, v in info.items() if k not in ("models", "selections", "recommendations")

@@ -10,7 +10,7 @@ import pytest
 
 from gpu_ids.data import downloads
 
-FLOWS = b"n,label\n1,benign\n2,dos\n"
+FLOWS = b"n,label\n" + b"1,benign\n2,dos\n" * 20_000
 
 
 @pytest.fixture
@@ -18,16 +18,21 @@ def server(monkeypatch, tmp_path):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             served.asked.append(self.path)
-            self.send_response(served.status)
-            self.send_header("Content-Length", str(len(served.body)))
+            start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if served.has_ranges else 0
+            served.starts.append(start)
+            status = served.statuses.pop(0) if served.statuses else served.status
+            self.send_response(206 if start and status == 200 else status)
+            self.send_header("Content-Length", str(len(served.body) - start))
             self.end_headers()
-            self.wfile.write(served.body)
+            self.wfile.write(served.body[start:][: served.cuts.pop(0) if served.cuts else None])
 
         def log_message(self, *_):
             pass
 
     with HTTPServer(("127.0.0.1", 0), Handler) as served:
         served.asked, served.status, served.body = [], 200, FLOWS
+        served.starts, served.statuses, served.cuts, served.has_ranges = [], [], [], True
+        monkeypatch.setattr(downloads, "FIRST_PAUSE", 0)
         served.url = f"http://127.0.0.1:{served.server_port}"
         remote = downloads.Remote(f"{served.url}/makers/a", hashlib.sha256(FLOWS).hexdigest())
         monkeypatch.setitem(
@@ -59,6 +64,22 @@ def test_a_bad_download_is_not_kept(cli, server, tmp_path, status, body, words):
     found, out, err = cli("fetch", "nsl-kdd", "--out", "here")
     assert (found, out) == (2, "") and words in err
     assert not list((tmp_path / "here").glob("*"))
+
+
+@pytest.mark.parametrize("has_ranges", [True, False])
+def test_a_download_that_breaks_off_goes_on_by_itself(cli, server, has_ranges):
+    server.statuses, server.cuts, server.has_ranges = [503], [0, 100_000, 100_000], has_ranges
+    status, out, _ = cli("fetch", "nsl-kdd")
+    assert status == 0 and Path(out.strip()).read_bytes() == FLOWS
+    assert len(server.asked) == 4 and (server.starts[3] > server.starts[2] > 0) == has_ranges
+
+
+def test_a_download_that_was_given_up_is_resumed_by_the_next_run(cli, server):
+    server.statuses, server.cuts = [200, *[503] * 4], [100_000]
+    status, _, error = cli("fetch", "nsl-kdd")
+    assert status == 2 and "(503)" in error
+    status, out, _ = cli("fetch", "nsl-kdd")
+    assert status == 0 and Path(out.strip()).read_bytes() == FLOWS and server.starts[-1] > 0
 
 
 def test_a_users_own_file_is_never_replaced(cli, server, tmp_path):

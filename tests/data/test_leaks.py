@@ -177,7 +177,7 @@ def test_files_with_no_header_and_no_label_are_studied_repeated_exported_and_sco
     ]
     assert cli(*shlex.split(command(facts))[1:], "--out", "b")[0] == 0
     assert gpu_ids.load_run("b").facts.fingerprint == facts.fingerprint
-    assert cli("export", "a", "--out", "m")[0] == 0
+    assert cli("export", "a", "--include-training-rows", "--out", "m")[0] == 0
     assert cli("score", "m", "days", *columns)[1].count("\n") == N + 1
 
 

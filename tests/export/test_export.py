@@ -5,6 +5,8 @@ import json
 import pickle
 import shutil
 import zipfile
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,7 @@ from gpu_ids.candidates import Candidate
 from gpu_ids.data.synthetic import write_flows
 from gpu_ids.evaluation.budget import threshold_for
 from gpu_ids.export.file import read_model
+from gpu_ids.export.model import LiteModel
 from gpu_ids.models import MODELS
 from gpu_ids.pipeline.shares import default_to_benign
 from tests.helpers import ROOT, planted
@@ -32,6 +35,7 @@ QUICK = {
     "isolation-forest": "isolation-forest:trees=5",
     "xgboost": "xgboost:trees=3",
 }
+ALLOW_ROWS = "--include-training-rows"
 FOREST = {"select": "info-gain:k=3", "model": "random-forest:trees=9"}
 
 
@@ -80,7 +84,13 @@ def test_the_file_scores_as_the_model_that_the_study_measured(
     default_to_benign(in_memory := answers[-1])
 
     gpu_ids.export_model(
-        run, select="chi2:k=4", model=spec, data=train, out=tmp_path / "m", backend="cpu"
+        run,
+        select="chi2:k=4",
+        model=spec,
+        data=train,
+        out=tmp_path / "m",
+        backend="cpu",
+        include_training_rows=True,
     )
     test.to_csv(tmp_path / "new.csv", index=False)
     model = gpu_ids.load_model(tmp_path / "m")
@@ -129,7 +139,9 @@ def test_a_run_folder_of_the_first_release_can_be_exported(tmp_path):
 def test_export_says_when_it_refits_with_another_implementation(cli, backend):
     chosen = "--select", "forest:k=1,trees=3", "--model", "knn"  # not good, so selected again
     cli("bench", "flows.csv", *chosen, "--backend", backend, "--folds", 2, "--out", "run")
-    status, said, _ = cli("export", "run", *chosen, "--backend", "cpu", "--out", "lite.model")
+    status, said, _ = cli(
+        "export", "run", *chosen, "--backend", "cpu", ALLOW_ROWS, "--out", "lite.model"
+    )
     parts = [own["part"] for own in gpu_ids.load_model("lite.model").about["refitted"]]
     assert status == 0 and parts == (["model", "selection"] if backend == "sklearn" else [])
     assert ("measured scikit-learn KNeighborsClassifier" in " ".join(said.split())) == bool(parts)
@@ -140,7 +152,7 @@ def test_export_finds_the_data_and_refuses_it_once_changed(cli, monkeypatch):
     cli("bench", "flows.csv", *chosen, "--sample", 400, "--drop", "rate", "--out", "run")
     Path("elsewhere").mkdir()
     monkeypatch.chdir("elsewhere")
-    status, out, _ = cli("export", "../run", *chosen[:3], "knn: k=3", "--out", "a")
+    status, out, _ = cli("export", "../run", *chosen[:3], "knn: k=3", ALLOW_ROWS, "--out", "a")
     assert status == 0 and "400 rows" in out and "rate" not in gpu_ids.load_model("a").features
     for arguments, said in (
         ([*chosen, "--out", "a"], "it exists, and is kept"),
@@ -149,10 +161,10 @@ def test_export_finds_the_data_and_refuses_it_once_changed(cli, monkeypatch):
         ([*chosen, "--out", "b", "--max-fpr", 0.0001], "cannot be seen in"),
         ([*chosen, "--out", "b", "--backend", "sklearn"], "Use --backend cuda or cpu"),
     ):
-        status, _, error = cli("export", "../run", *arguments)
+        status, _, error = cli("export", "../run", ALLOW_ROWS, *arguments)
         assert status == 2 and said in error
     planted(seed=1).to_csv("../flows.csv", index=False)
-    assert "the data has changed" in cli("export", "../run", *chosen, "--out", "b")[2]
+    assert "the data has changed" in cli("export", "../run", *chosen, ALLOW_ROWS, "--out", "b")[2]
     assert not Path("b").exists()
 
 
@@ -189,11 +201,78 @@ def rewritten(packed, change):
     return changed
 
 
+@pytest.mark.parametrize("model", ["knn", "svm", QUICK["stacking"]])
+def test_training_rows_leave_only_when_that_is_allowed(model, tmp_path):
+    flows = planted(200)
+    run = gpu_ids.bench(flows, select=[], models=model, backends="cpu", folds=2)
+    options = {"select": "all", "model": model, "data": flows, "backend": "cpu"}
+    with pytest.raises(gpu_ids.InputError, match=ALLOW_ROWS):
+        gpu_ids.export_model(run, **options, out=tmp_path / "m")
+    in_memory = gpu_ids.export_model(run, **options)
+    with pytest.raises(gpu_ids.InputError, match=ALLOW_ROWS):
+        in_memory.save(tmp_path / "m")
+    assert not list(tmp_path.iterdir())
+    assert in_memory.save(tmp_path / "m", include_training_rows=True).exists()
+
+
+def test_a_model_holds_no_local_path(tmp_path):
+    (folder := tmp_path / "secret-client").mkdir()
+    planted().to_csv(folder / "train.csv", index=False)
+    planted(seed=1).to_csv(folder / "test.csv", index=False)
+    model = exported(folder / "train.csv", test=folder / "test.csv", folds=None)
+    with zipfile.ZipFile(model.save(tmp_path / "m")) as stored:
+        contents = stored.read("contents.json")
+    assert b"train.csv" in contents and b"test.csv" in contents and b"secret" not in contents
+    assert b"secret" not in model.save(tmp_path / "m.onnx").read_bytes()
+
+
+def places_in(value, path=()):
+    yield path
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(min(len(value), 1)):
+            yield from places_in(value[key], (*path, key))
+
+
+@pytest.mark.parametrize("wrong", [None, "x", -1, [], [[1]], {}], ids=repr)
+def test_any_edit_of_a_models_json_is_refused_or_harmless(packed, wrong):
+    flows, refused = planted(20), 0
+    with zipfile.ZipFile(io.BytesIO(packed)) as stored:
+        paths = list(places_in(json.loads(stored.read("contents.json"))))[1:]
+    for *parents, key in (path for path in paths if path[1:2] not in [("versions",), ("study",)]):
+
+        def edit(contents, _, parents=parents, key=key):
+            reduce(getitem, parents, contents)[key] = wrong
+
+        try:
+            model = LiteModel(read_model(rewritten(packed, edit), "m"))
+            scorer = model.scorer(flows, explain=True)
+            assert sum(map(len, scorer.tables())) == len(flows)
+            list(scorer.notes()), scorer.tally.figures(), model.drift(flows), repr(model)
+        except gpu_ids.InputError:
+            refused += 1
+    assert refused > 20
+
+
+def test_a_model_of_format_version_3_tells_letter_case_and_blanks():
+    folder = STORED / "case-and-blanks-3"
+    flows = pd.read_csv(folder / "flows.csv")
+    model = gpu_ids.load_model(folder / "forest.model")
+    assert model.predict(folder / "flows.csv").tolist() == (flows.label != "benign").tolist()
+
+
+def test_a_run_that_folded_letter_case_is_exported_as_it_was_studied(tmp_path):
+    shutil.copytree(STORED / "run-1-folded", tmp_path / "run")
+    flows = tmp_path / "run/flows.tsv"
+    model = gpu_ids.export_model(tmp_path / "run", select="all", model="decision-tree", data=flows)
+    expected = pd.read_csv(tmp_path / "run/scores.txt").score
+    np.testing.assert_allclose(model.score(flows).score, expected, atol=1e-6)
+
+
 def test_a_newer_format_is_refused(packed):
     newer = rewritten(
-        packed, lambda contents, _: contents.update(format_version=3, model={"$kind": "New"})
+        packed, lambda contents, _: contents.update(format_version=4, model={"$kind": "New"})
     )
-    with pytest.raises(gpu_ids.InputError, match=r"format version is 3.*Upgrade"):
+    with pytest.raises(gpu_ids.InputError, match=r"format version is 4.*Upgrade"):
         read_model(newer, "m")
 
 

@@ -126,7 +126,9 @@ def test_a_model_trained_on_the_card_scores_without_one(compilers, tmp_path, mod
     flows, chosen = planted(200, noise=1, gap=1), {"select": "chi2:k=3", "model": model}
     run = gpu_ids.bench(flows, select="chi2:k=3", models=model, backends="cpu", folds=2)
     with emulated():
-        gpu_ids.export_model(run, data=flows, out=tmp_path / "model", **chosen)
+        gpu_ids.export_model(
+            run, data=flows, out=tmp_path / "model", include_training_rows=True, **chosen
+        )
     loaded = gpu_ids.load_model(tmp_path / "model")
     expected = gpu_ids.export_model(run, data=flows, backend="cpu", **chosen)
     assert loaded.about["trained_by"] == "cuda"

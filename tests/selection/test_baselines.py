@@ -109,7 +109,9 @@ def test_in_a_study_pca_needs_every_column_and_exports(select, tmp_path):
     expected, row = knn.predict(pca.transform(new)), run.results.iloc[1]
     assert row.tp + row.fp == expected.sum()
     assert row.n_features == 7 and "still needs every input column" in row.reason
-    gpu_ids.export_model(run, select=select, model="knn", data=train, out=tmp_path / "m")
+    gpu_ids.export_model(
+        run, select=select, model="knn", data=train, out=tmp_path / "m", include_training_rows=True
+    )
     assert (gpu_ids.load_model(tmp_path / "m").predict(test) == expected).all()
 
 

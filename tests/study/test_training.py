@@ -65,7 +65,7 @@ def test_a_benign_only_model_exports_as_it_was_measured(model, tmp_path):
     train, test = planted(1500, attacks=0), planted(seed=1)
     run = gpu_ids.bench(train, test=test, benign_only=True, models=model, **ONCE)
     options = {"select": "all", "model": model, "data": train}
-    gpu_ids.export_model(run, **options, out=tmp_path / "m")
+    gpu_ids.export_model(run, **options, out=tmp_path / "m", include_training_rows=True)
     figures = gpu_ids.load_model(tmp_path / "m").evaluate(test)
     assert [figures[name] for name in COUNTS] == run.results.loc[0, COUNTS].tolist()
     assert gpu_ids.export_model(run, **options, max_fpr=0.2).evaluate(test)["fpr"] > 0.1
