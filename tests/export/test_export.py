@@ -261,7 +261,7 @@ def test_a_model_of_format_version_3_tells_letter_case_and_blanks():
 
 
 def test_a_run_that_folded_letter_case_is_exported_as_it_was_studied(tmp_path):
-    shutil.copytree(STORED / "run-1-folded", tmp_path / "run")
+    shutil.copytree(STORED / "folded-run-1", tmp_path / "run")
     flows = tmp_path / "run/flows.tsv"
     model = gpu_ids.export_model(tmp_path / "run", select="all", model="decision-tree", data=flows)
     expected = pd.read_csv(tmp_path / "run/scores.txt").score
