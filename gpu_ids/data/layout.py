@@ -3,18 +3,22 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from gpu_ids.data.arff import arff_header
-from gpu_ids.data.decimals import NUMBER, evidence_in
-from gpu_ids.data.dialects import header_for
+from gpu_ids.data.decimals import NUMBER, either_way, evidence_in
+from gpu_ids.data.dialects import ZEEK, header_for
 from gpu_ids.data.names import column_key, label_rank
 from gpu_ids.errors import InputError
 
 MAX_LINE = 1 << 20
 MAX_COLUMNS = 10_000
 LISTS = "holds lists or records"
+NUMBER_CELL = r"""(^|[,;\t|]) *["']?[-+]?\d[\d.]*["']? *([,;\t|]|$)"""
+"""Matches a line that has a number in some cell, which a header has not."""
+_FEW_TORN = 10
 _LINES = 300  # looked at to tell the layout
 _CLASS_NAMES = ("attack", "malicious", "target")  # which can name a label column, or fill it
 Rows = list[list[str]]
@@ -51,7 +55,7 @@ def sniff(where: str, lines: list[str], label: str | None, columns: Sequence[str
     if arff := arff_header(where, lines):
         layout = Layout(*arff, quote="'", comment="%")
     else:
-        layout = _zeek(lines) or _delimited(where, lines, label, columns)
+        layout = _zeek(lines) or _delimited(where, _first_section(lines), label, columns)
     check_width(where, len(layout.names))
     if not columns:
         return layout
@@ -61,6 +65,33 @@ def sniff(where: str, lines: list[str], label: str | None, columns: Sequence[str
             "Name each one, in order."
         )
     return replace(layout, names=tuple(columns), known_as=())
+
+
+def without_torn_lines(lines: list[str]) -> list[str]:
+    """Blank a few lines that are narrower than the header, which in a stream's first moment could
+    outnumber the sound ones."""
+    header = lines[0]
+    if header.startswith("#") or re.search(NUMBER_CELL, header):
+        return lines
+    separator = max(";\t|,", key=header.count)
+    sound = [line if line.count(separator) >= header.count(separator) else "" for line in lines]
+    return sound if sound.count("") <= _FEW_TORN else lines
+
+
+def layout_below(line: str, old: Layout, keys: Collection[str]) -> Layout | None:
+    """Return the layout that a header in mid-file starts, or None if the line is no header.
+
+    The line holds no number. ``keys`` are the columns of the file's first header.
+    """
+    if zeek := _zeek([line]):
+        return zeek
+    for separator in dict.fromkeys(old.separator + ";\t|,"):
+        (cells,) = _split([line], separator)
+        known = len(set(map(column_key, cells)).intersection(keys))
+        needed = len(keys) / 2 if line.lstrip().startswith(old.comment) else 1
+        if known > needed and len(cells) <= MAX_COLUMNS:
+            return replace(old, names=tuple(cells), separator=separator, gap="")
+    return None
 
 
 def check_width(where: str, width: int) -> None:
@@ -82,9 +113,27 @@ def _zeek(lines: list[str]) -> Layout | None:
             for each in (line, *lines[above:_LINES])
         )
         rows = [row for row in rows if len(row) == len(names) - 1]
-        unset = "-", "(empty)", ""
+        unset = ZEEK.unset
         return Layout(tuple(names[1:]), above, separator, ".", "", unset=unset, gap=gap, rows=rows)
     return None
+
+
+def _first_section(lines: list[str]) -> list[str]:
+    """Return the lines above a second header, whose rows could otherwise outvote the first's."""
+    first: Layout | None = None
+    for at, (line, following) in enumerate(pairwise(lines[:_LINES])):
+        if re.search(NUMBER_CELL, line) or not re.search(NUMBER_CELL, following):
+            continue
+        if first:
+            below = layout_below(line, first, set(map(column_key, first.names)) - {""})
+            if below and (below.separator, len(below.names)) != (first.separator, len(first.names)):
+                return lines[:at]
+            continue
+        for separator in ";\t|,":
+            names, cells = _split([line, following], separator)
+            if len(names) == len(cells) > 1 and not first:
+                first = Layout(tuple(names), at + 1, separator)
+    return lines
 
 
 def _delimited(where: str, lines: list[str], label: str | None, columns: Sequence[str]) -> Layout:
@@ -105,11 +154,13 @@ def _delimited(where: str, lines: list[str], label: str | None, columns: Sequenc
     check_width(where, width)
     layout = _header(where, rows, width, label, bool(columns))
     body = [row for row in rows[layout.skip :] if len(row) == width]
-    found = evidence_in(body)
+    found = evidence_in(body, separator)
     if not found.mark and separator != ",":  # there, either mark is likely, so look further
         marked = [line for line in lines[_LINES:] if re.search(r"\d[.,]\d", line)]
         more = _split(marked[:: 1 + len(marked) // (3 * _LINES)], separator)
-        found = evidence_in(body + [row for row in more if len(row) == width])
+        found = evidence_in(body + [row for row in more if len(row) == width], separator)
+    if found.is_mixed:
+        raise either_way(where, found.doubtful)
     return replace(
         layout,
         separator=separator,
