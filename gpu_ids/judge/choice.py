@@ -42,10 +42,22 @@ def with_skill(summary: pd.DataFrame, study: Study) -> pd.DataFrame:
 
 
 def best_model(summary: pd.DataFrame, study: Study) -> str | None:
-    """One backend's best model on all features; None, if none is usefully above chance."""
+    """One backend's best model on all features; None, if none is usefully above chance.
+
+    Skills within one standard error of the highest are a tie, which goes to the fewest errors.
+    """
     rows = with_skill(summary, study)
     full = rows[(rows.selection == BASELINE) & _is_useful(rows)]
-    return str(full.model[full.skill.idxmax()]) if len(full) else None
+    if full.empty:
+        return None
+    misses = (1 - full.working_recall) * full.tested_attacks
+    false_alarms = full.working_fpr * full.tested_benign
+    # Each count is taken as Poisson, with one added so that no error is not certainty.
+    error = np.sqrt(
+        (misses + 1) / full.tested_attacks**2 + (false_alarms + 1) / full.tested_benign**2
+    )
+    tied = full.skill + error >= full.skill.max()
+    return str(full.model[(misses + false_alarms)[tied].idxmin()])
 
 
 def is_weak(recall: float, fpr: float, study: Study) -> bool:

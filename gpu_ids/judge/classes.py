@@ -12,10 +12,12 @@ from gpu_ids.judge.roc import Side
 LOST = 0.1
 """The fall in a class's recall that counts as losing it."""
 MOSTLY = 0.5
-"""The baseline mostly misses a class below this recall, and a subset is then not held to it."""
+"""Below this recall, a class is said to be mostly missed."""
+JUDGED_FROM = 3
+"""The recall of a class with fewer distinct flows is chance, and is not compared."""
 SCORED_FROM, SCORED_BELOW = 5, 200
 """A class of this many distinct flows is too small for its recall to show a loss, so its mean
-score is compared too. With fewer flows, nothing can be said of it."""
+score is compared too."""
 
 
 class AttackClasses:
@@ -44,9 +46,12 @@ class AttackClasses:
         low, high = ((share + pull / 2 + end) / (1 + pull) for end in (-reach, reach))
         return low.clip(0, share), high.clip(share, 1)
 
-    def lost(self, reduced: np.ndarray, full: np.ndarray, allow_for_seeds: bool) -> np.ndarray:
+    def lost(
+        self, reduced: np.ndarray, full: np.ndarray, allow_for_seeds: bool, margin: float = 0.0
+    ) -> np.ndarray:
         """Ten points count if a sign test on the distinct rows agrees. A class too small for that
-        test must lose half. Where seeds matter, a t test on the fits must agree as well."""
+        test must lose half. Where seeds matter, a t test on the fits must agree as well.
+        A fall that is within the ``margin`` never counts."""
         change = np.bincount(self._group, reduced - full).round(9)
         worse, better = (
             np.bincount(self._kind_of_group[rows], minlength=len(self.numbers))
@@ -56,6 +61,7 @@ class AttackClasses:
         by_rows = ((fall >= LOST) & (bdtr(better, worse + better, 0.5) < RISK)) | (
             (fall >= 0.5) & (worse >= 3)
         )
+        by_rows &= fall > margin
         if not allow_for_seeds:
             return by_rows
         return by_rows & np.array([self._is_sure(each) for each in self._by_fit(full - reduced)])
@@ -63,17 +69,14 @@ class AttackClasses:
     def recall_falls(self, reduced: np.ndarray, full: np.ndarray, margin: float) -> np.ndarray:
         """Whether each class's recall falls by more than the margin plus one distinct flow."""
         fall = self.mean(full) - self.mean(reduced)
-        return (self.mean(full) >= MOSTLY) & ((fall - margin - 1 / self.distinct).round(9) > 0)
+        return (self.distinct >= JUDGED_FROM) & ((fall - margin - 1 / self.distinct).round(9) > 0)
 
-    def scores_fall(
-        self, reduced: np.ndarray, full: np.ndarray, caught_by_full: np.ndarray, margin: float
-    ) -> np.ndarray:
+    def scores_fall(self, reduced: np.ndarray, full: np.ndarray, margin: float) -> np.ndarray:
         """Whether each small class's mean score falls by more than the margin plus a quarter of one
         flow's score. Flows that are only just caught warn that others like them will be missed."""
         is_small = (self.distinct >= SCORED_FROM) & (self.distinct < SCORED_BELOW)
         fall = self.mean(full) - self.mean(reduced)
-        is_caught = self.mean(caught_by_full) >= MOSTLY
-        return is_small & is_caught & (fall > margin + 0.25 / self.distinct)
+        return is_small & (fall > margin + 0.25 / self.distinct)
 
     def varies_between_fits(self, caught: np.ndarray) -> bool:
         """Whether some class is caught in one fit and missed in another, far beyond what the draw

@@ -212,7 +212,7 @@ def _class_losses(
     if subset.named_rightly is not None and baseline.named_rightly is not None:
         outcomes["gives the right class to"] = subset.named_rightly, baseline.named_rightly
     for verb, (ours, theirs) in outcomes.items():
-        is_lost = classes.lost(ours, theirs, allow_for_seeds)
+        is_lost = classes.lost(ours, theirs, allow_for_seeds, rule.margin)
         recall, full_recall = classes.mean(ours), classes.mean(theirs)
         for c in np.flatnonzero(is_lost | classes.recall_falls(ours, theirs, rule.class_margin)):
             rows, name = classes.rows[c], tested.class_names[c]
@@ -222,11 +222,7 @@ def _class_losses(
             )
             found.append((full_recall[c] - recall[c], name, said, is_lost[c]))
     score, full_score = classes.mean(subset.scores), classes.mean(baseline.scores)
-    for c in np.flatnonzero(
-        classes.scores_fall(
-            subset.scores, baseline.scores, baseline.point.caught, rule.class_margin
-        )
-    ):
+    for c in np.flatnonzero(classes.scores_fall(subset.scores, baseline.scores, rule.class_margin)):
         name = tested.class_names[c]
         said = (
             f"it is less sure of the {classes.rows[c]:,} {name} flows (mean score {score[c]:.2f}, "

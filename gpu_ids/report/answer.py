@@ -8,6 +8,7 @@ import pandas as pd
 from gpu_ids.candidates import MODEL
 from gpu_ids.data.needs import GROUPS
 from gpu_ids.errors import join_truncated, plural
+from gpu_ids.export.file import HOLD_ROWS
 from gpu_ids.report import names, words
 from gpu_ids.report.backend_results import BackendResults
 from gpu_ids.results.advice import (
@@ -62,7 +63,8 @@ class Answer:
         detector = f"{self._model(self.full.model)} on {features}"
         if advice.weak:
             return f"The best detector here is weak: {detector} {_detects(self.chosen, False)}."
-        return f"Use {detector}{self._qualification()}."
+        doubt = f", but check {join_truncated(advice.suspects, 2)} first" if advice.suspects else ""
+        return f"Use {detector}{self._qualification()}{doubt}."
 
     @property
     def tiles(self) -> list[tuple[str, str]]:
@@ -88,6 +90,7 @@ class Answer:
             if advice.lost:
                 lines["Features"] = [self._features(30 if brief else len(advice.features))]
             lines["Detects"] = self._detection()
+            lines["Suspect"] = self._suspects()
             lines["Threshold"] = self._threshold()
             lines["Precision"] = self._precision()
             lines["Attacks"] = self._classes()
@@ -97,6 +100,10 @@ class Answer:
                 lines["Saves"] = [self._savings(advice.saved, brief)]
             else:
                 lines["Why not fewer"] = self._why_not_fewer()
+            if self.side.run.facts.models[self.full.model].steps[0] in HOLD_ROWS:
+                lines["Privacy"] = [
+                    "Its file holds training rows, so share it as you would the flows."
+                ]
             lines["Cheaper"] = [self._cheaper(advice.cheaper, brief)] if advice.cheaper else []
         if advice.model and not brief:
             lines["Search"] = self._search()
@@ -124,7 +131,11 @@ class Answer:
         is_searched = search is not None and search.selection == self.advice.selection
         is_final = is_searched or self.advice.features_from == ALL_ROWS
         whose = "" if is_final else ", in the most typical fit"
-        return f"{join_truncated(self.advice.features, most)} (by {self.advice.selection}{whose})"
+        marked = (
+            f"{name} (suspect)" if name in self.advice.suspects else name
+            for name in self.advice.features
+        )
+        return f"{join_truncated(marked, most)} (by {self.advice.selection}{whose})"
 
     def _detection(self) -> list[str]:
         chosen, full = self.chosen, self.full
@@ -139,6 +150,19 @@ class Answer:
             against = f", against {full.recall:.2%}" if self.advice.lost else ""
             said.append(f"Each class's own recall is {chosen.recall:.2%} on average{against}.")
         return said
+
+    def _suspects(self) -> list[str]:
+        suspects, without = self.advice.suspects, self.advice.without_suspects
+        if not suspects:
+            return []
+        said = [f"{name}: {reason}." for name, reason in list(suspects.items())[:3]]
+        them = "them" if len(suspects) > 1 else "it"
+        if without:
+            alarms = plural(round(without.false_alarms), "false alarm")
+            said.append(
+                f"Without {them}, the rest miss {without.misses:,.0f} attacks and raise {alarms}."
+            )
+        return [*said, f"If new traffic will differ in {them}, run again with --drop."]
 
     def _threshold(self) -> list[str]:
         chosen, budget = self.chosen, self.study.max_fpr
@@ -156,7 +180,7 @@ class Answer:
             said.append(
                 f"They are too few to show under {words.per_100k(lowest)}, so export is given that."
             )
-        elif chosen.working_fpr > budget:
+        if chosen.working_fpr > (lowest or budget):
             said.append("The test flows go over that budget.")
         return said
 
@@ -185,7 +209,7 @@ class Answer:
             rate = words.change(subset.delta_fpr, subset.delta_fpr_low, subset.delta_fpr_high)
             return f"Recall {change}. The false-positive rate {rate}."
         said = f"With equal false alarms, recall {change}."
-        if study.max_fpr or (brief and lost.at_most < study.margin):
+        if study.max_fpr or brief:
             return said
         worst = -subset.delta_judged_recall_low
         return (

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from gpu_ids.errors import plural
 from gpu_ids.report import words
 from gpu_ids.report.backend_results import BackendResults
 from gpu_ids.results.files import split_list
@@ -97,7 +96,7 @@ def detection(side: BackendResults) -> list[TableColumn]:
 
     as_called = [
         percent_of(recall, "attack_recall", narrow),
-        TableColumn("False alarms in 100,000", false_alarms, "False\nalarms"),
+        TableColumn("False alarms in 100,000", false_alarms, "FA/100k"),
     ]
     if not (study.max_fpr and side.summary.matched_recall.notna().any()):
         return as_called
@@ -136,7 +135,7 @@ def _verdict(row: Any) -> TableCell:
     return TableCell(
         row.verdict if has_result else "no result",
         style=f"verdict {row.verdict}",
-        aside=f"loses {plural(lost, 'attack type')}" if lost else "",
+        aside={0: "", 1: "loses 1 class"}.get(lost, f"loses {lost} classes"),
         suffix=" !" if words.hides_a_loss(row) else "",
     )
 

@@ -6,6 +6,7 @@ import shlex
 from dataclasses import replace
 from typing import Any
 
+from gpu_ids.export.file import HOLD_ROWS
 from gpu_ids.results.advice import Recommendation
 from gpu_ids.results.facts import DataFacts, Facts
 from gpu_ids.results.run import Run
@@ -66,15 +67,15 @@ def export_command(run: Run, advice: Recommendation, width: float = math.inf) ->
         run.facts.models[advice.model].is_ours and run.facts.selections[advice.selection].is_ours
     ):
         return "# An estimator of your own cannot be exported. Fit it to these features yourself."
-    budget = advice.export_max_fpr
+    needed: dict[str, Any] = {"max_fpr": advice.export_max_fpr} if advice.export_max_fpr else {}
     if not run.folder:
-        more = f", max_fpr={budget:g}" if budget else ""
-        return (
-            f"gpu_ids.export_model(run, select={advice.selection!r}, model={advice.model!r}{more})"
-        )
+        keywords = {"select": advice.selection, "model": advice.model} | needed
+        return f"gpu_ids.export_model(run, {', '.join(f'{k}={v!r}' for k, v in keywords.items())})"
     start, end = ["gpu-ids", "export", str(run.folder)], ["--out", "lite.model"]
-    if budget:
-        end = ["--max-fpr", f"{budget:g}", *end]
+    if run.facts.models[advice.model].steps[0] in HOLD_ROWS:
+        end.insert(0, "--include-training-rows")
+    if needed:
+        end = ["--max-fpr", f"{advice.export_max_fpr:g}", *end]
     spelt_out = shlex.join([*start, "--select", advice.selection, "--model", advice.model, *end])
     is_implied = advice == run.recommendation and len(spelt_out) > width
     return shlex.join([*start, *end]) if is_implied else spelt_out

@@ -118,7 +118,7 @@ def _training(facts: Facts) -> list[str]:
     dropped = "constant and duplicated columns were dropped, and " if has_attacks else ""
     return [
         f"Cleaning, scaling and selection were learned from {source}: {dropped}missing or infinite "
-        "values took the median.",
+        "values took the median or, where that would hide them, a value below the column's range.",
         f"For models that measure distances or follow gradients, numbers {_SCALED[study.scaling]}, "
         "and nominal features were one-hot encoded; trees saw the values as they were.",
         f"{_BALANCED[study.balancing]}{small}; test rows were never resampled."

@@ -302,8 +302,8 @@ def as_it_is(name: str, frame: pd.DataFrame) -> TextTable:
     numeric = [pd.api.types.is_numeric_dtype(kind) for kind in frame.dtypes]
     rows = (
         (
-            number(value, ".4g") if number else value
-            for value, number in zip(row, numeric, strict=True)
+            number(value, ".4g") if is_number else value
+            for value, is_number in zip(row, numeric, strict=True)
         )
         for row in frame.to_numpy(object)
     )

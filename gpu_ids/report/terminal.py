@@ -158,7 +158,7 @@ def _heading(side: BackendResults) -> Text:
     name += " (the simulator's times are not a GPU's)" if side.simulated else ""
     keys = ["Flagged: flagged as any attack"] if study.multiclass else []
     if (study.benign_only or not study.max_fpr) and side.tested_benign >= words.FEWEST_FOR_A_RATE:
-        keys.append("False alarms: in 100,000 benign flows")
+        keys.append("FA/100k: false alarms in 100,000 benign flows")
     keys += ["Recall: at the threshold from held-out benign rows"] if study.benign_only else []
     keys += (
         ["Change: points of recall at equal false alarms, with 95% bounds"]

@@ -217,25 +217,30 @@ def left_out(excluded: dict[str, str]) -> str:
 def findings(side: BackendResults) -> list[tuple[str, str]]:
     """A sentence for each model."""
     models = side.summary.groupby("model", sort=False)
-    return [
-        (model, _finding(rows, side.best_subset(model), side.tested_benign))
-        for model, rows in models
-    ]
+    return [(model, _finding(side, rows)) for model, rows in models]
 
 
 def lost_classes(cell: str, most: int) -> str:
     return join_truncated(split_list(cell), most)
 
 
-def _finding(rows: pd.DataFrame, best: pd.Series | None, benign: int) -> str:
+def _finding(side: BackendResults, rows: pd.DataFrame) -> str:
+    best, is_searched = (
+        side.best_subset(rows.model.iloc[0]),
+        rows.model.isin(side.search.model).any(),
+    )
     full, subsets = rows[rows.verdict == "baseline"].iloc[0], rows[rows.verdict != "baseline"]
     if not full.folds_ok:
         return f"no result on all features: {full.reason}."
     subsets = subsets[subsets.verdict != "skipped"]
     if best is None:
+        working = side.done.loc[[full.name]].iloc[0]
         for row in subsets[subsets.delta_recall.isna()][:1].itertuples():
             return f"{row.selection} could not be judged: {row.reason}."
-        rates = f"recall {full.attack_recall:.2%}, with {false_alarms(full.fpr, benign, False)}"
+        alarms = false_alarms(working.working_fpr, round(working.tested_benign), with_counts=False)
+        rates = f"recall {working.working_recall:.2%}, with {alarms}"
+        if is_searched:
+            return f"{rates}; the search found no subset that is as good."
         return f"{rates}; {'only random subsets were' if len(subsets) else 'no subset was'} tried."
     everything = f"all {full.n_features:.0f} features"
     if full.n_features % 1:  # cleaning dropped more columns in some folds
@@ -387,7 +392,7 @@ def _cleaning(facts: Facts, files: list[Origin]) -> str:
         "read {} as missing ": stray
         and f"{plural(stray.total(), 'stray word')} ({join_truncated(stray, 3)})",
         "read {} of flows dated 1970 as missing": corrupt and plural(corrupt, "time value"),
-        "filled {} with training medians": span("filled", "missing value"),
+        "filled {}": span("filled", "missing value"),
         "encoded {}": facts.nominal and plural(len(facts.nominal), "nominal column"),
         "met {} unseen in training": span("unseen", "nominal value"),
     }
@@ -421,7 +426,7 @@ def _study(facts: Facts) -> str:
         else f"margins {study.margin * 100:g}% recall and {study.fpr_margin * 100:g}% FPR"
     )
     if Rule.of(study).compares_counts:
-        margins = f"level errors, within {margins}"
+        margins = "errors must be level"
     task = "multi-class" if study.multiclass else "two-class"
     if study.classes:
         task = f"classes by {study.classes}"

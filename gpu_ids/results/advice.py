@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from gpu_ids.judge.rule import ErrorCounts
+
 REDUCE, KEEP_ALL, NO_DETECTOR = "reduce", "keep-all", "no-detector"
 UNGROUPED = "other"
 ALL_ROWS, ONE_FIT = "all training rows", "the most typical fit"
@@ -104,3 +106,7 @@ class Recommendation:
     """The other classes with too few flows to tell whether a subset catches them as well."""
     ranks_well: str | None = None
     """Under ``no-detector``: a model that may do better at another threshold."""
+    suspects: dict[str, str] = field(default_factory=dict)
+    """The recommended features whose values act like an identifier or a clock, with the reasons."""
+    without_suspects: ErrorCounts | None = None
+    """The errors of the other recommended features, if there are any."""

@@ -127,7 +127,7 @@ class Comparer:
             )
             found = compare(Rule.of(self._study), tested.rows, design, *sides)
             is_baseline = reduced[0].configuration == full[0].configuration
-            classes = tested.by_class.as_judged(found)
+            classes = tested.by_class.as_judged(found, self._study.margin)
             self._known[key] = JudgedPair(
                 replace(found, caught=()), classes, len(folds), is_baseline
             )

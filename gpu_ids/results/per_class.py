@@ -49,7 +49,7 @@ class ByClass:
         trained = self._learned_when_tested()
         return {key: row | {"in_training": key in trained} for key, row in rows.items()}
 
-    def as_judged(self, found: Comparison) -> ClassRows:
+    def as_judged(self, found: Comparison, margin: float) -> ClassRows:
         """The same at the thresholds that the verdict rests on, and whether each is lost."""
         reduced, full = found.caught
 
@@ -60,7 +60,7 @@ class ByClass:
                 "judged_recall_low": low,
                 "judged_recall_high": high,
                 "judged_recall_full": kinds.mean(full),
-                "lost": kinds.lost(reduced, full, found.allow_for_seeds),
+                "lost": kinds.lost(reduced, full, found.allow_for_seeds, margin),
             }
 
         rows = self._rows(figures)

@@ -10,7 +10,7 @@ from gpu_ids.errors import AdjustedWarning
 from gpu_ids.judge.bounds import Design
 from gpu_ids.judge.comparison import Predictions, TestedRows, compare
 from gpu_ids.judge.roc import Scores
-from gpu_ids.judge.verdict import GOOD
+from gpu_ids.judge.verdict import GOOD, benign_needed
 from gpu_ids.pipeline.shares import default_to_benign
 from gpu_ids.selection.base import Training
 from gpu_ids.selection.cheapest import Passes
@@ -52,13 +52,17 @@ def subset_test(
 
     full = predictions(range(len(training.names)))
     itself = compare(rule, tested, design, full, full).verdict
-    if itself.name not in GOOD:
-        message = f"these rows can hardly show that any subset is as good ({itself.reason})"
+    can_be_sure = itself.name in GOOD
+    if rule.max_fpr and tested.sides.benign.distinct < benign_needed(rule.max_fpr, is_budget=True):
+        warnings.warn(f"kept every feature: {itself.reason}", AdjustedWarning, stacklevel=2)
+        return lambda subset: False
+    if not can_be_sure:
+        message = "chose by the measured errors alone, as the rows are too few to bound them"
         warnings.warn(message, AdjustedWarning, stacklevel=2)
 
     @cache
     def passes(subset: frozenset[int]) -> bool:
         found = compare(rule, tested, design, predictions(sorted(subset)), full)
-        return found.verdict.name in GOOD and found.is_level
+        return found.is_level and (found.verdict.name in GOOD or not can_be_sure)
 
     return passes

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from gpu_ids.audit.suspects import suspect_features
 from gpu_ids.judge.verdict import GOOD
 from gpu_ids.results.advice import ALL_ROWS, Recommendation
 from gpu_ids.results.recommendation import with_features
@@ -34,6 +35,7 @@ def carry_out(work: Workbench, out: Path | None) -> Run:
         work.schedule.run(draws, "random draws")
         run = build_run(work, search, "finished", out)
         answers = [_with_final_list(work, run, advice) for advice in run.facts.recommendations]
+        answers = [_with_suspects(work, advice) for advice in answers]
         return replace(run, facts=replace(run.facts, recommendations=answers))
     except KeyboardInterrupt:
         return build_run(work, search, "interrupted", out)
@@ -82,3 +84,18 @@ def _with_final_list(work: Workbench, run: Run, advice: Recommendation) -> Recom
     names = [plan.table.names[j] for j in subset.kept]
     best_first = sorted(names, key=lambda name: -subset.scores.get(name, 0))
     return with_features(replace(advice, features_from=ALL_ROWS), best_first, plan.table)
+
+
+def _with_suspects(work: Workbench, advice: Recommendation) -> Recommendation:
+    """Examine the recommended features' values, and test the list without any that act like an
+    identifier or a clock. No list of such columns' names is ever complete."""
+    table = work.plan.table
+    columns = sorted(map(table.names.index, advice.features))
+    if not (advice.model and (suspects := suspect_features(table, columns))):
+        return advice
+    advice = replace(advice, suspects=suspects)
+    if not (rest := tuple(j for j in columns if table.names[j] not in suspects)):
+        return advice
+    subject = Subject(advice.backend, advice.model, BASELINE, columns=rest)
+    work.run([subject], "checking suspect features")
+    return replace(advice, without_suspects=work.errors(subject))

@@ -184,9 +184,9 @@ class Plan:
             row["cost"] = self.table.costs.of(subset.kept)
         if self.is_timed(key):
             row |= {"select_s": subset.seconds, "test_seen_share": self._seen(key, subset)}
+        notes = [f"{subject.label}: {note}" for note in subset.notes if note != NEEDS_ATTACKS]
         if not (fitted := outcome.value):
-            return Cell(row)
-        notes = [f"{subject.label}: {note}" for note in subset.notes]
+            return Cell(row, notes=notes)
         notes += [f"{key.model}: {note}" for note in fitted.notes]
         remarks = dict.fromkeys([*(step.fallback for step in (stage, *selecting)), *notes])
         draws = (self.outcomes.get(draw) for draw in self.draws(key))

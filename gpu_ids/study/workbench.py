@@ -83,10 +83,7 @@ class Workbench:
             if subject in to_refit:
                 rates = [plan.outcomes[subject.key(fold, Kind.DEPLOY)].value for fold in folds]
             elif self._sets_its_own(subject):
-                rates = [
-                    DeployedRates(cell.row["attack_recall"], cell.row["fpr"])
-                    for cell in self._first_cells(subject)
-                ]
+                rates = self._own_rates(subject)
             else:
                 rates = self._with_thresholds_of_other_folds(subject, folds)
             if all(rates):
@@ -96,12 +93,21 @@ class Workbench:
         """How the subject breaks the rule once its threshold is set on training rows, if at all."""
         if subject not in self.deployed:
             return ""
-        own_rates = [
-            DeployedRates(cell.row["attack_recall"], cell.row["fpr"])
-            for cell in self._first_cells(baseline)
-        ]
-        full = self.deployed.get(baseline) or self._counts(own_rates)
+        full = self.deployed.get(baseline) or self._counts(self._own_rates(baseline))
         return Rule.of(self.plan.study).shortfall(self.deployed[subject], full)
+
+    def errors(self, subject: Subject) -> ErrorCounts | None:
+        """Its errors in the first round, at the budget's threshold or else its own."""
+        if not self.is_complete(subject):
+            return None
+        if self.plan.study.max_fpr:
+            self.measure_as_deployed([subject])
+            return self.deployed.get(subject)
+        return self._counts(self._own_rates(subject))
+
+    def _own_rates(self, subject: Subject) -> list[DeployedRates]:
+        rows = (cell.row for cell in self._first_cells(subject))
+        return [DeployedRates(row["attack_recall"], row["fpr"]) for row in rows]
 
     def _is_open(self, subject: Subject) -> bool:
         found = self.comparison(subject)

@@ -28,7 +28,12 @@ def test_the_default_study_on_synthetic_flows(cli, tmp_path):
     assert results.synthetic.all() and summary.synthetic.all()
     assert json.loads((folder / "run.json").read_text())["synthetic"]
     for row in summary.itertuples():
-        facts = (row.selection, f"{row.recall:.2%}", f"{row.fpr:.2%}", row.verdict)
+        facts = (
+            row.selection,
+            f"{row.recall:.2%}",
+            f"{float(f'{1e5 * row.fpr:.3g}'):,.0f}",
+            row.verdict,
+        )
         assert any(all(fact in line for fact in facts) for line in out.splitlines())
     assert len(out.splitlines()) <= 45 and "Selections" not in out
     status, more, _ = cli("bench", "--out", folder, "--resume", "--verbose")
@@ -242,5 +247,5 @@ def test_a_lost_attack_is_called_out_beside_the_verdict(cli, tmp_path):
         "--out",
         "run",
     )[1]
-    assert "as-good !" in out and "=worm (100% → 0% of 20)" in out
+    assert "close !" in out and "=worm (100% → 0% of 20)" in out
     assert pd.read_csv(tmp_path / "run/per_class.csv")["class"][0] == "'=worm"

@@ -29,7 +29,11 @@ def test_export_leads_with_the_test_files_figures(cli, change, word):
     scored = gpu_ids.load_model("m").score("test.csv")
     flagged = (scored.verdict == "attack").groupby(scored.label).mean()
     first, second, *_ = said.splitlines()
-    assert status == 0 and first.startswith("Tested") and f"{flagged.benign:.2%} false" in first
+    assert (
+        status == 0
+        and first.startswith("Tested")
+        and f"{float(f'{1e5 * flagged.benign:.3g}'):,.0f} false alarms" in first
+    )
     assert word in second and f"dos {flagged.dos:.0%} of" in said
     planted(50).to_csv("test.csv", index=False)
     assert cli("export", "run", *chosen, "--out", "m2")[1].startswith("Not checked")

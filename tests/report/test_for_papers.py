@@ -118,6 +118,7 @@ def test_a_table_has_readable_names_intervals_and_the_best_in_bold(run, tmp_path
     assert "Model & Selection & Features & Accuracy & Precision & Recall & F1 & FPR \\\\" in lines
     fits = run.results[run.results.selection == NOISE].accuracy * 100
     half = stats.t.ppf(0.975, 4) * np.sqrt((1 / 5 + 1 / 4) * fits.var())
+    half = max(half, 100 * stats.beta.ppf(0.975, 1, run.facts.data.rows))  # Clopper and Pearson's
     (worst,) = (line for line in lines if "Fixed list (noise0)" in line)
     assert f"& {fits.mean():.2f} $\\pm$ {half:.2f} &" in worst
     assert f"\\textbf{{{100 * run.summary.f1.max():.2f} " in "".join(lines)

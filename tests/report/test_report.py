@@ -188,13 +188,13 @@ def test_the_answer_passes_over_subsets_that_lose_an_attack_or_suit_a_poor_model
     options = {"models": ["majority", "random-forest:trees=20"], "holdout": 0.5, "repeats": 3}
     flows = with_a_rare_attack()
     answer = answer_of(sides_of([gpu_ids.bench(flows, select=select, **options)])[0])
-    assert answer.headline.startswith(f"Use random-forest:trees=20 on {select[1]}: 3 of 5")
+    assert answer.headline == "Use a random forest (trees = 20) on these 3 features (of 5)."
     answer = answer_of(sides_of([gpu_ids.bench(flows, select=select[::2], **options)])[0])
     assert answer.headline.endswith(
-        "on all 5 features: no subset that was tried, with 1 or 2 of them, can be advised."
+        "on all 5 features: these flows do not show that fewer are as good."
     )
     lines = dict(answer.lines())
-    assert "loses =worm" in lines["Why not fewer"][0] and "Saves" not in lines
+    assert "0 of the 10 =worm flows" in lines["Why not fewer"][1] and "Saves" not in lines
 
 
 def test_the_command_repeats_the_run(cli):

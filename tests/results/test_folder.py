@@ -40,8 +40,10 @@ def test_a_stored_folder_is_migrated_whole(stored, tmp_path):
 
     run = gpu_ids.load_run(stored)
     assert holds(run.info, json.loads((stored / "run.json").read_text()))
-    assert run.recommendation.best_model in run.facts.models and run.facts.models["knn"].is_ours
-    assert sum(run.details["selections"][1]["kept"].values()) == 2 * 5
+    assert run.facts.models[run.recommendation.best_model].is_ours
+    subset = run.results[run.results.selection == run.details["selections"][1]["selection"]]
+    kept = subset.drop_duplicates("fold").n_features.sum()
+    assert sum(run.details["selections"][1]["kept"].values()) == kept
     again = gpu_ids.load_run(run.save(tmp_path / "copy"))
     assert again.info == run.info and again.details == run.details
     for name in ("results", "summary", "per_class"):
@@ -126,7 +128,7 @@ def test_one_recommendation_is_stored_and_shown_and_no_time_changes_it(cli):
     select = ["random:k=7", "list:bytes,rate,noise0", "list:bytes,rate"]
     options = [word for spec in select for word in ("--select", spec)]
     shown = cli("bench", "easy.csv", *options, "--model", "naive-bayes", "--out", "run")[1]
-    run, headline = gpu_ids.load_run("run"), "Use naive-bayes on list:bytes,rate: 2 of 8 features"
+    run, headline = gpu_ids.load_run("run"), "Use naive Bayes on these 2 features (of 8)."
     assert run.info["recommendations"][0]["selection"] == run.recommendation.selection == select[2]
     assert "list:bytes,rate is as good" in shown
     for text in (shown, Path("run/report.html").read_text(), run._repr_html_()):

@@ -20,7 +20,7 @@ from gpu_ids.report.command import command
 from gpu_ids.study import units
 from gpu_ids.study.runner import Interrupted
 from gpu_ids.study.search import sizes_below
-from tests.helpers import ROOT, detection, planted
+from tests.helpers import ROOT, Spy, detection, planted
 
 pytestmark = pytest.mark.usefixtures("time_once", "no_charts")
 FOREST = "random-forest:trees=20"
@@ -88,7 +88,7 @@ def test_a_budget_shows_what_the_default_threshold_hides():
     def with_some_loud_benign_flows(y, full, noise):
         return np.where((y == 0) & (noise > 2.75), full + 7, full)
 
-    assert study_of_scores(with_some_loud_benign_flows, 60_000)[1].summary.verdict[1] == "as-good"
+    assert study_of_scores(with_some_loud_benign_flows, 60_000)[1].summary.verdict[1] == "close"
     flows, run = study_of_scores(with_some_loud_benign_flows, 60_000, max_fpr=0.001)
     assert (run.summary.verdict[1], run.recommendation.outcome) == ("worse", "keep-all")
     for row, scores in zip(run.summary.itertuples(), (flows.b, flows.a), strict=True):
@@ -99,12 +99,12 @@ def test_a_budget_shows_what_the_default_threshold_hides():
 
 
 def test_too_few_benign_flows_for_a_budget_are_named(cli):
-    options = "--select auto:model=naive-bayes --model naive-bayes --max-fpr 0.001 --out run"
+    options = "--select list:rate --select auto --model naive-bayes --max-fpr 0.001 --out run"
     status, shown, notes = cli("bench", "flows.csv", *options.split())
-    row = gpu_ids.load_run("run").summary.iloc[1]
-    assert (status, row.verdict, row.n_features) == (0, "unclear", 8)
+    _, row, auto = gpu_ids.load_run("run").summary.iloc
+    assert (status, row.verdict, auto.verdict) == (0, "unclear", "skipped")
     assert "benign flows cannot show a false-positive rate of 0.1%" in row.reason
-    assert "Test on at least 5,000" in notes and "0.10% FPR" in shown
+    assert "Test on at least 5,000" in notes and "too few to show under" in " ".join(shown.split())
 
 
 def test_auto_keeps_more_for_a_small_budget():
@@ -121,13 +121,13 @@ def test_auto_keeps_more_for_a_small_budget():
     )
     kept = [
         gpu_ids.make_selector(f"auto:model=knn{more}").fit(X, y).get_support().tolist()
-        for more in ("", ",max-fpr=0.001")
+        for more in (",margin=0.01", ",max-fpr=0.001", "")
     ]
-    assert kept == [[True, False, False], [True, True, False]]
+    assert kept == [[True, False, False], [True, True, False], [True, True, False]]
 
 
 def test_extra_rounds_are_untimed_and_only_for_open_comparisons():
-    select = ["list:bytes,rate,noise0", "list:noise1", "random:k=5"]
+    select = ["list:bytes,rate,noise0", "list:noise1", "random:k=4"]
     options = {"select": select, "models": "kmeans"}
     flows = planted(4000, gap=2.5, noise=2)
     run, fixed = (gpu_ids.bench(flows, **options | more) for more in ({}, {"repeats": 2}))
@@ -163,15 +163,15 @@ def test_the_default_study_ends_in_the_planted_features_and_their_export(cli):
     assert sorted(name[-1] for name in advice.features) == list("1234")
     assert json.loads(Path("run/recommendation.json").read_text()) == asdict(advice)
     assert run.search.set_index("n_features").lost_attacks[3] == "worm"
-    assert (search.as_good_from, search.worse_at) == (3, 2)
+    assert (search.as_good_from, search.within_margins_from, search.worse_at) == (4, 3, 2)
     cells = run.results[run.results.model == advice.model]
     assert cells.selection[:5].tolist() == [*run.facts.study.select, advice.selection]
     assert advice.saved.training.reduced_s == pytest.approx(cells.train_s[4::5].mean())
     assert "--select" not in command(run.facts)
 
-    headline = f"Use {advice.model} on stepwise:k=4: 4 of 16 features are enough."
-    assert len(lines) <= 44 and headline in lines[-14:]
-    assert Path("run/summary.md").read_text().startswith(headline)
+    headline = "on these 4 features (of 16)."
+    assert len(lines) <= 44 and headline in " ".join(lines[-16:])
+    assert Path("run/summary.md").read_text().splitlines()[0].endswith(headline)
     tex = Path("run/summary.tex").read_text()
     assert tex.index(headline) < tex.index("begin{table")
     assert cli(*shlex.split(lines[-1])[1:])[0] == 0
@@ -188,7 +188,8 @@ def test_the_default_study_ends_in_the_planted_features_and_their_export(cli):
 
 def test_a_search_that_is_interrupted_resumes_to_the_same_answer(monkeypatch, tmp_path):
     options, run_cell, ran = {"models": FOREST, "folds": 3}, units.CellUnit.run, []
-    whole = gpu_ids.bench(needing_four(3000), **options)
+    spy = Spy()
+    whole = gpu_ids.bench(needing_four(3000), executor=spy, **options)
 
     def interrupt_once(unit, table):
         ran.append(unit)
@@ -201,7 +202,7 @@ def test_a_search_that_is_interrupted_resumes_to_the_same_answer(monkeypatch, tm
         gpu_ids.bench(needing_four(3000), out=tmp_path, **options)
     assert not ran[-1].is_timed and len(gpu_ids.load_run(tmp_path).results) == 12
     resumed = gpu_ids.bench(needing_four(3000), out=tmp_path, resume=True, **options)
-    assert len(ran) == 1 + 12 + len(whole.untimed) + len(whole.results)
+    assert len(ran) == 1 + sum(isinstance(unit, units.CellUnit) for unit in spy.units)
     assert resumed.recommendation == whole.recommendation
     pd.testing.assert_frame_equal(detection(resumed), detection(whole))
     pd.testing.assert_frame_equal(resumed.search, whole.search)
@@ -265,7 +266,7 @@ def test_keep_all_names_the_sizes_tried_and_claims_no_saving(cli):
     advice = gpu_ids.load_run("run").recommendation
     assert (advice.outcome, advice.selection, advice.sizes_tried) == ("keep-all", "all", [2])
     assert advice.saved is advice.lost is None and len(advice.features) == 17
-    assert "with 2 of them" in " ".join(shown.split()) and not re.search(
+    assert "list:noise1,noise2 is worse" in " ".join(shown.split()) and not re.search(
         "[Ss]aves|less", shown[shown.index("Use ") :]
     )
     assert advice.findings
@@ -301,4 +302,4 @@ def test_an_old_folder_keeps_its_verdicts_and_gets_a_recommendation_from_them():
 def test_the_calibration_runs_and_finds_few_wrong_verdicts(monkeypatch):
     monkeypatch.setattr(trials, "TRUTH_SEEDS", range(10_000, 10_015))
     said = trials.at_the_margin("simulated", 20, "list:x0,x1,x2", "naive-bayes", repeats=1)
-    assert float(re.search(r"([\d.]+)% as-good", said)[1]) <= 15
+    assert float(re.search(r"([\d.]+)% passed", said)[1]) <= 15

@@ -8,7 +8,7 @@ import pytest
 
 import gpu_ids
 from gpu_ids.data.costs import Costs, priced, read_prices
-from gpu_ids.data.needs import groups_of
+from gpu_ids.data.needs import groups_freed, groups_of
 from gpu_ids.report.answer import answer_of
 from gpu_ids.report.backend_results import sides_of
 from gpu_ids.selection.cheapest import cheapest
@@ -44,7 +44,13 @@ def test_the_recommendation_says_what_it_needs_and_frees(nsl_kdd):
     advice = run.recommendation
     assert advice.needs.keys() == {"totals", "tcp"} and advice.needs["tcp"] == ["flag"]
     assert {"windows", "payload"} <= set(advice.frees) and advice.cost is None
-    assert "frees" in dict(answer_of(sides_of([run])[0]).lines())["Sensor"][0]
+    assert "can do without" in dict(answer_of(sides_of([run])[0]).lines())["Sensor"][0]
+
+
+def test_a_group_is_not_freed_if_a_kept_feature_is_computed_from_it(nsl_kdd):
+    groups = groups_of(nsl_kdd[0].X, nsl_kdd[0].origins[0].dialect)
+    assert sorted(groups_freed(["count"], groups)) == ["payload", "sizes", "tcp"]
+    assert sorted(groups_freed(["serror_rate"], groups)) == ["payload", "sizes"]
 
 
 def one_dear_or_two_cheap():

@@ -74,7 +74,7 @@ def test_an_attack_split_leaves_out_whole_families_and_their_copies():
 def test_a_subset_that_keeps_its_f1_but_loses_a_rare_attack_is_named():
     select = ["list:bytes,rate", "list:bytes,rate,beacon"]
     run = gpu_ids.bench(with_a_rare_attack(), select=select, models="random-forest")
-    assert run.summary.verdict.tolist() == ["baseline", "as-good", "as-good"]
+    assert run.summary.verdict.tolist() == ["baseline", "close", "as-good"]
     assert run.summary.lost_attacks.fillna("").tolist() == ["", "=worm", ""]
     worm = run.per_class[run.per_class["class"] == "=worm"]
     assert worm[["rows", "recall", "recall_full"]].to_numpy().tolist() == [

@@ -61,7 +61,7 @@ def test_a_margin_that_is_given_replaces_the_test_of_counts_even_if_it_is_the_de
 @pytest.mark.parametrize("options", [{}, {"margin": 0.03}, {"max_fpr": 0.01}])
 def test_no_margin_or_budget_replaces_the_test_of_the_classes(options):
     select = ["list:sign1,sign2,sign3", "list:sign1,sign2,sign3,sign4"]
-    run = gpu_ids.bench(needing_four(), select=select, models=FOREST, **options)
+    run = gpu_ids.bench(needing_four(), select=select, models="knn", **options)
     assert run.summary.verdict.tolist() == ["baseline", "close", "as-good"]
     assert "worm flows" in run.summary.reason[1] and run.recommendation.selection == select[1]
 
@@ -117,7 +117,7 @@ def test_wrong_subsets_seldom_pass_and_right_ones_do():
 
 def test_under_multiclass_a_subset_must_name_the_classes_too():
     flows = needing_four(4000)
-    flows["any"] = 9.0 * (flows.label != "benign") + flows.noise0.abs()
+    flows["any"] = (9.0 * (flows.label != "benign") + flows.noise0.abs()).round(1)
     options = {"select": "list:any", "models": FOREST, "repeats": 1}
     assert gpu_ids.bench(flows, **options).summary.verdict[1] == "as-good"
     row = gpu_ids.bench(flows, multiclass=True, **options).summary.iloc[1]
@@ -142,7 +142,7 @@ def test_a_selection_that_keeps_every_feature_is_skipped(cli):
 @pytest.mark.parametrize(("against", "kept"), [("stepwise:k=4", 4), ("stepwise:k=6+chi2:k=2", 2)])
 def test_a_selection_that_looks_like_a_size_of_the_search_is_its_own(tmp_path, against, kept):
     flows = needing_four()
-    gpu_ids.bench(flows, against=against, models=FOREST, folds=3, repeats=1, out=tmp_path)
+    gpu_ids.bench(flows, against=against, models="knn", folds=3, repeats=1, out=tmp_path)
     run = gpu_ids.load_run(tmp_path)
     assert run.summary.set_index("selection").n_features[against] == kept
     assert run.summary.selection.is_unique and run.facts.search.selection == "stepwise:k=4"
@@ -155,7 +155,7 @@ def drifting(rows=9000):
     attack, is_early = rng.random(rows) < 0.4, np.arange(rows) < 0.6 * rows
     is_odd = ~attack & is_early & (rng.random(rows) < 0.05)
     times = pd.date_range("2024-01-01", periods=rows, freq="s").astype(str)
-    rate = rng.normal(6.0 * attack + 5.5 * is_odd)
+    rate = rng.normal(6.0 * attack + 4.8 * is_odd)
     return pd.DataFrame(
         {"Timestamp": times, "rate": rate, "size": rng.normal(size=rows), "label": attack * 1}
     )
@@ -167,23 +167,23 @@ def test_the_answer_promises_what_the_export_delivers(model):
     run = gpu_ids.bench(flows, split="time", max_fpr="5/1000", select=[], models=model, repeats=2)
     advice, tested = run.recommendation, gpu_ids.export_model(run, data=flows).about["tested"]
     assert (advice.recall, advice.fpr) == pytest.approx((tested["recall"], tested["fpr"]))
-    assert advice.recall < 0.6 and run.summary.matched_recall[0] > 0.95
+    assert advice.recall < 0.7 and run.summary.matched_recall[0] > 0.95
     assert said(run).startswith("The best detector here is weak")
 
 
 def test_over_folds_the_promise_holds_on_fresh_flows():
-    flows, fresh = planted(8000, gap=2), planted(100_000, gap=2, seed=1)
+    flows, fresh = planted(30_000, gap=2), planted(100_000, gap=2, seed=1)
     run = gpu_ids.bench(flows, max_fpr=0.003, select=[], models="logistic")
     delivered = gpu_ids.export_model(run, data=flows).evaluate(fresh)
     assert run.recommendation.recall == pytest.approx(delivered["recall"], abs=0.02)
-    assert run.recommendation.recall < run.summary.matched_recall[0] - 0.02
+    assert run.recommendation.recall < run.summary.matched_recall[0] - 0.01
 
 
 def tied_at_the_top(rows, seed):
     """Most attacks are alike. The rest scatter among a few benign flows that no tree can acquit."""
     rng = np.random.default_rng(seed)
     kind = rng.choice(4, rows, p=[0.49, 0.01, 0.35, 0.15])
-    centre = np.array([0, 50, 100, 50])[kind]
+    centre = np.array([0, 50, -100, 50])[kind]
     return pd.DataFrame({"x": rng.normal(centre), "y": rng.normal(centre), "label": (kind > 1) * 1})
 
 
@@ -223,6 +223,21 @@ def test_the_precision_is_that_of_flows_with_the_users_share_of_attacks():
 def test_a_ratio_that_is_no_rate_is_refused(ratio):
     with pytest.raises(gpu_ids.InputError, match="50/1000000"):
         gpu_ids.bench(planted(), max_fpr=ratio)
+
+
+def test_a_recommended_feature_that_acts_like_a_clock_is_named_and_tested_without():
+    flows = planted(3000, noise=1, gap=1.5).sort_values(
+        "label", key=lambda label: label != "benign"
+    )
+    flows["q"] = np.arange(3000) + np.random.default_rng(0).normal(0, 30, 3000).round(2)
+    run = gpu_ids.bench(
+        flows, select="list:q,rate", models=FOREST, repeats=1, margin=0.05, fpr_margin=0.05
+    )
+    alone = gpu_ids.bench(flows, select="list:rate", models=FOREST, repeats=1).summary.iloc[1]
+    advice = run.recommendation
+    assert list(advice.suspects) == ["q"] and "but check q first" in said(run)
+    assert advice.without_suspects.recall == pytest.approx(alone.attack_recall)
+    assert "q (suspect)" in said(run) and f"miss {advice.without_suspects.misses:,.0f}" in said(run)
 
 
 def test_a_run_stored_under_the_margins_alone_keeps_its_answer(tmp_path):

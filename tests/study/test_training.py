@@ -81,7 +81,7 @@ def test_a_file_without_attacks_trains_and_a_selector_that_needs_them_says_so(cl
     assert cli("bench", "benign.csv", *options)[0] == 2
     status, said, errors = cli("bench", "benign.csv", "--test", "flows.csv", *options)
     assert status == 0 and "forest:k=10: it needs attacks" in errors
-    assert "uncorrelated" in said and "Set on held-out benign rows" in said
+    assert "uncorrelated" in said and "set on training rows" in said
 
 
 def test_the_past_may_lack_attacks():
