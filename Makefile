@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 RAPIDS_VENV ?= .venv-rapids
 
-.PHONY: demo test test-rapids lint wheel-check bench bench-peers gpu-emulate gpu-check clean
+.PHONY: demo test test-rapids lint wheel-check lowest-check bench bench-peers gpu-emulate gpu-check clean
 
 demo: $(VENV)/.installed  ## The default study, on built-in synthetic flows
 	$(BIN)/gpu-ids bench
@@ -23,6 +23,9 @@ lint: $(VENV)/.dev
 wheel-check: $(VENV)/.dev  ## Install the wheel outside the checkout and run the main job
 	PYTHON=$(abspath $(BIN)/python) bash .ci/wheel-check
 
+lowest-check:  ## Run the main job on the lowest versions that pyproject.toml allows
+	PYTHON=$(PYTHON) bash .ci/lowest-check
+
 bench: $(VENV)/.dev  ## Stage × backend × full or reduced features
 	$(BIN)/pytest benchmarks -q --benchmark-columns=median,min,max --benchmark-autosave
 
@@ -36,7 +39,7 @@ gpu-check:  ## Parity and timings on a real card; installs nothing, and uses the
 	$(PYTHON) -m benchmarks.gpu_check $(ARGS)
 
 clean:
-	rm -rf $(VENV) $(RAPIDS_VENV) build dist *.egg-info
+	rm -rf $(VENV) $(RAPIDS_VENV) .venv-lowest build dist *.egg-info
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

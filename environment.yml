@@ -13,7 +13,7 @@ dependencies:
   - libnvjitlink
   - cloudpickle>=3.0
   - filelock>=3.13
-  - imbalanced-learn>=0.14
+  - imbalanced-learn>=0.14.1
   - jinja2>=3.1
   - joblib>=1.4
   - lightgbm>=4.3
@@ -21,7 +21,7 @@ dependencies:
   - numba>=0.64
   - numpy>=2.0
   - onnx>=1.17
-  - pandas>=2.2
+  - pandas>=2.2.2
   - pooch>=1.8
   - psutil>=5.9
   - pyarrow>=19

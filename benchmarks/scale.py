@@ -14,7 +14,7 @@ from pathlib import Path
 import pandas as pd
 import psutil
 
-from gpu_ids.data.synthetic import write_flows
+from gpu_ids.datasets.synthetic import write_flows
 
 GPU_IDS = ["-m", "gpu_ids"]
 ONE_SPLIT = ["--select", "info-gain:k=10", "--holdout", "0.4", "--repeats", "1"]

@@ -14,7 +14,7 @@ from pathlib import Path
 from distributed import Client
 
 from benchmarks.scale import GPU_IDS, measure
-from gpu_ids.data.synthetic import write_flows
+from gpu_ids.datasets.synthetic import write_flows
 from gpu_ids.study_options import DEFAULT_SELECT
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]

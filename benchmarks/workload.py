@@ -7,7 +7,7 @@ import numpy as np
 
 import gpu_ids
 from gpu_ids.backends import Backend
-from gpu_ids.data.synthetic import INFORMATIVE, REDUNDANT, synthetic_flows
+from gpu_ids.datasets.synthetic import INFORMATIVE, REDUNDANT, synthetic_flows
 from gpu_ids.device import Device
 from gpu_ids.pipeline.cleaning import clean
 from gpu_ids.pipeline.encoding import Encoding

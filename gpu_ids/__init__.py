@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from gpu_ids.api.runs import load_run, rank, write_report
     from gpu_ids.api.studies import bench, reproduce
     from gpu_ids.data.dataset import Dataset
-    from gpu_ids.export.model import LiteModel
+    from gpu_ids.lite.serve.model import LiteModel
     from gpu_ids.models.foreign import WithCodes
     from gpu_ids.results.ranking import Ranking
     from gpu_ids.results.run import Run
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 # longer to import than those take to run.
 _HOMES = {
     "Dataset": "data.dataset",
-    "LiteModel": "export.model",
+    "LiteModel": "lite.serve.model",
     "Ranking": "results.ranking",
     "Run": "results.run",
     "WithCodes": "models.foreign",

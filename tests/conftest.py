@@ -63,8 +63,8 @@ def time_once(monkeypatch):
 @pytest.fixture
 def no_charts(monkeypatch):
     """Drawing them takes seconds, which only the report's own tests need to spend."""
-    monkeypatch.setattr("gpu_ids.report.canvas._render", lambda chart, folder: "")
-    monkeypatch.setattr("gpu_ids.report.canvas.MOST_PROCESSES", 1)
+    monkeypatch.setattr("gpu_ids.report.charts.canvas._render", lambda chart, folder: "")
+    monkeypatch.setattr("gpu_ids.report.charts.canvas.MOST_PROCESSES", 1)
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import median_low
 from typing import Any
 
-from gpu_ids.data.synthetic import write_flows
+from gpu_ids.datasets.synthetic import write_flows
 
 SELECT = "--select forest:k=10 --select info-gain:k=10 --select random:k=10"
 LITE = "--select forest:k=10 --model random-forest"

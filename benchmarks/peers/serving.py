@@ -18,7 +18,7 @@ from sklearn.ensemble import RandomForestClassifier
 import gpu_ids
 from benchmarks.peers.contenders import OURS, by_name, fitted_ydf
 from benchmarks.peers.tasks import FILES, Task, flow_task
-from gpu_ids.data.synthetic import write_flows
+from gpu_ids.datasets.synthetic import write_flows
 from gpu_ids.threads import thread_count
 
 Predict = Callable[[np.ndarray], np.ndarray]

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import gpu_ids
-from gpu_ids.data.synthetic import synthetic_flows
+from gpu_ids.datasets.synthetic import synthetic_flows
 from gpu_ids.evaluation.splits import assign_parts
 from gpu_ids.pipeline.cleaning import clean
 from gpu_ids.pipeline.encoding import Encoding, encode_with_numpy

@@ -3,8 +3,8 @@
 from gpu_ids.audit import Audit, run_audit
 from gpu_ids.audit.base import AuditInput
 from gpu_ids.data.dataset import Dataset
-from gpu_ids.data.inputs import Flows, Inputs, read_unlabelled
 from gpu_ids.errors import NoLabels
+from gpu_ids.inputs import Flows, Inputs, read_unlabelled
 from gpu_ids.pipeline.table import build_table
 
 

@@ -1,8 +1,8 @@
 """Load flows."""
 
 from gpu_ids.data.dataset import Dataset
-from gpu_ids.data.inputs import Flows, Inputs, Names, as_choices, as_paths
-from gpu_ids.data.sources import PathLike
+from gpu_ids.data.io.sources import PathLike
+from gpu_ids.inputs import Flows, Inputs, Names, as_choices, as_paths
 from gpu_ids.study_options import Study
 
 

@@ -1,8 +1,8 @@
 """Load an exported model."""
 
-from gpu_ids.data.sources import PathLike
-from gpu_ids.export.file import read_model
-from gpu_ids.export.model import LiteModel
+from gpu_ids.data.io.sources import PathLike
+from gpu_ids.lite.format.file import read_model
+from gpu_ids.lite.serve.model import LiteModel
 from gpu_ids.options import as_path
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpu_ids.data.sources import PathLike
+from gpu_ids.data.io.sources import PathLike
 from gpu_ids.errors import InputError
 from gpu_ids.options import as_path
-from gpu_ids.results.folder import read_run
 from gpu_ids.results.ranking import Ranking, by_data_set, rank_methods, ranking_if_any
 from gpu_ids.results.run import Run
+from gpu_ids.store.folder import read_run
 
 
 def load_run(folder: PathLike) -> Run:
@@ -59,7 +59,7 @@ def write_report(
     >>> gpu_ids.write_report(run, out="page").name
     'report.html'
     """
-    from gpu_ids.report.page import write_page
+    from gpu_ids.report.render.page import write_page
 
     found = _loaded(runs)
     if not found:

@@ -8,17 +8,17 @@ from typing import Any
 from gpu_ids.api.keywords import as_settings, as_study, taking
 from gpu_ids.api.runs import write_report
 from gpu_ids.candidates import Given, Lineup
-from gpu_ids.data.class_map import read_class_map
 from gpu_ids.data.costs import read_prices
 from gpu_ids.data.dataset import Dataset
-from gpu_ids.data.inputs import Flows, Inputs, Names, as_choices
-from gpu_ids.data.sources import PathLike
+from gpu_ids.data.io.sources import PathLike
+from gpu_ids.data.labels.class_map import read_class_map
 from gpu_ids.execution.phases import Phases
+from gpu_ids.inputs import Flows, Inputs, Names, as_choices
 from gpu_ids.options import TEXT
 from gpu_ids.recipes import get_recipe
 from gpu_ids.recipes.rerun import rerun
-from gpu_ids.results.folder import write_facts
 from gpu_ids.results.run import Run
+from gpu_ids.store.folder import write_facts
 from gpu_ids.study.progress import Progress
 from gpu_ids.study.runner import Runner, with_phases
 from gpu_ids.study_options import (

@@ -5,9 +5,9 @@ What surely does is left out as the flows are read. These are kept on request, o
 
 from gpu_ids.audit.base import AuditInput, CannotRun, Finding, Part, finding
 from gpu_ids.audit.suspects import suspect_features
-from gpu_ids.data.leaks import LOOKS_LIKE
+from gpu_ids.data.columns.leaks import LOOKS_LIKE
+from gpu_ids.data.columns.shapes import FEWEST_ROWS
 from gpu_ids.data.names import column_key
-from gpu_ids.data.shapes import FEWEST_ROWS
 
 _SEQUENCE_NUMBERS = ("stcpb", "dtcpb")
 """UNSW-NB15's makers count them among its features, so they stay."""

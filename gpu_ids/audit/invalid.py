@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpu_ids.audit.base import AuditInput, Finding, Part, finding, grade
-from gpu_ids.data.dialects import GENERIC
-from gpu_ids.data.labels import UNDECIDED
+from gpu_ids.data.io.parsers import HARMLESS
+from gpu_ids.data.labels.values import UNDECIDED
+from gpu_ids.data.layouts.dialects import GENERIC
 from gpu_ids.data.names import column_key, is_timing
-from gpu_ids.data.parsers import HARMLESS
 from gpu_ids.errors import join_truncated, plural
 from gpu_ids.threads import in_parallel
 

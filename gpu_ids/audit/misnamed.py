@@ -3,9 +3,9 @@
 import numpy as np
 
 from gpu_ids.audit.base import AuditInput, Finding, Part, finding
-from gpu_ids.data.dialects import JAVA, extractor_of
+from gpu_ids.data.columns.shapes import FEWEST_ROWS
+from gpu_ids.data.layouts.dialects import JAVA, extractor_of
 from gpu_ids.data.names import column_key
-from gpu_ids.data.shapes import FEWEST_ROWS
 
 _HOLDS = {
     "fin_flag_cnt": "RST",

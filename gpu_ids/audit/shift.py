@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpu_ids.audit.base import AuditInput, CannotRun, Finding, Part, finding, grade, share
-from gpu_ids.data.dialects import extractor_of
+from gpu_ids.data.layouts.dialects import extractor_of
 from gpu_ids.errors import join_truncated
 from gpu_ids.evaluation.drift import SAMPLE_ROWS, drift_of
 from gpu_ids.evaluation.sketch import rows_by_class, sketch_of

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from gpu_ids.data import leaks, shapes
-from gpu_ids.data.layout import LISTS
+from gpu_ids.data.columns import leaks, shapes
+from gpu_ids.data.io.text_format import LISTS
 from gpu_ids.data.names import is_behaviour, is_measure
 from gpu_ids.pipeline.table import Table
 

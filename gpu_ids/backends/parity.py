@@ -12,8 +12,8 @@ from sklearn.metrics import pairwise_distances_argmin_min, roc_auc_score
 from gpu_ids.backends.stages import Backend
 from gpu_ids.backends.tables import BACKENDS
 from gpu_ids.data.dataset import Choices
-from gpu_ids.data.load import read_frame
-from gpu_ids.data.synthetic import synthetic_flows
+from gpu_ids.data.loading.load import read_frame
+from gpu_ids.datasets.synthetic import synthetic_flows
 from gpu_ids.errors import describe
 from gpu_ids.kernels.cpu.binning import bin_columns
 from gpu_ids.kernels.subsets import BinnedSample

@@ -37,8 +37,8 @@ def audit(
     """Say what is in these files, and what could mislead."""
     choices = given(locals() | {"data": None, "test": None, "as_json": None, "options": {}})
     import gpu_ids
-    from gpu_ids.report.console import console
-    from gpu_ids.report.terminal import show_audit
+    from gpu_ids.report.render.console import console
+    from gpu_ids.report.render.terminal import show_audit
 
     flows = gpu_ids.load(data, **choices)
     found = gpu_ids.audit_flows(flows, test=test or None).to_dict()

@@ -11,7 +11,7 @@ def doctor() -> None:
     from gpu_ids.backends.parity import check_backend
     from gpu_ids.backends.probe import xgboost_obstacle
     from gpu_ids.execution.machine import hardware, versions
-    from gpu_ids.report.console import console, definitions, plain
+    from gpu_ids.report.render.console import console, definitions, plain
     from gpu_ids.threads import thread_count
 
     out, failures = console(), 0

@@ -39,8 +39,8 @@ def export(
     """Refit one configuration on all the training data, and save it as a lite model."""
     import gpu_ids
     from gpu_ids.errors import printable
-    from gpu_ids.report.console import console, definitions
-    from gpu_ids.report.model_words import describe_model
+    from gpu_ids.report.render.console import console, definitions
+    from gpu_ids.report.text.model_words import describe_model
 
     lite = gpu_ids.export_model(
         run,

@@ -20,8 +20,8 @@ def fetch(
     """Download a public data set, or say where to get it. Prints the files' paths."""
     from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
 
-    from gpu_ids.data.downloads import download, public_set
-    from gpu_ids.report.console import console, definitions
+    from gpu_ids.datasets.downloads import download, public_set
+    from gpu_ids.report.render.console import console, definitions
 
     chosen, errors = public_set(name), console(stderr=True)
     facts = [

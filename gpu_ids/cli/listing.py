@@ -8,10 +8,10 @@ from typing import Any
 def show_catalogue() -> None:
     """List the models, selectors, backends, recipes and public data sets."""
     from gpu_ids.backends import BACKENDS
-    from gpu_ids.data.downloads import SETS
+    from gpu_ids.datasets.downloads import SETS
     from gpu_ids.models import MODELS
     from gpu_ids.recipes import RECIPES
-    from gpu_ids.report.console import console, definitions
+    from gpu_ids.report.render.console import console, definitions
     from gpu_ids.selection import SELECTORS
 
     sections = {

@@ -6,7 +6,7 @@ from contextlib import contextmanager, nullcontext
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from gpu_ids.errors import printable
-from gpu_ids.report.console import console
+from gpu_ids.report.render.console import console
 
 
 @contextmanager

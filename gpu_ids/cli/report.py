@@ -22,8 +22,8 @@ def report(
 ) -> None:
     """Rebuild report.html, compare several runs, or rank their methods across data sets."""
     import gpu_ids
-    from gpu_ids.report.console import console
-    from gpu_ids.report.terminal import show_ranking
+    from gpu_ids.report.render.console import console
+    from gpu_ids.report.render.terminal import show_ranking
     from gpu_ids.results.ranking import ranking_if_any
 
     found = [gpu_ids.load_run(run) for run in runs]

@@ -31,9 +31,9 @@ def run_and_show(command: str, options: dict[str, Any], verbose: bool = False) -
 
         from gpu_ids.api import studies
         from gpu_ids.cli.progress import progress_bar
-        from gpu_ids.report.console import console
-        from gpu_ids.report.terminal import show_recipe, show_run
-        from gpu_ids.results.folder import new_folder
+        from gpu_ids.report.render.console import console
+        from gpu_ids.report.render.terminal import show_recipe, show_run
+        from gpu_ids.store.folder import new_folder
         from gpu_ids.study.runner import Interrupted
 
     has_folder = "out" in options or options.get("resume")

@@ -37,10 +37,10 @@ def score(
     """Label new flows with an exported model: a row for each, and metrics if they have labels."""
     with importing():
         from gpu_ids.api.lite import load_model
-        from gpu_ids.data.labels import UNDECIDED
-        from gpu_ids.export.model import STANDARD_INPUT, check_new
-        from gpu_ids.report.console import console, definitions
-        from gpu_ids.report.score_words import describe_figures
+        from gpu_ids.data.labels.values import UNDECIDED
+        from gpu_ids.lite.serve.model import STANDARD_INPUT, check_new
+        from gpu_ids.report.render.console import console, definitions
+        from gpu_ids.report.text.score_words import describe_figures
 
     if not data and sys.stdin.isatty():
         raise InputError("no flows were given. Name files, or pipe them in.")
@@ -58,7 +58,7 @@ def score(
                 if is_live:
                     for alert in scorer.alerts():
                         errors.print(f"Warning: {printable(alert)}.", soft_wrap=True)
-                for news in scorer.watch.news():
+                for news in scorer.watch.alerts():
                     errors.print(f"Drift: {printable(news)}.", soft_wrap=True)
             written.result()
     except KeyboardInterrupt as stop:

@@ -15,7 +15,7 @@ def synth(
     """Write synthetic flows in CICFlowMeter's 84 columns."""
     if rows < 1 or seed < 0:
         raise InputError("--rows must be at least 1, and --seed at least 0.")
-    from gpu_ids.data.synthetic import INFORMATIVE, REDUNDANT, write_flows
+    from gpu_ids.datasets.synthetic import INFORMATIVE, REDUNDANT, write_flows
 
     write_flows(out, rows, seed)
     print(f"Wrote {plural(rows, 'synthetic flow')} to {out}")

@@ -1,5 +1,6 @@
 """Parsed columns to numbers or to names."""
 
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -195,8 +196,16 @@ def _distinct(column: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
     if pa.types.is_binary(distinct.type):
         distinct = pa.array([cell.decode(errors="replace") for cell in distinct.to_pylist()])
     if not _holds_numbers(distinct.type):
-        distinct = pc.utf8_trim(pc.utf8_normalize(distinct.cast(pa.string()), "NFKC"), _PADDING)
+        distinct = pc.utf8_trim(_normalised(distinct.cast(pa.string())), _PADDING)
     return codes, distinct
+
+
+def _normalised(text: pa.Array) -> pa.Array:
+    """Text in Unicode's form NFKC. Before version 26, PyArrow's function leaves accents apart."""
+    if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        return text
+    cells = text.to_pylist()
+    return pa.array([cell and unicodedata.normalize("NFKC", cell) for cell in cells], pa.string())
 
 
 def _numbers(text: pa.Array, decimal: str) -> np.ndarray:

@@ -9,9 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from gpu_ids.data.layouts.needs import GROUPS
 from gpu_ids.data.lists import check_depth, read_list
 from gpu_ids.data.names import column_key
-from gpu_ids.data.needs import GROUPS
 from gpu_ids.errors import InputError, nearest_name
 from gpu_ids.study_options import PriceList
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from gpu_ids.data.clock import Clock
+from gpu_ids.data.columns.clock import Clock
 from gpu_ids.data.names import column_key
 from gpu_ids.data.row_order import landmarks_of, places_of
 from gpu_ids.data.sampling import Draw

@@ -41,14 +41,14 @@ class Design:
     """Where each fold leaves out a file or an attack: which of them each fit tested."""
     is_seeded: bool = False
     """Whether the seed changes either detector."""
-    start_matters: bool = False
+    sensitive_to_init: bool = False
     """Whether a model's random start can decide if it catches a whole class."""
 
-    def reach_of_rows(self, by_group: np.ndarray) -> float:
+    def between_row_half_width(self, by_group: np.ndarray) -> float:
         """Nadeau and Bengio's factor allows for the luck of the training rows."""
         return _Z * math.sqrt((1 + self.test_to_train) * (by_group**2).sum())
 
-    def reach_of_fits(self, by_fit: np.ndarray) -> float:
+    def between_fit_half_width(self, by_fit: np.ndarray) -> float:
         if self.cases is not None:  # a file that is left out again is no new evidence
             by_fit = np.array([by_fit[self.cases == c].mean() for c in np.unique(self.cases)])
         if (n := len(by_fit)) < 2:
@@ -107,19 +107,21 @@ def _bounds(recall: Rate, thresholds: Sequence[_Threshold], fpr: float, design: 
     attacks, benign = design.sides
     # As in Wilson's interval, the reach stays honest where few rows, or none, are called otherwise.
     unseen = unseen_share(attacks.distinct) / 2
-    of_attacks = unseen + math.hypot(design.reach_of_rows(recall.by_group), unseen)
+    of_attacks = unseen + math.hypot(design.between_row_half_width(recall.by_group), unseen)
     ends, of_fits = [], []
     for direction in (-1, 1):
         by_group, by_fit, of_unseen = np.zeros(benign.distinct), recall.by_fit, []
         for roc, rate, sign in thresholds:
-            seen = design.reach_of_rows(rate.by_group)
+            seen = design.between_row_half_width(rate.by_group)
             reach = max(seen, unseen_share(benign.distinct))
             # The slope over the whole reach, on this side: an ROC curve bends sharply near 0.
             moved = roc.recall_at(fpr + direction * sign * reach) - roc.recall_at(fpr)
             slope = sign * abs(moved) / reach
             by_group, by_fit = by_group + slope * rate.by_group, by_fit - slope * rate.by_fit
             of_unseen.append(slope * math.sqrt(reach**2 - seen**2))
-        of_fits.append(design.reach_of_fits(by_fit))
-        whole = math.hypot(of_attacks, design.reach_of_rows(by_group), sum(of_unseen), of_fits[-1])
+        of_fits.append(design.between_fit_half_width(by_fit))
+        whole = math.hypot(
+            of_attacks, design.between_row_half_width(by_group), sum(of_unseen), of_fits[-1]
+        )
         ends.append(float(np.clip(recall.value + direction * whole, -1, 1)))
     return Bounds(recall.value, ends[0], ends[1], (of_fits[0], of_fits[1]))

@@ -126,7 +126,7 @@ def compare(
         recall = equal = judged = Bounds()
 
     # With one fold for each file or attack, the fits differ in more than their seeds.
-    allow_for_seeds = design.start_matters or (
+    allow_for_seeds = design.sensitive_to_init or (
         design.is_seeded
         and design.cases is None
         and tested.classes.varies_between_fits(baseline.point.caught)

@@ -26,7 +26,7 @@ class Model(ClassifierMixin, Estimator):
     """Whether the model measures distances, and so needs scaling and one-hot nominals."""
     needs_scaling: ClassVar[bool] = False
     """Whether it needs scaling all the same, though it takes nominals as codes."""
-    start_matters: ClassVar[bool] = False
+    sensitive_to_init: ClassVar[bool] = False
     """Whether its random start can decide if a whole class is caught."""
     takes_float64: ClassVar[bool] = False
     takes_weights: ClassVar[bool] = False

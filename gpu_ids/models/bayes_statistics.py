@@ -60,7 +60,7 @@ class Statistics:
         counts = self.counts[:, runs].sum(axis=1)
         return type(self)(self.nominal, rows.sum(axis=0), (origin + shift)[:, 0], spread, counts)
 
-    def fit(self) -> bayes.Fit:
+    def fit(self) -> bayes.BayesFit:
         """The model whose classes are these runs."""
         everything = self.pooled(np.arange(len(self.rows))[:, None])
         seen = self.counts.any(axis=1, keepdims=True)
@@ -75,7 +75,7 @@ class Statistics:
             np.where(self.nominal, self.nominal.cumsum() - 1, -1),
             seen * np.log((self.counts + 1) / totals),
         )
-        return bayes.Fit(*map(np.ascontiguousarray, parts))
+        return bayes.BayesFit(*map(np.ascontiguousarray, parts))
 
 
 class CachedScorer:
@@ -103,7 +103,7 @@ class CachedScorer:
         self._sums = np.empty((classes, len(y)))
 
     def __call__(self, subset: Sequence[int], candidates: Sequence[int]) -> list[float]:
-        def keep_sums(fold: tuple[bayes.Fit, np.ndarray]) -> None:
+        def keep_sums(fold: tuple[bayes.BayesFit, np.ndarray]) -> None:
             fit, starts = fold
             kept = np.array(subset, np.int64)
             bayes.log_likelihoods(self._columns, starts[0], starts[-1], fit, kept, self._sums)

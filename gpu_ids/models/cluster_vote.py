@@ -28,7 +28,7 @@ class ClusterVote(Model):
         "epochs": whole(100_000),
     }
     uses_distances = True
-    start_matters = True
+    sensitive_to_init = True
     stored = ("members_",)
     kmeans: type[KMeans] = KMeans
     som: type[SOM] = SOM

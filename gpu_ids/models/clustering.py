@@ -25,7 +25,7 @@ class Clustering(NoveltyModel):
     """Fitted, it has (k, d) ``cluster_centers_``, and (k, classes) ``cluster_shares_``."""
 
     uses_distances = True
-    start_matters = True
+    sensitive_to_init = True
     takes_weights = True
     bytes_a_value = 8
     stored = ("cluster_centers_", "cluster_shares_")

@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gpu_ids.data.labels import is_benign_name
+from gpu_ids.data.labels.values import is_benign_name
 from gpu_ids.options import Option
 from gpu_ids.threads import in_parallel, spans
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpu_ids.data.columns import holds_exactly
+from gpu_ids.data.columns.growing import holds_exactly
 from gpu_ids.device import HOST, Array, Device
 from gpu_ids.pipeline.cleaning import Column
 from gpu_ids.pipeline.encoding import HOT, Encoding
@@ -17,7 +17,7 @@ TYPES = (np.uint8, np.int32, np.float32, np.float64)
 
 
 @dataclass(frozen=True)
-class Cells:
+class ResidentBlock:
     """Some rows and columns of a table on the card. Nothing is copied until they are encoded."""
 
     matrices: list[Array]
@@ -30,7 +30,7 @@ class Cells:
         return len(self.rows)
 
 
-_uploaded: weakref.WeakKeyDictionary[Table, dict[Device, Cells | None]] = (
+_uploaded: weakref.WeakKeyDictionary[Table, dict[Device, ResidentBlock | None]] = (
     weakref.WeakKeyDictionary()
 )
 
@@ -39,7 +39,7 @@ class ResidentTable:
     """Answers as a ``Table`` does, but on the card. A copy that would not fit there comes from the
     host's table instead."""
 
-    def __init__(self, table: Table, cells: Cells, device: Device) -> None:
+    def __init__(self, table: Table, cells: ResidentBlock, device: Device) -> None:
         self._table, self._cells, self._device = table, cells, device
 
     def take(self, rows: np.ndarray, columns: Sequence[int]) -> Array:
@@ -53,7 +53,7 @@ class ResidentTable:
         encoding = Encoding(learned, None, one_hot=False)
         return _gather(self.to_encode(rows, columns), encoding, np.float64, self._device)
 
-    def to_encode(self, rows: np.ndarray, columns: Sequence[int]) -> Cells:
+    def to_encode(self, rows: np.ndarray, columns: Sequence[int]) -> ResidentBlock:
         on_card = self._device.to_device(rows.astype(np.int32))
         return replace(self._cells, places=self._cells.places[list(columns)], rows=on_card)
 
@@ -72,21 +72,23 @@ def is_uploaded(device: Device, table: Table) -> bool:
     return device is HOST or device in _uploaded.get(table, ())
 
 
-def encode_on_card(X: Cells | np.ndarray, encoding: Encoding, device: Device) -> Array:
+def encode_on_card(X: ResidentBlock | np.ndarray, encoding: Encoding, device: Device) -> Array:
     """Gather, fill, encode and scale in one kernel: cells on the card, or (n, d) float64 rows from
     the host. A result that is too large for the card is made in parts, and kept on the host."""
     width, xp = int(encoding.places[-1]), device.xp
 
     def encode(part: slice) -> Array:
-        if isinstance(X, Cells):
+        if isinstance(X, ResidentBlock):
             return _gather(replace(X, rows=X.rows[part]), encoding, np.float32, device)
         columns = xp.ascontiguousarray(device.to_device(X[part]).T)
         places = np.column_stack([np.full(len(columns), len(TYPES) - 1), np.arange(len(columns))])
         unused = [xp.empty((1, 1), kind) for kind in TYPES[:-1]]
-        cells = Cells([*unused, columns], places, xp.arange(columns.shape[1], dtype=np.int32))
+        cells = ResidentBlock(
+            [*unused, columns], places, xp.arange(columns.shape[1], dtype=np.int32)
+        )
         return _gather(cells, encoding, np.float32, device)
 
-    raw_bytes = 0 if isinstance(X, Cells) else 8 * len(encoding.columns)
+    raw_bytes = 0 if isinstance(X, ResidentBlock) else 8 * len(encoding.columns)
     parts = device.parts(len(X), 4 * width + raw_bytes)
     if len(parts) == 1:
         return encode(parts[0])
@@ -97,7 +99,7 @@ def encode_on_card(X: Cells | np.ndarray, encoding: Encoding, device: Device) ->
     return result
 
 
-def _upload(table: Table, device: Device) -> Cells | None:
+def _upload(table: Table, device: Device) -> ResidentBlock | None:
     def narrowest(column: np.ndarray) -> int:
         likely = (i for i, kind in enumerate(TYPES) if holds_exactly(kind, column[:1024]))
         return next(
@@ -114,10 +116,10 @@ def _upload(table: Table, device: Device) -> Cells | None:
         places[of_kind, 1] = np.arange(len(of_kind))
         for slot, j in enumerate(of_kind):
             matrices[i][slot] = device.to_device(table.columns[j].astype(kind, copy=False))
-    return Cells(matrices, places, None)
+    return ResidentBlock(matrices, places, None)
 
 
-def _gather(cells: Cells, encoding: Encoding | None, kind: type, device: Device) -> Array:
+def _gather(cells: ResidentBlock, encoding: Encoding | None, kind: type, device: Device) -> Array:
     """(rows, width), column-major. With no encoding, the cells as they are. Only float32 results
     are clipped."""
     from gpu_ids.kernels.cuda import gather

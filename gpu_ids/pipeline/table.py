@@ -8,14 +8,19 @@ import numpy as np
 import pandas as pd
 
 from gpu_ids.data.cells import Values, join_names, join_values
+from gpu_ids.data.columns.synonyms import (
+    is_protocol,
+    one_name_a_protocol,
+    one_name_an_attack,
+    value_key,
+)
 from gpu_ids.data.costs import Costs
 from gpu_ids.data.dataset import Dataset
-from gpu_ids.data.dialects import dialect_named
-from gpu_ids.data.families import families_of
-from gpu_ids.data.labels import label_key
-from gpu_ids.data.load import check_related, check_same_meaning
+from gpu_ids.data.labels.values import label_key
+from gpu_ids.data.layouts.dialects import dialect_named
+from gpu_ids.data.layouts.families import families_of
+from gpu_ids.data.loading.load import check_related, check_same_meaning
 from gpu_ids.data.names import column_key
-from gpu_ids.data.synonyms import is_protocol, one_name_a_protocol, one_name_an_attack, value_key
 from gpu_ids.errors import InputError
 from gpu_ids.evaluation.splits import column_groups
 from gpu_ids.pipeline.cleaning import Column, fill

@@ -10,14 +10,14 @@ import pandas as pd
 
 from gpu_ids.candidates import Lineup
 from gpu_ids.data.dataset import Dataset
-from gpu_ids.data.inputs import DEMO_ROWS, Inputs
-from gpu_ids.data.load import read_frame
-from gpu_ids.data.synthetic import synthetic_flows
+from gpu_ids.data.loading.load import read_frame
+from gpu_ids.datasets.synthetic import synthetic_flows
 from gpu_ids.errors import InputError
+from gpu_ids.inputs import DEMO_ROWS, Inputs
 from gpu_ids.recipes.base import SIDES, Item, Measured, Recipe, item_figures
 from gpu_ids.results.facts import RecipeFacts
-from gpu_ids.results.folder import AS_PUBLISHED, check_unused, write_run
 from gpu_ids.results.run import Run
+from gpu_ids.store.folder import AS_PUBLISHED, check_unused, write_run
 from gpu_ids.study.prepare import check_classes
 from gpu_ids.study.runner import Runner, Settings
 from gpu_ids.study_options import Study

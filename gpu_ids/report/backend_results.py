@@ -123,7 +123,7 @@ class BackendResults:
         ]
 
 
-def sides_of(runs: Sequence[Run]) -> list[BackendResults]:
+def split_by_backend(runs: Sequence[Run]) -> list[BackendResults]:
     """Within each run, the reference comes last."""
     return [
         BackendResults(f"{name}: {backend}" if runs[1:] else backend, run, backend)

@@ -100,10 +100,14 @@ class Comparer:
     """Remembers its answers, since a study asks as it goes and again at the end."""
 
     def __init__(
-        self, study: Study, table: Table, first_fits: int, start_matters: Collection[str]
+        self, study: Study, table: Table, first_fits: int, sensitive_to_init: Collection[str]
     ) -> None:
-        """``start_matters`` names the models whose fit depends much on a random start."""
-        self._study, self._start_matters, self._first_fits = study, start_matters, first_fits
+        """``sensitive_to_init`` names the models whose fit depends much on a random start."""
+        self._study, self._sensitive_to_init, self._first_fits = (
+            study,
+            sensitive_to_init,
+            first_fits,
+        )
         self._known: dict[tuple[Any, ...], JudgedPair] = {}
         self.rounds = study.looks(len(table.labels))
         """The numbers of rounds after which a verdict is looked at."""
@@ -146,13 +150,15 @@ class Comparer:
             sum(cell.row[n] for cell in full) for n in ("n_test", "n_train")
         )
         ratio = test_rows / training_rows
-        start_matters = any(side[0].row["model"] in self._start_matters for side in (reduced, full))
+        sensitive_to_init = any(
+            side[0].row["model"] in self._sensitive_to_init for side in (reduced, full)
+        )
         if study.leaves_out:
             distinct_folds = self._first_fits // (study.repeats or 1)
             shared, cases = ratio, np.array([fold.number % distinct_folds for fold in folds])
         else:
             # One split cannot show how other training rows would change the subset. That it changes
             # with the seed is the only sign, unless the model's own start explains that.
-            shared = min(ratio, 1) if study.single_split and not start_matters else 0
+            shared = min(ratio, 1) if study.single_split and not sensitive_to_init else 0
         is_seeded = reduced[0].seeded or full[0].seeded
-        return Design(tested.rows.sides, ratio, risk, shared, cases, is_seeded, start_matters)
+        return Design(tested.rows.sides, ratio, risk, shared, cases, is_seeded, sensitive_to_init)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpu_ids.data.needs import groups_freed
+from gpu_ids.data.layouts.needs import groups_freed
 from gpu_ids.evaluation.selections import most_typical_first
 from gpu_ids.judge import choice
 from gpu_ids.judge.bounds import unseen_share

@@ -74,7 +74,7 @@ class Run:
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write the files and the report to a folder that holds no run yet, and return it."""
-        from gpu_ids.report.page import save_with_page
+        from gpu_ids.report.render.page import save_with_page
 
         return save_with_page(self, Path(folder).expanduser())
 
@@ -83,7 +83,7 @@ class Run:
         return f"<Run: {len(self.results)} cells on {kind}; see .summary and .results>"
 
     def _repr_html_(self) -> str:
-        from gpu_ids.report.page import notebook_view
+        from gpu_ids.report.render.page import notebook_view
 
         return notebook_view(self)
 

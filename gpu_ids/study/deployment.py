@@ -75,7 +75,7 @@ class Deployment:
         baseline = None
         if not self.study.max_fpr:
             full = Deployment(self.study, self.backend, self.table, self.model, None)
-            shipped = full.fit(among) if self.model.example().start_matters else None
+            shipped = full.fit(among) if self.model.example().sensitive_to_init else None
             baseline = full.unseen(among, shipped)
         return set_threshold(Rule.of(self.study), unseen, baseline)
 
@@ -88,7 +88,7 @@ class Deployment:
         would give other scores. The folds and seeds are those of a default study's first round.
         """
         table, rows = self.table, np.flatnonzero(among)
-        if shipped and shipped.detector.model.start_matters:
+        if shipped and shipped.detector.model.sensitive_to_init:
             return self._as_held_out(rows, self._left_out_of_their_clusters(shipped, rows))
         shares = [1 / PARTS] * PARTS
         parts = assign_parts(

@@ -11,9 +11,9 @@ import pandas as pd
 from gpu_ids.backends import get_backend
 from gpu_ids.candidates import Lineup
 from gpu_ids.data.cells import Values
-from gpu_ids.data.columns import MAX_NAMES
-from gpu_ids.data.load import COMPACT_ROWS, name_of
-from gpu_ids.data.reader import Reader
+from gpu_ids.data.columns.growing import MAX_NAMES
+from gpu_ids.data.loading.load import COMPACT_ROWS, name_of
+from gpu_ids.data.loading.reader import Reader
 from gpu_ids.errors import InputError
 from gpu_ids.pipeline.balancing import class_weights
 from gpu_ids.pipeline.table import Table

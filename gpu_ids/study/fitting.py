@@ -30,7 +30,7 @@ class Fitting:
     detector: Detector
     seed: int
 
-    def to(self, rows: np.ndarray, watch: Stopwatch | None = None) -> Trained:
+    def fit_detector(self, rows: np.ndarray, watch: Stopwatch | None = None) -> Trained:
         model, watch = self.detector.model, watch or Stopwatch(fits=0)
         model.breaks_ties = bool(self.study.max_fpr)
         if isinstance(model, NoveltyModel) and (self.study.benign_only or model.ignores_attacks):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpu_ids.data.clock import seconds_of
+from gpu_ids.data.columns.clock import seconds_of
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.errors import InputError, plural
 from gpu_ids.evaluation.splits import assign_parts

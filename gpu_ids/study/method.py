@@ -91,7 +91,8 @@ def _with_suspects(work: Workbench, advice: Recommendation) -> Recommendation:
     identifier or a clock. No list of such columns' names is ever complete."""
     table = work.plan.table
     columns = sorted(map(table.names.index, advice.features))
-    if not (advice.model and (suspects := suspect_features(table, columns))):
+    suspects = suspect_features(table, columns)
+    if advice.model is None or not suspects:
         return advice
     advice = replace(advice, suspects=suspects)
     if not (rest := tuple(j for j in columns if table.names[j] not in suspects)):

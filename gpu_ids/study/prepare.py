@@ -7,12 +7,12 @@ from gpu_ids.audit import run_audit
 from gpu_ids.audit.base import AuditInput
 from gpu_ids.backends import BACKENDS, backend_for
 from gpu_ids.candidates import Lineup
-from gpu_ids.data.class_map import mapped_classes
 from gpu_ids.data.costs import priced
 from gpu_ids.data.dataset import Dataset
-from gpu_ids.data.load import undecided_hint
+from gpu_ids.data.labels.class_map import mapped_classes
+from gpu_ids.data.layouts.needs import groups_of
+from gpu_ids.data.loading.load import undecided_hint
 from gpu_ids.data.names import column_key
-from gpu_ids.data.needs import groups_of
 from gpu_ids.errors import InputError, join_truncated
 from gpu_ids.pipeline.table import Table
 from gpu_ids.results.facts import Hardware

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from gpu_ids.candidates import Lineup
 from gpu_ids.errors import InputError, join_truncated
-from gpu_ids.results import folder
 from gpu_ids.results.facts import Facts
 from gpu_ids.results.files import as_json
+from gpu_ids.store import folder
 from gpu_ids.study_options import Study
 from gpu_ids.version import __version__
 

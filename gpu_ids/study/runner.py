@@ -8,19 +8,19 @@ from pathlib import Path
 
 from gpu_ids.candidates import Lineup
 from gpu_ids.data.dataset import Dataset
-from gpu_ids.data.inputs import Inputs
 from gpu_ids.errors import InputError
 from gpu_ids.execution import memory
 from gpu_ids.execution.cluster import Cluster
 from gpu_ids.execution.isolated import Isolated
 from gpu_ids.execution.phases import Phases, seconds_before
 from gpu_ids.execution.workers import Outcome, Workers
+from gpu_ids.inputs import Inputs
 from gpu_ids.judge.roc import Scores
 from gpu_ids.pipeline.cleaning import Cleaning, Column, Profile
 from gpu_ids.pipeline.table import build_table
-from gpu_ids.results import folder
-from gpu_ids.results.journal import PROGRESS, Journal
 from gpu_ids.results.run import Run
+from gpu_ids.store import folder
+from gpu_ids.store.journal import PROGRESS, Journal
 from gpu_ids.study.deployment import DeployedRates
 from gpu_ids.study.estimate import Estimate, Shape
 from gpu_ids.study.keys import Key

@@ -10,7 +10,7 @@ import numpy as np
 from gpu_ids.errors import InputError, describe
 from gpu_ids.execution.phases import Phases
 from gpu_ids.execution.workers import Outcome, WorkerLost, Workers
-from gpu_ids.results.journal import Journal
+from gpu_ids.store.journal import Journal
 from gpu_ids.study.keys import Job, Key, Kind
 from gpu_ids.study.plan import Plan, Step
 from gpu_ids.study.progress import ProgressReporter

@@ -201,13 +201,13 @@ class CellUnit:
 
         def rehearse() -> None:
             few = _few(table, train)
-            self._fitting(table, self.model.for_warm_up()).to(few).detector.score(
+            self._fitting(table, self.model.for_warm_up()).fit_detector(few).detector.score(
                 table.take(few, self.kept)
             )
 
         watch.warm_up(rehearse)
         with noting() as notes:
-            detector, train_s, fit_s = self._fitting(table, self.model).to(train, watch)
+            detector, train_s, fit_s = self._fitting(table, self.model).fit_detector(train, watch)
             model, device = detector.model, detector.model.device()
             raw = table_on(detector.device, table).to_encode(test, self.kept)
             X, test_s = watch.time(lambda: detector.encode(raw), device)
@@ -254,7 +254,7 @@ class CellUnit:
 
     def fitted(self, table: Table) -> Detector:
         """As ``run`` fits it, with nothing timed."""
-        return self._fitting(table, self.model).to(self.fold.train).detector
+        return self._fitting(table, self.model).fit_detector(self.fold.train).detector
 
     def _fitting(self, table: Table, model: Candidate) -> Fitting:
         """A transformer is fitted again here, so that it need not travel. That is the selection's

@@ -31,8 +31,8 @@ class Workbench:
     def __post_init__(self) -> None:
         plan = self.plan
         models = plan.lineup.models.items()
-        start_matters = [label for label, model in models if model.example().start_matters]
-        self.comparer = Comparer(plan.study, plan.table, len(plan.first_round), start_matters)
+        sensitive_to_init = [label for label, model in models if model.example().sensitive_to_init]
+        self.comparer = Comparer(plan.study, plan.table, len(plan.first_round), sensitive_to_init)
 
     def run(self, subjects: Iterable[Subject], phase: str, kind: Kind = Kind.FIT) -> None:
         """Fit the subjects in every fold of the first round."""

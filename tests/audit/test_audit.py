@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 
 import gpu_ids
-from gpu_ids.data.synthetic import synthetic_flows
+from gpu_ids.datasets.synthetic import synthetic_flows
 from tests.helpers import planted
 
 N = 3000

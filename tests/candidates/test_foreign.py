@@ -230,10 +230,10 @@ def test_a_doctored_folder_imports_nothing(cli, monkeypatch):
 
 NOTEBOOK = """
 import sys
-import gpu_ids, gpu_ids.report.page
+import gpu_ids, gpu_ids.report.render.page
 from sklearn.base import BaseEstimator
 from tests.helpers import detection, planted
-gpu_ids.report.canvas._render = lambda chart, folder: ""
+gpu_ids.report.charts.canvas._render = lambda chart, folder: ""
 exec('''
 class Mean(BaseEstimator):
     def __init__(self, rule):

@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 
 import gpu_ids
 from gpu_ids import InputError
-from gpu_ids.data import batches
-from gpu_ids.data.clock import seconds_of
+from gpu_ids.data.columns.clock import seconds_of
+from gpu_ids.data.io import batches
 from tests.helpers import ROOT, planted, start
 
 FLOWS = planted(120, noise=1)

@@ -9,12 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gpu_ids
-from gpu_ids.data import batches, load
 from gpu_ids.data.cells import Cells
-from gpu_ids.data.clock import seconds_of
-from gpu_ids.data.columns import ColumnBuilder
+from gpu_ids.data.columns.clock import seconds_of
+from gpu_ids.data.columns.growing import ColumnBuilder
+from gpu_ids.data.io import batches
+from gpu_ids.data.loading import load
 from gpu_ids.data.sampling import quotas
-from gpu_ids.data.synthetic import write_flows
+from gpu_ids.datasets.synthetic import write_flows
 from tests.data.test_reading import VARIANTS, check_is_flows
 from tests.helpers import detection, planted
 

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import gpu_ids
-from gpu_ids.data.clock import seconds_of
+from gpu_ids.data.columns.clock import seconds_of
 from gpu_ids.data.names import _SPELLINGS, column_key
-from gpu_ids.data.synthetic import COLUMNS, synthetic_flows
+from gpu_ids.datasets.synthetic import COLUMNS, synthetic_flows
 
 JAVA = synthetic_flows(40).assign(**{"Flow ID": "a-b"})
 IDS = ["Flow ID", "Src IP", "Src Port", "Dst IP"]

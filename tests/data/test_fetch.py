@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from gpu_ids.data import downloads
+from gpu_ids.datasets import downloads
 
 FLOWS = b"n,label\n" + b"1,benign\n2,dos\n" * 20_000
 

@@ -10,9 +10,9 @@ import pytest
 
 import gpu_ids
 from gpu_ids import InputError
-from gpu_ids.data.clock import seconds_of
+from gpu_ids.data.columns.clock import seconds_of
 from gpu_ids.pipeline.table import build_table
-from gpu_ids.report.command import command
+from gpu_ids.report.text.command import command
 from tests.helpers import planted
 
 N = 400

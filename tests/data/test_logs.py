@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import gpu_ids
-from gpu_ids.data import headers
-from gpu_ids.data.synthetic import synthetic_flows
+from gpu_ids.data.layouts import headers
+from gpu_ids.datasets.synthetic import synthetic_flows
 from tests.helpers import planted
 
 pytestmark = pytest.mark.usefixtures("time_once")

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 import gpu_ids
 from gpu_ids import InputError
-from gpu_ids.data import batches, headers
+from gpu_ids.data.io import batches
+from gpu_ids.data.layouts import headers
 from gpu_ids.pipeline.table import build_table
 from gpu_ids.results.files import read_csv
 from gpu_ids.study.hard_splits import by_file, by_time

@@ -5,7 +5,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
 import gpu_ids
-from gpu_ids.data.synthetic import INFORMATIVE, REDUNDANT, synthetic_flows, write_flows
+from gpu_ids.datasets.synthetic import INFORMATIVE, REDUNDANT, synthetic_flows, write_flows
 
 
 @pytest.fixture(scope="module")

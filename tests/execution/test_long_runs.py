@@ -14,8 +14,8 @@ import psutil
 import pytest
 
 import gpu_ids
-from gpu_ids.data import reader
-from gpu_ids.data.synthetic import synthetic_flows
+from gpu_ids.data.loading import reader
+from gpu_ids.datasets.synthetic import synthetic_flows
 from gpu_ids.execution import memory
 from gpu_ids.execution.isolated import Isolated
 from gpu_ids.execution.workers import Workers

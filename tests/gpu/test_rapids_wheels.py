@@ -11,8 +11,8 @@ import gpu_ids
 from benchmarks import gpu_same
 from gpu_ids.backends import BACKENDS, get_backend
 from gpu_ids.backends.parity import check_backend
-from gpu_ids.report.command import command
-from gpu_ids.report.model_words import describe_model
+from gpu_ids.report.text.command import command
+from gpu_ids.report.text.model_words import describe_model
 from tests.conftest import lacking
 from tests.emulator import arrays, emulated, replaced_modules
 from tests.gpu.test_backends import MODELS

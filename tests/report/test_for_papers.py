@@ -12,8 +12,8 @@ from scipy import stats
 
 import gpu_ids
 from gpu_ids.judge import ranks
-from gpu_ids.report.methods import paragraph
-from gpu_ids.report.ranking import cliques
+from gpu_ids.report.text.methods import paragraph
+from gpu_ids.report.view.ranking import cliques
 from gpu_ids.results.means import half_widths
 from tests.helpers import ROOT, planted
 

@@ -15,11 +15,11 @@ from sklearn import metrics
 
 import gpu_ids
 from gpu_ids.evaluation.curves import FPR_POINTS, RECALL_POINTS, curves
-from gpu_ids.report.answer import answer_of
-from gpu_ids.report.backend_results import gains, sides_of
-from gpu_ids.report.canvas import CARD, Chart, render_all
-from gpu_ids.report.command import command
-from gpu_ids.report.time_charts import pareto_front
+from gpu_ids.report.backend_results import gains, split_by_backend
+from gpu_ids.report.charts.canvas import CARD, Chart, render_all
+from gpu_ids.report.charts.times import pareto_front
+from gpu_ids.report.text.answer import answer_of
+from gpu_ids.report.text.command import command
 from gpu_ids.threads import limit_threads
 from tests.conftest import lacking
 from tests.helpers import ROOT, detection, planted, with_a_rare_attack
@@ -137,7 +137,7 @@ def test_the_stored_results_rebuild_the_same_page(folder, tmp_path):
 
 def test_the_two_gains_multiply_and_the_details_add_up(folder):
     run = gpu_ids.load_run(folder)
-    reference, found = gains(sides_of([run]))
+    reference, found = gains(split_by_backend([run]))
     seconds = run.summary.set_index(["backend", "model", "selection"]).total_s
     row = found.set_index(["model", "selection"]).loc["knn", "chi2:k=3"]
     assert reference.backend == "sklearn" and row.features * row.backend == pytest.approx(row.both)
@@ -187,9 +187,9 @@ def test_the_answer_passes_over_subsets_that_lose_an_attack_or_suit_a_poor_model
     select = ["list:bytes,rate", "list:bytes,rate,beacon", "list:noise0"]
     options = {"models": ["majority", "random-forest:trees=20"], "holdout": 0.5, "repeats": 3}
     flows = with_a_rare_attack()
-    answer = answer_of(sides_of([gpu_ids.bench(flows, select=select, **options)])[0])
+    answer = answer_of(split_by_backend([gpu_ids.bench(flows, select=select, **options)])[0])
     assert answer.headline == "Use a random forest (trees = 20) on these 3 features (of 5)."
-    answer = answer_of(sides_of([gpu_ids.bench(flows, select=select[::2], **options)])[0])
+    answer = answer_of(split_by_backend([gpu_ids.bench(flows, select=select[::2], **options)])[0])
     assert answer.headline.endswith(
         "on all 5 features: these flows do not show that fewer are as good."
     )

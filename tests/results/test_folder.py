@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 import gpu_ids
 from gpu_ids import InputError
 from gpu_ids.results.files import join_list, split_list
-from gpu_ids.results.folder import new_folder
 from gpu_ids.results.recommendation import recommend
+from gpu_ids.store.folder import new_folder
 from tests.helpers import ROOT, planted, with_a_rare_attack
 
 pytestmark = pytest.mark.usefixtures("time_once", "no_charts")

@@ -16,7 +16,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 import gpu_ids
 from benchmarks.calibration import trials
-from gpu_ids.report.command import command
+from gpu_ids.report.text.command import command
 from gpu_ids.study import units
 from gpu_ids.study.runner import Interrupted
 from gpu_ids.study.search import sizes_below

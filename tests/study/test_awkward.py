@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from rich.console import Console
 
 import gpu_ids
-from gpu_ids.report.terminal import show_audit, show_run
+from gpu_ids.report.render.terminal import show_audit, show_run
 
 COLUMNS = {
     "constant": lambda rng, n: np.full(n, 3.0),

@@ -8,9 +8,9 @@ import pytest
 
 import gpu_ids
 from gpu_ids.data.costs import Costs, priced, read_prices
-from gpu_ids.data.needs import groups_freed, groups_of
-from gpu_ids.report.answer import answer_of
-from gpu_ids.report.backend_results import sides_of
+from gpu_ids.data.layouts.needs import groups_freed, groups_of
+from gpu_ids.report.backend_results import split_by_backend
+from gpu_ids.report.text.answer import answer_of
 from gpu_ids.selection.cheapest import cheapest
 from tests.helpers import planted
 
@@ -44,7 +44,7 @@ def test_the_recommendation_says_what_it_needs_and_frees(nsl_kdd):
     advice = run.recommendation
     assert advice.needs.keys() == {"totals", "tcp"} and advice.needs["tcp"] == ["flag"]
     assert {"windows", "payload"} <= set(advice.frees) and advice.cost is None
-    assert "can do without" in dict(answer_of(sides_of([run])[0]).lines())["Sensor"][0]
+    assert "can do without" in dict(answer_of(split_by_backend([run])[0]).lines())["Sensor"][0]
 
 
 def test_a_group_is_not_freed_if_a_kept_feature_is_computed_from_it(nsl_kdd):

@@ -11,9 +11,9 @@ import pytest
 from sklearn.metrics import confusion_matrix
 
 import gpu_ids
-from gpu_ids.report.answer import answer_of
-from gpu_ids.report.backend_results import sides_of
-from gpu_ids.report.command import command
+from gpu_ids.report.backend_results import split_by_backend
+from gpu_ids.report.text.answer import answer_of
+from gpu_ids.report.text.command import command
 from tests.helpers import ROOT, planted
 from tests.study.test_answer import FOREST, Given, needing_four, study_of_scores
 
@@ -21,7 +21,7 @@ pytestmark = pytest.mark.usefixtures("time_once", "no_charts")
 
 
 def said(run):
-    answer = answer_of(sides_of([run])[0])
+    answer = answer_of(split_by_backend([run])[0])
     return " ".join([answer.headline, *(s for _, sentences in answer.lines() for s in sentences)])
 
 

@@ -13,7 +13,7 @@ import pytest
 
 import gpu_ids
 from gpu_ids import InputError
-from gpu_ids.report.command import command
+from gpu_ids.report.text.command import command
 from gpu_ids.study import latency, units
 from gpu_ids.study_options import OPTIONS, flag
 from tests.helpers import detection, planted

@@ -9,7 +9,7 @@ from gpu_ids.kernels.cpu.jit import any_order, inline, kernel
 BLOCK = 512
 
 
-class Fit(NamedTuple):
+class BayesFit(NamedTuple):
     """Naive Bayes on every column. The model of any subset is a choice among these."""
 
     log_prior: np.ndarray
@@ -57,7 +57,7 @@ def _gap(value: float, origin: float) -> float:
 
 
 @inline
-def _smoothing(fit: Fit, subset: np.ndarray) -> float:
+def _smoothing(fit: BayesFit, subset: np.ndarray) -> float:
     most = 0.0
     for j in subset:
         most = max(most, fit.smoothing[j])
@@ -68,7 +68,7 @@ def _smoothing(fit: Fit, subset: np.ndarray) -> float:
 def _add_terms(
     columns: np.ndarray,
     first: int,
-    fit: Fit,
+    fit: BayesFit,
     subset: np.ndarray,
     smoothing: float,
     c: int,
@@ -90,7 +90,7 @@ def _add_terms(
 
 @kernel
 def log_likelihoods(
-    columns: np.ndarray, start: int, stop: int, fit: Fit, subset: np.ndarray, out: np.ndarray
+    columns: np.ndarray, start: int, stop: int, fit: BayesFit, subset: np.ndarray, out: np.ndarray
 ) -> None:
     """Fill rows ``start:stop`` of (classes, n) ``out``, by the model of ``subset``."""
     for first in range(start, stop, BLOCK):
@@ -105,7 +105,7 @@ def log_likelihoods(
 def count_correct(
     columns: np.ndarray,
     starts: np.ndarray,
-    fit: Fit,
+    fit: BayesFit,
     subset: np.ndarray,
     known: np.ndarray,
     scratch: np.ndarray,

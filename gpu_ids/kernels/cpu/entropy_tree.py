@@ -28,7 +28,7 @@ class Rows(NamedTuple):
     """(d, n) the training rows, sorted by each column."""
 
 
-class _Work(NamedTuple):
+class _GrowingWorkspace(NamedTuple):
     order: np.ndarray  # as in Rows, but with each node's rows together
     n_log_n: np.ndarray
     spare: np.ndarray
@@ -43,7 +43,7 @@ def grow(rows: Rows, classes: int, tries: int = 0, key: int = 0) -> Branches:
     """An unpruned tree that holds counts. With ``tries``, a node draws that many columns."""
     d, n = rows.order.shape
     whole, widest = np.arange(n + 1.0), max(2, int(rows.levels.max()))
-    work = _Work(
+    work = _GrowingWorkspace(
         rows.order.copy(),
         xlogy(whole, whole) / np.log(2),
         np.empty(n, np.uint32),
@@ -66,7 +66,12 @@ def grow(rows: Rows, classes: int, tries: int = 0, key: int = 0) -> Branches:
 
 @inline
 def _offer_numeric(
-    rows: Rows, j: int, sorted_rows: np.ndarray, totals: np.ndarray, c45: bool, work: _Work
+    rows: Rows,
+    j: int,
+    sorted_rows: np.ndarray,
+    totals: np.ndarray,
+    c45: bool,
+    work: _GrowingWorkspace,
 ) -> None:
     """The cut with the least entropy. C4.5 pays for the choice, in bits, out of its gain."""
     values, table, left, n = rows.columns[j], work.n_log_n, work.left, len(sorted_rows)
@@ -103,7 +108,12 @@ def _offer_numeric(
 
 @inline
 def _offer_nominal(
-    rows: Rows, j: int, sorted_rows: np.ndarray, totals: np.ndarray, c45: bool, work: _Work
+    rows: Rows,
+    j: int,
+    sorted_rows: np.ndarray,
+    totals: np.ndarray,
+    c45: bool,
+    work: _GrowingWorkspace,
 ) -> None:
     values, table, left, n = rows.columns[j], work.n_log_n, work.left, len(sorted_rows)
     gain = sizes = table[n]
@@ -130,13 +140,19 @@ def _offer_nominal(
 
 
 @inline
-def _is_constant(rows: Rows, j: int, start: int, stop: int, work: _Work) -> bool:
+def _is_constant(rows: Rows, j: int, start: int, stop: int, work: _GrowingWorkspace) -> bool:
     return rows.columns[j, work.order[j, start]] == rows.columns[j, work.order[j, stop - 1]]
 
 
 @kernel
 def _offer(
-    rows: Rows, j: int, start: int, stop: int, totals: np.ndarray, c45: bool, work: _Work
+    rows: Rows,
+    j: int,
+    start: int,
+    stop: int,
+    totals: np.ndarray,
+    c45: bool,
+    work: _GrowingWorkspace,
 ) -> float:
     """Put column j's split in ``offers``, and return its gain: -1 if it has none."""
     work.offers[j, 0] = -1
@@ -150,7 +166,9 @@ def _offer(
 
 
 @inline
-def _by_gain_ratio(rows: Rows, start: int, stop: int, totals: np.ndarray, work: _Work) -> int:
+def _by_gain_ratio(
+    rows: Rows, start: int, stop: int, totals: np.ndarray, work: _GrowingWorkspace
+) -> int:
     """Of the columns whose gain is at least average, that with the highest gain ratio."""
     total, valid = 0.0, 0
     for j in range(len(rows.levels)):
@@ -166,7 +184,13 @@ def _by_gain_ratio(rows: Rows, start: int, stop: int, totals: np.ndarray, work: 
 
 @inline
 def _by_drawing(
-    rows: Rows, start: int, stop: int, totals: np.ndarray, tries: int, key: np.uint64, work: _Work
+    rows: Rows,
+    start: int,
+    stop: int,
+    totals: np.ndarray,
+    tries: int,
+    key: np.uint64,
+    work: _GrowingWorkspace,
 ) -> int:
     """The highest gain among ``tries`` random columns; more are drawn until one gains."""
     shuffled, best, column = work.shuffled, SMALL, -1
@@ -209,7 +233,9 @@ def _halve(sorted_rows: np.ndarray, side: np.ndarray, spare: np.ndarray) -> None
 
 
 @inline
-def _share_out(rows: Rows, tree: Branches, node: int, ranges: np.ndarray, work: _Work) -> None:
+def _share_out(
+    rows: Rows, tree: Branches, node: int, ranges: np.ndarray, work: _GrowingWorkspace
+) -> None:
     """Give a node's rows to its children, still sorted by every column.
 
     A column that is constant here is never read again below, except to see that it is; so it is
@@ -252,7 +278,7 @@ def _grow(
     ranges: np.ndarray,
     node: int,
     nodes: int,
-    work: _Work,
+    work: _GrowingWorkspace,
 ) -> tuple[int, int]:
     """Settle the nodes in order, while there is room. Returns how many are settled, and exist."""
     while node < nodes and nodes + len(work.offsets) <= len(ranges):

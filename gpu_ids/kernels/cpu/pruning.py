@@ -12,7 +12,7 @@ CONFIDENCE = 0.25
 _Z = 0.6744897501960817  # the normal quantile of 1 − CONFIDENCE
 
 
-class _Work(NamedTuple):
+class _PruningWorkspace(NamedTuple):
     rows: np.ndarray
     spare: np.ndarray
     ranges: np.ndarray
@@ -25,7 +25,7 @@ class _Work(NamedTuple):
 def prune(tree: Branches, rows: Rows) -> None:
     """Prune a tree that holds counts, in place. The nodes that are cut off stay in its arrays."""
     nodes, ordered = len(tree.column), rows.order[0].copy()
-    work = _Work(
+    work = _PruningWorkspace(
         ordered,
         np.empty_like(ordered),
         np.zeros((nodes, 2), np.int64),
@@ -101,7 +101,7 @@ def _collapse(tree: Branches, errors: np.ndarray) -> None:
 
 
 @inline
-def _enter(tree: Branches, rows: Rows, node: int, work: _Work) -> None:
+def _enter(tree: Branches, rows: Rows, node: int, work: _PruningWorkspace) -> None:
     """Count a node's rows again, and hand them to its children."""
     start, stop, counts = work.ranges[node, 0], work.ranges[node, 1], tree.shares[node]
     for c in range(len(counts)):
@@ -130,7 +130,9 @@ def _enter(tree: Branches, rows: Rows, node: int, work: _Work) -> None:
 
 
 @inline
-def _charge_if_raised(tree: Branches, rows: Rows, node: int, child: int, work: _Work) -> float:
+def _charge_if_raised(
+    tree: Branches, rows: Rows, node: int, child: int, work: _PruningWorkspace
+) -> float:
     """The child's subtree, were all of the node's rows sent through it."""
     leaves = 0
     for row in work.rows[work.ranges[node, 0] : work.ranges[node, 1]]:
@@ -148,7 +150,7 @@ def _charge_if_raised(tree: Branches, rows: Rows, node: int, child: int, work: _
 
 
 @inline
-def _decide(tree: Branches, rows: Rows, node: int, work: _Work) -> bool:
+def _decide(tree: Branches, rows: Rows, node: int, work: _PruningWorkspace) -> bool:
     """Keep a node, make it a leaf, or raise its largest branch. True if that was raised."""
     kept, largest, most = 0.0, 0, 0
     for child in range(tree.first[node], tree.first[node] + tree.children[node]):
@@ -168,7 +170,7 @@ def _decide(tree: Branches, rows: Rows, node: int, work: _Work) -> bool:
 
 
 @kernel
-def _prune(tree: Branches, rows: Rows, work: _Work) -> None:
+def _prune(tree: Branches, rows: Rows, work: _PruningWorkspace) -> None:
     stack, top = work.stack, 1
     stack[0], work.ranges[0, 1] = 0, len(work.rows)
     while top:

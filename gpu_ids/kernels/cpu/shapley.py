@@ -20,7 +20,7 @@ ROWS = 64
 """In a block, whose arrays then stay in the cache."""
 
 
-class _Work(NamedTuple):
+class _ShapleyWorkspace(NamedTuple):
     points: np.ndarray
     weights: np.ndarray
     down: np.ndarray
@@ -42,7 +42,7 @@ def shap_values(tree: Branches, rows: np.ndarray, columns: np.ndarray, c: int) -
     points, weights = np.polynomial.legendre.leggauss(max(1, (min(distinct, d) + 1) // 2))
     down, up = np.empty((2, most + 2, len(points), ROWS))
     scratch = np.empty((most + 2, ROWS)), np.empty((most + 2, 3), np.int64), np.empty(most + 2)
-    work = _Work((points + 1) / 2, weights / 2, down, up, *scratch)
+    work = _ShapleyWorkspace((points + 1) / 2, weights / 2, down, up, *scratch)
     found = np.zeros((-(-columns.shape[1] // ROWS), d, ROWS))
     for block, first in zip(found, range(0, columns.shape[1], ROWS), strict=True):
         part = np.zeros((d, ROWS))
@@ -75,7 +75,7 @@ def _survey(
 
 
 @inline
-def _step_down(work: _Work, level: int) -> None:
+def _step_down(work: _ShapleyWorkspace, level: int) -> None:
     """Replace the feature's earlier factor, which is 1 at depth 0, by its new one."""
     earlier = work.path[level, 2]
     z, before = work.z[level], work.z[earlier]
@@ -95,7 +95,7 @@ def _step_down(work: _Work, level: int) -> None:
 
 
 @inline
-def _step_up(work: _Work, level: int, values: np.ndarray) -> None:
+def _step_up(work: _ShapleyWorkspace, level: int, values: np.ndarray) -> None:
     """Credit the feature with the leaves below, less what its earlier split will credit."""
     earlier = work.path[level, 2]
     z, before = work.z[level], work.z[earlier]
@@ -117,7 +117,7 @@ def _explain(
     holds: np.ndarray,
     c: int,
     columns: np.ndarray,
-    work: _Work,
+    work: _ShapleyWorkspace,
     values: np.ndarray,
 ) -> None:
     path, level = work.path, 0

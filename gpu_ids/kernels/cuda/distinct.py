@@ -12,7 +12,7 @@ from gpu_ids.kernels.cuda.launch import thread_each
 from gpu_ids.kernels.cuda.warp import count_one, own_lane
 
 
-class Distinct(NamedTuple):
+class DistinctOnCard(NamedTuple):
     first: Array
     """(groups,) the first row of each group, ascending."""
     group: Array
@@ -58,7 +58,7 @@ def find_equal_rows(words: Array, leaders: Array, sizes: Array, slots: Array) ->
         count_one(sizes, slot)
 
 
-def distinct_rows(words: Array, device: Device) -> Distinct:
+def distinct_rows(words: Array, device: Device) -> DistinctOnCard:
     """Group the bit-identical rows of a (width, n) matrix of 32-bit values."""
     xp, n = device.xp, words.shape[1]
     leaders, sizes = xp.full(2 * n, -1, np.int32), xp.zeros(2 * n, np.int32)
@@ -67,4 +67,6 @@ def distinct_rows(words: Array, device: Device) -> Distinct:
     leader = leaders[slots]
     is_first = leader == xp.arange(n, dtype=np.int32)
     first = xp.flatnonzero(is_first)
-    return Distinct(first, (xp.cumsum(is_first, dtype=np.int32) - 1)[leader], sizes[slots[first]])
+    return DistinctOnCard(
+        first, (xp.cumsum(is_first, dtype=np.int32) - 1)[leader], sizes[slots[first]]
+    )

@@ -1,0 +1,1 @@
+"""Convert columns to values, and tell features from identifiers and clocks."""

@@ -1,0 +1,138 @@
+"""A batch's cells as numbers that mean the same in every file."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpu_ids.data.cells import Cells, DoubtfulComma, MixedDecimals, read_cells
+from gpu_ids.data.columns import shapes
+from gpu_ids.data.columns.clock import is_start_time
+from gpu_ids.data.io.batches import Stream
+from gpu_ids.data.io.decimals import either_way
+from gpu_ids.data.layouts.dialects import PYTHON_PORT, Dialect
+from gpu_ids.data.names import is_duration, is_measure, is_timing
+from gpu_ids.errors import InputError
+
+UNIT_COLUMNS = ("flow_duration", "flow_pkts_s", "tot_fwd_pkts", "tot_bwd_pkts")
+"""Together they tell the unit of CICFlowMeter's times."""
+Columns = Mapping[str, pa.ChunkedArray]
+
+
+@dataclass
+class Read:
+    cells: Cells
+    infinite: int
+    corrupt: int
+
+
+class UnitConverter:
+    """Infinities and the times of flows dated 1970 are missing, and times are microseconds."""
+
+    def __init__(self, stream: Stream, columns: Columns, clock_keys: Sequence[str]) -> None:
+        self._stream, self._columns = stream, columns
+        self.clock = _joined_clock([columns[key] for key in clock_keys])
+        is_cic = self.clock is not None and stream.dialect.extractor
+        self._reset = _dated_1970(self.clock) if is_cic else None
+        self._to_microseconds = stream.dialect.extractor == PYTHON_PORT and self.in_seconds()
+
+    def read(self, key: str, as_numbers: bool = False) -> Read:
+        """Read a column. With ``as_numbers``, true and false stay 1 and 0 in every layout."""
+        cells, corrupt = self._cells(key, as_numbers), 0
+        numbers, endless = cells.numbers, np.isinf(cells.numbers)
+        if infinite := np.count_nonzero(endless):
+            numbers = np.where(endless, np.nan, numbers)
+        if self._reset is not None and is_timing(key):
+            corrupt = int(np.count_nonzero(self._reset & ~np.isnan(numbers)))
+            numbers = np.where(self._reset, np.nan, numbers)
+        if self._to_microseconds and is_duration(key):
+            numbers = numbers * 1e6
+        return Read(cells._replace(numbers=numbers), int(infinite), corrupt)
+
+    def in_seconds(self) -> bool:
+        """Whether a flow's duration, times its packets a second, gives its packets."""
+        if not all(key in self._columns for key in UNIT_COLUMNS):
+            return False
+        duration, rate, forward, backward = (self._cells(key).numbers for key in UNIT_COLUMNS)
+        with np.errstate(all="ignore"):
+            ratios = duration * rate / (forward + backward)
+        ratios = ratios[(ratios > 0) & np.isfinite(ratios)]
+        return 2 * int((np.abs(ratios - 1) < 0.05).sum()) > len(ratios)
+
+    def _cells(self, key: str, as_numbers: bool = True) -> Cells:
+        column, decimal = self._columns[key], self._stream.layout.decimal
+        if pa.types.is_timestamp(column.type):  # kept on request: seconds since 1970
+            column = column.cast(pa.timestamp("s"), safe=False).cast(pa.int64())
+        dialect = self._stream.dialect
+        if dialect.unset and _is_text(column.type):
+            column = column.cast(pa.string())
+            column = pc.if_else(pc.is_in(column, pa.array(dialect.unset)), None, column)
+        elif dialect.booleans and not as_numbers and _is_boolean(key, column.type, dialect):
+            column = pc.if_else(column.cast(pa.bool_()), "T", "F")
+        is_strict = True
+        if self._stream.is_live:  # one odd cell must not end it, unless the mark is in doubt
+            decimal = decimal or ("." if self._stream.layout.separator in "," else "")
+            is_strict = not decimal
+        try:
+            return read_cells(column, decimal, is_measure(self._stream.names[key]), is_strict)
+        except DoubtfulComma as cell:
+            raise either_way(self._stream.where, str(cell)) from None
+        except MixedDecimals as cell:
+            raise InputError(
+                f"{self._stream.where}: column '{self._stream.names[key]}' holds '{cell}', but the "
+                f"file's decimal mark is '{decimal or '.'}'. Save it with one decimal mark "
+                "throughout."
+            ) from None
+
+
+def clock_keys(stream: Stream, columns: Columns, cleared: Collection[str] = ()) -> list[str]:
+    """The column that says when each flow began, if its name, type or text shows one; or the two
+    that hold its date and its time. The ``cleared`` columns have proved to be no clocks."""
+    timed = [
+        key
+        for key, column in columns.items()
+        if is_dated(column.type) or (stream.why_not_a_feature(key) == "time" and key not in cleared)
+    ] or [
+        key
+        for key, column in columns.items()
+        if _is_text(column.type)
+        and not is_measure(stream.names[key])
+        and shapes.nearly_all(shapes.TIME, column[:50].drop_null().to_pylist())
+    ]
+    if {"date", "time"} <= set(timed):
+        return ["date", "time"]
+    return sorted(timed, key=lambda key: not is_start_time(key))[:1]
+
+
+def is_dated(kind: pa.DataType) -> bool:
+    """Whether a type holds points in time, and not lengths of time."""
+    return bool(pa.types.is_temporal(kind) and not pa.types.is_duration(kind))
+
+
+def _is_boolean(key: str, kind: pa.DataType, dialect: Dialect) -> bool:
+    """pandas turns true and false into 1.0 and 0.0 where some are missing."""
+    is_number = pa.types.is_floating(kind) or pa.types.is_integer(kind)
+    return bool(pa.types.is_boolean(kind) or (is_number and key in dialect.booleans.split()))
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def _joined_clock(parts: list[pa.ChunkedArray]) -> pa.ChunkedArray | None:
+    if parts[1:]:
+        return pc.binary_join_element_wise(*(part.cast(pa.string()) for part in parts), " ")
+    return parts[0] if parts else None
+
+
+def _dated_1970(clock: pa.ChunkedArray) -> np.ndarray | None:
+    """Where CICFlowMeter's clock fell back to 1970, a flow's durations and rates mean nothing."""
+    if pa.types.is_timestamp(clock.type):
+        reset = pc.equal(pc.year(clock), 1970)
+    else:
+        text = clock if pa.types.is_binary(clock.type) else clock.cast(pa.string())
+        reset = pc.match_substring_regex(text, r"[/.-]1970( |$)|^ *1970[/-]")
+    return reset.fill_null(False).to_numpy() if pc.any(reset).as_py() else None

@@ -1,0 +1,1 @@
+"""Turn files and streams into batches of raw cells."""

@@ -1,0 +1,1 @@
+"""Find a table's label, and sort its values into benign flows and attacks."""

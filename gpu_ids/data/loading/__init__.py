@@ -1,0 +1,1 @@
+"""Read tables and join them into one ``Dataset``."""

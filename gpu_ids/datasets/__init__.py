@@ -1,0 +1,1 @@
+"""Flows that the user does not have to bring: public downloads and synthetic flows."""

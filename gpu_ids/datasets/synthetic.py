@@ -1,0 +1,144 @@
+"""Synthetic flows in CICFlowMeter's 84 columns, with a known answer.
+
+The class decides the ``INFORMATIVE`` columns alone. ``REDUNDANT`` ones are computed from those, and
+the rest are constant or say nothing of the class. No figure from these flows says anything about a
+real network, so each flow's id marks it as synthetic.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+
+from gpu_ids.data.layouts.headers import CICFLOWMETER, FLOW_ID_PREFIX
+from gpu_ids.errors import InputError
+
+COLUMNS = list(CICFLOWMETER)
+
+INFORMATIVE = (
+    "Flow Duration", "Tot Fwd Pkts", "Fwd Pkt Len Mean", "Bwd Pkt Len Mean", "Flow IAT Std",
+    "Init Fwd Win Byts",
+)  # fmt: skip
+REDUNDANT = (
+    "TotLen Fwd Pkts", "Flow Pkts/s", "Flow Byts/s", "Fwd Pkt Len Max", "Subflow Fwd Pkts",
+    "Fwd Seg Size Avg", "Bwd Seg Size Avg",
+)  # fmt: skip
+
+# Each informative column is log-normal: its mean and deviation for benign flows, in logs.
+_BENIGN = np.array([(11.0, 2.2), (2.0, 0.7), (4.5, 0.8), (5.5, 0.9), (8.5, 1.6), (8.5, 0.8)])
+# Each class: its share of the flows, and how far it lies from benign, in deviations.
+_CLASSES = {
+    "BENIGN": (0.70, (0, 0, 0, 0, 0, 0)),
+    "DDoS": (0.13, (0, 2.4, -2.4, 0, -2.0, 0)),
+    "PortScan": (0.09, (-2.6, 0, 0, -2.6, 0, -2.0)),
+    "DoS": (0.06, (2.0, 0, 0, 2.2, 2.2, 0)),
+    "Brute Force": (0.017, (0, 0, 2.2, 0, 0, 2.6)),
+    "Infiltration": (0.003, (0, 2.0, 2.4, 0, 0, 0)),
+}
+_REPEATED = 0.1
+_BATCH = 100_000
+
+
+def synthetic_flows(rows: int, seed: int = 0) -> pd.DataFrame:
+    return pd.concat(_batches(rows, seed), ignore_index=True)
+
+
+def write_flows(path: Path, rows: int, seed: int = 0) -> None:
+    """Write CSV, gzipped CSV or Parquet, by the file's suffix, in constant memory."""
+    tables = (pa.Table.from_pandas(batch, preserve_index=False) for batch in _batches(rows, seed))
+    first, suffix = next(tables), path.suffix.lower()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with (
+            path.open("xb") as file,
+            pa.output_stream(file, compression="gzip" if suffix == ".gz" else None) as stream,
+            _writer(stream, first.schema, parquet=suffix in (".parquet", ".pq")) as writer,
+        ):
+            writer.write_table(first)
+            for table in tables:
+                writer.write_table(table)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}. Choose another --out.") from error
+
+
+def _writer(
+    stream: pa.NativeFile, schema: pa.Schema, parquet: bool
+) -> pyarrow.parquet.ParquetWriter | pyarrow.csv.CSVWriter:
+    if parquet:
+        return pyarrow.parquet.ParquetWriter(stream, schema)
+    stream.write((",".join(schema.names) + "\n").encode())
+    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
+    return pyarrow.csv.CSVWriter(stream, schema, write_options=options)
+
+
+def _batches(rows: int, seed: int) -> Iterator[pd.DataFrame]:
+    rng = np.random.default_rng(seed)
+    for start in range(0, rows, _BATCH):
+        n = min(_BATCH, rows - start)
+        shares = [share for share, _ in _CLASSES.values()]
+        classes = rng.choice(len(shares), n, p=shares)
+        columns = _telling(classes, rng) | {"Label": np.array(list(_CLASSES))[classes]}
+        columns |= _useless([name for name in COLUMNS[7:] if name not in columns], n, rng)
+        columns["Protocol"] = rng.choice([6, 17, 0], n, p=[0.75, 0.24, 0.01])
+        source = np.where(
+            rng.random(n) < _REPEATED, rng.integers(n // 20 + 1, size=n), np.arange(n)
+        )
+        source = rng.permutation(source)
+        repeated = {name: values[source] for name, values in columns.items()}
+        yield pd.DataFrame(repeated | _identifiers(start, n, rng))[COLUMNS]
+
+
+def _telling(classes: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    n = len(classes)
+    shifts = np.array([shift for _, shift in _CLASSES.values()])[classes]
+    deviations = shifts + rng.normal(size=shifts.shape) * np.where(shifts, 0.55, 1.0)
+    drawn = np.exp(_BENIGN[:, 0] + _BENIGN[:, 1] * deviations).T
+    duration, packets = np.floor(drawn[0]) * (rng.random(n) > 0.002), np.ceil(drawn[1])
+    forward, backward, jitter = drawn[2:5].round(2)
+    window = np.where(rng.random(n) < 0.05, -1, np.minimum(drawn[5].round(), 65535))
+    sent = (packets * forward).round()
+    with np.errstate(divide="ignore", invalid="ignore"):  # as in real files, when no time passes
+        rates = (packets * 1e6 / duration).round(3), (sent * 1e6 / duration).round(3)
+    longest = np.ceil(forward * (1 + rng.exponential(2, n)))
+    informative = duration, packets, forward, backward, jitter, window
+    redundant = sent, *rates, longest, packets, forward, backward
+    return dict(zip(INFORMATIVE + REDUNDANT, informative + redundant, strict=True))
+
+
+def _useless(names: list[str], n: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    """Heavy-tailed columns, correlated within a family such as ``Bwd IAT``; flags; constants."""
+    families: dict[str, np.ndarray] = {}
+    columns: dict[str, np.ndarray] = {}
+    for name in names:
+        family, _, statistic = name.rpartition(" ")
+        if any(part in name for part in ("/b ", "Blk", "URG Flags", "CWE")):
+            columns[name] = np.zeros(n, int)
+        elif "Flag" in name:
+            columns[name] = (rng.random(n) < (0.3 if "ACK" in name else 0.01)).astype(int)
+        else:
+            timing = family in ("Active", "Idle") or "IAT" in family
+            if family not in families:
+                present = rng.random(n) < (0.1 if family in ("Active", "Idle") else 0.97)
+                families[family] = present * rng.lognormal(*((9, 2) if timing else (4, 1)), n)
+            size = {"Min": 0.1, "Std": 0.6, "Max": 4, "Tot": 12}.get(statistic, 1)
+            columns[name] = (families[family] * size * rng.lognormal(0, 0.2, n)).round().astype(int)
+    return columns
+
+
+def _identifiers(start: int, n: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    number = np.arange(start, start + n)
+    hosts = np.arange(1, 255).astype(str)
+    seconds, second = np.unique(number // 20, return_inverse=True)
+    clock = pd.to_datetime(seconds, unit="s", origin="2020-01-13 09:00")
+    return {
+        "Flow ID": np.char.add(FLOW_ID_PREFIX, number.astype(str)),
+        "Src IP": rng.choice(np.char.add("192.0.2.", hosts), n),
+        "Src Port": rng.integers(1024, 65536, n),
+        "Dst IP": rng.choice(np.char.add("198.51.100.", hosts), n),
+        "Dst Port": rng.choice([22, 53, 80, 443, 8080], n),
+        "Timestamp": clock.strftime("%d/%m/%Y %I:%M:%S %p").to_numpy()[second],
+    }

@@ -1,0 +1,1 @@
+"""The contents of a lite model, and its file and ONNX forms."""

@@ -1,0 +1,1 @@
+"""Make a lite model from one configuration of a run."""

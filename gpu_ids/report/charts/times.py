@@ -1,0 +1,269 @@
+"""Charts of detection against its cost."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from gpu_ids.report.backend_results import BackendResults
+from gpu_ids.report.charts.canvas import (
+    CARD,
+    DASHES,
+    INK,
+    MARKERS,
+    MUTED,
+    Chart,
+    colour,
+    duration,
+    legend,
+    log_axis,
+    percent_axis,
+    short,
+)
+from gpu_ids.report.text import words
+
+SKILL = "Recall − false-positive rate"
+TIME = "Time to prepare, fit and predict"
+MOST_BARS = 40
+_STAGES = {"prepare_s": "prepare", "fit_s": "fit", "predict_s": "predict", "select_s": "select"}
+
+
+def pareto_front(seconds: pd.Series, skill: pd.Series) -> pd.Index:
+    """The rows that no other beats in both, fastest first."""
+    ordered = pd.DataFrame({"seconds": seconds, "skill": skill}).dropna()
+    ordered = ordered.sort_values(["seconds", "skill"], ascending=[True, False]).skill
+    return ordered.index[ordered > ordered.cummax().shift(fill_value=-np.inf)]
+
+
+def _band(rows: Any, measure: str, side: BackendResults) -> list[Any]:
+    """The ends of the 95% interval of a difference from all features, for one row or for many."""
+    if measure == "total_s":
+        ends = (1 - rows.time_saved_high, 1 - rows.time_saved_low)
+        return [rows.total_s * np.nan_to_num(end / (1 - rows.time_saved), nan=1) for end in ends]
+    down = rows.delta_recall - rows.delta_recall_low + rows.delta_fpr_high - rows.delta_fpr
+    up = rows.delta_recall_high - rows.delta_recall + rows.delta_fpr - rows.delta_fpr_low
+    if side.run.facts.study.max_fpr:
+        down = rows.delta_matched_recall - rows.delta_matched_recall_low
+        up = rows.delta_matched_recall_high - rows.delta_matched_recall
+    return [rows.skill - np.nan_to_num(down), rows.skill + np.nan_to_num(up)]
+
+
+def pareto(side: BackendResults, name: str) -> Chart:
+    done = side.done.dropna(subset="skill")
+    models, selections = list(done.model.unique()), list(done.selection.unique())
+
+    def draw(axes: Axes) -> None:
+        front = done.loc[pareto_front(done.total_s, done.skill)]
+        axes.plot(front.total_s, front.skill, drawstyle="steps-post", color=MUTED, lw=1, ls="--")
+        for row in done.itertuples():
+            shade = colour(models.index(row.model))
+            marker = MARKERS[selections.index(row.selection) % len(MARKERS)]
+            fill = CARD if row.selection == "all" else shade
+            axes.plot(
+                row.total_s, row.skill, marker=marker, color=shade, mfc=fill, mew=1.4, zorder=3
+            )
+        axes.set(xlabel=TIME, ylabel=SKILL)
+        axes.margins(0.12, 0.45)
+        log_axis(axes, "x", duration)
+        percent_axis(axes.yaxis)
+        # The points set the limits, so that one wide interval cannot squeeze them together.
+        low, high = _capped(axes)
+        axes.set(xlim=axes.get_xlim(), ylim=(max(low, done.skill.min() - 0.06), high))
+        for row in done[done.selection != "all"].itertuples():
+            style: dict[str, Any] = {
+                "color": colour(models.index(row.model)),
+                "lw": 0.9,
+                "alpha": 0.5,
+            }
+            axes.plot([row.total_s] * 2, _band(row, "skill", side), **style)
+            axes.plot(_band(row, "total_s", side), [row.skill] * 2, **style)
+        shapes = [
+            (
+                text,
+                {
+                    "marker": MARKERS[i % len(MARKERS)],
+                    "ls": "",
+                    "color": INK,
+                    "mfc": INK if i else CARD,
+                },
+            )
+            for i, text in enumerate(selections)
+        ]
+        colours = [(model, {"color": colour(i), "lw": 5}) for i, model in enumerate(models)]
+        legend(axes, [*colours, *shapes, ("Pareto front", {"color": MUTED, "lw": 1, "ls": "--"})])
+
+    return Chart(name, f"Detection against time, on {side.name}", draw, (4.3, 3.0))
+
+
+def sweeps(side: BackendResults) -> Iterator[Chart]:
+    """A line for each model and selector, over its sizes and on to all features."""
+    described = side.run.facts.selections
+    done = side.done.assign(family=[described[label].family for label in side.done.selection])
+    subsets = done[done.selection != "all"]
+    models, families = list(done.model.unique()), list(subsets.family.unique())
+
+    def draw(measure: str, axes: Axes) -> None:
+        for (model, family), points in subsets.groupby(["model", "family"], sort=False):
+            full = done[(done.model == model) & (done.selection == "all")]
+            line, i = pd.concat([points, full]).sort_values("n_features"), families.index(family)
+            style: dict[str, Any] = {
+                "ls": DASHES[i % len(DASHES)],
+                "marker": MARKERS[(i + 1) % len(MARKERS)],
+            }
+            shade = colour(models.index(model))
+            band = _band(line, measure, side)
+            axes.fill_between(line.n_features, *band, color=shade, alpha=0.12, lw=0)
+            axes.plot(
+                line.n_features,
+                line[measure],
+                color=shade,
+                ms=4,
+                lw=1.3,
+                markevery=list(np.flatnonzero(line.selection != "all")),
+                **style,
+            )
+        for row in done[done.selection == "all"].itertuples():
+            axes.plot(
+                row.n_features,
+                getattr(row, measure),
+                "o",
+                color=colour(models.index(row.model)),
+                mfc=CARD,
+                mew=1.4,
+            )
+        axes.set(xlabel="Features", ylabel=SKILL if measure == "skill" else TIME, xlim=0)
+        if measure == "skill":
+            percent_axis(axes.yaxis)
+            axes.set_ylim(_capped(axes))
+        else:
+            log_axis(axes, "y", duration)
+        shapes = [
+            (
+                family,
+                {
+                    "ls": DASHES[i % len(DASHES)],
+                    "marker": MARKERS[(i + 1) % len(MARKERS)],
+                    "ms": 4,
+                    "lw": 1.2,
+                    "color": INK,
+                },
+            )
+            for i, family in enumerate(families)
+        ]
+        colours = [(model, {"color": colour(i), "lw": 5}) for i, model in enumerate(models)]
+        legend(
+            axes, [*colours, *shapes, ("all", {"marker": "o", "ls": "", "color": INK, "mfc": CARD})]
+        )
+
+    if families:
+        yield Chart(
+            "features-detection",
+            "Detection against features, with 95% bands",
+            partial(draw, "skill"),
+        )
+        yield Chart(
+            "features-time", "Time against features, with 95% bands", partial(draw, "total_s")
+        )
+
+
+def stages(side: BackendResults) -> Chart:
+    done = side.done[:MOST_BARS]
+    places, ticks = _grouped(done.model, done.selection)
+
+    def draw(axes: Axes) -> None:
+        seconds = done[list(_STAGES)].fillna(0)
+        shares, start = seconds.div(seconds.sum(axis=1), axis=0), np.zeros(len(done))
+        for i, stage in enumerate(_STAGES):
+            hatch: dict[str, Any] = (
+                {"hatch": "///", "fc": CARD, "ec": MUTED}
+                if i == 3
+                else {"fc": colour(i), "ec": CARD}
+            )
+            axes.barh(places, shares[stage], 0.78, start, lw=0.5, label=_STAGES[stage], **hatch)
+            start += shares[stage].to_numpy()
+        for place, total in zip(places, seconds.sum(axis=1), strict=True):
+            axes.text(1.02, place, words.seconds(total), va="center", size=8)
+        axes.set(xlim=(0, 1))
+        percent_axis(axes.xaxis)
+        _label_rows(axes, ticks)
+        axes.legend(
+            loc="lower center", bbox_to_anchor=(0.4, 1), ncols=4, columnspacing=1, handlelength=1.2
+        )
+
+    return Chart(
+        "stages",
+        "Each stage's share of the time, selection included",
+        draw,
+        (2.9, 0.18 * len(ticks)),
+    )
+
+
+def speed_ups(gains: pd.DataFrame, reference: str) -> Chart:
+    gains = gains[:MOST_BARS]
+    several = gains.side.nunique() > 1
+    places, ticks = _grouped(
+        gains.model + (" on " + gains.side if several else ""), gains.selection
+    )
+
+    def draw(axes: Axes) -> None:
+        axes.barh(places, gains.backend - 1, 0.7, 1, color=colour(0), label="the backend")
+        axes.barh(
+            places,
+            gains.both - gains.backend,
+            0.42,
+            gains.backend,
+            color=colour(1),
+            label="then fewer features",
+        )
+        for place, row in zip(places, gains.itertuples(), strict=True):
+            axes.annotate(
+                f"{row.both:,.1f}×",
+                (max(row.both, row.backend, 1), place),
+                (4, 0),
+                textcoords="offset points",
+                va="center",
+                size=8,
+            )
+        axes.axvline(1, color=MUTED, lw=0.8)
+        axes.set_xlabel(f"Times faster than {short(reference)} on all features")
+        log_axis(axes, "x", lambda value: f"{value:,g}×")
+        _label_rows(axes, ticks)
+        axes.legend(loc="lower center", bbox_to_anchor=(0.4, 1), ncols=2, handlelength=1.2)
+
+    return Chart("speed-up", "How the two gains combine", draw, (2.9, 0.18 * len(ticks)))
+
+
+def _capped(axes: Axes) -> tuple[float, float]:
+    low, high = axes.get_ylim()
+    spare = max(0, 0.02 - (high - low))
+    return low - spare / 2, min(high + spare / 2, 1 + (high - low + spare) / 30)
+
+
+def _grouped(groups: pd.Series, names: pd.Series) -> tuple[list[int], list[tuple[str, bool]]]:
+    """Each bar's place, and the rows' labels, with a heading above each group."""
+    places, ticks, last = [], list[tuple[str, bool]](), None
+    for group, name in zip(groups, names, strict=True):
+        ticks += [(group, True)] * (group != last) + [(name, False)]
+        places.append(len(ticks) - 1)
+        last = group
+    return places, ticks
+
+
+def _label_rows(axes: Axes, ticks: list[tuple[str, bool]]) -> None:
+    axes.set(yticks=[], ylim=(len(ticks) - 0.4, -0.6))
+    where = axes.get_yaxis_transform()
+    for place, (text, heading) in enumerate(ticks):
+        weight = "bold" if heading else "normal"
+        axes.text(
+            -0.02,
+            place,
+            short(text, 38),
+            ha="right",
+            va="center",
+            size=8,
+            weight=weight,
+            transform=where,
+        )

@@ -1,0 +1,1 @@
+"""Write the report to the terminal, HTML, Markdown and LaTeX."""

@@ -1,0 +1,225 @@
+"""``methods.md``: a paragraph that says what a run did."""
+
+import inspect
+from pathlib import Path
+
+from gpu_ids.candidates import MODEL, SELECTOR, Candidate, Description
+from gpu_ids.candidates.candidate import KNOWN
+from gpu_ids.candidates.specs import parse_one
+from gpu_ids.errors import join_truncated, plural
+from gpu_ids.evaluation.splits import TINY_CLASS
+from gpu_ids.judge.rule import COUNT_RATIO, COUNT_SLACK, TOTAL_RATIO, TOTAL_SLACK, Rule
+from gpu_ids.pipeline.balancing import NEIGHBOURS
+from gpu_ids.report.text import names, words
+from gpu_ids.results.facts import DataFacts, Facts
+from gpu_ids.results.ranking import Ranking
+from gpu_ids.results.run import Run
+from gpu_ids.study_options import BASELINE, BENIGN_FPR
+
+_SCALED = {
+    "log": "took a signed logarithm and were scaled to the training range",
+    "minmax": "were scaled to the training range",
+    "none": "were not scaled",
+}
+_BALANCED = {
+    "under": "The training rows were undersampled at random to even out the classes",
+    "weights": "Each class was weighted inversely to its training rows, after selection; a model "
+    "that takes no weights was given each row that many times",
+    "smote": f"After selection, SMOTE ({NEIGHBOURS} neighbours, imbalanced-learn) raised each "
+    "class of the training rows to the size of the largest",
+}
+
+
+def paragraph(run: Run) -> str:
+    facts = run.facts
+    sentences = [
+        *_data(facts),
+        _task(run),
+        _split(facts),
+        *_training(facts),
+        f"The selections were {_methods(run, SELECTOR)}." if facts.study.select[1:] else "",
+        f"The models were {_methods(run, MODEL)}.",
+        *_judging(facts),
+        _machine(facts),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def ranking_paragraph(ranking: Ranking) -> str:
+    tests = "Friedman's test and then, for each pair," if len(ranking.table) > 2 else "the"
+    return (
+        f"The {len(ranking.table)} methods were ranked on each of {len(ranking.data_sets)} data "
+        f"sets by their mean {names.METRICS[ranking.metric]}, and compared at the 5% level by "
+        f"{tests} two-sided Wilcoxon signed-rank test with Holm's correction. {ranking.conclusion}"
+    )
+
+
+def _flows(data: DataFacts) -> str:
+    whole = sum(file.sampled_from or 0 for file in data.files)
+    drawn = f", a stratified sample of {whole:,}" if whole else ""
+    return (
+        f"{Path(data.name).name} ({plural(data.rows, 'flow')}{drawn}; {data.distinct_rows:,} "
+        f"distinct; {data.attacks / data.rows:.1%} attacks)"
+    )
+
+
+def _data(facts: Facts) -> list[str]:
+    nominal = f", {len(facts.nominal)} of them nominal" if facts.nominal else ""
+    aside = sum(lines.rows for file in facts.files for lines in file.set_aside)
+    return [
+        f"We used {_flows(facts.data)}, with {plural(len(facts.features), 'feature')}{nominal}.",
+        "The flows are synthetic." if facts.synthetic else "",
+        f"These columns were not used: {words.left_out(facts.data.excluded)}."
+        if facts.data.excluded
+        else "",
+        f"Lines that were no usable flows were set aside ({aside:,})." if aside else "",
+    ]
+
+
+def _task(run: Run) -> str:
+    study, benign = run.facts.study, join_truncated(run.facts.data.benign)
+    if not study.multiclass:
+        return f"The task was to tell attacks from benign flows (labelled {benign})."
+    classes = run.details.get("classes") or list(run.facts.data.classes)
+    return (
+        f"The task had {len(classes)} classes ({join_truncated(classes, 12)}); precision, recall "
+        "and F1 are unweighted means over them."
+    )
+
+
+def _split(facts: Facts) -> str:
+    study, repeats, first = facts.study, facts.study.repeats or 1, facts.folds[0]
+    together = "" if study.as_published else ", with identical flows kept on one side"
+    seen = f"{first.test_rows_in_training:,} of which also occur in training"
+    cases = len(facts.folds) // repeats
+    if facts.test:
+        how = f"on {_flows(facts.test)}, {seen}"
+    elif study.split == "time":
+        how = f"on the last {first.test_rows:,} flows by time, {seen}"
+    elif study.split:
+        what = "files" if study.split == "file" else "attack families"
+        how = f"by leaving out each of {cases} {what}"
+    elif study.holdout:
+        how = f"on a stratified {study.holdout:.0%} of the flows{together}"
+    else:
+        how = f"by stratified {study.folds}-fold cross-validation{together}"
+    again = f", {repeats} times with different seeds" if repeats > 1 else ""
+    return f"Every method was tested {how}{again} (base seed {study.seed})."
+
+
+def _training(facts: Facts) -> list[str]:
+    study = facts.study
+    source = "all the rows, as the paper did" if study.as_published else "the training rows alone"
+    has_attacks, small = facts.data.attacks > 0, ""
+    if study.multiclass and study.balancing:
+        small = f", with a class under {TINY_CLASS} rows " + (
+            "left whole" if study.balancing == "under" else f"counted as {TINY_CLASS}"
+        )
+    dropped = "constant and duplicated columns were dropped, and " if has_attacks else ""
+    return [
+        f"Cleaning, scaling and selection were learned from {source}: {dropped}missing or infinite "
+        "values took the median or, where that would hide them, a value below the column's range.",
+        f"For models that measure distances or follow gradients, numbers {_SCALED[study.scaling]}, "
+        "and nominal features were one-hot encoded; trees saw the values as they were.",
+        f"{_BALANCED[study.balancing]}{small}; test rows were never resampled."
+        if study.balancing
+        else "",
+        "Models were fitted to benign flows alone, and each one's threshold was set on benign "
+        f"training flows that were held out, for a false-positive rate of at most "
+        f"{words.rate(study.max_fpr or BENIGN_FPR)} with 95% confidence."
+        + (" Selectors that use labels saw the training attacks." if has_attacks else "")
+        if study.benign_only
+        else "",
+    ]
+
+
+def _methods(run: Run, role: str) -> str:
+    facts, rows = run.facts, run.results[run.results.status == "ok"]
+    described = facts.models if role == MODEL else facts.selections
+    key, column = (
+        ("model", "implementation") if role == MODEL else ("selection", "select_implementation")
+    )
+    said = [
+        f"{_method(label, each, role)}, run by {' and '.join(ran)}"
+        for label, each in described.items()
+        if label != BASELINE and len(ran := rows[column][rows[key] == label].dropna().unique())
+    ]
+    return "; ".join(said) or "without a result"
+
+
+def _method(label: str, described: Description, role: str) -> str:
+    if not described.is_ours:
+        return names.readable(label, described, role)
+    spelt_out = _spelt_out(parse_one(str(described.spec), role, may_import=False))
+    return spelt_out if label == described.spec else f"{label}, which is {spelt_out}"
+
+
+def _spelt_out(candidate: Candidate) -> str:
+    """With every option, given or not."""
+    steps = []
+    for step in candidate.steps:
+        kind = KNOWN[candidate.role][step.name]
+        usual = inspect.signature(kind).parameters
+        options = {key: usual[key].default for key in kind.options} | step.options
+        inner, listed = options.pop("estimator", None), options.pop("names", ())
+        shown = [*listed, *(f"{k} = {v}" for k, v in options.items() if v is not None)]
+        name = names.plain_name(step.name, candidate.role)
+        name += f" ({', '.join(shown)})" if shown else ""
+        steps.append(f"{name} around {_spelt_out(inner)}" if inner else name)
+    return ", then ".join(steps)
+
+
+def _judging(facts: Facts) -> list[str]:
+    study, search = facts.study, facts.search
+    if not study.select[1:]:
+        return []
+    margin = f"less than {words.points(study.margin)} of recall"
+    rule = (
+        f"it lost {margin} {words.judged_at(study)}, with one-sided 95% confidence"
+        if facts.most_rounds
+        else f"it lost {margin} and added less than {study.fpr_margin * 100:g} points of false "
+        "positives, by 95% intervals"
+    )
+    if Rule.of(study).compares_counts:
+        rule += (
+            f"; if its false alarms and its misses were each at most {COUNT_RATIO:g} times those "
+            f"of all features plus {COUNT_SLACK}, and together at most {TOTAL_RATIO:g} times plus "
+            f"{TOTAL_SLACK}"
+        )
+    if facts.training_benign is not None:  # an older run made no such test
+        rule += (
+            f"; and if no attack class lost more than {Rule.of(study).class_margin * 100:g} points "
+            "of recall plus one flow. One that passed only the first test was called close"
+        )
+    reference = ""
+    if study.against:
+        name = names.readable(study.against, facts.selections[study.against], SELECTOR)
+        reference = f", and likewise with “{name}”"
+    return [
+        f"Each selection was compared with all features on the same splits{reference}, and was "
+        f"called as good if {rule}.",
+        f"Among those, the cheapest by the costs in {Path(study.costs).name} was sought."
+        if study.costs
+        else "",
+        f"A comparison left open got up to {facts.most_rounds} rounds of the splits; the means are "
+        "those of the first."
+        if (facts.most_rounds or 1) > 1
+        else "",
+        f"Under {search.model}, subsets of {join_truncated(map(str, search.sizes), 20)} features "
+        "from a stepwise ranking were then tested in that order."
+        if search and search.sizes
+        else "",
+    ]
+
+
+def _machine(facts: Facts) -> str:
+    devices = [name for name in dict.fromkeys(facts.hardware.devices.values()) if name != "cpu"]
+    versions = (
+        f"{package} {facts.versions[package]}"
+        for package in ("gpu-ids", "python", "scikit-learn", "numba")
+        if package in facts.versions
+    )
+    return (
+        f"Times exclude compilation, and were taken on {plural(facts.threads, 'thread')} of "
+        f"{' and '.join([facts.hardware.cpu, *devices])}, with {', '.join(versions)}."
+    )

@@ -1,0 +1,1 @@
+"""One description of each table and section, whatever the format of the output."""

@@ -1,0 +1,81 @@
+"""A ranking across data sets, on the page: its diagram, its tests and its tables."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from gpu_ids.report.charts.canvas import INK, MUTED, Chart, colour, short
+from gpu_ids.report.text import words
+from gpu_ids.report.view import paper_tables, tables
+from gpu_ids.report.view.sections import Section
+from gpu_ids.results.ranking import Ranking
+from gpu_ids.results.run import Run
+
+MOST_DRAWN = 40
+
+
+def section(ranking: Ranking, runs: Sequence[Run]) -> Section:
+    return Section(
+        "ranking",
+        "One ranking across the data sets",
+        words.ranking_results(ranking),
+        [diagram(ranking, runs)],
+        list(paper_tables.ranked(ranking, runs)),
+        [tables.as_it_is("pairwise", ranking.pairs)],
+    )
+
+
+def cliques(ranking: Ranking) -> list[tuple[int, int]]:
+    """The longest runs of methods, by their first and last places, in which no two differ."""
+    count = len(ranking.table)
+    differs = np.zeros((count, count), bool)
+    differs[np.triu_indices(count, 1)] = ranking.pairs.differs
+    found: list[tuple[int, int]] = []
+    for first in range(count):
+        last = max(
+            j for j in range(first, count) if not differs[first : j + 1, first : j + 1].any()
+        )
+        if last > max(first, found[-1][1] if found else 0):
+            found.append((first, last))
+    return found
+
+
+def diagram(ranking: Ranking, runs: Sequence[Run]) -> Chart:
+    """Demšar's, with the best on the left."""
+    table, count = ranking.table[:MOST_DRAWN], len(ranking.table)
+    ranks, half = table.mean_rank.to_numpy(), math.ceil(len(table) / 2)
+    bars = [(a, min(b, len(table) - 1)) for a, b in cliques(ranking) if a < len(table) - 1]
+    top, end = 0.6 + 0.45 * len(bars), max(count, 1 + ranking.critical_difference)
+    pairs = [paper_tables.method_names(runs, r.model, r.selection) for r in table.itertuples()]
+    labels = [", ".join(pair if table.model.nunique() > 1 else pair[1:]) for pair in pairs]
+
+    def draw(axes: Axes) -> None:
+        for place, (rank, label) in enumerate(zip(ranks, labels, strict=True)):
+            is_left = place < half
+            depth = top + (place if is_left else len(ranks) - 1 - place)
+            edge = 1 - 0.03 * end if is_left else end * 1.03
+            axes.plot([rank, rank, edge], [0, depth, depth], color=MUTED, lw=0.8, clip_on=False)
+            text, side = f" {short(label, 52)} ({rank:.2f}) ", "right" if is_left else "left"
+            axes.text(edge, depth, text, ha=side, va="center", size=8)
+        for level, (first, last) in enumerate(bars, 1):
+            ends = ranks[first] - 0.01 * end, ranks[last] + 0.01 * end
+            axes.plot(ends, [0.45 * level] * 2, color=colour(0), lw=3, clip_on=False)
+        ruler = 1, 1 + ranking.critical_difference
+        axes.plot(ruler, [-2] * 2, color=INK, lw=1, marker="|", clip_on=False)
+        axes.text(
+            sum(ruler) / 2, -2.3, f"CD = {ranking.critical_difference:.2f}", ha="center", size=8
+        )
+        axes.set(xlim=(1, end), ylim=(top + half - 0.5, 0), yticks=[])
+        axes.set_xticks(range(1, count + 1, math.ceil(count / 10)))
+        axes.xaxis.tick_top()
+        axes.spines[["left", "bottom"]].set_visible(False)
+        axes.spines["top"].set_visible(True)
+        axes.grid(False)
+
+    caption = (
+        "Mean ranks. A bar joins methods that the Holm-corrected tests do not tell apart; CD is "
+        "Nemenyi's critical difference"
+    )
+    return Chart("critical-difference", caption, draw, (2.6, 0.18 * (top + half)))
