@@ -74,10 +74,10 @@ def same_preparation(X: np.ndarray, y: np.ndarray, classes: int, device: Device)
 
 
 def same_sums(X: np.ndarray, y: np.ndarray, classes: int, device: Device) -> bool:
-    from gpu_ids.kernels.cuda.nearest import Points
+    from gpu_ids.kernels.cuda.nearest import CudaPoints
 
     rng, k = np.random.default_rng(0), 70 if classes > 8 else 9 if X.shape[1] > 5 else classes
-    ours, theirs = Points(device.place(X), device), nearest.Points(X)
+    ours, theirs = CudaPoints(device.place(X), device), nearest.Points(X)
     return all(
         np.array_equal(device.to_host(found), expected)
         for centres in X[rng.integers(len(X), size=(2, k))] + rng.integers(3, size=(2, k, 1))
@@ -89,11 +89,11 @@ def same_sums(X: np.ndarray, y: np.ndarray, classes: int, device: Device) -> boo
 
 
 def same_neighbours(X: np.ndarray, y: np.ndarray, classes: int, device: Device) -> bool:
-    from gpu_ids.kernels.cuda.knn import NeighbourIndex
+    from gpu_ids.kernels.cuda.knn import CudaNeighbourIndex
 
     # The last query is so far away that, in float32, all rows tie.
     k, queries = min(4, len(X)), np.vstack([X[:45] * np.float32(0.7), X[:1] + np.float32(1e12)])
-    ours = NeighbourIndex(device.place(X), k, device).query(device.place(queries))
+    ours = CudaNeighbourIndex(device.place(X), k, device).query(device.place(queries))
     return np.array_equal(ours, knn.NeighbourIndex(X, k).query(queries))
 
 

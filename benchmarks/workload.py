@@ -10,6 +10,7 @@ from gpu_ids.backends import Backend
 from gpu_ids.datasets.synthetic import INFORMATIVE, REDUNDANT, synthetic_flows
 from gpu_ids.device import Device
 from gpu_ids.pipeline.cleaning import clean
+from gpu_ids.pipeline.detector import encode_on
 from gpu_ids.pipeline.encoding import Encoding
 from gpu_ids.pipeline.resident import table_on
 from gpu_ids.pipeline.table import Table, build_table
@@ -53,14 +54,14 @@ class Workload:
         """One stage as a study calls it, with the table in place. A model fits and predicts."""
         device, kept = backend.device(), kept or self.useful
         table, nominal = table_on(device, self.table), self.table.nominal[kept]
-        columns, encode = [self.cleaning.columns[j] for j in kept], backend.stage("encode").run
+        columns = [self.cleaning.columns[j] for j in kept]
         if stage == "clean":
             every, flags = range(len(self.table.names)), self.table.nominal.tolist()
             learn = backend.stage(stage).run
             return lambda: learn(device.place(table.take(self.train, every)), flags), device
         if stage == "encode":
             encoding = Encoding(columns, "log", one_hot=True)
-            return lambda: encode(table.to_encode(self.train, kept), encoding), device
+            return lambda: encode_on(device, table.to_encode(self.train, kept), encoding), device
         if stage in SELECTORS:
             selector = backend.selector(SELECTORS[stage], k=1)
             X, names = table.filled(self.train, kept, columns), [self.table.names[j] for j in kept]
@@ -69,7 +70,7 @@ class Workload:
             return lambda: selector.fit_prepared(training).scores_, device
         model = backend.model(MODELS[stage])
         X, new = (
-            encode(table.to_encode(rows, kept), model.encoding(columns, "log"))
+            encode_on(device, table.to_encode(rows, kept), model.encoding(columns, "log"))
             for rows in (self.train, self.test)
         )
         return lambda: model.fit_prepared(X, self.y, 2, nominal).predict_prepared(new), device

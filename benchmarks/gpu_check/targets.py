@@ -28,14 +28,14 @@ def figure(rows: int, ours: float, baseline: float, agree: bool, **more: Any) ->
 
 def kmeans(settings: Settings) -> Figures:
     """An iteration with 8 clusters, of ten, against reading the rows once at copy bandwidth."""
-    from gpu_ids.kernels.cuda.nearest import Points
+    from gpu_ids.kernels.cuda.nearest import CudaPoints
 
     device, xp, (few, _) = card(), card().xp, scaled(settings.rows(250_000))
     rows = min(settings.rows(10_000_000), device.memory // (5 * 4 * few.shape[1]))
     columns = xp.take(device.to_device(few.T), xp.arange(rows) % len(few), axis=1)
     # Tiny differences make every row distinct, or the copies would be skipped.
     columns[0] += (xp.arange(rows) // len(few) * 1e-5).astype(np.float32)
-    points, start = Points(columns.T, device), device.to_device(few[:8].astype(float))
+    points, start = CudaPoints(columns.T, device), device.to_device(few[:8].astype(float))
 
     def iterate() -> int:
         centres = start
@@ -73,7 +73,7 @@ def knn(settings: Settings) -> Figures:
     import torch
 
     from gpu_ids.kernels.cpu import knn as on_host
-    from gpu_ids.kernels.cuda.knn import NeighbourIndex
+    from gpu_ids.kernels.cuda.knn import CudaNeighbourIndex
 
     device, rows = card(), settings.rows(1_000_000)
     X, queries = np.split(scaled(rows + rows // 10)[0], [rows])
@@ -85,7 +85,7 @@ def knn(settings: Settings) -> Figures:
         return torch.cat(nearest).cpu().numpy()
 
     found, ours = timed(
-        lambda: NeighbourIndex(device.place(X), 5, device).query(device.place(queries)), device
+        lambda: CudaNeighbourIndex(device.place(X), 5, device).query(device.place(queries)), device
     )
     _, baseline = timed(with_torch, device)
     exact = np.array_equal(found[:2000], on_host.NeighbourIndex(X, 5).query(queries[:2000]))

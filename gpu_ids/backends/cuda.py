@@ -14,15 +14,13 @@ from gpu_ids.kernels.cpu.tree import Tree
 from gpu_ids.kernels.subsets import BinnedSample, SubsetForests
 from gpu_ids.models.base import Model
 from gpu_ids.models.cluster_vote import ClusterVote
-from gpu_ids.models.clustering import Points
+from gpu_ids.models.clustering import AssignableRows
 from gpu_ids.models.forest import HistogramForest
 from gpu_ids.models.kmeans import KernelKMeans
 from gpu_ids.models.knn import BoxTreeKNN
 from gpu_ids.models.som import KernelSOM
 from gpu_ids.models.xgboost import XGBoost
 from gpu_ids.pipeline.cleaning import Cleaning, clean
-from gpu_ids.pipeline.encoding import Encoding
-from gpu_ids.pipeline.resident import encode_on_card
 
 
 class OnCard:
@@ -35,18 +33,18 @@ class OnCard:
         return card()
 
 
-class _CudaPoints(OnCard):
-    def _points(self, X: Array) -> Points:
+class _CudaClustering(OnCard):
+    def _points(self, X: Array) -> AssignableRows:
         from gpu_ids.kernels.cuda import nearest
 
-        return nearest.Points(X, self.device())
+        return nearest.CudaPoints(X, self.device())
 
 
-class CudaKMeans(_CudaPoints, KernelKMeans):
+class CudaKMeans(_CudaClustering, KernelKMeans):
     label = "Numba CUDA k-means"
 
 
-class CudaSOM(_CudaPoints, KernelSOM):
+class CudaSOM(_CudaClustering, KernelSOM):
     label = "Numba CUDA batch SOM"
 
 
@@ -102,9 +100,9 @@ class CudaKNN(OnCard, BoxTreeKNN):
     label = "Numba CUDA tiled KNN"
 
     def _index(self, X: Array, y: np.ndarray) -> None:
-        from gpu_ids.kernels.cuda.knn import NeighbourIndex
+        from gpu_ids.kernels.cuda.knn import CudaNeighbourIndex
 
-        self.index_, self.rows_, self.labels_ = NeighbourIndex(X, self.k_, card()), X, y
+        self.index_, self.rows_, self.labels_ = CudaNeighbourIndex(X, self.k_, card()), X, y
         self.labels_on_card_ = card().to_device(y.astype(np.min_scalar_type(len(self.present_))))
 
     def _votes(self, X: Array) -> np.ndarray:
@@ -113,10 +111,6 @@ class CudaKNN(OnCard, BoxTreeKNN):
 
 def clean_on_card(X: Array, nominal: Sequence[bool]) -> Cleaning:
     return clean(X, nominal, card())
-
-
-def encode(X: Array, encoding: Encoding) -> Array:
-    return encode_on_card(X, encoding, card())
 
 
 def subset_forests(

@@ -1,7 +1,7 @@
 """Check each of a backend's own stages against the reference, on synthetic flows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from importlib.util import find_spec
 from typing import Any
@@ -14,13 +14,16 @@ from gpu_ids.backends.tables import BACKENDS
 from gpu_ids.data.dataset import Choices
 from gpu_ids.data.loading.load import read_frame
 from gpu_ids.datasets.synthetic import synthetic_flows
+from gpu_ids.device import HOST
 from gpu_ids.errors import describe
 from gpu_ids.kernels.cpu.binning import bin_columns
 from gpu_ids.kernels.subsets import BinnedSample
 from gpu_ids.models import MODELS
 from gpu_ids.models.clustering import Clustering
 from gpu_ids.pipeline.cleaning import Cleaning
+from gpu_ids.pipeline.detector import encode_on
 from gpu_ids.pipeline.encoding import Encoding
+from gpu_ids.pipeline.resident import table_on
 from gpu_ids.pipeline.table import build_table
 from gpu_ids.selection.base import Training
 from gpu_ids.selection.forest import as_float32
@@ -46,7 +49,10 @@ def check_backend(backend: Backend, rows: int = 4000) -> Iterator[Check]:
     """A check for each stage whose libraries are installed. One that raises has failed."""
     # The simulator runs kernels as Python, so it gets very little to do.
     bench = _Bench(rows, backend.device().simulated)
-    for name, stage in backend.stages.items():
+    labels = {name: stage.label for name, stage in backend.stages.items()}
+    if "clean" in labels:  # a backend that keeps the table on its device also encodes it there
+        labels["encode"] = "NumPy" if backend is _REFERENCE else "Numba CUDA"
+    for name, label in labels.items():
         if name in MODELS and not all(map(find_spec, MODELS[name].requires)):
             continue
         check = (
@@ -57,7 +63,7 @@ def check_backend(backend: Backend, rows: int = 4000) -> Iterator[Check]:
             passed, detail = gap <= most, f"{what} {gap:.3g} (at most {most:g})"
         except Exception as error:
             passed, detail = False, describe(error)
-        yield Check(name, stage.label, bool(passed), detail)
+        yield Check(name, label, bool(passed), detail)
 
 
 _Gap = tuple[str, float, float]
@@ -82,8 +88,12 @@ class _Bench:
         return "columns that differ:", (~same).sum(), 0
 
     def encode(self, backend: Backend) -> _Gap:
-        ours, theirs = (self._encode(b, self.raw, "log") for b in (backend, _REFERENCE))
-        return "largest difference", np.abs(ours - theirs).max(), 1e-6
+        """Encode as a study does: by row numbers, from the table on the backend's device."""
+        device = backend.device()
+        table = replace(self.table, columns=list(self.raw.T))
+        rows = table_on(device, table).to_encode(np.arange(len(self.raw)), range(len(self.nominal)))
+        ours = device.to_host(encode_on(device, rows, self._encoding("log")))
+        return "largest difference", np.abs(ours - self._encoded("log")).max(), 1e-6
 
     def mdl(self, backend: Backend) -> _Gap:
         return self._scores("info-gain", backend)
@@ -104,7 +114,7 @@ class _Bench:
 
     def lasso_path(self, backend: Backend) -> _Gap:
         """Columns that repeat each other may share their weight in any way, so fits count."""
-        X = self._encode(_REFERENCE, self.raw, "log").astype(np.float64)
+        X = self._encoded("log").astype(np.float64)
         X, target = X - X.mean(axis=0), self.y - self.y.mean()
         penalties = np.abs(target @ X).max() / len(X) * np.array([0.5, 0.1])
         ours, theirs = (
@@ -131,7 +141,7 @@ class _Bench:
 
     def model(self, name: str, backend: Backend) -> _Gap:
         options = (_SAME_START | (_SMALL if self.tiny else {})).get(name, {})
-        X = self._encode(_REFERENCE, self.raw, "log" if MODELS[name].uses_distances else None)
+        X = self._encoded("log" if MODELS[name].uses_distances else None)
         half = len(X) // 2
         fitted = [
             b.model(name, **options).fit(X[:half], self.y[:half]) for b in (backend, _REFERENCE)
@@ -165,9 +175,8 @@ class _Bench:
         X = stage.device().place(self.raw.copy(order="F"))
         return stage.run(X, self.nominal.tolist()), stage.device().to_host(X)
 
-    def _encode(self, backend: Backend, raw: np.ndarray, scaling: str | None) -> np.ndarray:
-        stage, encoding = (
-            backend.stage("encode"),
-            Encoding(self._learned[0].columns, scaling, bool(scaling)),
-        )
-        return stage.device().to_host(stage.run(raw, encoding))
+    def _encoding(self, scaling: str | None) -> Encoding:
+        return Encoding(self._learned[0].columns, scaling, one_hot=bool(scaling))
+
+    def _encoded(self, scaling: str | None) -> np.ndarray:
+        return encode_on(HOST, self.raw, self._encoding(scaling))

@@ -18,11 +18,9 @@ from gpu_ids.models.logistic import KernelLogistic
 from gpu_ids.models.naive_bayes import KernelNaiveBayes
 from gpu_ids.models.som import KernelSOM
 from gpu_ids.models.stacking import KernelStacking
-from gpu_ids.models.svm import KernelSVM
 from gpu_ids.models.trees import HistogramTree
 from gpu_ids.options import TEXT
 from gpu_ids.pipeline.cleaning import clean
-from gpu_ids.pipeline.encoding import encode_with_numpy
 from gpu_ids.study_options import Study
 
 SKLEARN = Backend(
@@ -30,7 +28,6 @@ SKLEARN = Backend(
     "scikit-learn, or NumPy where it has no such method: the reference",
     {
         "clean": Stage("NumPy", clean),
-        "encode": Stage("NumPy", encode_with_numpy),
         "mdl": Stage("NumPy MDL", reference.mdl_intervals),
         "bins": Stage("NumPy bins", reference.even_intervals),
         "lasso-path": Stage("scikit-learn lasso_path", reference.lasso_weights),
@@ -54,7 +51,6 @@ CPU = Backend(
         "som": Stage.of(KernelSOM),
         "decision-tree": Stage.of(HistogramTree),
         "logistic": Stage.of(KernelLogistic),
-        "svm": Stage.of(KernelSVM),
         "naive-bayes": Stage.of(KernelNaiveBayes),
         "cluster-vote": Stage.of(KernelClusterVote),
         "stacking": Stage.of(KernelStacking),
@@ -66,7 +62,6 @@ CUDA = Backend(
     "CuPy and our Numba CUDA kernels",
     {
         "clean": Stage("CuPy", cuda.clean_on_card, card),
-        "encode": Stage("Numba CUDA", cuda.encode, card),
         "mdl": Stage("Numba CUDA MDL", cuda.mdl_intervals, card),
         "bins": Stage("Numba CUDA bins", cuda.even_intervals, card),
         "random-forest": Stage.of(cuda.CudaForest),

@@ -19,7 +19,7 @@ from gpu_ids.kernels.subsets import SubsetForests, Subsets
 from gpu_ids.threads import in_parallel, limit_blas, spans
 
 
-class Points:
+class NumpyPoints:
     """(n, d) float32 rows, assigned to centres by matrix products."""
 
     def __init__(self, X: np.ndarray) -> None:

@@ -11,6 +11,7 @@ from gpu_ids.kernels.cpu.stumps import add_by_code
 from gpu_ids.kernels.reference import total_entropy
 from gpu_ids.models.base import Model
 from gpu_ids.options import whole
+from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.threads import in_parallel, transposed
 
 LARGEST_TARGET = 3.0
@@ -58,16 +59,15 @@ def _distinct(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return values, codes.astype(np.uint32)
 
 
+@estimator_fields
 class _Boosted(Model):
     """Fitted, stump i tests ``columns_[i]`` against ``values_[i]``, and adds to the classes'
     scores ``outputs_[i, 0]`` if a row passes, else ``outputs_[i, 1]``."""
 
-    options = {"rounds": whole(10_000)}
-    stored = ("columns_", "values_", "outputs_")
+    rounds: int = option(10, whole(10_000))
+    categorical_features: Any = None
 
-    def __init__(self, rounds: int = 10, categorical_features: Any = None) -> None:
-        self.rounds = rounds
-        self.categorical_features = categorical_features
+    stored = ("columns_", "values_", "outputs_")
 
     def _keep(self, stumps: list[_Stump]) -> None:
         self.columns_, self.values_, self.outputs_ = map(np.array, zip(*stumps, strict=True))

@@ -1,6 +1,6 @@
 """A vote of two clusterings, as WEKA's Vote over ClassificationViaClustering."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -10,8 +10,10 @@ from gpu_ids.models.base import Model
 from gpu_ids.models.kmeans import KernelKMeans, KMeans
 from gpu_ids.models.som import SOM, KernelSOM
 from gpu_ids.options import GRID, one_of, whole
+from gpu_ids.pipeline.estimator import estimator_fields, option
 
 
+@estimator_fields
 class ClusterVote(Model):
     """Two clusterings vote, each with one cluster for each class.
 
@@ -19,37 +21,20 @@ class ClusterVote(Model):
     On a tie the first class wins, so an alarm needs both voters, or one and an abstention.
     """
 
+    first: str = option("som", one_of("som", "kmeans"))
+    second: str = option("kmeans", one_of("som", "kmeans"))
+    clusters: int | None = option(None, whole(10_000))
+    grid: str = option("2x2", GRID)
+    epochs: int = option(10, whole(100_000))
+    categorical_features: Any = None
+    random_state: Any = 0
+
     label = "scikit-learn KMeans and NumPy batch SOM"
-    options = {
-        "first": one_of("som", "kmeans"),
-        "second": one_of("som", "kmeans"),
-        "clusters": whole(10_000),
-        "grid": GRID,
-        "epochs": whole(100_000),
-    }
     uses_distances = True
     sensitive_to_init = True
     stored = ("members_",)
-    kmeans: type[KMeans] = KMeans
-    som: type[SOM] = SOM
-
-    def __init__(
-        self,
-        first: str = "som",
-        second: str = "kmeans",
-        clusters: int | None = None,
-        grid: str = "2x2",
-        epochs: int = 10,
-        categorical_features: Any = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.first = first
-        self.second = second
-        self.clusters = clusters
-        self.grid = grid
-        self.epochs = epochs
-        self.categorical_features = categorical_features
-        self.random_state = random_state
+    kmeans: ClassVar[type[KMeans]] = KMeans
+    som: ClassVar[type[SOM]] = SOM
 
     def _fit(self, X: Array, y: np.ndarray, classes: int) -> None:
         seed = self._seed()

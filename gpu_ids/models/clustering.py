@@ -11,7 +11,7 @@ from gpu_ids.models.base import class_counts
 from gpu_ids.models.novelty import NoveltyModel
 
 
-class Points(Protocol):
+class AssignableRows(Protocol):
     """Rows that can be assigned to centres. Answers are on the backend's device."""
 
     def nearest(self, centres: Array) -> tuple[Array, Array]: ...
@@ -30,8 +30,8 @@ class Clustering(NoveltyModel):
     bytes_a_value = 8
     stored = ("cluster_centers_", "cluster_shares_")
 
-    def _points(self, X: Array) -> Points:
-        return reference.Points(X)
+    def _points(self, X: Array) -> AssignableRows:
+        return reference.NumpyPoints(X)
 
     def _cluster(self, X: Array) -> tuple[Array, Array]:
         """The centres, and each row's cluster, on ``device()``."""

@@ -12,10 +12,11 @@ from sklearn.utils.validation import has_fit_parameter
 from gpu_ids.device import Array
 from gpu_ids.models.base import Model
 from gpu_ids.models.novelty import NoveltyModel
-from gpu_ids.pipeline.estimator import Estimator
+from gpu_ids.pipeline.estimator import Estimator, estimator_fields
 from gpu_ids.threads import thread_count
 
 
+@estimator_fields
 class WithCodes(BaseEstimator):
     """Have a study give an estimator of yours unscaled values, and nominal columns as codes.
 
@@ -37,8 +38,7 @@ class WithCodes(BaseEstimator):
     ['tree']
     """
 
-    def __init__(self, estimator: Any) -> None:
-        self.estimator = estimator
+    estimator: Any
 
 
 def unwrapped(estimator: Any) -> Any:
@@ -62,15 +62,13 @@ def study_threads() -> AbstractContextManager[Any]:
     return joblib.parallel_config("threading", n_jobs=thread_count())
 
 
+@estimator_fields
 class Foreign(Estimator):
     """What the adapters of a user's model and of a user's selector share."""
 
-    def __init__(
-        self, estimator: Any, categorical_features: Any = None, random_state: Any = 0
-    ) -> None:
-        self.estimator = estimator
-        self.categorical_features = categorical_features
-        self.random_state = random_state
+    estimator: Any
+    categorical_features: Any = None
+    random_state: Any = 0
 
     @property
     def label(self) -> str:

@@ -10,27 +10,21 @@ from gpu_ids.kernels.cpu.branches import Branches, from_cart
 from gpu_ids.kernels.cpu.voting import FEW_ROWS, Voter
 from gpu_ids.models.base import Model
 from gpu_ids.options import whole
+from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.threads import thread_count
 
 LEAF_PRIOR = 1 / 16
 """To break ties, every leaf is taken to hold this fraction of a benign row besides its own."""
 
 
+@estimator_fields
 class _Forest(Model):
-    bytes_a_value = 7
-    options = {"trees": whole(100_000), "depth": whole()}
+    trees: int = option(100, whole(100_000))
+    depth: int | None = option(None, whole())
+    categorical_features: Any = None
+    random_state: Any = 0
 
-    def __init__(
-        self,
-        trees: int = 100,
-        depth: int | None = None,
-        categorical_features: Any = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.trees = trees
-        self.depth = depth
-        self.categorical_features = categorical_features
-        self.random_state = random_state
+    bytes_a_value = 7
 
     @property
     def _leaf_prior(self) -> float:

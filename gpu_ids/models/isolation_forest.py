@@ -11,8 +11,10 @@ from gpu_ids.kernels.cpu.branches import from_cart
 from gpu_ids.kernels.cpu.voting import Voter
 from gpu_ids.models.novelty import NoveltyModel
 from gpu_ids.options import ROWS, whole
+from gpu_ids.pipeline.estimator import estimator_fields, option
 
 
+@estimator_fields
 class IsolationForest(NoveltyModel):
     """Flags flows that random cuts isolate quickly. It always learns from benign rows alone.
 
@@ -20,23 +22,15 @@ class IsolationForest(NoveltyModel):
     that of an ordinary row.
     """
 
+    trees: int = option(100, whole(100_000))
+    sample: int = option(256, ROWS)
+    categorical_features: Any = None
+    random_state: Any = 0
+
     label = "scikit-learn IsolationForest"
-    options = {"trees": whole(100_000), "sample": ROWS}
     uses_distances = True
     ignores_attacks = True
     stored = ("forest_",)
-
-    def __init__(
-        self,
-        trees: int = 100,
-        sample: int = 256,
-        categorical_features: Any = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.trees = trees
-        self.sample = sample
-        self.categorical_features = categorical_features
-        self.random_state = random_state
 
     def _fit_benign(self, X: Array) -> None:
         rows, self.forest_ = min(self.sample, len(X)), []

@@ -9,34 +9,27 @@ from gpu_ids.device import Array
 from gpu_ids.errors import clamp
 from gpu_ids.kernels.cpu import nearest
 from gpu_ids.kernels.cpu.seeding import kmeans_plus_plus
-from gpu_ids.models.clustering import Clustering, Points
+from gpu_ids.models.clustering import AssignableRows, Clustering
 from gpu_ids.options import NOT_NEGATIVE, whole
+from gpu_ids.pipeline.estimator import estimator_fields, option
 
 SEEDING_ROWS = 4096
 
 
+@estimator_fields
 class KMeans(Clustering):
     """Scores a flow by the attacks in its k-means cluster. k-means++, one start.
 
     It stops once the centres' squared moves add up to at most ``tol`` × the mean variance.
     """
 
-    label = "scikit-learn KMeans"
-    options = {"clusters": whole(10_000), "iterations": whole(), "tol": NOT_NEGATIVE}
+    clusters: int = option(32, whole(10_000))
+    iterations: int = option(100, whole())
+    tol: float = option(1e-4, NOT_NEGATIVE)
+    categorical_features: Any = None
+    random_state: Any = 0
 
-    def __init__(
-        self,
-        clusters: int = 32,
-        iterations: int = 100,
-        tol: float = 1e-4,
-        categorical_features: Any = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.clusters = clusters
-        self.iterations = iterations
-        self.tol = tol
-        self.categorical_features = categorical_features
-        self.random_state = random_state
+    label = "scikit-learn KMeans"
 
     def _cluster(self, X: Array) -> tuple[np.ndarray, np.ndarray]:
         return self._lloyd(X, clamp("clusters", self.clusters, len(X), "training row"))
@@ -54,7 +47,7 @@ class KernelKMeans(KMeans):
 
     label = "Numba k-means"
 
-    def _points(self, X: Array) -> Points:
+    def _points(self, X: Array) -> AssignableRows:
         return nearest.Points(X)
 
     def _lloyd(self, X: Array, k: int) -> tuple[Array, Array]:
@@ -79,7 +72,7 @@ class KernelKMeans(KMeans):
         return centres, points.labels(centres)
 
     def _start(
-        self, X: Array, points: Points, few: np.ndarray, k: int, rng: np.random.Generator
+        self, X: Array, points: AssignableRows, few: np.ndarray, k: int, rng: np.random.Generator
     ) -> np.ndarray:
         """k-means++ on a weighted sample that stands for all the rows.
 

@@ -10,20 +10,20 @@ from gpu_ids.kernels.cpu.knn import NeighbourIndex
 from gpu_ids.models.base import class_counts
 from gpu_ids.models.novelty import NoveltyModel
 from gpu_ids.options import whole
+from gpu_ids.pipeline.estimator import estimator_fields, option
 
 
+@estimator_fields
 class KNN(NoveltyModel):
     """A vote of the k nearest training rows, by exact Euclidean distance."""
 
+    k: int = option(5, whole())
+    categorical_features: Any = None
+
     label = "scikit-learn KNeighborsClassifier (brute)"
-    options = {"k": whole()}
     uses_distances = True
     takes_float64 = True
     takes_weights = True
-
-    def __init__(self, k: int = 5, categorical_features: Any = None) -> None:
-        self.k = k
-        self.categorical_features = categorical_features
 
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
         self.k_ = clamp("k", self.k, len(X), "training row")

@@ -6,29 +6,23 @@ import numpy as np
 
 from gpu_ids.models.base import Model, from_boosted
 from gpu_ids.options import POSITIVE, whole
+from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.threads import boosting_threads
 
 
+@estimator_fields
 class LightGBM(Model):
     """LightGBM's boosted trees, with its own defaults and an L2 penalty of 1."""
 
+    trees: int = option(100, whole(100_000))
+    leaves: int = option(31, whole(131_072, least=2))
+    rate: float = option(0.1, POSITIVE)
+    categorical_features: Any = None
+
     label = "LightGBM"
-    options = {"trees": whole(100_000), "leaves": whole(131_072, least=2), "rate": POSITIVE}
     requires = ("lightgbm",)
     takes_weights = True
     stored = ("trees_",)
-
-    def __init__(
-        self,
-        trees: int = 100,
-        leaves: int = 31,
-        rate: float = 0.1,
-        categorical_features: Any = None,
-    ) -> None:
-        self.trees = trees
-        self.leaves = leaves
-        self.rate = rate
-        self.categorical_features = categorical_features
 
     @property
     def trees_(self) -> str:

@@ -13,25 +13,23 @@ from gpu_ids.errors import AdjustedWarning
 from gpu_ids.kernels.cpu.logistic import loss_and_gradient
 from gpu_ids.models.base import Model
 from gpu_ids.options import POSITIVE, whole
+from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.threads import limit_blas
 
 
+@estimator_fields
 class Logistic(Model):
     """Logistic regression with an L2 penalty, by L-BFGS."""
 
+    c: float = option(1.0, POSITIVE)
+    iterations: int = option(1000, whole())
+    categorical_features: Any = None
+
     label = "scikit-learn LogisticRegression"
-    options = {"c": POSITIVE, "iterations": whole()}
     uses_distances = True
     takes_float64 = True
     takes_weights = True
     stored = ("coef_", "intercept_")
-
-    def __init__(
-        self, c: float = 1.0, iterations: int = 1000, categorical_features: Any = None
-    ) -> None:
-        self.c = c
-        self.iterations = iterations
-        self.categorical_features = categorical_features
 
     def _fit(self, X: Array, y: np.ndarray, classes: int) -> None:
         # With two classes the libraries give one row, and the first class scores 0.

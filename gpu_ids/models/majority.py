@@ -5,17 +5,18 @@ from typing import Any
 import numpy as np
 
 from gpu_ids.models.base import Model
+from gpu_ids.pipeline.estimator import estimator_fields
 
 
+@estimator_fields
 class Majority(Model):
     """Calls every flow the commonest class."""
+
+    categorical_features: Any = None
 
     label = "NumPy class shares"
     bytes_a_value = 4
     stored = ("class_prior_",)
-
-    def __init__(self, categorical_features: Any = None) -> None:
-        self.categorical_features = categorical_features
 
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
         self.class_prior_ = np.bincount(y) / len(y)

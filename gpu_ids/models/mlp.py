@@ -8,33 +8,25 @@ from sklearn.neural_network import MLPClassifier
 
 from gpu_ids.models.base import Model
 from gpu_ids.options import LAYERS, NOT_NEGATIVE, POSITIVE, layer_sizes, whole
+from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.threads import limit_blas
 
 
+@estimator_fields
 class MLP(Model):
     """scikit-learn's perceptron: ReLU layers, trained by Adam until the loss stops falling."""
 
+    layers: str = option("100", LAYERS)
+    epochs: int = option(200, whole(100_000))
+    rate: float = option(0.001, POSITIVE)
+    alpha: float = option(0.0001, NOT_NEGATIVE)
+    categorical_features: Any = None
+    random_state: Any = 0
+
     label = "scikit-learn MLPClassifier"
-    options = {"layers": LAYERS, "epochs": whole(100_000), "rate": POSITIVE, "alpha": NOT_NEGATIVE}
     uses_distances = True
     takes_weights = True
     stored = ("coefs_", "intercepts_")
-
-    def __init__(
-        self,
-        layers: str = "100",
-        epochs: int = 200,
-        rate: float = 0.001,
-        alpha: float = 0.0001,
-        categorical_features: Any = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.layers = layers
-        self.epochs = epochs
-        self.rate = rate
-        self.alpha = alpha
-        self.categorical_features = categorical_features
-        self.random_state = random_state
 
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
         network = MLPClassifier(

@@ -9,21 +9,22 @@ from sklearn.naive_bayes import CategoricalNB, GaussianNB
 from gpu_ids.kernels.cpu import bayes
 from gpu_ids.models.base import Model, SubsetScorer, recoded, seen_values
 from gpu_ids.models.bayes_statistics import CachedScorer, Statistics, grouped
+from gpu_ids.pipeline.estimator import estimator_fields
 from gpu_ids.threads import in_parallel, spans, transposed
 
 
+@estimator_fields
 class NaiveBayes(Model):
     """Gaussian naive Bayes, with add-one counts for nominal features.
 
     A nominal value that training never saw counts for no class.
     """
 
+    categorical_features: Any = None
+
     label = "scikit-learn GaussianNB and CategoricalNB"
     needs_scaling = True
     takes_float64 = True
-
-    def __init__(self, categorical_features: Any = None) -> None:
-        self.categorical_features = categorical_features
 
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
         self.seen_ = seen_values(X, self.nominal_)

@@ -10,6 +10,7 @@ from gpu_ids.errors import AdjustedWarning
 from gpu_ids.models.base import Model
 from gpu_ids.models.posterior import Posterior, logistic_posterior
 from gpu_ids.options import NUMBER, POSITIVE
+from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.threads import spans
 
 _LARGEST = 1e100  # so that squares stay finite
@@ -42,6 +43,7 @@ class _OneFeature(Model):
         return tags
 
 
+@estimator_fields
 class BayesLogistic(_OneFeature):
     """Logistic in one feature t, 1 / (1 + exp(∓k(t − t₀))), averaged over the posterior.
 
@@ -49,21 +51,13 @@ class BayesLogistic(_OneFeature):
     decide the sign. ``posteriors_`` holds one for the attacks, or with more classes one for each.
     """
 
-    label = "NumPy posterior on a grid"
-    options = {"rate": POSITIVE, "mean": NUMBER, "sd": POSITIVE}
-    stored = ("columns_", "signs_", "draws_")
+    rate: float = option(1.0, POSITIVE)
+    mean: float = option(40.0, NUMBER)
+    sd: float = option(100.0, POSITIVE)
+    categorical_features: Any = None
 
-    def __init__(
-        self,
-        rate: float = 1.0,
-        mean: float = 40.0,
-        sd: float = 100.0,
-        categorical_features: Any = None,
-    ) -> None:
-        self.rate = rate
-        self.mean = mean
-        self.sd = sd
-        self.categorical_features = categorical_features
+    label = "NumPy posterior on a grid"
+    stored = ("columns_", "signs_", "draws_")
 
     def details(self) -> dict[str, Any]:
         return {"posterior": self.posteriors_[0].summary} if len(self.posteriors_) == 1 else {}
@@ -95,34 +89,21 @@ def _log_share(column: np.ndarray, sign: float, draws: np.ndarray) -> np.ndarray
     return np.concatenate(logs)[place]
 
 
+@estimator_fields
 class BayesGaussian(_OneFeature):
     """A normal curve for each class on one feature, with equal priors.
 
     A mean or a deviation that is not given is the training rows' own.
     """
 
-    label = "NumPy Gaussians"
-    options = {
-        "attack_mean": NUMBER,
-        "attack_sd": POSITIVE,
-        "benign_mean": NUMBER,
-        "benign_sd": POSITIVE,
-    }
-    stored = ("column_", "means_", "deviations_")
+    attack_mean: float | None = option(None, NUMBER)
+    attack_sd: float | None = option(None, POSITIVE)
+    benign_mean: float | None = option(None, NUMBER)
+    benign_sd: float | None = option(None, POSITIVE)
+    categorical_features: Any = None
 
-    def __init__(
-        self,
-        attack_mean: float | None = None,
-        attack_sd: float | None = None,
-        benign_mean: float | None = None,
-        benign_sd: float | None = None,
-        categorical_features: Any = None,
-    ) -> None:
-        self.attack_mean = attack_mean
-        self.attack_sd = attack_sd
-        self.benign_mean = benign_mean
-        self.benign_sd = benign_sd
-        self.categorical_features = categorical_features
+    label = "NumPy Gaussians"
+    stored = ("column_", "means_", "deviations_")
 
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
         self.column_ = self._column(X, y > 0)[0]

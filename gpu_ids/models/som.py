@@ -6,13 +6,15 @@ import numpy as np
 
 from gpu_ids.device import Array, Device
 from gpu_ids.kernels.cpu import nearest
-from gpu_ids.models.clustering import Clustering, Points
+from gpu_ids.models.clustering import AssignableRows, Clustering
 from gpu_ids.options import GRID, grid_shape, whole
+from gpu_ids.pipeline.estimator import estimator_fields, option
 
 LAST_WIDTH = 0.3
 """The neighbourhood's deviation in the last epoch, in grid steps."""
 
 
+@estimator_fields
 class SOM(Clustering):
     """Scores a flow by the attacks on its unit of a self-organising map. Batch updates.
 
@@ -20,20 +22,12 @@ class SOM(Clustering):
     the grid's longer side. ``cluster_centers_`` lists the grid row by row.
     """
 
-    label = "NumPy batch SOM"
-    options = {"grid": GRID, "epochs": whole(100_000)}
+    grid: str = option("10x10", GRID)
+    epochs: int = option(10, whole(100_000))
+    categorical_features: Any = None
+    random_state: Any = 0
 
-    def __init__(
-        self,
-        grid: str = "10x10",
-        epochs: int = 10,
-        categorical_features: Any = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.grid = grid
-        self.epochs = epochs
-        self.categorical_features = categorical_features
-        self.random_state = random_state
+    label = "NumPy batch SOM"
 
     def details(self) -> dict[str, Any]:
         """The training rows on each unit, and the attacks among them."""
@@ -58,7 +52,7 @@ class KernelSOM(SOM):
 
     label = "Numba batch SOM"
 
-    def _points(self, X: Array) -> Points:
+    def _points(self, X: Array) -> AssignableRows:
         return nearest.Points(X)
 
 

@@ -1,6 +1,6 @@
 """An SVM on top of five models."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -8,38 +8,31 @@ from gpu_ids.evaluation.splits import inner_folds, row_groups
 from gpu_ids.models.base import Model, recoded, seen_values
 from gpu_ids.models.boosting import AdaBoost, LogitBoost
 from gpu_ids.models.knn import KNN, BoxTreeKNN
-from gpu_ids.models.svm import SVM, KernelSVM
+from gpu_ids.models.svm import SVM
 from gpu_ids.models.trees import C45, RandomTree
 from gpu_ids.options import FOLDS, one_of
 from gpu_ids.pipeline.cleaning import Column, Profile
 from gpu_ids.pipeline.detector import Detector
+from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.threads import in_parallel
 
 
+@estimator_fields
 class Stacking(Model):
     """An SVM on the out-of-fold shares of adaboost, logitboost, knn:k=1, c45 and random-tree.
 
     The trees see the values as they are. The nearest neighbour sees them scaled by their ranges.
     """
 
+    kernel: str = option("linear", one_of("linear", "rbf"))
+    folds: int = option(10, FOLDS)
+    categorical_features: Any = None
+    random_state: Any = 0
+
     label = "stack of Numba trees and stumps, scikit-learn KNN and SVC"
-    options = {"kernel": one_of("linear", "rbf"), "folds": FOLDS}
     bytes_a_value = 50
     stored = ("members_", "top_", "seen_", "ranges_")
-    neighbours: type[KNN] = KNN
-    svm: type[SVM] = SVM
-
-    def __init__(
-        self,
-        kernel: str = "linear",
-        folds: int = 10,
-        categorical_features: Any = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.kernel = kernel
-        self.folds = folds
-        self.categorical_features = categorical_features
-        self.random_state = random_state
+    neighbours: ClassVar[type[KNN]] = KNN
 
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
         seed = self._seed()
@@ -50,7 +43,7 @@ class Stacking(Model):
             self._fit_members(X[~held], y[~held], classes, seed)
             opinions[held] = self._opinions(X[held])
         self._fit_members(X, y, classes, seed)
-        top = self.svm(self.kernel, gamma=1 / opinions.shape[1], random_state=seed)
+        top = SVM(self.kernel, gamma=1 / opinions.shape[1], random_state=seed)
         self.top_ = top.fit_prepared(opinions, y, classes, np.zeros(5 * classes, bool))
 
     def _fit_members(self, X: np.ndarray, y: np.ndarray, classes: int, seed: int) -> None:
@@ -80,8 +73,7 @@ class Stacking(Model):
 
 
 class KernelStacking(Stacking):
-    """The same stack, with our nearest neighbours and our solver."""
+    """The same stack, with our nearest-neighbour search."""
 
-    label = "stack of Numba trees, stumps, KNN and SMO"
+    label = "stack of Numba trees, stumps and KNN, scikit-learn SVC"
     neighbours = BoxTreeKNN
-    svm = KernelSVM

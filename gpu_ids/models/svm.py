@@ -11,43 +11,33 @@ from sklearn.svm import SVC
 from gpu_ids.device import Array
 from gpu_ids.errors import AdjustedWarning
 from gpu_ids.evaluation.splits import row_groups, stratified_sample
-from gpu_ids.kernels.cpu import smo
 from gpu_ids.models.base import Model
 from gpu_ids.options import POSITIVE, ROWS, one_of
+from gpu_ids.pipeline.estimator import estimator_fields, option
 
-SCALED = 16
 MOST_ITERATIONS = 200_000
 """On unscaled values the solver might otherwise never stop."""
 
 
+@estimator_fields
 class SVM(Model):
     """A kernel SVM, one class against one. It trains on at most ``sample`` distinct rows.
 
     The shares are a logistic function of the margin: they rank flows, and are not calibrated.
     """
 
+    kernel: str = option("rbf", one_of("rbf", "linear"))
+    c: float = option(1.0, POSITIVE)
+    gamma: float | None = option(None, POSITIVE)
+    sample: int = option(10_000, ROWS)
+    categorical_features: Any = None
+    random_state: Any = 0
+
     label = "scikit-learn SVC"
-    options = {"kernel": one_of("rbf", "linear"), "c": POSITIVE, "gamma": POSITIVE, "sample": ROWS}
     uses_distances = True
     takes_float64 = True
     takes_weights = True
     stored = ("vectors_", "weights_", "intercepts_", "gamma_")
-
-    def __init__(
-        self,
-        kernel: str = "rbf",
-        c: float = 1.0,
-        gamma: float | None = None,
-        sample: int = 10_000,
-        categorical_features: Any = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.kernel = kernel
-        self.c = c
-        self.gamma = gamma
-        self.sample = sample
-        self.categorical_features = categorical_features
-        self.random_state = random_state
 
     def _fit(self, X: Array, y: np.ndarray, classes: int) -> None:
         rows, y, copies = self._distinct(self.device().to_host(X), y)
@@ -119,23 +109,3 @@ class SVM(Model):
             votes[:, [first, second]] += np.column_stack([margin <= 0, margin > 0])
             confidence[:, [first, second]] += np.outer(margin, [-1, 1])
         return softmax(votes + confidence / (3 * (np.abs(confidence) + 1)), axis=1)
-
-
-class KernelSVM(SVM):
-    """The same problem on our solver. Unscaled values are left to libsvm."""
-
-    label = "Numba SMO"
-
-    def _solve(
-        self, rows: np.ndarray, second: np.ndarray, copies: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, float]:
-        if np.abs(rows).max() > SCALED:
-            return super()._solve(rows, second, copies)
-        gamma = self.gamma_ if self.kernel == "rbf" else 0.0
-        weights, bias, ended = smo.solve(
-            rows, 2 * second - 1, self.c * copies, gamma, MOST_ITERATIONS
-        )
-        if not ended:
-            message = f"its solver stopped after {MOST_ITERATIONS:,} iterations"
-            warnings.warn(message, AdjustedWarning, stacklevel=2)
-        return np.flatnonzero(weights), weights[weights != 0], bias

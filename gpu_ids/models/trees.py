@@ -13,23 +13,21 @@ from gpu_ids.kernels.cpu.entropy_tree import Rows
 from gpu_ids.kernels.edges import Bins
 from gpu_ids.models.base import Model, SubsetScorer, recoded, seen_values
 from gpu_ids.options import whole
+from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.threads import in_parallel, transposed
 
 
+@estimator_fields
 class DecisionTree(Model):
     """CART: binary Gini splits, unpruned."""
 
+    depth: int | None = option(None, whole())
+    categorical_features: Any = None
+    random_state: Any = 0
+
     label = "scikit-learn DecisionTreeClassifier"
-    options = {"depth": whole()}
     takes_weights = True
     stored = ("tree_",)
-
-    def __init__(
-        self, depth: int | None = None, categorical_features: Any = None, random_state: Any = 0
-    ) -> None:
-        self.depth = depth
-        self.categorical_features = categorical_features
-        self.random_state = random_state
 
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
         cart = DecisionTreeClassifier(max_depth=self.depth, random_state=self._seed())
@@ -89,13 +87,13 @@ class _EntropyTree(Model):
         return self.tree_.shares[end_nodes(self.tree_, transposed(recoded(X, self.seen_)))]
 
 
+@estimator_fields
 class C45(_EntropyTree):
     """C4.5, as WEKA's J48: gain ratio, a branch for each nominal value, pessimistic pruning."""
 
-    label = "Numba C4.5"
+    categorical_features: Any = None
 
-    def __init__(self, categorical_features: Any = None) -> None:
-        self.categorical_features = categorical_features
+    label = "Numba C4.5"
 
     def _grow(self, rows: Rows, classes: int) -> Branches:
         tree = entropy_tree.grow(rows, classes)
@@ -125,14 +123,14 @@ class C45(_EntropyTree):
         return _on_threads(accuracy)
 
 
+@estimator_fields
 class RandomTree(_EntropyTree):
     """WEKA's random tree: unpruned, by information gain among log₂ d + 1 random features."""
 
-    label = "Numba random tree"
+    categorical_features: Any = None
+    random_state: Any = 0
 
-    def __init__(self, categorical_features: Any = None, random_state: Any = 0) -> None:
-        self.categorical_features = categorical_features
-        self.random_state = random_state
+    label = "Numba random tree"
 
     def _grow(self, rows: Rows, classes: int) -> Branches:
         tries = len(rows.levels).bit_length()

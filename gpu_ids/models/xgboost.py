@@ -8,25 +8,23 @@ import numpy as np
 from gpu_ids.device import HOST, Array
 from gpu_ids.models.base import Model, from_boosted
 from gpu_ids.options import POSITIVE, whole
+from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.threads import boosting_threads
 
 
+@estimator_fields
 class XGBoost(Model):
     """XGBoost's boosted trees, with its own defaults."""
 
+    trees: int = option(100, whole(100_000))
+    depth: int = option(6, whole(1000))
+    rate: float = option(0.3, POSITIVE)
+    categorical_features: Any = None
+
     label = "XGBoost"
-    options = {"trees": whole(100_000), "depth": whole(1000), "rate": POSITIVE}
     requires = ("xgboost",)
     takes_weights = True
     stored = ("trees_",)
-
-    def __init__(
-        self, trees: int = 100, depth: int = 6, rate: float = 0.3, categorical_features: Any = None
-    ) -> None:
-        self.trees = trees
-        self.depth = depth
-        self.rate = rate
-        self.categorical_features = categorical_features
 
     @property
     def trees_(self) -> str:

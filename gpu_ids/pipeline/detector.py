@@ -16,6 +16,13 @@ if TYPE_CHECKING:
     from gpu_ids.models.base import Model
 
 
+def encode_on(device: Device, raw: Any, encoding: Encoding) -> Array:
+    """Fill, encode and scale raw rows on the device where the model will read them."""
+    if device is HOST:
+        return encode_with_numpy(raw, encoding)
+    return encode_on_card(raw, encoding, device)
+
+
 @dataclass(eq=False)
 class Detector:
     """Each step is a call of its own, so that it can be timed."""
@@ -45,9 +52,7 @@ class Detector:
 
     def encode(self, raw: Any) -> Array:
         """(n, kept) numbers and codes, as the model sees them and where it runs."""
-        if self.device is not HOST:
-            return encode_on_card(raw, self.encoding, self.device)
-        X = encode_with_numpy(raw, self.encoding)
+        X = encode_on(self.device, raw, self.encoding)
         if self.transformer:
             X = self.model.device().place(self.model.castable(self.transformer.apply(X)))
         return X

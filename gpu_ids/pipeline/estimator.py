@@ -1,6 +1,7 @@
 """What models and selectors share: options, and scikit-learn's handling of input."""
 
-from typing import Any, ClassVar
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,26 @@ from gpu_ids.options import Option
 from gpu_ids.threads import in_parallel, spans
 
 _FLOATS = [np.float64, np.float32]
+_Class = TypeVar("_Class", bound="type[Estimator]")
+
+
+def option(default: Any, allowed: Option) -> Any:
+    """Declare a constructor argument that a spec such as ``knn:k=3`` may set."""
+    return field(default=default, metadata={"allowed": allowed})
+
+
+@dataclass_transform(eq_default=False)
+def estimator_fields(cls: _Class) -> _Class:
+    """Build an estimator's ``__init__`` and its ``options`` from its annotated fields.
+
+    The constructor only stores its arguments, as scikit-learn requires; ``fit`` checks them.
+    Equality, hashing and printing stay scikit-learn's.
+    """
+    declared: Any = dataclass(eq=False, repr=False)(cls)
+    cls.options = {
+        each.name: each.metadata["allowed"] for each in fields(declared) if each.metadata
+    }
+    return cls
 
 
 class Estimator(BaseEstimator):
@@ -44,9 +65,9 @@ class Estimator(BaseEstimator):
 
         Class 0 is benign, if a label says so; ``class_numbers_`` has those of ``classes_``.
         """
-        for key, option in self.options.items():
+        for key, allowed in self.options.items():
             if (value := getattr(self, key)) is not None:
-                option.parse(key, str(value))
+                allowed.parse(key, str(value))
         self.categories_ = {j: X.iloc[:, j].cat.categories for j in category_columns(X)}
         X, y = validate_data(self, self._as_codes(X), y, dtype=_FLOATS, ensure_all_finite=False)
         if y.dtype.kind not in "biu":

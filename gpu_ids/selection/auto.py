@@ -9,6 +9,7 @@ import numpy as np
 from gpu_ids.judge.rule import Rule
 from gpu_ids.models.forest import RandomForest
 from gpu_ids.options import FOLDS, FRACTION, ROWS
+from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.selection import subset_test
 from gpu_ids.selection.base import Selector, Training
 from gpu_ids.selection.cheapest import cheapest
@@ -16,6 +17,7 @@ from gpu_ids.selection.inner import ForestFolds, InnerFolds
 from gpu_ids.selection.stepwise import forward_ranking, scores_of_ranking
 
 
+@estimator_fields
 class Auto(Selector):
     """The smallest subset that is as good as all features, rare attacks included.
 
@@ -25,37 +27,18 @@ class Auto(Selector):
     first finds the cheapest features that pass, and goes on among those.
     """
 
+    estimator: Any
+    margin: float | None = option(None, FRACTION)
+    fpr_margin: float | None = option(None, FRACTION)
+    folds: int = option(subset_test.FOLDS, FOLDS)
+    sample: int = option(subset_test.SAMPLE, ROWS)
+    engine: Any = None
+    categorical_features: Any = None
+    random_state: Any = 0
+    max_fpr: float | None = option(None, FRACTION)
+
     needs = ("subset-forests",)
     default_model = "random-forest:trees=30"
-    options = {
-        "margin": FRACTION,
-        "fpr_margin": FRACTION,
-        "max_fpr": FRACTION,
-        "folds": FOLDS,
-        "sample": ROWS,
-    }
-
-    def __init__(
-        self,
-        estimator: Any,
-        margin: float | None = None,
-        fpr_margin: float | None = None,
-        folds: int = subset_test.FOLDS,
-        sample: int = subset_test.SAMPLE,
-        engine: Any = None,
-        categorical_features: Any = None,
-        random_state: Any = 0,
-        max_fpr: float | None = None,
-    ) -> None:
-        self.estimator = estimator
-        self.margin = margin
-        self.fpr_margin = fpr_margin
-        self.max_fpr = max_fpr
-        self.folds = folds
-        self.sample = sample
-        self.engine = engine
-        self.categorical_features = categorical_features
-        self.random_state = random_state
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         rng = np.random.default_rng(self._seed())

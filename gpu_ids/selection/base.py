@@ -16,7 +16,7 @@ from gpu_ids.models.base import recoded, seen_values
 from gpu_ids.options import NOT_NEGATIVE, whole
 from gpu_ids.pipeline.cleaning import Column, clean
 from gpu_ids.pipeline.encoding import Encoding, encode_with_numpy
-from gpu_ids.pipeline.estimator import Estimator, category_columns
+from gpu_ids.pipeline.estimator import Estimator, category_columns, estimator_fields, option
 from gpu_ids.threads import transposed
 
 DEFAULT_K = 10
@@ -156,23 +156,16 @@ class Selector(SelectorMixin, Estimator):
         return tags
 
 
+@estimator_fields
 class Filter(Selector):
     """Keeps the ``k`` best scores, those above ``min``, or both; with neither, the best ten."""
 
-    bytes_a_value = 0
-    options = {"k": whole(), "min": NOT_NEGATIVE}
+    k: int | None = option(None, whole())
+    min: float | None = option(None, NOT_NEGATIVE)
+    engine: Any = None
+    categorical_features: Any = None
 
-    def __init__(
-        self,
-        k: int | None = None,
-        min: float | None = None,
-        engine: Any = None,
-        categorical_features: Any = None,
-    ) -> None:
-        self.k = k
-        self.min = min
-        self.engine = engine
-        self.categorical_features = categorical_features
+    bytes_a_value = 0
 
     def _scores(self, training: Training) -> np.ndarray:
         raise NotImplementedError

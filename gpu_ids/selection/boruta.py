@@ -11,6 +11,7 @@ from gpu_ids.device import HOST
 from gpu_ids.errors import AdjustedWarning
 from gpu_ids.evaluation.splits import stratified_sample
 from gpu_ids.options import ROWS, whole
+from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.selection.base import Selector, Training, best
 from gpu_ids.selection.forest import as_float32, fitted_forest
 
@@ -20,6 +21,7 @@ DEPTH = 7
 FEWEST_SHADOWS = 5
 
 
+@estimator_fields
 class Boruta(Selector):
     """The features that beat shuffled copies of all the features, in forest after forest.
 
@@ -27,27 +29,16 @@ class Boruta(Selector):
     ``scores_``: the rounds won, plus the mean importance.
     """
 
+    k: int | None = option(None, whole())
+    rounds: int = option(30, whole(1000))
+    trees: int = option(100, whole(100_000))
+    sample: int = option(20_000, ROWS)
+    engine: Any = None
+    categorical_features: Any = None
+    random_state: Any = 0
+
     needs = ("random-forest",)
     bytes_a_value = 0
-    options = {"k": whole(), "rounds": whole(1000), "trees": whole(100_000), "sample": ROWS}
-
-    def __init__(
-        self,
-        k: int | None = None,
-        rounds: int = 30,
-        trees: int = 100,
-        sample: int = 20_000,
-        engine: Any = None,
-        categorical_features: Any = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.k = k
-        self.rounds = rounds
-        self.trees = trees
-        self.sample = sample
-        self.engine = engine
-        self.categorical_features = categorical_features
-        self.random_state = random_state
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         rng, rows = np.random.default_rng(self._seed()), len(training.y)

@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from gpu_ids.pipeline.estimator import estimator_fields
 from gpu_ids.selection.base import Selector, Training
 
 
+@estimator_fields
 class Chain(Selector):
     """Each step chooses among what the one before kept. ``scores_`` are the last step's, and 0
     for features that never reached it."""
 
-    def __init__(self, steps: Sequence[Selector] = (), categorical_features: Any = None) -> None:
-        self.steps = steps
-        self.categorical_features = categorical_features
+    steps: Sequence[Selector] = ()
+    categorical_features: Any = None
 
     @property
     def seeded(self) -> bool:

@@ -9,28 +9,21 @@ from gpu_ids.device import Array
 from gpu_ids.models.forest import RandomForest
 from gpu_ids.options import whole
 from gpu_ids.pipeline.encoding import FLOAT32_MAX
+from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.selection.base import DEFAULT_K, Selector, Training, best
 
 
+@estimator_fields
 class ForestImportance(Selector):
     """The k features that remove the most Gini impurity in a random forest."""
 
-    needs = ("random-forest",)
-    options = {"k": whole(), "trees": whole(100_000)}
+    k: int = option(DEFAULT_K, whole())
+    trees: int = option(100, whole(100_000))
+    engine: Any = None
+    categorical_features: Any = None
+    random_state: Any = 0
 
-    def __init__(
-        self,
-        k: int = DEFAULT_K,
-        trees: int = 100,
-        engine: Any = None,
-        categorical_features: Any = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.k = k
-        self.trees = trees
-        self.engine = engine
-        self.categorical_features = categorical_features
-        self.random_state = random_state
+    needs = ("random-forest",)
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         scores = fitted_forest(self.engine, training, self.trees, self._seed()).feature_importances_

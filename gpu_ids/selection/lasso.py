@@ -6,12 +6,14 @@ import numpy as np
 
 from gpu_ids.options import whole
 from gpu_ids.pipeline.encoding import for_distances
+from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.selection.base import DEFAULT_K, Selector, Training, best
 
 PENALTIES = np.geomspace(1, 1e-3, 61)[1:]
 """As shares of the least that leaves every weight at 0."""
 
 
+@estimator_fields
 class Lasso(Selector):
     """The k features that enter the lasso first as its penalty falls.
 
@@ -19,16 +21,12 @@ class Lasso(Selector):
     second. A score is about the greatest penalty at which a feature has a weight.
     """
 
+    k: int = option(DEFAULT_K, whole())
+    engine: Any = None
+    categorical_features: Any = None
+
     needs = ("lasso-path",)
     bytes_a_value = 30
-    options = {"k": whole()}
-
-    def __init__(
-        self, k: int = DEFAULT_K, engine: Any = None, categorical_features: Any = None
-    ) -> None:
-        self.k = k
-        self.engine = engine
-        self.categorical_features = categorical_features
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         encoded, encoding = training.encoded(for_distances)

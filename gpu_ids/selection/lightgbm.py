@@ -7,23 +7,21 @@ import numpy as np
 from gpu_ids.device import HOST
 from gpu_ids.models.lightgbm import LightGBM
 from gpu_ids.options import whole
+from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.selection.base import DEFAULT_K, Selector, Training, best
 from gpu_ids.selection.forest import as_float32
 
 
+@estimator_fields
 class LightGBMImportance(Selector):
     """The k features whose splits gain the most in LightGBM's boosted trees."""
 
-    label = "LightGBM"
-    options = {"k": whole(), "trees": whole(100_000)}
-    requires = ("lightgbm",)
+    k: int = option(DEFAULT_K, whole())
+    trees: int = option(100, whole(100_000))
+    categorical_features: Any = None
 
-    def __init__(
-        self, k: int = DEFAULT_K, trees: int = 100, categorical_features: Any = None
-    ) -> None:
-        self.k = k
-        self.trees = trees
-        self.categorical_features = categorical_features
+    label = "LightGBM"
+    requires = ("lightgbm",)
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         X = as_float32(training.on(HOST))

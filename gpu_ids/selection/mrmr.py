@@ -8,11 +8,13 @@ from gpu_ids.device import HOST
 from gpu_ids.errors import clamp
 from gpu_ids.models.base import class_counts
 from gpu_ids.options import whole
+from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.selection.base import DEFAULT_K, Selector, Training
 from gpu_ids.selection.tables import information_gain
 from gpu_ids.threads import in_parallel
 
 
+@estimator_fields
 class MRMR(Selector):
     """Adds, k times, the feature that tells the most of the class and repeats the others least.
 
@@ -20,16 +22,12 @@ class MRMR(Selector):
     with the features so far. One that tells nothing of the class comes last.
     """
 
+    k: int = option(DEFAULT_K, whole())
+    engine: Any = None
+    categorical_features: Any = None
+
     needs = ("mdl",)
     bytes_a_value = 4
-    options = {"k": whole()}
-
-    def __init__(
-        self, k: int = DEFAULT_K, engine: Any = None, categorical_features: Any = None
-    ) -> None:
-        self.k = k
-        self.engine = engine
-        self.categorical_features = categorical_features
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         found = self.engine(training.X, training.nominal, training.y, training.classes)

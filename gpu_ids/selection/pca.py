@@ -7,27 +7,25 @@ import numpy as np
 from gpu_ids.errors import clamp
 from gpu_ids.options import whole
 from gpu_ids.pipeline.encoding import Projection, for_distances
+from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.selection.base import DEFAULT_K, Selector, Training
 
 
+@estimator_fields
 class PCA(Selector):
     """The first k principal components of the scaled columns. It still needs every column.
 
     ``scores_`` is each feature's share of the components' squared loadings.
     """
 
+    k: int = option(DEFAULT_K, whole())
+    engine: Any = None
+    categorical_features: Any = None
+
     needs = ("components",)
     needs_attacks = False
     bytes_a_value = 30
-    options = {"k": whole()}
     encoding = staticmethod(for_distances)
-
-    def __init__(
-        self, k: int = DEFAULT_K, engine: Any = None, categorical_features: Any = None
-    ) -> None:
-        self.k = k
-        self.engine = engine
-        self.categorical_features = categorical_features
 
     def fit_encoded(self, X: np.ndarray, y: np.ndarray) -> None:
         if len(X) < 2:

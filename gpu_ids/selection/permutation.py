@@ -9,37 +9,28 @@ from gpu_ids.device import HOST
 from gpu_ids.evaluation.splits import inner_folds, row_groups, stratified_sample
 from gpu_ids.models.forest import RandomForest
 from gpu_ids.options import ROWS, whole
+from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.selection.base import DEFAULT_K, Selector, Training, best
 from gpu_ids.selection.forest import as_float32, fitted_forest
 
 
+@estimator_fields
 class Permutation(Selector):
     """The k features whose shuffling most raises a forest's Brier score, on rows held out.
 
     A quarter of the training rows is held out, and at most ``sample`` of those are shuffled.
     """
 
+    k: int = option(DEFAULT_K, whole())
+    trees: int = option(100, whole(100_000))
+    repeats: int = option(5, whole(1000))
+    sample: int = option(5000, ROWS)
+    engine: Any = None
+    categorical_features: Any = None
+    random_state: Any = 0
+
     needs = ("random-forest",)
     bytes_a_value = 16
-    options = {"k": whole(), "trees": whole(100_000), "repeats": whole(1000), "sample": ROWS}
-
-    def __init__(
-        self,
-        k: int = DEFAULT_K,
-        trees: int = 100,
-        repeats: int = 5,
-        sample: int = 5000,
-        engine: Any = None,
-        categorical_features: Any = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.k = k
-        self.trees = trees
-        self.repeats = repeats
-        self.sample = sample
-        self.engine = engine
-        self.categorical_features = categorical_features
-        self.random_state = random_state
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         X, seed = as_float32(training.on(HOST)), self._seed()

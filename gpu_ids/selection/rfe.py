@@ -9,35 +9,27 @@ from sklearn.feature_selection import RFE
 from gpu_ids.device import HOST
 from gpu_ids.errors import clamp
 from gpu_ids.options import whole
+from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.selection.base import DEFAULT_K, Selector, Training
 from gpu_ids.selection.forest import as_float32
 
 
+@estimator_fields
 class RecursiveElimination(Selector):
     """Refits a forest and drops its ``step`` least important features, until k are left.
 
     A score counts the rounds that a feature lasted, plus its importance in the last forest.
     """
 
+    k: int = option(DEFAULT_K, whole())
+    step: int = option(1, whole())
+    trees: int = option(30, whole(100_000))
+    engine: Any = None
+    categorical_features: Any = None
+    random_state: Any = 0
+
     needs = ("random-forest",)
     bytes_a_value = 16
-    options = {"k": whole(), "step": whole(), "trees": whole(100_000)}
-
-    def __init__(
-        self,
-        k: int = DEFAULT_K,
-        step: int = 1,
-        trees: int = 30,
-        engine: Any = None,
-        categorical_features: Any = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.k = k
-        self.step = step
-        self.trees = trees
-        self.engine = engine
-        self.categorical_features = categorical_features
-        self.random_state = random_state
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         X = as_float32(training.on(HOST))

@@ -12,6 +12,7 @@ from gpu_ids.evaluation.splits import stratified_sample
 from gpu_ids.kernels.cpu.branches import Branches, rows_through
 from gpu_ids.kernels.cpu.shapley import shap_values
 from gpu_ids.options import ROWS, whole
+from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.selection.base import DEFAULT_K, Selector, Training, best
 from gpu_ids.selection.forest import as_float32, fitted_forest
 from gpu_ids.threads import in_parallel, spans, transposed
@@ -22,6 +23,7 @@ SHOWN = 200
 """Rows that are stored for the summary plot."""
 
 
+@estimator_fields
 class Shap(Selector):
     """The k features with the largest mean absolute SHAP value in a random forest.
 
@@ -29,24 +31,14 @@ class Shap(Selector):
     values add up to the forest's shares.
     """
 
-    needs = ("random-forest",)
-    options = {"k": whole(), "trees": whole(100_000), "sample": ROWS}
+    k: int = option(DEFAULT_K, whole())
+    trees: int = option(100, whole(100_000))
+    sample: int = option(200, ROWS)
+    engine: Any = None
+    categorical_features: Any = None
+    random_state: Any = 0
 
-    def __init__(
-        self,
-        k: int = DEFAULT_K,
-        trees: int = 100,
-        sample: int = 200,
-        engine: Any = None,
-        categorical_features: Any = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.k = k
-        self.trees = trees
-        self.sample = sample
-        self.engine = engine
-        self.categorical_features = categorical_features
-        self.random_state = random_state
+    needs = ("random-forest",)
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         seed, rows = self._seed(), len(training.y)

@@ -8,6 +8,7 @@ import numpy as np
 
 from gpu_ids.kernels.subsets import BinnedSample, SubsetForests
 from gpu_ids.options import whole
+from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.selection.base import DEFAULT_K, Selector, Training, best
 from gpu_ids.selection.cheapest import cheapest
 from gpu_ids.selection.inner import ForestFolds
@@ -29,6 +30,7 @@ COST_TREES = 30
 Engine = Callable[..., SubsetForests]
 
 
+@estimator_fields
 class Stepwise(Selector):
     """Adds, one at a time, the feature that most lowers a forest's cross-validated error.
 
@@ -37,21 +39,13 @@ class Stepwise(Selector):
     follow by what each adds to the cost.
     """
 
+    k: int = option(DEFAULT_K, whole())
+    engine: Any = None
+    categorical_features: Any = None
+    random_state: Any = 0
+
     needs = ("subset-forests",)
     bytes_a_value = 0
-    options = {"k": whole()}
-
-    def __init__(
-        self,
-        k: int = DEFAULT_K,
-        engine: Any = None,
-        categorical_features: Any = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.k = k
-        self.engine = engine
-        self.categorical_features = categorical_features
-        self.random_state = random_state
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         rng = np.random.default_rng(self._seed())

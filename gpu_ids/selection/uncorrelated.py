@@ -6,22 +6,22 @@ import numpy as np
 
 from gpu_ids.device import HOST
 from gpu_ids.options import FRACTION
+from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.selection.base import Selector, Training
 from gpu_ids.threads import spans
 
 
+@estimator_fields
 class Uncorrelated(Selector):
     """Drops each feature whose |r| with an earlier kept one is above ``max``.
 
     It ignores the label, and keeps nominal features. ``scores_`` is 1 less that largest |r|.
     """
 
-    needs_attacks = False
-    options = {"max": FRACTION}
+    max: float = option(0.8, FRACTION)
+    categorical_features: Any = None
 
-    def __init__(self, max: float = 0.8, categorical_features: Any = None) -> None:
-        self.max = max
-        self.categorical_features = categorical_features
+    needs_attacks = False
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         alike = np.abs(correlations(training.on(HOST)))

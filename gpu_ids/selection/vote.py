@@ -6,11 +6,13 @@ import numpy as np
 from sklearn.base import clone
 
 from gpu_ids.options import whole
+from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.selection.base import DEFAULT_K, Selector, Training
 
 VOTERS = ("correlation", "chi2", "mutual-info", "forest", "lightgbm")
 
 
+@estimator_fields
 class Vote(Selector):
     """The features that at least ``votes`` of five selectors have among their best k.
 
@@ -18,23 +20,14 @@ class Vote(Selector):
     ``scores_`` counts each feature's votes.
     """
 
-    options = {"k": whole(), "votes": whole(len(VOTERS))}
+    k: int = option(DEFAULT_K, whole())
+    votes: int = option(3, whole(len(VOTERS)))
+    engine: Any = None
+    categorical_features: Any = None
+    random_state: Any = 0
+
     needs = VOTERS
     requires = ("lightgbm",)
-
-    def __init__(
-        self,
-        k: int = DEFAULT_K,
-        votes: int = 3,
-        engine: Any = None,
-        categorical_features: Any = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.k = k
-        self.votes = votes
-        self.engine = engine
-        self.categorical_features = categorical_features
-        self.random_state = random_state
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         ballots = []

@@ -8,11 +8,13 @@ import numpy as np
 from gpu_ids.errors import AdjustedWarning, clamp
 from gpu_ids.evaluation.splits import assign_parts
 from gpu_ids.options import FOLDS, ROWS, one_of, whole
+from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.selection import search
 from gpu_ids.selection.base import DEFAULT_K, Selector, Training
 from gpu_ids.selection.inner import InnerFolds
 
 
+@estimator_fields
 class Wrapper(Selector):
     """The subset on which a model is most accurate, in folds of the training rows.
 
@@ -20,32 +22,16 @@ class Wrapper(Selector):
     subset's accuracy. ``scores_`` ranks its features by when they were added, from 1 downwards.
     """
 
+    estimator: Any
+    search: str | None = option(None, one_of("best-first", "forward"))
+    k: int | None = option(None, whole())
+    folds: int = option(5, FOLDS)
+    sample: int | None = option(None, ROWS)
+    categorical_features: Any = None
+    random_state: Any = 0
+
     bytes_a_value = 24
     default_model = "naive-bayes"
-    options = {
-        "search": one_of("best-first", "forward"),
-        "k": whole(),
-        "folds": FOLDS,
-        "sample": ROWS,
-    }
-
-    def __init__(
-        self,
-        estimator: Any,
-        search: str | None = None,
-        k: int | None = None,
-        folds: int = 5,
-        sample: int | None = None,
-        categorical_features: Any = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.search = search
-        self.k = k
-        self.folds = folds
-        self.sample = sample
-        self.categorical_features = categorical_features
-        self.random_state = random_state
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         d, seed = len(training.names), self._seed()

@@ -20,9 +20,8 @@ FIGURES = ["model", "features", "tp", "fp", "tn", "fn"]
 
 def test_each_stage_agrees_with_the_reference(emulator):
     checks = list(check_backend(BACKENDS["cuda"], rows=1500))
-    assert [check.stage for check in checks if check.passed] == list(BACKENDS["cuda"].stages), (
-        checks
-    )
+    passed = [check.stage for check in checks if check.passed]
+    assert passed == [*BACKENDS["cuda"].stages, "encode"], checks
 
 
 @pytest.mark.gpu

@@ -93,10 +93,10 @@ def test_work_follows_the_distinct_rows(checked_emulator, spec):
 
 
 def test_the_search_skips_tiles_by_their_boxes(checked_emulator):
-    from gpu_ids.kernels.cuda.knn import NeighbourIndex
+    from gpu_ids.kernels.cuda.knn import CudaNeighbourIndex
 
     X = np.random.default_rng(0).random((40_000, 3), np.float32)
-    index = NeighbourIndex(checked_emulator.to_device(X), 5, checked_emulator)
+    index = CudaNeighbourIndex(checked_emulator.to_device(X), 5, checked_emulator)
     with counting() as counts:
         index.query(checked_emulator.to_device(X[:8] * np.float32(0.01)))
     assert counts["accesses"] < X.size * 8 / 5  # a full scan reads a query's value for each row's

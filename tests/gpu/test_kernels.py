@@ -43,30 +43,30 @@ def test_other_block_and_tile_sizes_give_the_same_answers(emulated_processes, ch
     seed=SEEDS,
 )
 def test_neighbours_are_exact_and_ties_go_to_the_lower_row(device, kind, n, d, k, seed):
-    from gpu_ids.kernels.cuda.knn import NeighbourIndex
+    from gpu_ids.kernels.cuda.knn import CudaNeighbourIndex
 
     rows = draw(kind, np.random.default_rng(seed), (n + 19, d)).astype(np.float32)
     X, queries, k = rows[:n], rows[n:], min(k, n)
-    found = NeighbourIndex(device.to_device(X), k, device).query(device.to_device(queries))
+    found = CudaNeighbourIndex(device.to_device(X), k, device).query(device.to_device(queries))
     np.testing.assert_array_equal(found, by_sorting(X, queries, k))
 
 
 @pytest.mark.parametrize("rows", [10, 600])
 def test_neighbours_that_float32_cannot_rank(device, rows):
-    from gpu_ids.kernels.cuda.knn import NeighbourIndex
+    from gpu_ids.kernels.cuda.knn import CudaNeighbourIndex
 
     small = np.random.default_rng(0).random(rows) / 8
     X = np.column_stack([np.full(rows, 4096), small]).astype(np.float32)
     origin = np.zeros((1, 2), np.float32)
-    found = NeighbourIndex(device.to_device(X), 3, device).query(device.to_device(origin))
+    found = CudaNeighbourIndex(device.to_device(X), 3, device).query(device.to_device(origin))
     np.testing.assert_array_equal(found, by_sorting(X, origin, 3))
 
 
 def test_neighbours_among_more_groups_than_a_warp_has_lanes(device):
-    from gpu_ids.kernels.cuda.knn import NeighbourIndex
+    from gpu_ids.kernels.cuda.knn import CudaNeighbourIndex
 
     X, queries = np.split(np.random.default_rng(0).random((140_020, 2), np.float32), [140_000])
-    found = NeighbourIndex(device.to_device(X), 5, device).query(device.to_device(queries))
+    found = CudaNeighbourIndex(device.to_device(X), 5, device).query(device.to_device(queries))
     np.testing.assert_array_equal(found, by_sorting(X, queries, 5))
 
 
@@ -106,11 +106,11 @@ def test_repetitive_flows_are_cut_at_hundreds_of_places(device):
 
 @given(n=st.integers(1, 700), d=st.integers(1, 12), k=st.integers(1, 40), seed=SEEDS)
 def test_sums_are_exact_over_a_wide_range_and_centres_are_the_cpus(device, n, d, k, seed):
-    from gpu_ids.kernels.cuda.nearest import Points
+    from gpu_ids.kernels.cuda.nearest import CudaPoints
 
     rng = np.random.default_rng(seed)
     X = (rng.lognormal(0, 5, (n, d)) * rng.integers(-1, 2, (n, d))).astype(np.float32)
-    ours, theirs = Points(device.to_device(X), device), nearest.Points(X)
+    ours, theirs = CudaPoints(device.to_device(X), device), nearest.Points(X)
     for centres in X[rng.integers(n, size=(3, k))]:
         sums, counts = map(device.to_host, ours.sums(centres))
         theirs.sums(centres)

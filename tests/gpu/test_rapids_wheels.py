@@ -82,7 +82,7 @@ print(cupy.cuda.get_allocator() == cupy.get_default_memory_pool().malloc)
 
 
 def test_a_files_fingerprint_does_not_depend_on_the_backend(stand_ins, tmp_path):
-    """cuDF adds up a decimal digit by digit, and so would read 0.3 as 0.30000000000000004."""
+    """Every backend reads a file with the same parser, so 0.3 is the same number in each."""
     planted(90).assign(share=[0.3, 0.07, 0.1] * 30).to_csv(tmp_path / "flows.csv", index=False)
     runs = (
         gpu_ids.bench(tmp_path / "flows.csv", backends=name, select=(), models="majority")

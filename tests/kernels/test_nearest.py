@@ -27,7 +27,7 @@ def whole_numbers(n, d, k, seed=0):
     return rows[:n].astype(np.float32), rows[n:].astype(np.float64)
 
 
-@pytest.mark.parametrize("kind", [nearest.Points, reference.Points])
+@pytest.mark.parametrize("kind", [nearest.Points, reference.NumpyPoints])
 @given(n=st.integers(1, 9000), d=st.integers(1, 70), k=st.integers(1, 70), seed=st.integers(0, 99))
 def test_assignment_and_sums(kind, n, d, k, seed):
     X, centres = whole_numbers(n, d, k, seed)

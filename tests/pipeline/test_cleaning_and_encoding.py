@@ -1,12 +1,12 @@
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 
-from gpu_ids.backends import get_backend
+from gpu_ids.device import HOST
 from gpu_ids.pipeline.cleaning import clean
+from gpu_ids.pipeline.detector import encode_on
 from gpu_ids.pipeline.encoding import Encoding
 
 
@@ -14,16 +14,13 @@ def learn(X, nominal):
     return clean(np.array(X, float, order="F"), nominal)
 
 
-def encode(backend, X, cleaning, scaling):
-    stage = get_backend(backend).stage("encode")
-    return stage.run(
-        np.asfortranarray(X, float), Encoding(cleaning.columns, scaling, bool(scaling))
-    )
+def encode(X, cleaning, scaling):
+    encoding = Encoding(cleaning.columns, scaling, bool(scaling))
+    return encode_on(HOST, np.asfortranarray(X, float), encoding)
 
 
-@pytest.mark.parametrize("backend", ["sklearn", "cpu"])
 @given(n=st.integers(30, 3000), scaling=st.sampled_from(["log", "minmax", "none"]))
-def test_encoding_is_scikit_learns_fitted_on_training_rows(backend, n, scaling):
+def test_encoding_is_scikit_learns_fitted_on_training_rows(n, scaling):
     rng = np.random.default_rng(n)
     numbers = rng.lognormal(0, 4, (2 * n, 3)) * rng.choice([-1, 1, 1], (2 * n, 3))
     numbers[rng.random(numbers.shape) < 0.1] = np.nan
@@ -38,14 +35,13 @@ def test_encoding_is_scikit_learns_fitted_on_training_rows(backend, n, scaling):
         OneHotEncoder(handle_unknown="ignore", sparse_output=False).fit(codes[:n]).transform(codes)
     )
     expected = np.hstack([expected[:, :1], hot / np.sqrt(2), expected[:, 1:]])
-    ours = encode(backend, X, learn(X[:n], [False, True, False, False]), scaling)
+    ours = encode(X, learn(X[:n], [False, True, False, False]), scaling)
     np.testing.assert_allclose(ours, expected, rtol=1e-6, atol=1e-6)
 
 
-@pytest.mark.parametrize("backend", ["sklearn", "cpu"])
-def test_trees_see_codes_and_unscaled_values_that_fit_float32(backend):
+def test_trees_see_codes_and_unscaled_values_that_fit_float32():
     cleaning = learn([[5, 10], [2, 30]], [True, False])
-    ours = encode(backend, [[2, np.nan], [5, 1e300], [3, -7], [99, 0]], cleaning, None)
+    ours = encode([[2, np.nan], [5, 1e300], [3, -7], [99, 0]], cleaning, None)
     np.testing.assert_array_equal(ours, [[0, 20], [1, np.finfo(np.float32).max], [-1, -7], [-1, 0]])
 
 
@@ -58,7 +54,7 @@ def test_a_blank_stays_apart_from_a_median_that_other_rows_hold(values, blank):
     X = np.resize(np.array(values, float), (601, 1))
     X[is_blank := rng.random(601) < blank] = np.nan
     cleaning = learn(X, [False])
-    seen = encode("cpu", X, cleaning, None)[:, 0]
+    seen = encode(X, cleaning, None)[:, 0]
     assert cleaning.useful([0]) == [0] and not set(seen[is_blank]) & set(seen[~is_blank])
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from numba import njit
-from numba.core.caching import FunctionCache
 
 # Kernels never allocate; their callers do. That lets us turn reference counting off, whose atomic
 # updates to shared arrays would otherwise make threads wait on each other.
@@ -20,15 +19,6 @@ _STAMP = hashlib.sha256(
 ).hexdigest()[:8]
 
 
-class _Cache(FunctionCache):
-    """Before it loads a cached function, Numba imports all that compiling needs, which takes a
-    third of a second. A kernel that uses no runtime of Numba's needs none of it."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first call and keep the result on disk.
 
@@ -37,7 +27,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     function.__qualname__ += f"_{_STAMP}"
     compiled = njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # neither folder can be written: compile in every process
-        compiled._cache = _Cache(function)
+        compiled.enable_caching()
     return compiled
 
 

@@ -140,7 +140,7 @@ def rank_crowded(
                             )
 
 
-class NeighbourIndex:
+class CudaNeighbourIndex:
     """(n, d) float32 rows, for ``k <= n`` neighbours. Rows that do not fit on the card are indexed
     in parts, which wait on the host."""
 

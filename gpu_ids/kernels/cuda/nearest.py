@@ -112,7 +112,7 @@ def _assign(columns: Array, centres: Array, device: Device) -> tuple[Array, Arra
     return labels[:n], distances[:n]
 
 
-class Points:
+class CudaPoints:
     """(n, d) float32 rows. The first call of ``sums`` arranges them for many assignments.
 
     Rows that do not fit on the card are uploaded in parts at each pass. Run stay on the card.
