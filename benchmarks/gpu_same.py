@@ -98,14 +98,14 @@ def same_neighbours(X: np.ndarray, y: np.ndarray, classes: int, device: Device) 
 
 
 def same_forest(X: np.ndarray, y: np.ndarray, classes: int, device: Device) -> bool:
-    from gpu_ids.kernels.cuda.forest import class_shares, grow_forest, on_the_host
+    from gpu_ids.kernels.cuda.forest import class_shares, grow_forest, trees_on_host
 
     prior = LEAF_PRIOR * (X.shape[1] % 2)  # half of the shapes break ties
     ours = grow_forest(device.place(X), y, classes, 3, 7, 1, device, prior)
     theirs, new = forest.grow_forest(X, y, classes, 3, 7, 1, prior), X + np.float32(0.5)
     return all(
         nested(own) == nested(other) and np.array_equal(own.gains, other.gains)
-        for own, other in zip(on_the_host(ours, device), theirs, strict=True)
+        for own, other in zip(trees_on_host(ours, device), theirs, strict=True)
     ) and np.array_equal(class_shares(ours, device.place(new), device), Voter(theirs).shares(new))
 
 
@@ -164,7 +164,7 @@ def is_same(what: str, shape: str, streamed: bool, device: Device) -> bool:
     """Streamed, the grids are small too, so that every kernel has to stride."""
     n, d, classes = SHAPES[shape]
     X, y = _flows(n, d, classes)
-    small = replace(device, memory=X.nbytes - 4, most_blocks=2)
+    small = replace(device, memory=X.nbytes - 4, max_blocks=2)
     return COMPARISONS[what](X, y, classes, small if streamed else device)
 
 

@@ -11,55 +11,68 @@ from typing import Any
 
 from gpu_ids.errors import InputError, nearest_name
 
-_STANDS_FOR: dict[type, type] = {int: Integral, float: Real, str: str, bool: object}
+_ACCEPTED_TYPES: dict[type, type] = {int: Integral, float: Real, str: str, bool: object}
 
 
 @dataclass(frozen=True)
 class Option:
+    """The type and the range of an option's values, with the words that describe them to a user."""
+
     expects: str
+    """The phrase that completes "k must be ..." in an error message."""
     convert: type
+    """The type of a valid value."""
     allows: Callable[[Any], bool] = lambda value: True
     choices: tuple[str, ...] = ()
     takes_ratio: bool = False
     """Whether a number may also be written as a ratio, such as 50/1000000."""
 
     def parse(self, key: str, text: str) -> Any:
+        """Convert the text of the option ``key`` to a value, or raise an ``InputError``."""
         try:
             value = _ratio(text) if self.takes_ratio and "/" in text else self.convert(text)
             if self.allows(value):
                 return value
         except (ValueError, ZeroDivisionError):
             pass
-        raise InputError(self._refusal(key, text))
+        raise InputError(self._error_message(key, text))
 
     def check(self, key: str, value: Any) -> Any:
-        """A Python value, as the plain type. Only a ratio may be text, and only a bool a switch."""
+        """Validate a Python value, and return it as a built-in type.
+
+        Text is accepted only for a text option or a ratio, and a bool only for a switch.
+        """
         if self.takes_ratio and isinstance(value, str) and "/" in value:
             return self.parse(key, value)
         is_bool = type(value).__name__ == "bool"  # NumPy's too
-        fits = isinstance(value, _STANDS_FOR[self.convert]) and is_bool == (self.convert is bool)
+        fits = isinstance(value, _ACCEPTED_TYPES[self.convert]) and is_bool == (
+            self.convert is bool
+        )
         if fits and self.allows(value):
             return self.convert(value)
-        raise InputError(self._refusal(key, value))
+        raise InputError(self._error_message(key, value))
 
-    def _refusal(self, key: str, value: Any) -> str:
-        offer = nearest_name(value, self.choices) if isinstance(value, str) else ""
-        offer = f" {offer}" if offer.endswith("?") else ""
-        return f"{key} must be {self.expects}, not {value!r}.{offer}"
+    def _error_message(self, key: str, value: Any) -> str:
+        message = f"{key} must be {self.expects}, not {value!r}."
+        hint = nearest_name(value, self.choices) if isinstance(value, str) else ""
+        # The message already lists the choices, so only a "Did you mean" hint adds anything.
+        return f"{message} {hint}" if hint.endswith("?") else message
 
 
 def _ratio(text: str) -> float:
-    """A comma may group thousands, as in 50/1,000,000."""
+    """Evaluate a ratio such as 50/1,000,000, in which commas may group thousands."""
     part, whole = re.sub(r",(?=\d{3}\b)", "", text).split("/")
     return float(part) / float(whole)
 
 
 def whole(most: int = 1_000_000, least: int = 1) -> Option:
+    """An option that takes a whole number from ``least`` to ``most``."""
     expects = f"a whole number from {least} to {most:,}"
     return Option(expects, int, lambda value: least <= value <= most)
 
 
 def one_of(*names: str) -> Option:
+    """An option that takes one of these names."""
     return Option(" or ".join(names), str, names.__contains__, names)
 
 
@@ -69,6 +82,7 @@ def grid_shape(text: str) -> tuple[int, int]:
 
 
 def layer_sizes(text: str) -> tuple[int, ...]:
+    """Parse sizes that are joined by x, such as ``64x32``."""
     return tuple(map(int, re.split("[x×]", text.lower())))
 
 
@@ -96,6 +110,7 @@ GRID = Option(
 
 
 def as_path(name: str, given: Any) -> Path:
+    """Check that the argument ``name`` is a path, and expand a leading ``~``."""
     if not isinstance(given, str | os.PathLike):
         raise InputError(f"{name} must be a path, not {given!r:.60}.")
     return Path(given).expanduser()

@@ -1,4 +1,4 @@
-"""How a process of our own imports its libraries."""
+"""Faster imports for the command line and for the worker processes that it starts."""
 
 import gc
 from collections.abc import Iterator
@@ -7,8 +7,11 @@ from contextlib import contextmanager
 
 @contextmanager
 def importing() -> Iterator[None]:
-    """Libraries make a million objects that stay. Searching them for garbage takes a fifth of the
-    time to start, and would later pause a timed call."""
+    """Pause garbage collection during imports, then exempt the imported objects from it.
+
+    The libraries create about a million objects that live forever. Scanning them takes a fifth of
+    the start-up time, and would later interrupt timed calls.
+    """
     gc.disable()
     try:
         yield

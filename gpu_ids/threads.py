@@ -1,4 +1,4 @@
-"""One thread count for every backend, and the pool that our kernels run on."""
+"""The thread limit that all backends share, and the thread pool that our CPU kernels run on."""
 
 import os
 import sys
@@ -17,30 +17,40 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+ANY_NUMBER = 1 << 20
+"""The ``max_parts`` to give ``spans`` when only the size of the parts matters."""
+
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
 @cache
 def usable_cores() -> int:
-    """By this process's affinity, and any quota of its container."""
+    """The number of cores that this process may use, given its affinity and any container quota."""
     import joblib
 
     return int(joblib.cpu_count())
 
 
 def thread_count() -> int:
-    """The limit in force, or else as many threads as both Numba and the machine allow."""
+    """The number of threads to use: the limit in force, or else all that Numba and the CPU
+    allow."""
     if limit := _limit.get():
         return limit
     # Numba is asked only if it is in use: to read flows, it need not be imported.
-    numba, allowed = sys.modules.get("numba"), os.environ.get("NUMBA_NUM_THREADS", "")
-    most = numba.get_num_threads() if numba else int(allowed) if allowed.isdecimal() else 0
-    return min(most or usable_cores(), usable_cores())
+    if numba := sys.modules.get("numba"):
+        return min(numba.get_num_threads(), usable_cores())
+    setting = os.environ.get("NUMBA_NUM_THREADS", "")
+    if setting.isdecimal() and int(setting) > 0:
+        return min(int(setting), usable_cores())
+    return usable_cores()
 
 
 def boosting_threads(rows: int) -> int:
-    """For XGBoost and LightGBM. Their threads meet at every node and spin while they wait, so on
-    few rows they gain little, and on a busy machine they lose a hundredfold."""
+    """The number of threads for XGBoost or LightGBM: one for each 50,000 rows.
+
+    Their threads synchronise at every node and spin while they wait. On few rows they gain little,
+    and on a busy machine they can be a hundred times slower.
+    """
     return min(thread_count(), 1 + rows // 50_000)
 
 
@@ -61,19 +71,23 @@ def limit_blas() -> AbstractContextManager[object]:
 
 
 def in_parallel(task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """``task`` over ``items``, results in order. Only tasks that release the GIL gain."""
+    """Run ``task`` on each item in the thread pool, and return the results in order.
+
+    Only tasks that release the GIL get faster.
+    """
     waiting = deque(enumerate(items))
     if len(waiting) < 2:
         return [task(item) for _, item in waiting]
     threads = thread_count()
     results: list[Any] = [None] * len(waiting)
 
-    # Threads help themselves to items, this one too: a future for each would cost more than many
+    # All threads, this one too, take items from one queue: a future each would cost more than many
     # of the tasks do.
     def work() -> None:
         try:
-            while (job := _next(waiting)) is not None:
-                results[job[0]] = task(job[1])
+            while (job := _pop_or_none(waiting)) is not None:
+                position, item = job
+                results[position] = task(item)
         finally:
             waiting.clear()  # after an error or Ctrl-C, the others stop too
 
@@ -90,7 +104,7 @@ def in_parallel(task: Callable[[Item], Result], items: Iterable[Item]) -> list[R
     return results
 
 
-def _next(waiting: deque[Item]) -> Item | None:
+def _pop_or_none(waiting: deque[Item]) -> Item | None:
     try:
         return waiting.popleft()
     except IndexError:
@@ -98,27 +112,33 @@ def _next(waiting: deque[Item]) -> Item | None:
 
 
 def ahead(items: Iterator[Item]) -> Iterator[Item]:
-    """The same items. From the third on, each is made while the one before is used."""
+    """Yield the items, producing each in a background thread while the previous one is used.
+
+    The first two are produced in this thread, so that a short input starts no other.
+    """
     yield from islice(items, 2 if thread_count() > 1 else None)
-    with ThreadPoolExecutor(1) as maker:
-        coming = maker.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = maker.submit(next, items, None)
+    with ThreadPoolExecutor(1) as producer:
+        pending = producer.submit(next, items, None)
+        while (item := pending.result()) is not None:
+            pending = producer.submit(next, items, None)
             yield item
 
 
-def spans(length: int, least: int, most_parts: int = 64) -> list[slice]:
-    """Cut ``range(length)`` into even parts of at least ``least`` items.
+def spans(length: int, min_size: int, max_parts: int = 64) -> list[slice]:
+    """Cut ``range(length)`` into even parts of at least ``min_size`` items.
 
     The cuts do not depend on the thread count, so neither do sums that are taken part by part.
     The number of parts is a power of two, which shares out evenly on most machines.
     """
-    parts = min(most_parts, 1 << max(0, (length // least).bit_length() - 1))
+    parts = min(max_parts, 1 << max(0, (length // min_size).bit_length() - 1))
     return [slice(*ends) for ends in pairwise(length * i // parts for i in range(parts + 1))]
 
 
 def transposed(X: np.ndarray) -> np.ndarray:
-    """``X.T`` in C order. Unless it already is, all threads copy it, in cache-sized blocks."""
+    """Return ``X.T`` in C order.
+
+    If that takes a copy, all threads make it in cache-sized blocks.
+    """
     if X.T.flags.c_contiguous:
         return X.T
     result = np.empty(X.shape[::-1], X.dtype)

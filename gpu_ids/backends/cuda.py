@@ -1,4 +1,4 @@
-"""Stages on our CUDA kernels. The kernels are imported only once a card is in use."""
+"""The stages of the ``cuda`` backend. Its kernels are imported only once a GPU is in use."""
 
 import warnings
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ from gpu_ids.pipeline.cleaning import Cleaning, clean
 
 
 class OnCard:
-    """For a model whose arrays live on the GPU."""
+    """A mixin for models whose arrays live on the GPU."""
 
     takes_float64 = False
 
@@ -34,6 +34,8 @@ class OnCard:
 
 
 class _CudaClustering(OnCard):
+    """A mixin that makes a clustering model assign rows to centres on the GPU."""
+
     def _points(self, X: Array) -> AssignableRows:
         from gpu_ids.kernels.cuda import nearest
 
@@ -41,21 +43,27 @@ class _CudaClustering(OnCard):
 
 
 class CudaKMeans(_CudaClustering, KernelKMeans):
+    """k-means whose assignment step and centre updates run on the GPU."""
+
     label = "Numba CUDA k-means"
 
 
 class CudaSOM(_CudaClustering, KernelSOM):
+    """The self-organising map, trained on the GPU."""
+
     label = "Numba CUDA batch SOM"
 
 
 class CudaClusterVote(OnCard, ClusterVote):
+    """The vote of two clusterings, each trained on the GPU."""
+
     label = "Numba CUDA k-means and batch SOM"
     kmeans = CudaKMeans
     som = CudaSOM
 
 
 class CudaXGBoost(XGBoost):
-    """Given arrays on the card, XGBoost also finds its quantiles and predicts there."""
+    """XGBoost on GPU arrays, so that it also finds its quantiles and predicts on the GPU."""
 
     @classmethod
     def device(cls) -> Device:
@@ -68,16 +76,16 @@ class CudaXGBoost(XGBoost):
 
 
 class CudaForest(OnCard, HistogramForest):
-    """Its ``batches_`` of trees stay on the card."""
+    """The histogram forest, grown on the GPU. Its ``batches_`` of trees stay there."""
 
     label = "Numba CUDA histogram forest"
-    predict = Model.predict
+    predict = Model.predict  # the parent's shortcut for small batches runs on the CPU
 
     @property
     def forest_(self) -> list[Tree]:
-        from gpu_ids.kernels.cuda.forest import on_the_host
+        from gpu_ids.kernels.cuda.forest import trees_on_host
 
-        return on_the_host(self.batches_, card())
+        return trees_on_host(self.batches_, card())
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -97,12 +105,16 @@ class CudaForest(OnCard, HistogramForest):
 
 
 class CudaKNN(OnCard, BoxTreeKNN):
+    """Exact k nearest neighbours, searched and counted on the GPU."""
+
     label = "Numba CUDA tiled KNN"
 
     def _index(self, X: Array, y: np.ndarray) -> None:
         from gpu_ids.kernels.cuda.knn import CudaNeighbourIndex
 
-        self.index_, self.rows_, self.labels_ = CudaNeighbourIndex(X, self.k_, card()), X, y
+        self.index_ = CudaNeighbourIndex(X, self.k_, card())
+        self.rows_ = X
+        self.labels_ = y
         self.labels_on_card_ = card().to_device(y.astype(np.min_scalar_type(len(self.present_))))
 
     def _votes(self, X: Array) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Check each of a backend's own stages against the reference, on synthetic flows."""
+"""The checks of ``gpu-ids doctor``: each stage against scikit-learn's, on synthetic flows."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -39,6 +39,8 @@ _SMALL: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Check:
+    """The outcome of comparing one stage with the reference."""
+
     stage: str
     implementation: str
     passed: bool
@@ -46,33 +48,42 @@ class Check:
 
 
 def check_backend(backend: Backend, rows: int = 4000) -> Iterator[Check]:
-    """A check for each stage whose libraries are installed. One that raises has failed."""
+    """Check each of the backend's own stages whose libraries are installed.
+
+    A stage that raises an error fails its check.
+    """
     # The simulator runs kernels as Python, so it gets very little to do.
-    bench = _Bench(rows, backend.device().simulated)
+    comparisons = _Comparisons(rows, backend.device().simulated)
     labels = {name: stage.label for name, stage in backend.stages.items()}
     if "clean" in labels:  # a backend that keeps the table on its device also encodes it there
         labels["encode"] = "NumPy" if backend is _REFERENCE else "Numba CUDA"
     for name, label in labels.items():
         if name in MODELS and not all(map(find_spec, MODELS[name].requires)):
             continue
-        check = (
-            partial(bench.model, name) if name in MODELS else getattr(bench, name.replace("-", "_"))
-        )
+        if name in MODELS:
+            check = partial(comparisons.model, name)
+        else:
+            check = getattr(comparisons, name.replace("-", "_"))
         try:
-            what, gap, most = check(backend)
-            passed, detail = gap <= most, f"{what} {gap:.3g} (at most {most:g})"
+            what, gap, tolerance = check(backend)
+            passed = gap <= tolerance
+            detail = f"{what} {gap:.3g} (at most {tolerance:g})"
         except Exception as error:
-            passed, detail = False, describe(error)
+            passed = False
+            detail = describe(error)
         yield Check(name, label, bool(passed), detail)
 
 
 _Gap = tuple[str, float, float]
-"""What was compared, how far it is from the reference, and how far it may be."""
+"""What was compared, its difference from the reference, and the tolerance."""
 
 
-class _Bench:
+class _Comparisons:
+    """Synthetic flows, and for each stage a method that compares it with the reference."""
+
     def __init__(self, rows: int, tiny: bool) -> None:
-        self.tiny, flows = tiny, synthetic_flows(120 if tiny else rows)
+        self.tiny = tiny
+        flows = synthetic_flows(120 if tiny else rows)
         self.table = build_table(read_frame("synthetic flows", flows, Choices()), None)
         self.raw = self.table.take(
             np.arange(self.table.given_rows), range(12 if tiny else len(self.table.names))
@@ -83,7 +94,8 @@ class _Bench:
 
     def clean(self, backend: Backend) -> _Gap:
         ours, theirs = self._clean(backend)[0], self._learned[0]
-        found, expected = (np.array([c.profile for c in side.columns]) for side in (ours, theirs))
+        found = np.array([column.profile for column in ours.columns])
+        expected = np.array([column.profile for column in theirs.columns])
         same = np.isclose(found, expected, 1e-12, 0).all(axis=1) & np.equal(ours.twin, theirs.twin)
         return "columns that differ:", (~same).sum(), 0
 
@@ -102,31 +114,30 @@ class _Bench:
         return self._scores("mutual-info", backend)
 
     def subset_forests(self, backend: Backend) -> _Gap:
-        """The forests differ from scikit-learn's by their random draws, so the losses are near."""
-        codes, rows = bin_columns(as_float32(self._learned[1])).codes, np.arange(len(self.y))
+        """Compare losses loosely, since the two forests make different random draws."""
+        codes = bin_columns(as_float32(self._learned[1])).codes
+        rows = np.arange(len(self.y))
         sample = BinnedSample(codes, self.y.astype(np.int64), 2, np.ones_like(rows), rows % 2)
-        subsets, trees = [[1, 2], range(len(codes))], 2 if self.tiny else 20
-        ours, theirs = (
-            b.stage("subset-forests").run(sample, trees, 0).losses(subsets)
-            for b in (backend, _REFERENCE)
-        )
+        subsets = [[1, 2], range(len(codes))]
+        trees = 2 if self.tiny else 20
+        ours = backend.stage("subset-forests").run(sample, trees, 0).losses(subsets)
+        theirs = _REFERENCE.stage("subset-forests").run(sample, trees, 0).losses(subsets)
         return "largest difference in loss", np.abs(ours - theirs).max(), 0.2 if self.tiny else 0.02
 
     def lasso_path(self, backend: Backend) -> _Gap:
-        """Columns that repeat each other may share their weight in any way, so fits count."""
+        """Compare fitted values, since collinear columns can divide their weight in any way."""
         X = self._encoded("log").astype(np.float64)
         X, target = X - X.mean(axis=0), self.y - self.y.mean()
         penalties = np.abs(target @ X).max() / len(X) * np.array([0.5, 0.1])
-        ours, theirs = (
-            b.stage("lasso-path").run(X, target, penalties) for b in (backend, _REFERENCE)
-        )
+        ours = backend.stage("lasso-path").run(X, target, penalties)
+        theirs = _REFERENCE.stage("lasso-path").run(X, target, penalties)
         return "largest difference in fit", np.abs(X @ (ours - theirs)).max(), 0.01
 
     def components(self, backend: Backend) -> _Gap:
         return self._scores("pca", backend, "log", 1e-4)
 
     def _scores(
-        self, selector: str, backend: Backend, scaling: str = "none", most: float = 1e-9
+        self, selector: str, backend: Backend, scaling: str = "none", tolerance: float = 1e-9
     ) -> _Gap:
         training = Training(
             self._learned[1],
@@ -136,35 +147,39 @@ class _Bench:
             self.table.names[: len(self.nominal)],
             scaling=scaling,
         )
-        ours, theirs = (b.selector(selector).fit_prepared(training) for b in (backend, _REFERENCE))
-        return "largest difference in score", np.abs(ours.scores_ - theirs.scores_).max(), most
+        ours = backend.selector(selector).fit_prepared(training)
+        theirs = _REFERENCE.selector(selector).fit_prepared(training)
+        return "largest difference in score", np.abs(ours.scores_ - theirs.scores_).max(), tolerance
 
     def model(self, name: str, backend: Backend) -> _Gap:
+        """Fit both implementations on half of the rows, and compare them on the other half."""
         options = (_SAME_START | (_SMALL if self.tiny else {})).get(name, {})
         X = self._encoded("log" if MODELS[name].uses_distances else None)
         half = len(X) // 2
-        fitted = [
-            b.model(name, **options).fit(X[:half], self.y[:half]) for b in (backend, _REFERENCE)
-        ]
-        ours, theirs = (model.predict(X[half:]) for model in fitted)
-        if isinstance(fitted[0], Clustering):
-            near = [pairwise_distances_argmin_min(X[half:], m.cluster_centers_) for m in fitted]
-            if (
-                wrong := np.mean(fitted[0].cluster_shares_[near[0][0]].argmax(axis=1) != ours)
-            ) > 0.002:
+        our_model = backend.model(name, **options).fit(X[:half], self.y[:half])
+        their_model = _REFERENCE.model(name, **options).fit(X[:half], self.y[:half])
+        ours, theirs = our_model.predict(X[half:]), their_model.predict(X[half:])
+        if isinstance(our_model, Clustering):
+            nearest, distances = pairwise_distances_argmin_min(X[half:], our_model.cluster_centers_)
+            _, their_distances = pairwise_distances_argmin_min(
+                X[half:], their_model.cluster_centers_
+            )
+            wrong = np.mean(our_model.cluster_shares_[nearest].argmax(axis=1) != ours)
+            if wrong > 0.002:
                 return "share of rows in the wrong cluster", wrong, 0.002
-            excess = near[0][1].mean() / near[1][1].mean() - 1
+            excess = distances.mean() / their_distances.mean() - 1
             return "excess distance to the centres", excess, 0.3 if self.tiny else 0.05
-        if fitted[0].ignores_attacks:
-            areas = [roc_auc_score(self.y[half:], m.predict_proba(X[half:])[:, 1]) for m in fitted]
-            return "ROC AUC lost", areas[1] - areas[0], 0.15 if self.tiny else 0.05
-        if fitted[0].seeded:
+        if our_model.ignores_attacks:
+            our_area = roc_auc_score(self.y[half:], our_model.predict_proba(X[half:])[:, 1])
+            their_area = roc_auc_score(self.y[half:], their_model.predict_proba(X[half:])[:, 1])
+            return "ROC AUC lost", their_area - our_area, 0.15 if self.tiny else 0.05
+        if our_model.seeded:
             truth = self.y[half:]
             lost = np.mean(theirs == truth) - np.mean(ours == truth)
             return "accuracy lost", lost, 0.15 if self.tiny else 0.015
-        # Solvers stop near the optimum, each at a place of its own.
-        most = 0.01 if name == "logistic" else 0.002
-        return "share of labels that differ", np.mean(ours != theirs), most
+        # Different solvers stop at slightly different points near the optimum.
+        tolerance = 0.01 if name == "logistic" else 0.002
+        return "share of labels that differ", np.mean(ours != theirs), tolerance
 
     @cached_property
     def _learned(self) -> tuple[Cleaning, np.ndarray]:

@@ -1,4 +1,7 @@
-"""Is there a GPU, and what else do the GPU backends need?"""
+"""Find out whether the GPU backends can run here, and if not, why.
+
+An *obstacle* is a message that gives the cause and the remedy, or None if there is no problem.
+"""
 
 import importlib
 import os
@@ -13,10 +16,11 @@ from gpu_ids.device import SIMULATOR, CudaDevice, Device
 from gpu_ids.errors import InputError
 
 OLDEST_CAPABILITY = 7, 0
-"""Older cards lack the ``match`` instruction, which most of our kernels use."""
+"""The lowest compute capability with the ``match`` instruction, which most kernels use."""
 
 
 def simulated() -> bool:
+    """Whether Numba's CUDA simulator is switched on."""
     return bool(config.ENABLE_CUDASIM)
 
 
@@ -34,6 +38,7 @@ def card() -> Device:
 
 
 def _allowed_memory() -> int | None:
+    """The GPU memory budget in bytes from ``GPU_IDS_DEVICE_MIB``, if that is set."""
     if (text := os.environ.get("GPU_IDS_DEVICE_MIB")) is None:
         return None
     with suppress(ValueError, OverflowError):
@@ -44,7 +49,8 @@ def _allowed_memory() -> int | None:
 
 @cache
 def cuda_obstacle() -> str | None:
-    _allowed_memory()
+    """Why the ``cuda`` backend cannot run here, or None if it can."""
+    _allowed_memory()  # raises if the setting is invalid
     if simulated():
         return None
     return (
@@ -58,6 +64,7 @@ def cuda_obstacle() -> str | None:
 
 @cache
 def rapids_obstacle() -> str | None:
+    """Why the ``rapids`` backend cannot run here, or None if it can."""
     if simulated():
         return "RAPIDS needs a real GPU, not the simulator. Unset NUMBA_ENABLE_CUDASIM."
     # The wheels import without a GPU, and slowly, so the card is asked first.
@@ -69,8 +76,11 @@ def rapids_obstacle() -> str | None:
 
 
 def _restore_pool() -> None:
-    """Importing cuDF or cuML makes CuPy allocate through RMM, which by default has no pool: each
-    array would then cost a cudaMalloc, and a wait to free it. A user's own set-up of RMM stands."""
+    """Give CuPy its memory pool back after cuML has been imported.
+
+    That import makes CuPy allocate through RAPIDS' memory manager (RMM), which by default has no
+    pool, so each array would cost a cudaMalloc. A user's own RMM set-up is left alone.
+    """
     import cupy
 
     if getattr(cupy.cuda.get_allocator(), "__name__", "") == "rmm_cupy_allocator":
@@ -104,7 +114,8 @@ def xgboost_obstacle() -> str | None:
     build = xgboost.build_info()
     if not build["USE_CUDA"]:
         return "this XGBoost was built without CUDA. Install a GPU build of it"
-    built_for, driver = build["CUDA_VERSION"][0], cupy.cuda.runtime.driverGetVersion() // 1000
+    built_for = build["CUDA_VERSION"][0]
+    driver = cupy.cuda.runtime.driverGetVersion() // 1000
     if built_for > driver:
         return (
             f"this XGBoost was built for CUDA {built_for}, and the driver has CUDA {driver}. "
@@ -114,7 +125,7 @@ def xgboost_obstacle() -> str | None:
 
 
 def _too_old() -> str | None:
-    """A card that does not answer at all is left for ``_no_answer`` to explain."""
+    """Report a GPU that is too old. One that does not respond is left to ``_no_answer``."""
     import cupy
 
     try:
@@ -130,6 +141,7 @@ def _too_old() -> str | None:
 
 
 def _no_answer() -> str | None:
+    """Report a GPU on which a trivial CuPy call fails."""
     try:
         device = card()
         device.to_host(device.xp.arange(2) + 1)
@@ -139,7 +151,7 @@ def _no_answer() -> str | None:
 
 
 def _no_kernel() -> str | None:
-    """CuPy can answer where Numba cannot compile, as when NVVM is missing."""
+    """Report that Numba cannot run a kernel although CuPy works, as when NVVM is missing."""
     try:
         from gpu_ids.kernels.cuda.probe import try_a_kernel
 

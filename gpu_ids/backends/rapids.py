@@ -1,4 +1,4 @@
-"""Adapters for cuML. Matrices are CuPy arrays, which it takes without a copy."""
+"""The stages of the ``rapids`` backend: adapters that pass CuPy arrays to cuML without a copy."""
 
 from collections.abc import Callable
 
@@ -15,19 +15,19 @@ from gpu_ids.models.forest import RandomForest
 from gpu_ids.models.isolation_forest import IsolationForest
 from gpu_ids.models.knn import KNN
 from gpu_ids.models.logistic import Logistic
-from gpu_ids.models.svm import MOST_ITERATIONS, SVM
+from gpu_ids.models.svm import MAX_ITERATIONS, SVM
 from gpu_ids.pipeline.table import Table
 from gpu_ids.threads import in_parallel
 
-ROWS_A_BIN = 4
-"""cuML's bin edges are every fourth value, the largest included, of 4 × ``n_bins`` sampled rows."""
-TOLERATED = 0.01
-"""The chance, in one fit, that a feature gets no edge and so is never split on."""
+ROWS_PER_BIN = 4
+"""cuML samples 4 × ``n_bins`` rows, and takes every fourth sorted value as a bin edge."""
+MAX_NO_EDGE_CHANCE = 0.01
+"""The highest acceptable probability that a fit gives a feature no bin edge to split on."""
 
 
 def forest_risk(table: Table) -> str:
-    """Names the features that cuML's forest may be unable to split on, if there are any."""
-    sampled = ROWS_A_BIN * BINS
+    """A warning that names the features that cuML's forest may never split on, or "" if none."""
+    sampled = ROWS_PER_BIN * BINS
 
     def chance_of_no_edge(column: np.ndarray) -> float:
         values = column[: table.given_rows]
@@ -37,13 +37,17 @@ def forest_risk(table: Table) -> str:
         # Only a value that nearly all rows share can fill the sample, and it is then the median.
         usual = np.median(present[:: 1 + len(present) // sampled])
         above, below = np.count_nonzero(present > usual), np.count_nonzero(present < usual)
-        if not above + below or len(values) <= sampled:  # constant, or every row is sampled
+        if above + below == 0 or len(values) <= sampled:  # constant, or every row is sampled
             return 0.0
-        too_few_below = binom.cdf(ROWS_A_BIN - 1, sampled, below / len(values))
+        too_few_below = binom.cdf(ROWS_PER_BIN - 1, sampled, below / len(values))
         return (1 - above / len(values)) ** sampled * too_few_below
 
     chances = in_parallel(chance_of_no_edge, table.columns)
-    names = [name for name, chance in zip(table.names, chances, strict=True) if chance > TOLERATED]
+    names = [
+        name
+        for name, chance in zip(table.names, chances, strict=True)
+        if chance > MAX_NO_EDGE_CHANCE
+    ]
     if not names:
         return ""
     return (
@@ -53,13 +57,14 @@ def forest_risk(table: Table) -> str:
 
 
 class CumlForest(OnCard, RandomForest):
+    """cuML's random forest, with as many bins as ours."""
+
     label = "cuML RandomForestClassifier"
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        return np.nan_to_num(
-            self.forest_.feature_importances_.astype(float)
-        )  # NaN: no split at all
+        # The importances are NaN if no tree has a split.
+        return np.nan_to_num(self.forest_.feature_importances_.astype(float))
 
     def branches(self) -> list[Branches]:
         return [from_cart(member.tree_) for member in self.forest_.as_sklearn().estimators_]
@@ -81,6 +86,8 @@ class CumlForest(OnCard, RandomForest):
 
 
 class CumlKNN(OnCard, KNN):
+    """cuML's brute-force k nearest neighbours."""
+
     label = "cuML KNeighborsClassifier (brute)"
 
     def _index(self, X: Array, y: np.ndarray) -> None:
@@ -100,12 +107,14 @@ class CumlKNN(OnCard, KNN):
 
 
 class CumlIsolationForest(OnCard, IsolationForest):
+    """cuML's isolation forest."""
+
     label = "cuML IsolationForest"
 
     def _fit_benign(self, X: Array) -> None:
-        from cuml.ensemble import IsolationForest as OnTheCard
+        from cuml.ensemble import IsolationForest as GpuIsolationForest
 
-        self.isolating_ = OnTheCard(
+        self.isolating_ = GpuIsolationForest(
             n_estimators=self.trees,
             max_samples=min(self.sample, len(X)),
             random_state=self._seed(),
@@ -117,13 +126,18 @@ class CumlIsolationForest(OnCard, IsolationForest):
 
 
 class CumlLogistic(OnCard, Logistic):
+    """cuML's logistic regression."""
+
     label = "cuML LogisticRegression"
 
     def _solve(self, X: Array, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         from cuml.linear_model import LogisticRegression
 
-        device, weights = self.device(), self._row_weights(y)
-        arrays = X, y.astype(np.int32), *([] if weights is None else [weights.astype(np.float32)])
+        device = self.device()
+        weights = self._row_weights(y)
+        arrays = [X, y.astype(np.int32)]
+        if weights is not None:
+            arrays.append(weights.astype(np.float32))
         fitted = LogisticRegression(C=self.c, max_iter=self.iterations, output_type="cupy").fit(
             *map(device.to_device, arrays)
         )
@@ -131,6 +145,8 @@ class CumlLogistic(OnCard, Logistic):
 
 
 class CumlSVM(OnCard, SVM):
+    """An SVM whose two-class problems are solved by cuML."""
+
     label = "cuML SVC"
 
     def _solve(
@@ -144,7 +160,7 @@ class CumlSVM(OnCard, SVM):
             C=self.c,
             kernel=self.kernel,
             gamma=self.gamma_,
-            max_iter=MOST_ITERATIONS,
+            max_iter=MAX_ITERATIONS,
             output_type="cupy",
         ).fit(*map(device.to_device, arrays))
         support, dual, bias = map(
@@ -154,7 +170,7 @@ class CumlSVM(OnCard, SVM):
 
 
 def lasso_weights(X: np.ndarray, target: np.ndarray, penalties: np.ndarray) -> np.ndarray:
-    """cuML has no path, so each penalty is a fit."""
+    """The lasso's (d, penalties) coefficients. cuML has no path solver, so each is its own fit."""
     from cuml.linear_model import Lasso
 
     arrays = [card().to_device(array.astype(np.float32)) for array in (X, target)]
@@ -166,12 +182,14 @@ def lasso_weights(X: np.ndarray, target: np.ndarray, penalties: np.ndarray) -> n
 
 
 def components(X: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """The column means and the first k principal components, by cuML."""
     from cuml.decomposition import PCA
 
     fitted = PCA(n_components=k, output_type="cupy").fit(card().to_device(X.astype(np.float64)))
     return card().to_host(fitted.mean_), card().to_host(fitted.components_)
 
 
-def _by_parts(answer: Callable[[Array], Array], X: Array, device: Device) -> np.ndarray:
+def _by_parts(predict: Callable[[Array], Array], X: Array, device: Device) -> np.ndarray:
+    """Apply a prediction method to as many rows at a time as fit on the GPU."""
     parts = (device.to_device(X[part]) for part in device.parts(len(X), 4 * X.shape[1]))
-    return np.concatenate([device.to_host(answer(rows)) for rows in parts])
+    return np.concatenate([device.to_host(predict(rows)) for rows in parts])

@@ -12,14 +12,16 @@ from gpu_ids.selection import SELECTORS, Selector
 
 @dataclass(frozen=True)
 class Stage:
+    """One implementation of a step of a study, such as cleaning or fitting a model."""
+
     label: str
     run: Any
-    """A function, or for a model its class."""
+    """The function that runs the stage or, for a model, its class."""
     device: Callable[[], Device] = lambda: HOST
     fallback: str = ""
-    """Says so, if another backend lent the stage."""
+    """A note for the results, if the stage was borrowed from another backend."""
     risk: Callable[[Table], str] = lambda table: ""
-    """What it may get wrong on these flows, if anything."""
+    """A function that warns of what this implementation may get wrong on a table, or returns ""."""
     name: str = ""
 
     @classmethod
@@ -29,39 +31,44 @@ class Stage:
 
 @dataclass(frozen=True)
 class Backend:
+    """A named set of stages. A stage that it lacks comes from ``falls_back_to``."""
+
     name: str
     about: str
     stages: Mapping[str, Stage]
     falls_back_to: "Backend | None" = None
     obstacle: Callable[[], str | None] = lambda: None
-    """Why it cannot run here and how to get it, or None if it can."""
+    """A function that says why the backend cannot run here, or returns None if it can."""
     avoided: Mapping[str, str] = field(default_factory=dict)
-    """Stages of its own that are left to the fallback, and why."""
+    """The backend's own stages that are left to the fallback, each with the reason."""
 
     def stage(self, name: str) -> Stage:
+        """The named stage from the first backend in the fallback chain that has it."""
         if name in self.avoided and self.falls_back_to:
             why = f"{self.falls_back_to.name} ran {name}, because {self.avoided[name]}"
             return replace(self.falls_back_to.stage(name), fallback=why)
         owner = self
         while name not in owner.stages and owner.falls_back_to:
             owner = owner.falls_back_to
-        lent = "" if owner is self else f"{self.name} has no {name} of its own; {owner.name} ran it"
-        return replace(owner.stages[name], fallback=lent, name=name)
+        note = "" if owner is self else f"{self.name} has no {name} of its own; {owner.name} ran it"
+        return replace(owner.stages[name], fallback=note, name=name)
 
     def device(self) -> Device:
-        """Where it keeps a study's table."""
+        """The device on which this backend keeps a study's table."""
         return self.stage("clean").device()
 
     def model(self, name: str, **options: Any) -> Model:
         return self.stage(name).run(**options)
 
     def selector(self, name: str, **options: Any) -> Selector:
+        """Build a selector, passing it the stages that it needs as its ``engine``."""
         kind = SELECTORS[name]
         if not (engines := tuple(map(self._engine, kind.needs))):
             return kind(**options)
-        return kind(**options, engine=engines if engines[1:] else engines[0])
+        return kind(**options, engine=engines if len(engines) > 1 else engines[0])
 
     def selector_stages(self, name: str) -> list[Stage]:
+        """The stages that the named selector runs on this backend."""
         stages = [
             stage
             for need in SELECTORS[name].needs

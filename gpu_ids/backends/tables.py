@@ -1,4 +1,4 @@
-"""The four backends."""
+"""The four backends (sklearn, cpu, cuda and rapids), each with its table of stages."""
 
 from dataclasses import replace
 
@@ -92,7 +92,7 @@ RAPIDS = Backend(
 )
 
 BACKENDS = {backend.name: backend for backend in (RAPIDS, CUDA, CPU, SKLEARN)}
-"""In the order that ``auto`` tries them."""
+"""The backends by name, in the order that ``auto`` tries them."""
 
 
 def get_backend(name: str) -> Backend:
@@ -109,12 +109,15 @@ def get_backend(name: str) -> Backend:
 
 
 def backend_for(study: Study, name: str) -> Backend:
-    """As that study uses it. Whether it can run here is not checked."""
+    """The named backend, without the stages that the study avoids. It may be unable to run here."""
     return replace(BACKENDS[name], avoided=(study.avoided or {}).get(name, {}))
 
 
 def portable_backend(name: str) -> str:
-    """One whose models answer alike with or without a GPU, as those on our own kernels do."""
+    """The backend to train an exported model on.
+
+    It must be ``cuda`` or ``cpu``, whose models score the same with or without a GPU.
+    """
     if name in (SKLEARN.name, RAPIDS.name):
         raise InputError(
             f"a model trained by {name} cannot be exported. Use --backend cuda or cpu."

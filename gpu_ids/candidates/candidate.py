@@ -1,4 +1,4 @@
-"""One model, or one chain of selectors, that can be built on any backend with any seed."""
+"""A candidate: a model or a chain of selectors that can be built on any backend with any seed."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -15,53 +15,54 @@ from gpu_ids.selection.foreign import ForeignSelector
 
 MODEL, SELECTOR = "model", "selector"
 KNOWN: dict[str, Mapping[str, type[Estimator]]] = {MODEL: MODELS, SELECTOR: SELECTORS}
-_LENGTHS = ("trees", "epochs", "iterations", "rounds")
+_DURATION_OPTIONS = ("trees", "epochs", "iterations", "rounds")
 
 
 @dataclass(frozen=True)
 class Description:
-    """What a run stores of a candidate: plain data, which is read without importing anything."""
+    """What a run stores about a candidate: plain data that is read without importing anything."""
 
     spec: str | None
-    """None for a Python object."""
+    """The text that the user wrote, or None for a Python object."""
     steps: tuple[str, ...]
-    """Their names, or for the user's own their classes."""
+    """The name of each step or, for a user's estimator, the import path of its class."""
     family: str
-    """Shared by the sizes of a sweep."""
+    """The spec without its size options, which all the candidates of a sweep share."""
     foreign: tuple[str, ...]
-    """Each estimator of the user's in it, with its parameters and a digest of its code."""
+    """The identity of each user-supplied estimator: its parameters and a digest of its code."""
 
     @property
     def is_ours(self) -> bool:
-        """Whether its spec builds it again with nothing imported."""
+        """Whether the candidate can be rebuilt from its spec without importing a user's code."""
         return self.spec is not None and not self.foreign
 
     @property
     def is_random(self) -> bool:
-        """Whether each fit keeps features of its own, drawn by chance."""
+        """Whether a step draws features at random, so that each fit keeps different ones."""
         return "random" in self.steps
 
     @property
     def is_chance(self) -> bool:
-        """Whether it is nothing but such a draw: what a real selector has to beat."""
+        """Whether the candidate is only a random draw: the baseline for real selectors."""
         return self.steps == ("random",)
 
 
 @dataclass(frozen=True)
 class Step:
-    """One of ours, by its name and options; or the user's own ``estimator``."""
+    """One link of a candidate: a built-in estimator's name and options, or a user's estimator."""
 
     name: str
     options: dict[str, Any] = field(default_factory=dict)
-    """Under ``estimator`` there may be a candidate."""
+    """The constructor's arguments. For a wrapper, ``estimator`` holds its model's candidate."""
     estimator: Portable | None = None
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """Two are equal if they build the same thing, however they were written."""
+    """A recipe for a model or a selection. Two are equal if they build the same thing."""
 
     role: str
+    """``MODEL`` or ``SELECTOR``."""
     steps: tuple[Step, ...]
     label: str = field(compare=False)
     spec: str | None = field(default=None, compare=False)
@@ -75,24 +76,24 @@ class Candidate:
     def build(self, backend: Backend, seed: int) -> Any:
         """A new, unfitted ``Model`` or ``Selector``."""
         built = [seeded_clone(self._built(step, backend), seed) for step in self.steps]
-        return Chain(built) if built[1:] else built[0]
+        return Chain(built) if len(built) > 1 else built[0]
 
     def for_warm_up(self) -> "Candidate":
-        """The same with few trees or rounds: enough to compile what it runs."""
+        """A copy with very few trees or rounds: just enough to compile the code that it runs."""
 
         def shortened(step: Step) -> Step:
-            takes = () if step.estimator else KNOWN[self.role][step.name].options
-            short = {key: 2 for key in _LENGTHS if key in takes}
+            accepted = () if step.estimator else KNOWN[self.role][step.name].options
+            short = {key: 2 for key in _DURATION_OPTIONS if key in accepted}
             return replace(step, options=step.options | short)
 
         return replace(self, steps=tuple(map(shortened, self.steps)))
 
     def last(self) -> "Candidate":
-        """The end of its chain."""
+        """A candidate made of only the last step of the chain."""
         return replace(self, steps=self.steps[-1:])
 
     def stages(self, backend: Backend) -> list[Stage]:
-        """What runs it there."""
+        """The implementations that run this candidate on a backend, each listed once."""
         stages = []
         for step in self.steps:
             if step.estimator:
@@ -107,20 +108,21 @@ class Candidate:
         return list({stage.label: stage for stage in stages}.values())
 
     def libraries(self) -> set[str]:
-        """Those that are imported only once it runs."""
+        """The libraries that are imported only when the candidate runs."""
         kinds = (KNOWN[self.role][step.name] for step in self.steps if not step.estimator)
         ours = {name for kind in kinds for name in kind.requires}
         return ours.union(*(inner.libraries() for inner in self._inner()))
 
     def example(self) -> Any:
-        """One to ask about its traits, and not to fit."""
+        """An unfitted instance, for reading attributes such as ``seeded``."""
         return self.build(BACKENDS["cpu"], 0)
 
     def _built(self, step: Step, backend: Backend) -> Estimator:
         if step.estimator and isinstance(step.estimator.value, Estimator):
             return step.estimator.value
         if step.estimator:
-            return (ForeignModel if self.role == MODEL else ForeignSelector)(step.estimator.value)
+            adapter = ForeignModel if self.role == MODEL else ForeignSelector
+            return adapter(step.estimator.value)
         if self.role == MODEL:
             return backend.model(step.name, **step.options)
         inner = step.options.get("estimator")
@@ -128,6 +130,7 @@ class Candidate:
         return backend.selector(step.name, **step.options | built)
 
     def _inner(self) -> list["Candidate"]:
+        """The candidates nested in this one: the models that its wrappers search with."""
         return [step.options["estimator"] for step in self.steps if "estimator" in step.options]
 
     def _foreign(self) -> tuple[str, ...]:

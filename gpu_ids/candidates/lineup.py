@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
-from itertools import count
 from typing import Any, Self, TypeAlias
 
 from gpu_ids.candidates.candidate import MODEL, SELECTOR, Candidate
@@ -13,13 +12,15 @@ from gpu_ids.errors import InputError, join_truncated, printable
 from gpu_ids.study_options import BASELINE, BENIGN_MODELS
 
 Given: TypeAlias = Any
-"""A spec or an estimator; a list of them; or a dict of them by label."""
+"""What a user may pass: a spec or an estimator, a list of them, or a dict of them by label."""
 
 
 @dataclass(frozen=True)
 class Lineup:
+    """The selections and the models that a study compares, each by its label."""
+
     selections: dict[str, Candidate]
-    """The baseline comes first."""
+    """The feature selections, starting with the baseline that keeps all features."""
     models: dict[str, Candidate]
 
     @classmethod
@@ -32,7 +33,10 @@ class Lineup:
         return cls(baseline | given, found)
 
     def with_reference(self, against: str) -> tuple[Self, str]:
-        """With the selection of that label or spec among its own; and that one's label."""
+        """Make sure that the lineup has the selection that ``--against`` names.
+
+        Returns the lineup, extended if necessary, and that selection's label.
+        """
         if against in self.selections:
             return self, against
         try:
@@ -41,11 +45,12 @@ class Lineup:
             labels = join_truncated(self.selections)
             raise InputError(f"--against is a spec or a label ({labels}): {error}") from None
         label = next((k for k, each in self.selections.items() if each == wanted), wanted.label)
-        return replace(
-            self, selections={**self.selections, label: self.selections.get(label, wanted)}
-        ), label
+        selections = dict(self.selections)
+        selections.setdefault(label, wanted)
+        return replace(self, selections=selections), label
 
     def check_benign_only(self) -> None:
+        """Refuse any model that cannot be trained on benign flows alone."""
         for label, model in self.models.items():
             if not model.example().learns_from_benign:
                 raise InputError(
@@ -57,6 +62,7 @@ class Lineup:
         return [*self.selections.values(), *self.models.values()]
 
     def check_libraries(self) -> None:
+        """Refuse a candidate whose library is not installed, before any work starts."""
         for candidate in self.every():
             for library in candidate.libraries():
                 if not find_spec(library):
@@ -67,19 +73,26 @@ class Lineup:
 
 
 def candidates_of(given: Given, role: str) -> dict[str, Candidate]:
+    """Turn what the user gave into candidates, keyed by unique labels."""
     if isinstance(given, Mapping):
         return dict(_labelled(label, item, role) for label, item in given.items())
     is_one = isinstance(given, str) or hasattr(given, "fit") or not isinstance(given, Iterable)
     found: dict[str, Candidate] = {}
-    for candidate in (each for item in ([given] if is_one else given) for each in _of(item, role)):
-        # Two objects may print alike and still differ.
-        labels = (f"{candidate.label} ({n})" if n > 1 else candidate.label for n in count(1))
-        label = next(label for label in labels if found.get(label, candidate) == candidate)
-        found[label] = replace(candidate, label=label)
+    items = [given] if is_one else given
+    for item in items:
+        for candidate in _expand(item, role):
+            # Two objects may print alike and still differ, so later ones get a number.
+            label = candidate.label
+            number = 1
+            while label in found and found[label] != candidate:
+                number += 1
+                label = f"{candidate.label} ({number})"
+            found[label] = replace(candidate, label=label)
     return found
 
 
-def _of(item: Any, role: str) -> list[Candidate]:
+def _expand(item: Any, role: str) -> list[Candidate]:
+    """The candidates for one spec or estimator. A sweep gives several."""
     if isinstance(item, str):
         return parse(item, role)
     return [Candidate(role, (foreign_step(item, role),), printable(label_of(item)))]
@@ -88,7 +101,7 @@ def _of(item: Any, role: str) -> list[Candidate]:
 def _labelled(label: Any, item: Any, role: str) -> tuple[str, Candidate]:
     if not isinstance(label, str) or not label.strip() or label != printable(label):
         raise InputError(f"a {role}'s label must be printable text, not {label!r}.")
-    first, *others = _of(item, role)
+    first, *others = _expand(item, role)
     if others:
         raise InputError(f"'{label}' would name all of the sweep '{item}'. Give it in a list.")
     return label, replace(first, label=label)

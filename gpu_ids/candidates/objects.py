@@ -1,4 +1,4 @@
-"""An estimator of the user's: what it is fit for, what it is called, and how it travels."""
+"""Handle a user's estimator: check it, name it, identify it, and send it to other processes."""
 
 import importlib
 import inspect
@@ -26,8 +26,11 @@ _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 
 class Portable:
-    """Pickled by value, so that a class from a notebook reaches other processes. There it is
-    unpickled only when a cell needs it, and a failure is that cell's."""
+    """A user's estimator that can be sent to another process.
+
+    It is pickled by value, so that a class defined in a notebook works too. The receiver unpickles
+    it only on first use, so that a failure costs only the fits that need it.
+    """
 
     def __init__(self, value: Any, identity: str, pickled: bytes = b"") -> None:
         self._value, self.identity, self._pickled = value, identity, pickled
@@ -52,7 +55,8 @@ class Portable:
         return isinstance(other, Portable) and self.identity == other.identity
 
 
-def check_fit_for(estimator: Any, role: str) -> None:
+def check_suits_role(estimator: Any, role: str) -> None:
+    """Refuse an estimator that cannot serve in this role, as a model or as a selector."""
     inner = unwrapped(estimator)
     if isinstance(inner, type):
         raise InputError(f"{inner.__name__} is a class. Give an instance: {inner.__name__}().")
@@ -70,7 +74,7 @@ def check_fit_for(estimator: Any, role: str) -> None:
 
 
 def imported(path: str) -> Any:
-    """Modules in the current folder are found too."""
+    """Import the object at a dotted path. Modules in the current folder are found too."""
     module_name, _, name = path.rpartition(".")
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
@@ -88,7 +92,7 @@ def imported(path: str) -> Any:
 
 
 def label_of(estimator: Any) -> str:
-    """As scikit-learn prints it: the class, and the parameters that were changed."""
+    """A label such as scikit-learn prints: the class, and the parameters that were changed."""
     if isinstance(estimator, Pipeline):
         return "+".join(label_of(step) for _, step in estimator.steps if hasattr(step, "fit"))
     if isinstance(estimator, WithCodes):
@@ -98,7 +102,8 @@ def label_of(estimator: Any) -> str:
     text = re.sub(r"<function (?:\S*\.)?(\S+)>", r"\1", _ADDRESS.sub("", repr(estimator)))
     if "..." in text:  # XGBoost prints every parameter, and then cuts the list short
         with suppress(TypeError, AttributeError):
-            usual, given = (each.get_params(deep=False) for each in (type(estimator)(), estimator))
+            usual = type(estimator)().get_params(deep=False)
+            given = estimator.get_params(deep=False)
             changed = (f"{k}={v!r:.40}" for k, v in given.items() if repr(v) != repr(usual.get(k)))
             text = f"{type(estimator).__name__}({', '.join(changed)})"
     return " ".join(text.split())
@@ -123,7 +128,7 @@ def identity_of(value: Any) -> str:
 
 
 def _digest_of_code(defined: Any) -> str:
-    """Of a function, or of a class's methods, unless a library installed them."""
+    """A short hash of a function's or a class's bytecode. Installed libraries are left out."""
 
     def parts(code: CodeType) -> list[Any]:
         constants = (
@@ -136,5 +141,5 @@ def _digest_of_code(defined: Any) -> str:
         members = [member for kind in defined.__mro__ for member in vars(kind).values()]
     functions = filter(inspect.isfunction, map(inspect.unwrap, filter(callable, members)))
     codes = [function.__code__ for function in functions]
-    written = [parts(code) for code in codes if "-packages" not in code.co_filename]
-    return f"#{joblib.hash(repr(written))[:8]}" if written else ""
+    user_code = [parts(code) for code in codes if "-packages" not in code.co_filename]
+    return f"#{joblib.hash(repr(user_code))[:8]}" if user_code else ""

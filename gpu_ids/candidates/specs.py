@@ -1,4 +1,8 @@
-"""Specs such as ``knn:k=3``, ``chi2:min=0.5+forest:k=5/10`` and ``my_paper.MRMR:k=5``."""
+"""Parse specs such as ``knn:k=3``, ``chi2:min=0.5+forest:k=5/10`` and ``my_paper.MRMR:k=5``.
+
+A spec is a name or an import path, then options. A ``+`` chains selectors, and a ``/`` sweeps an
+option over several values.
+"""
 
 import ast
 import inspect
@@ -10,24 +14,29 @@ from typing import Any, NamedTuple
 from sklearn.base import clone
 
 from gpu_ids.candidates.candidate import KNOWN, MODEL, SELECTOR, Candidate, Step
-from gpu_ids.candidates.objects import Portable, check_fit_for, identity_of, imported
+from gpu_ids.candidates.objects import Portable, check_suits_role, identity_of, imported
 from gpu_ids.data.lists import MAX_DEPTH
 from gpu_ids.errors import InputError, describe, nearest_name, printable
 from gpu_ids.models.foreign import WithCodes
 
 _IMPORT_PATH = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)+")
-_SIZES = ("k", "votes", "min", "n_components", "n_features_to_select", "max_features")
+_SIZE_OPTIONS = ("k", "votes", "min", "n_components", "n_features_to_select", "max_features")
 _WORDS = {"true": True, "false": False, "none": None}
 
 
 class _Link(NamedTuple):
+    """One step of a chain, with its text and that text without the size options."""
+
     step: Step
     text: str
     family: str
 
 
 def parse(text: str, role: str, may_import: bool = True) -> list[Candidate]:
-    """A candidate for each value of each sweep. Nothing is imported unless ``may_import``."""
+    """Parse a spec into one candidate for each combination of swept values.
+
+    Import paths are refused unless ``may_import`` is true.
+    """
     depths = accumulate((mark in "([{") - (mark in ")]}") for mark in text)
     if max(depths, default=0) > MAX_DEPTH:
         raise InputError(
@@ -43,6 +52,7 @@ def parse(text: str, role: str, may_import: bool = True) -> list[Candidate]:
 
 
 def parse_one(text: str, role: str, may_import: bool = True) -> Candidate:
+    """Parse a spec that must not be a sweep."""
     first, *others = parse(text, role, may_import)
     if others:
         raise InputError(f"'{text}' is a sweep of {1 + len(others)} specs. Give one value.")
@@ -50,7 +60,8 @@ def parse_one(text: str, role: str, may_import: bool = True) -> Candidate:
 
 
 def foreign_step(estimator: Any, role: str) -> Step:
-    check_fit_for(estimator, role)
+    """Check a user's estimator, and wrap an unfitted clone of it as a step."""
+    check_suits_role(estimator, role)
     try:
         unfitted = clone(estimator, safe=False)
     except Exception as error:
@@ -64,8 +75,10 @@ def foreign_step(estimator: Any, role: str) -> Step:
 
 
 def _split(text: str, mark: str) -> list[str]:
-    """At each mark that is outside brackets and quotes."""
-    pieces, depth, start = [], 0, 0
+    """Split the text at each ``mark`` that is outside brackets and quotes."""
+    pieces = []
+    depth = 0
+    start = 0
     for token in re.finditer(rf"""'[^']*'|"[^"]*"|[(\[{{)\]}}]|(?P<mark>{mark})""", text):
         depth += (token[0] in "([{") - (token[0] in ")]}")
         if token["mark"] and not depth:
@@ -74,22 +87,32 @@ def _split(text: str, mark: str) -> list[str]:
     return [piece.strip() for piece in (*pieces, text[start:])]
 
 
+def _split_once(text: str, mark: str) -> tuple[str, str]:
+    """The text before and after the first ``mark``, each stripped of spaces."""
+    before, _, after = text.partition(mark)
+    return before.strip(), after.strip()
+
+
 def _links(text: str) -> list[str]:
     """Split a chain at each + that is not part of a number, an option or a listed column's name."""
     links: list[str] = []
     for piece in re.split(r"\+(?!\d)", text):
-        name, colon, _ = (part.strip() for part in piece.partition(":"))
-        starts_link = name in KNOWN[SELECTOR] or bool(colon and _IMPORT_PATH.fullmatch(name))
+        name, _ = _split_once(piece, ":")
+        starts_link = name in KNOWN[SELECTOR] or bool(":" in piece and _IMPORT_PATH.fullmatch(name))
         if links and links[-1].lstrip().startswith("list:"):
-            goes_on = not starts_link
+            continues = not starts_link
         else:
-            goes_on = bool(links) and links[-1].count("(") > links[-1].count(")")
-        links[-1 if goes_on else len(links) :] = [f"{links[-1]}+{piece}" if goes_on else piece]
+            continues = bool(links) and links[-1].count("(") > links[-1].count(")")
+        if continues:
+            links[-1] += f"+{piece}"
+        else:
+            links.append(piece)
     return links
 
 
 def _sweep(text: str, role: str, may_import: bool) -> list[_Link]:
-    name, _, rest = (part.strip() for part in text.partition(":"))
+    """Parse one link of a chain into a step for each combination of its options' values."""
+    name, rest = _split_once(text, ":")
     is_path = bool(_IMPORT_PATH.fullmatch(name))
     if is_path and not may_import:
         raise InputError(f"'{name}' is not one of gpu-ids's own {role}s.")
@@ -100,29 +123,30 @@ def _sweep(text: str, role: str, may_import: bool) -> list[_Link]:
             raise InputError(f"'{text}' names no feature. Write it as list:src_bytes,flag.")
         return [_Link(Step(name, {"names": names}), text, text)]
 
-    choices, links = _choices(text, rest), []
+    choices = _choices(text, rest)
+    links = []
     for values in product(*choices.values()):
         typed = dict(zip(choices, values, strict=True))
         if is_path:
             step = foreign_step(_instance(text, name, typed), role)
         else:
             step = Step(name, _options(text, name, role, typed, may_import))
-        is_sweep = any(values[1:] for values in choices.values())
-        spelt = _spelt(name, typed) if is_sweep else text
-        sized = {key: value for key, value in typed.items() if key not in _SIZES}
-        links.append(_Link(step, spelt, _spelt(name, sized)))
+        is_sweep = any(len(swept) > 1 for swept in choices.values())
+        step_text = _spec_text(name, typed) if is_sweep else text
+        without_sizes = {key: value for key, value in typed.items() if key not in _SIZE_OPTIONS}
+        links.append(_Link(step, step_text, _spec_text(name, without_sizes)))
     return links
 
 
-def _spelt(name: str, typed: dict[str, str]) -> str:
+def _spec_text(name: str, typed: dict[str, str]) -> str:
     return f"{name}:{','.join(f'{key}={value}' for key, value in typed.items())}".rstrip(":")
 
 
 def _choices(text: str, rest: str) -> dict[str, list[str]]:
-    """Each option's values, as they were typed."""
+    """Split ``a=1/2,b=3`` into each option's list of values, still as text."""
     choices: dict[str, list[str]] = {}
     for item in filter(None, _split(rest, ",")):
-        key, _, values = (part.strip() for part in item.partition("="))
+        key, values = _split_once(item, "=")
         if (key := key.replace("-", "_")) in choices:
             raise InputError(f"'{text}': {key} is given twice. For a sweep, write {key}=1/2.")
         choices[key] = _split(values, "/")
@@ -130,8 +154,12 @@ def _choices(text: str, rest: str) -> dict[str, list[str]]:
 
 
 def _options(text: str, name: str, role: str, typed: dict[str, str], may_import: bool) -> Any:
+    """Convert and check the options of a built-in model or selector."""
     kind = KNOWN[role][name]
-    takes, options = [*kind.options, *(["model"] if kind.default_model else [])], {}
+    accepted = list(kind.options)
+    if kind.default_model:
+        accepted.append("model")
+    options = {}
     inner = kind.default_model
     for key, value in typed.items():
         if kind.default_model and key in ("model", "estimator"):
@@ -142,13 +170,13 @@ def _options(text: str, name: str, role: str, typed: dict[str, str], may_import:
             except ValueError as error:
                 raise InputError(f"'{text}': {error}") from None
         else:
-            remedy = nearest_name(key, takes) if takes else f"Write just '{name}'."
+            remedy = nearest_name(key, accepted) if accepted else f"Write just '{name}'."
             if kind.default_model and ":" in inner:
                 remedy += f" If it is the model's, write model=({inner},{key}={value})."
             raise InputError(f"'{text}': {name} has no option '{key}'. {remedy}")
-    return options | (
-        {"estimator": parse_one(inner, MODEL, may_import)} if kind.default_model else {}
-    )
+    if kind.default_model:
+        options["estimator"] = parse_one(inner, MODEL, may_import)
+    return options
 
 
 def _without_brackets(value: str) -> str:
@@ -156,7 +184,9 @@ def _without_brackets(value: str) -> str:
 
 
 def _instance(text: str, path: str, typed: dict[str, str]) -> Any:
-    found, arguments = imported(path), {key: _value(text, value) for key, value in typed.items()}
+    """Import a user's class or instance, and give it the options of the spec."""
+    found = imported(path)
+    arguments = {key: _value(text, value) for key, value in typed.items()}
     if not (hasattr(found, "fit") or found is WithCodes):
         raise InputError(f"'{path}' is not an estimator. Name a class that has fit.")
     try:
@@ -168,10 +198,10 @@ def _instance(text: str, path: str, typed: dict[str, str]) -> Any:
 
 
 def _value(text: str, typed: str) -> Any:
-    """A Python literal, the import path of an estimator or a function in brackets, or else text."""
+    """Parse an option's value: a Python literal, an import path in brackets, or else plain text."""
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return ast.literal_eval(typed)
-    path, _, rest = (part.strip() for part in _without_brackets(typed).partition(":"))
+    path, rest = _split_once(_without_brackets(typed), ":")
     if typed.startswith("(") and _IMPORT_PATH.fullmatch(path):
         if not rest and inspect.isfunction(found := imported(path)):
             return found

@@ -1,7 +1,8 @@
-"""The arithmetic that decides a result, as plain functions that both CPU and CUDA kernels compile.
+"""The arithmetic that decides results, as plain functions that both CPU and CUDA kernels compile.
 
-That is how the two grow the same forest, find the same neighbours and make the same cuts. None
-calls another, and none that must agree to the bit has a multiply-add that fusing would change.
+Sharing it is how the two grow the same forest, find the same neighbours and make the same cuts. No
+function here calls another, and those that must agree to the bit contain no multiply-add that the
+compiler could fuse.
 """
 
 import math
@@ -11,7 +12,8 @@ import numpy as np
 ROW_BITS, CLASS_BITS = 26, 10
 WEIGHT_SHIFT = ROW_BITS + CLASS_BITS
 MAX_ROWS, MAX_CLASSES = 1 << ROW_BITS, 1 << CLASS_BITS
-"""A bootstrap row is one int64, an *item*: its weight, its class and its row number."""
+"""A row of a bootstrap sample is packed into one int64, called an *item*: its weight, its class and
+its row number, from the high bits to the low."""
 ONE_VOTE = 1 << 10
 """When subsets are compared, a tree divides this many points among the classes in its leaf."""
 
@@ -24,8 +26,8 @@ def mix(key: np.uint64, counter: int) -> np.uint64:
     return z ^ (z >> np.uint64(31))
 
 
-def below(bits: np.uint64, limit: int) -> np.int64:
-    """A whole number under ``limit`` (at most 2³²), from the high half of ``bits``."""
+def random_below(bits: np.uint64, limit: int) -> np.int64:
+    """A random integer in [0, limit), from the high half of ``bits``. The limit is at most 2³²."""
     return np.int64(((bits >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))
 
 
@@ -38,22 +40,22 @@ def impurity(rows: int, squares: int) -> np.float32:
 
 
 def leaf_share(label: int, rows: int, all_rows: int, prior: float) -> float:
-    """A class's share of a leaf that is taken to hold ``prior`` more rows of class 0."""
+    """A class's probability in a leaf, with a pseudo-count of ``prior`` rows for class 0."""
     return (rows + (prior if label == 0 else 0.0)) / (all_rows + prior)
 
 
 def midpoint(low: np.float32, high: np.float32) -> np.float32:
-    """A threshold that ``low`` does not pass, and ``high`` does."""
+    """A float32 threshold t between two values, such that low ≤ t < high."""
     middle = np.float32(0.5 * np.float64(low) + 0.5 * np.float64(high))
     return middle if middle < high else low
 
 
 Entropy = tuple[float, int, int]
-"""Of an interval: its rows × its class entropy in nats, its rows, and the classes present."""
+"""An interval's total entropy (rows × class entropy, in nats), rows, and classes present."""
 
 
 def entropy(low: np.ndarray, high: np.ndarray, n_log_n: np.ndarray) -> Entropy:
-    """Between two edges, given each class's count of the rows below them."""
+    """The ``Entropy`` of the interval between two edges, from cumulative class counts at each."""
     total, rows, present = 0.0, 0, 0
     for c in range(len(low)):
         count = high[c] - low[c]
@@ -63,8 +65,12 @@ def entropy(low: np.ndarray, high: np.ndarray, n_log_n: np.ndarray) -> Entropy:
     return total + n_log_n[rows], rows, present
 
 
-def cut_pays(whole: Entropy, left: Entropy, right: Entropy, candidates: int) -> bool:
-    """Fayyad and Irani's rule: a cut must remove more entropy than it takes to describe it."""
+def passes_mdl_test(whole: Entropy, left: Entropy, right: Entropy, candidates: int) -> bool:
+    """Fayyad and Irani's minimum description length (MDL) test of a cut.
+
+    The cut is accepted if n × gain > log(candidates) + log(3ᵏ − 2) − (k H − k₁ H₁ − k₂ H₂), where H
+    is the class entropy and k the number of classes in the interval and in its two parts.
+    """
     k = whole[2]
     cost = math.log(float(candidates)) + k * math.log(3.0) + math.log1p(-2 * 3.0 ** -float(k))
     cost += left[2] * left[0] / left[1] + right[2] * right[0] / right[1] - k * whole[0] / whole[1]
@@ -72,9 +78,9 @@ def cut_pays(whole: Entropy, left: Entropy, right: Entropy, candidates: int) -> 
 
 
 def comes_before(distance: float, row: int, other_distance: float, other_row: int) -> bool:
-    """Whether a neighbour outranks another: by float64 distance, then by the lower row.
+    """Whether one neighbour ranks before another: by float64 distance, then by row number.
 
-    Distances that differ only as sums taken in another order would are a tie.
+    Distances that differ only by the rounding error of a reordered sum count as a tie.
     """
     tied = (
         distance * (1 - 2.0**-49) <= other_distance and other_distance * (1 - 2.0**-49) <= distance

@@ -1,4 +1,4 @@
-"""The reference stages that are no models: scikit-learn's, or else plain NumPy."""
+"""Reference versions of the stages that are not models, in scikit-learn or plain NumPy."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -36,13 +36,15 @@ class NumpyPoints:
 
     def sums(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         centres = centres.astype(np.float32 if self._scaled else np.float64)
-        k, half_norms = len(centres), (centres**2).sum(axis=1) / 2
+        k = len(centres)
+        half_norms = (centres**2).sum(axis=1) / 2
 
         def add(part: slice) -> tuple[np.ndarray, np.ndarray]:
             rows = self._rows[part].astype(centres.dtype, copy=False)
             closeness = rows @ centres.T
             closeness -= half_norms
-            labels, n = closeness.argmax(axis=1), len(rows)
+            labels = closeness.argmax(axis=1)
+            n = len(rows)
             members = sparse.csc_array((np.ones(n, rows.dtype), labels, np.arange(n + 1)), (k, n))
             return members @ rows, np.bincount(labels, minlength=k)
 
@@ -52,7 +54,7 @@ class NumpyPoints:
 
 
 def lasso_weights(X: np.ndarray, target: np.ndarray, penalties: np.ndarray) -> np.ndarray:
-    """(d, penalties), for centred columns and a centred target."""
+    """The lasso's (d, penalties) coefficients, for centred columns and a centred target."""
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return lasso_path(X, target, alphas=penalties, precompute=True, copy_X=False)[1]
 
@@ -65,6 +67,8 @@ def components(X: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def mdl_intervals(X: np.ndarray, nominal: np.ndarray, y: np.ndarray, classes: int) -> Intervals:
+    """Fayyad and Irani's minimum description length intervals, by recursive cutting."""
+
     def cuts(counts: np.ndarray) -> np.ndarray:
         found, pending = [], [(0, len(counts))]
         while pending:
@@ -78,6 +82,8 @@ def mdl_intervals(X: np.ndarray, nominal: np.ndarray, y: np.ndarray, classes: in
 
 
 def even_intervals(X: np.ndarray, nominal: np.ndarray, y: np.ndarray, classes: int) -> Intervals:
+    """Intervals that are cut like the forest's bins, without using the class."""
+
     def cuts(counts: np.ndarray) -> np.ndarray:
         return bin_ends(counts.sum(axis=1), bins_for(len(y)))[:-1] + 1
 
@@ -108,20 +114,21 @@ def total_entropy(counts: np.ndarray) -> np.ndarray:
 
 
 def _best_cut(counts: np.ndarray) -> int:
-    """How many values fall below the best cut, or 0 if no cut pays for its description."""
-    whole = counts.sum(axis=0)
+    """The number of values below the best cut, or 0 if that cut fails the MDL test."""
+    totals = counts.sum(axis=0)
     if len(counts) < 2:
         return 0
     left = counts[:-1].cumsum(axis=0)
-    split = total_entropy(left) + total_entropy(whole - left)
-    best = int(np.argmax(split <= split.min() + TIE * whole.sum()))
-    return best + 1 if _cut_pays(left[best], whole, len(left)) else 0
+    split = total_entropy(left) + total_entropy(totals - left)
+    best = int(np.argmax(split <= split.min() + TIE * totals.sum()))
+    return best + 1 if _passes_mdl_test(left[best], totals, len(left)) else 0
 
 
-def _cut_pays(left: np.ndarray, whole: np.ndarray, candidates: int) -> bool:
+def _passes_mdl_test(left: np.ndarray, totals: np.ndarray, candidates: int) -> bool:
     """Whether a cut removes more entropy than it takes to describe it, given class counts."""
-    counts = np.array([whole, left, whole - left])
-    entropy, present = total_entropy(counts), np.count_nonzero(counts, axis=1)
+    counts = np.array([totals, left, totals - left])
+    entropy = total_entropy(counts)
+    present = np.count_nonzero(counts, axis=1)
     if present[0] < 2:
         return False
     cost = np.log(candidates) + present[0] * np.log(3) + np.log1p(-2 * 3.0 ** -present[0])

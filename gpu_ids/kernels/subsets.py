@@ -13,8 +13,8 @@ import numpy as np
 from gpu_ids.device import HOST, Array, Device
 from gpu_ids.kernels.arithmetic import ONE_VOTE
 
-MOST_VOTES = 1 << 22
-"""The limit on the numbers in a batch of votes in the host's memory."""
+MAX_VOTES = 1 << 22
+"""The limit on the number of entries in one batch of votes on the host."""
 Subsets = Sequence[Sequence[int]]
 
 
@@ -58,7 +58,9 @@ class SubsetForests:
 
     def losses(self, subsets: Subsets) -> np.ndarray:
         """Each subset's weighted Brier score: Σ w Σ_c (share_c − [label = c])² ÷ Σ w."""
-        sample, device, all_votes = self.sample, self.device, self.trees * ONE_VOTE
+        sample = self.sample
+        device = self.device
+        all_votes = self.trees * ONE_VOTE
         is_own_class = sample.labels == np.arange(sample.classes)[:, None]
         targets = device.to_device(is_own_class * all_votes)
         weights = device.to_device(sample.weights)
@@ -71,14 +73,14 @@ class SubsetForests:
         return device.to_host(device.xp.concatenate(sums)) / (all_votes**2 * sample.weights.sum())
 
     def _batches(self, subsets: Subsets) -> Iterator[Array]:
-        step = max(1, self._most_subsets(len(subsets)))
+        step = max(1, self._batch_size(len(subsets)))
         return (
             self._votes(subsets[first : first + step]) for first in range(0, len(subsets), step)
         )
 
-    def _most_subsets(self, wanted: int) -> int:
+    def _batch_size(self, wanted: int) -> int:
         """How many subsets to work on at once."""
-        return MOST_VOTES // (self.sample.classes * len(self.sample.labels))
+        return MAX_VOTES // (self.sample.classes * len(self.sample.labels))
 
     def _votes(self, subsets: Subsets) -> Array:
         """The held-out votes for each class: (subsets, classes, n) int64, on the device."""

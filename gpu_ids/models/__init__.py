@@ -1,4 +1,8 @@
-"""Classifiers, a file each. The class named here defines the options, and is the reference."""
+"""The built-in classifiers.
+
+``MODELS`` maps each name to its reference implementation, which declares the options. Faster
+backends subclass it.
+"""
 
 from gpu_ids.models.base import Model
 from gpu_ids.models.boosting import AdaBoost, LogitBoost

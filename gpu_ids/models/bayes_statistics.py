@@ -1,4 +1,4 @@
-"""All that naive Bayes learns, in a form from which any subset's model can be read off."""
+"""The sufficient statistics of naive Bayes, from which any feature subset's model follows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,13 +11,14 @@ from gpu_ids.models.base import class_counts
 from gpu_ids.threads import in_parallel, transposed
 
 SMOOTHING = 1e-9
-"""As in scikit-learn, this share of the largest variance among the columns is added to each."""
+"""The share of the largest column variance that is added to every variance, as in scikit-learn."""
 
 
 def grouped(X: np.ndarray, runs: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """(d, n) columns with the rows in order of ``runs``, and where each of those starts."""
+    """Sort rows by their run number. Returns the (d, n) columns, and where each run starts."""
     order = np.argsort(runs.astype(np.min_scalar_type(count)), kind="stable")
-    source, columns = transposed(X), np.empty(X.shape[::-1], X.dtype)
+    source = transposed(X)
+    columns = np.empty(X.shape[::-1], X.dtype)
     in_parallel(
         lambda j: np.take(source[j], order, out=columns[j], mode="clip"), range(len(source))
     )
@@ -26,15 +27,20 @@ def grouped(X: np.ndarray, runs: np.ndarray, count: int) -> tuple[np.ndarray, np
 
 @dataclass(frozen=True)
 class Statistics:
-    """By column and by run of rows; a run is a class, or a class within a fold."""
+    """Counts, means and spreads for each column and each run of rows.
+
+    A *run* is the rows of one class, or of one class within one fold.
+    """
 
     nominal: np.ndarray
     rows: np.ndarray
+    """(runs,) the number of rows in each run."""
     mean: np.ndarray
     spread: np.ndarray
-    """Sums of squared deviations."""
+    """(d, runs) the sums of squared deviations from the mean."""
     counts: np.ndarray
-    """(nominal columns, runs, codes + 1); the last code is never seen."""
+    """(nominal columns, runs, codes + 1) category counts. The last code stands for unseen
+    values."""
 
     @classmethod
     def of_runs(cls, columns: np.ndarray, starts: np.ndarray, nominal: np.ndarray) -> Self:
@@ -44,24 +50,24 @@ class Statistics:
             lambda j: bayes.moments(columns[j], starts, mean[j], spread[j]),
             np.flatnonzero(~nominal),
         )
-        run, width = np.arange(len(rows)).repeat(rows), int(columns[nominal].max(initial=0)) + 2
+        run = np.arange(len(rows)).repeat(rows)
+        width = int(columns[nominal].max(initial=0)) + 2
         counts = [class_counts(codes, run, width, len(rows)).T for codes in columns[nominal]]
         return cls(nominal, rows, mean, spread, np.reshape(counts, (-1, len(rows), width)))
 
     def pooled(self, runs: np.ndarray) -> Self:
-        """One run for each column of ``runs``, which lists the runs to merge down its rows."""
+        """Merge runs. Each column of the matrix ``runs`` lists the runs that become one."""
         rows, means = self.rows[runs], self.mean[:, runs]
         # Means are taken about the largest run's, so that a constant's spread stays exactly 0.
         origin = np.take_along_axis(means, rows.argmax(axis=0)[None, None], axis=1)
-        shift = (rows * (means - origin)).sum(axis=1, keepdims=True) / np.maximum(
-            rows.sum(axis=0), 1
-        )
+        sizes = np.maximum(rows.sum(axis=0), 1)
+        shift = (rows * (means - origin)).sum(axis=1, keepdims=True) / sizes
         spread = (self.spread[:, runs] + rows * (means - origin - shift) ** 2).sum(axis=1)
         counts = self.counts[:, runs].sum(axis=1)
         return type(self)(self.nominal, rows.sum(axis=0), (origin + shift)[:, 0], spread, counts)
 
     def fit(self) -> bayes.BayesFit:
-        """The model whose classes are these runs."""
+        """The naive Bayes model that treats each run as a class."""
         everything = self.pooled(np.arange(len(self.rows))[:, None])
         seen = self.counts.any(axis=1, keepdims=True)
         totals = self.rows[:, None] + seen.sum(axis=2, keepdims=True)
@@ -79,11 +85,11 @@ class Statistics:
 
 
 class CachedScorer:
-    """Cross-validated accuracy of a subset plus one column, without refitting.
+    """The cross-validated accuracy of a subset plus one column, without refitting.
 
-    Log-likelihoods add up over columns, so a subset's sum is kept and each candidate adds only its
-    own. The exception is a candidate wider than the whole subset, which changes the smoothing of
-    every column: that sum is made again, from the statistics.
+    Log-likelihoods add up over columns, so the subset's sum is kept and each candidate adds only
+    its own term. The exception is a candidate with a larger variance than any column of the subset.
+    It changes the smoothing of every column, so the sum is recomputed.
     """
 
     def __init__(
@@ -109,14 +115,13 @@ class CachedScorer:
             bayes.log_likelihoods(self._columns, starts[0], starts[-1], fit, kept, self._sums)
 
         def accuracy(candidate: int) -> float:
-            longer, scratch = np.array([*subset, candidate]), np.zeros((3, bayes.BLOCK))
-            return (
-                sum(
-                    bayes.count_correct(self._columns, starts, fit, longer, self._sums, scratch)
-                    for fit, starts in self._folds
-                )
-                / self._sums.shape[1]
+            longer = np.array([*subset, candidate])
+            scratch = np.zeros((3, bayes.BLOCK))
+            correct = sum(
+                bayes.count_correct(self._columns, starts, fit, longer, self._sums, scratch)
+                for fit, starts in self._folds
             )
+            return correct / self._sums.shape[1]
 
         in_parallel(keep_sums, self._folds)
         return in_parallel(accuracy, candidates)

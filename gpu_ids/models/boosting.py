@@ -1,4 +1,4 @@
-"""Boosted decision stumps, as WEKA's AdaBoostM1 and LogitBoost."""
+"""Boosted decision stumps (one-split trees), following WEKA's AdaBoostM1 and LogitBoost."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,12 +15,12 @@ from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.threads import in_parallel, transposed
 
 LARGEST_TARGET = 3.0
-"""LogitBoost clips what its stumps are fitted to."""
+"""The limit on LogitBoost's working response z, to which each stump is fitted."""
 _Stump = tuple[int, float, np.ndarray]
 
 
 class _Stumps:
-    """Finds the best test: ``value <= midpoint``, or one nominal value against the rest."""
+    """A search for the best stump: ``value <= midpoint``, or one category against the rest."""
 
     def __init__(self, X: np.ndarray, nominal: np.ndarray) -> None:
         self._nominal = nominal
@@ -29,40 +29,55 @@ class _Stumps:
     def best(
         self, amounts: np.ndarray, cost: Callable[[np.ndarray], np.ndarray]
     ) -> tuple[int, float, np.ndarray]:
-        """The column and value whose two sides cost least, and (2, m) the sums on those sides.
+        """Find the cheapest split: its column, its value, and the (2, m) sums in its two branches.
 
-        ``amounts`` is (m, n). ``cost`` takes their sums, on the last axis. The first best wins.
+        ``amounts`` holds m numbers for each of the n rows. ``cost`` maps a branch's sums, on the
+        last axis, to its cost. Ties go to the first split.
         """
-        whole, by_row = amounts.sum(axis=1), np.ascontiguousarray(amounts.T)
+        totals = amounts.sum(axis=1)
+        by_row = np.ascontiguousarray(amounts.T)
 
-        def of_column(j: int) -> tuple[float, int, float, np.ndarray]:
+        def best_in_column(j: int) -> tuple[float, int, float, np.ndarray]:
             values, codes = self._distinct[j]
             if len(values) == 1:
-                return np.inf, j, float(values[0]), np.array([whole, whole])
-            add_by_code(codes, by_row, sums := np.zeros((len(values), len(whole))))
+                return np.inf, j, float(values[0]), np.array([totals, totals])
+            sums = np.zeros((len(values), len(totals)))
+            add_by_code(codes, by_row, sums)
             if self._nominal[j]:
-                passed, failed = sums, sums.sum(axis=0) - sums
+                passed = sums
+                failed = sums.sum(axis=0) - sums
             else:
                 passed, failed = sums.cumsum(axis=0)[:-1], sums[::-1].cumsum(axis=0)[-2::-1]
                 values = values[:-1].astype(float) / 2 + values[1:].astype(float) / 2
             costs = cost(passed) + cost(failed)
-            at = costs.argmin()
-            return costs[at], j, float(values[at]), np.array([passed[at], failed[at]])
+            cheapest = costs.argmin()
+            return (
+                costs[cheapest],
+                j,
+                float(values[cheapest]),
+                np.array([passed[cheapest], failed[cheapest]]),
+            )
 
-        offers = in_parallel(of_column, range(len(self._distinct)))
-        return min(offers, key=lambda offer: offer[0])[1:]
+        splits = in_parallel(best_in_column, range(len(self._distinct)))
+        return min(splits, key=lambda split: split[0])[1:]
 
 
 def _distinct(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Its values, and each row's place among them. Most columns of flows have few to hash."""
-    codes, values = pd.factorize(column + 0, sort=True)
+    """A column's sorted distinct values, and each row's position among them.
+
+    Hashing is faster than sorting here, as most flow columns have few distinct values.
+    """
+    codes, values = pd.factorize(column + 0, sort=True)  # + 0 turns -0.0 into 0.0
     return values, codes.astype(np.uint32)
 
 
 @estimator_fields
 class _Boosted(Model):
-    """Fitted, stump i tests ``columns_[i]`` against ``values_[i]``, and adds to the classes'
-    scores ``outputs_[i, 0]`` if a row passes, else ``outputs_[i, 1]``."""
+    """An additive model of stumps.
+
+    Once fitted, stump i tests column ``columns_[i]`` against ``values_[i]``. It adds ``outputs_[i,
+    0]`` to the class scores of a row that passes, and ``outputs_[i, 1]`` otherwise.
+    """
 
     rounds: int = option(10, whole(10_000))
     categorical_features: Any = None
@@ -72,13 +87,15 @@ class _Boosted(Model):
     def _keep(self, stumps: list[_Stump]) -> None:
         self.columns_, self.values_, self.outputs_ = map(np.array, zip(*stumps, strict=True))
 
-    def _sides(self, X: np.ndarray, column: int, value: float) -> np.ndarray:
+    def _branch_taken(self, X: np.ndarray, column: int, value: float) -> np.ndarray:
         values = X[:, column].astype(np.float64)
         return (values != value if self.nominal_[column] else values > value).astype(np.intp)
 
     def _predict_proba(self, X: np.ndarray) -> np.ndarray:
         stumps = zip(self.columns_, self.values_, self.outputs_, strict=True)
-        return softmax(sum(out[self._sides(X, j, value)] for j, value, out in stumps), axis=1)
+        return softmax(
+            sum(out[self._branch_taken(X, j, value)] for j, value, out in stumps), axis=1
+        )
 
 
 class AdaBoost(_Boosted):
@@ -87,22 +104,24 @@ class AdaBoost(_Boosted):
     label = "Numba AdaBoost.M1"
 
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
-        finder, weights = _Stumps(X, self.nominal_), np.ones(len(y))
+        finder = _Stumps(X, self.nominal_)
+        weights = np.ones(len(y))
         stumps: list[_Stump] = []
         in_class = y == np.arange(classes)[:, None]
         for _ in range(self.rounds):
             column, value, sums = finder.best(in_class * weights, total_entropy)
-            called = sums.argmax(axis=1)
-            wrong = called[self._sides(X, column, value)] != y
+            predicted = sums.argmax(axis=1)
+            wrong = predicted[self._branch_taken(X, column, value)] != y
             error = weights[wrong].sum() / weights.sum()
             if not stumps:
-                alone = (column, value, np.log(np.maximum(sums, 1e-300)))
+                single_stump = (column, value, np.log(np.maximum(sums, 1e-300)))
             if not 0 < error < 0.5:
                 break
-            stumps.append((column, value, np.log(1 / error - 1) * np.eye(classes)[called]))
+            stumps.append((column, value, np.log(1 / error - 1) * np.eye(classes)[predicted]))
             weights[wrong] *= 1 / error - 1
             weights /= weights.mean()
-        self._keep(stumps if stumps[1:] else [alone])  # a lone stump gives its own frequencies
+        # A single stump predicts the class frequencies in its branches, and not a weighted vote.
+        self._keep(stumps if len(stumps) > 1 else [single_stump])
 
 
 class LogitBoost(_Boosted):
@@ -111,22 +130,26 @@ class LogitBoost(_Boosted):
     label = "Numba LogitBoost"
 
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
-        finder, scores, stumps = _Stumps(X, self.nominal_), np.zeros((classes, len(y))), []
+        finder = _Stumps(X, self.nominal_)
+        scores = np.zeros((classes, len(y)))
+        stumps = []
         for _ in range(self.rounds):
             shares = softmax(scores, axis=0)
             # With two classes, one's stump is the other's mirror image.
-            for c in range(classes == 2, classes):
-                in_class, share = y == c, shares[c]
+            for c in range(1 if classes == 2 else 0, classes):
+                in_class = y == c
+                share = shares[c]
                 chance = np.maximum(np.where(in_class, share, 1 - share), 1 / LARGEST_TARGET)
                 residual = in_class - share
-                amounts = np.array([np.abs(residual) * chance, residual])  # weight, × target
+                amounts = np.array([np.abs(residual) * chance, residual])  # w and w × z
                 column, value, sums = finder.best(amounts, lambda s: -s[:, 1] * _mean(s))
                 step = np.eye(classes)[c] - 1 / classes
                 outputs = np.outer(_mean(sums), step if classes == 2 else step * (1 - 1 / classes))
                 stumps.append((column, value, outputs))
-                scores += outputs.T.take(self._sides(X, column, value), axis=1)
+                scores += outputs.T.take(self._branch_taken(X, column, value), axis=1)
         self._keep(stumps)
 
 
 def _mean(sums: np.ndarray) -> np.ndarray:
+    """The weighted mean Σwz ÷ Σw from rows of (Σw, Σwz), or 0 where there is no weight."""
     return np.divide(sums[:, 1], sums[:, 0], out=np.zeros(len(sums)), where=sums[:, 0] > 0)

@@ -1,4 +1,4 @@
-"""A vote of two clusterings, as WEKA's Vote over ClassificationViaClustering."""
+"""A vote of two clusterings, like WEKA's Vote over ClassificationViaClustering."""
 
 from typing import Any, ClassVar
 
@@ -42,7 +42,7 @@ class ClusterVote(Model):
             "kmeans": self.kmeans(self.clusters or classes, random_state=seed),
             "som": self.som(self.grid, self.epochs, random_state=seed),
         }
-        # A member's copy has its seed and so its answers, and need not be fitted.
+        # Two members of the same kind would have the same seed and agree, so one is enough.
         self.members_ = [members[name] for name in sorted({self.first, self.second})]
         for member in self.members_:
             member.fit_prepared(X, y, classes, self.nominal_)
@@ -54,7 +54,7 @@ class ClusterVote(Model):
 
 
 class KernelClusterVote(ClusterVote):
-    """The same vote on our kernels."""
+    """The vote of two clusterings, on our CPU kernels."""
 
     label = "Numba k-means and batch SOM"
     kmeans = KernelKMeans
@@ -62,7 +62,10 @@ class KernelClusterVote(ClusterVote):
 
 
 def one_to_one(counts: np.ndarray) -> np.ndarray:
-    """(clusters, classes) 1 where a cluster takes a class, so that the most rows are right."""
+    """Match clusters to classes one to one, so that the most training rows are correct.
+
+    Returns a (clusters, classes) matrix with a 1 for each match.
+    """
     taken = np.zeros(counts.shape)
     taken[linear_sum_assignment(counts, maximize=True)] = 1
     return taken * (counts > 0)

@@ -1,4 +1,4 @@
-"""A scikit-learn classifier of the user's, as one of our models."""
+"""Adapters that let a study treat a user's scikit-learn classifier as one of our models."""
 
 from contextlib import AbstractContextManager
 from typing import Any
@@ -42,23 +42,27 @@ class WithCodes(BaseEstimator):
 
 
 def unwrapped(estimator: Any) -> Any:
+    """The user's estimator, without any ``WithCodes`` around it."""
     return estimator.estimator if isinstance(estimator, WithCodes) else estimator
 
 
 def seed_names(estimator: Any) -> list[str]:
-    """Its ``random_state``, and those of the estimators inside it."""
+    """The names of an estimator's ``random_state`` parameters, nested ones included."""
     names = estimator.get_params() if hasattr(estimator, "get_params") else ()
     return [name for name in names if name.rpartition("__")[2] == "random_state"]
 
 
 def seeded_clone(estimator: Any, seed: int) -> Any:
-    """A seed that the user set is replaced too, or repeats would all be one fit."""
+    """Clone an estimator and set all its seeds.
+
+    A seed that the user set is replaced too, or all repeats would be the same fit.
+    """
     copy = clone(estimator, safe=False)
     return copy.set_params(**dict.fromkeys(names, seed)) if (names := seed_names(copy)) else copy
 
 
 def study_threads() -> AbstractContextManager[Any]:
-    """An ``n_jobs`` that was left unset means as many threads as our own models have."""
+    """A context in which an unset ``n_jobs`` means as many threads as our own models use."""
     return joblib.parallel_config("threading", n_jobs=thread_count())
 
 
@@ -83,16 +87,18 @@ class Foreign(Estimator):
     def seeded(self) -> bool:
         return bool(seed_names(self.estimator))
 
-    def fit_encoded(self, X: np.ndarray, y: np.ndarray | None, **more: Any) -> None:
+    def fit_encoded(self, X: np.ndarray, y: np.ndarray | None, **fit_params: Any) -> None:
         self.fitted_ = seeded_clone(unwrapped(self.estimator), self._seed())
         with study_threads():
-            self.fitted_.fit(X, y, **more)
+            self.fitted_.fit(X, y, **fit_params)
 
 
 class ForeignModel(Foreign, NoveltyModel):  # type: ignore[override]
-    """Its ``predict`` decides. Its probabilities rank the rows, or else its decision function.
+    """A user's classifier or outlier detector, adapted to our ``Model`` interface.
 
-    An outlier detector learns from benign rows alone, and its ``decision_function`` ranks.
+    A classifier's ``predict`` gives the class. Its ``predict_proba``, or else its
+    ``decision_function``, ranks the rows. An outlier detector is trained on benign rows alone, and
+    its ``decision_function`` ranks.
     """
 
     @property
@@ -114,7 +120,10 @@ class ForeignModel(Foreign, NoveltyModel):  # type: ignore[override]
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
         if classes > 1:  # many estimators refuse a single class, which needs no model
             weights = self._row_weights(y)
-            self.fit_encoded(X, y, **{} if weights is None else {"sample_weight": weights})
+            if weights is None:
+                self.fit_encoded(X, y)
+            else:
+                self.fit_encoded(X, y, sample_weight=weights)
 
     def _fit_benign(self, X: np.ndarray) -> None:
         self.fit_encoded(X, None)
@@ -127,10 +136,10 @@ class ForeignModel(Foreign, NoveltyModel):  # type: ignore[override]
         if self.present_.sum() == 1:
             return np.zeros(len(X), np.int64)
         with study_threads():
-            called = np.ravel(self.fitted_.predict(X))
-        if len(called) != len(X) or not np.isin(called, np.arange(self.present_.sum())).all():
+            predicted = np.ravel(self.fitted_.predict(X))
+        if len(predicted) != len(X) or not np.isin(predicted, np.arange(self.present_.sum())).all():
             raise ValueError(f"{self.label}.predict must give each row a class that it was taught")
-        return called.astype(np.int64)
+        return predicted.astype(np.int64)
 
     def _predict_proba(self, X: np.ndarray) -> np.ndarray:
         classes = int(self.present_.sum())
@@ -148,10 +157,11 @@ class ForeignModel(Foreign, NoveltyModel):  # type: ignore[override]
 
 
 def _from_margins(margins: np.ndarray) -> np.ndarray:
-    """Shares in the order of the margins. The arcsinh keeps large ones from all becoming 1."""
+    """Map margins to scores that sum to 1. The arcsinh keeps large margins from all giving 1."""
     both = np.column_stack([-margins, margins]) if margins.size == len(margins) else margins
     return softmax(np.arcsinh(both) / 2, axis=1)
 
 
 def as_model(estimator: Any) -> Model:
+    """Adapt a user's estimator to our interface. One of our own models is returned as it is."""
     return estimator if isinstance(estimator, Model) else ForeignModel(estimator)

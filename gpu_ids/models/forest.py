@@ -1,4 +1,4 @@
-"""Random forests."""
+"""Random forests and extremely randomised trees."""
 
 from typing import Any
 
@@ -7,18 +7,20 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 from gpu_ids.kernels.cpu import forest
 from gpu_ids.kernels.cpu.branches import Branches, from_cart
-from gpu_ids.kernels.cpu.voting import FEW_ROWS, Voter
+from gpu_ids.kernels.cpu.voting import SMALL_BATCH_ROWS, Voter
 from gpu_ids.models.base import Model
 from gpu_ids.options import whole
 from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.threads import thread_count
 
 LEAF_PRIOR = 1 / 16
-"""To break ties, every leaf is taken to hold this fraction of a benign row besides its own."""
+"""The pseudo-count of benign rows that is added to every leaf when ties are to be broken."""
 
 
 @estimator_fields
 class _Forest(Model):
+    """The options and the tie-breaking that all forests share."""
+
     trees: int = option(100, whole(100_000))
     depth: int | None = option(None, whole())
     categorical_features: Any = None
@@ -28,11 +30,14 @@ class _Forest(Model):
 
     @property
     def _leaf_prior(self) -> float:
-        """Many flows get every tree's vote. With a prior, those in larger leaves score higher."""
+        """The pseudo-count for leaves.
+
+        Many flows get every tree's vote; with a pseudo-count, those in larger leaves score higher.
+        """
         return LEAF_PRIOR if self.breaks_ties else 0.0
 
     def _with_leaf_prior(self, fitted: Any) -> Any:
-        """A scikit-learn forest, with the prior added to its trees' class shares."""
+        """Add the pseudo-count to the leaves of a fitted scikit-learn forest, in place."""
         if self.breaks_ties:
             for tree in (member.tree_ for member in fitted.estimators_):
                 rows = tree.weighted_n_node_samples[:, None]
@@ -53,7 +58,7 @@ class RandomForest(_Forest):
         return self.forest_.feature_importances_
 
     def branches(self) -> list[Branches]:
-        """The trees in one form for every implementation. Only the leaves' shares count."""
+        """The trees, in a form that all implementations share. Only leaves have valid shares."""
         return [from_cart(member.tree_) for member in self.forest_.estimators_]
 
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
@@ -68,7 +73,7 @@ class RandomForest(_Forest):
 
 
 class HistogramForest(RandomForest):
-    """The same forest on at most 256 bins a column."""
+    """A random forest on our kernels, with each column cut into at most 256 bins."""
 
     label = "Numba histogram forest"
     stored = ("forest_",)
@@ -87,9 +92,12 @@ class HistogramForest(RandomForest):
         self.voter_ = Voter(self.forest_)
 
     def predict(self, X: Any) -> np.ndarray:
-        """A few plain rows skip scikit-learn's checks, which take longer than the trees."""
-        if self._is_plain(X) and len(X) <= FEW_ROWS and not self.levels_:
-            shares, is_finite = self.voter_.few_shares(X)
+        """Predict each row's class.
+
+        Small arrays skip scikit-learn's validation, which would take longer than the trees do.
+        """
+        if self._is_plain(X) and len(X) <= SMALL_BATCH_ROWS and not self.levels_:
+            shares, is_finite = self.voter_.small_batch_shares(X)
             if is_finite:
                 return self.classes_by_number_[shares.argmax(axis=1)]
         return super().predict(X)

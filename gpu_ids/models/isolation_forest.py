@@ -1,4 +1,4 @@
-"""The isolation forest."""
+"""The isolation forest, an anomaly detector that is trained on benign flows alone."""
 
 from typing import Any
 
@@ -33,7 +33,8 @@ class IsolationForest(NoveltyModel):
     stored = ("forest_",)
 
     def _fit_benign(self, X: Array) -> None:
-        rows, self.forest_ = min(self.sample, len(X)), []
+        rows = min(self.sample, len(X))
+        self.forest_ = []
         grown = ensemble.IsolationForest(
             n_estimators=self.trees, max_samples=rows, random_state=self._seed()
         ).fit(X)
@@ -48,6 +49,7 @@ class IsolationForest(NoveltyModel):
         self.voter_ = Voter(self.forest_)
 
     def _novelty(self, X: Array) -> np.ndarray:
+        """The anomaly score 2^(−h/c), for a mean path length h and an expected one c."""
         return 2 ** -self.voter_.shares(X)[:, 0]
 
     def __sklearn_tags__(self) -> Any:
@@ -57,6 +59,6 @@ class IsolationForest(NoveltyModel):
 
 
 def _path_length(rows: np.ndarray) -> np.ndarray:
-    """The mean number of cuts that isolate one of that many rows."""
+    """c(n) = 2 H(n − 1) − 2 (n − 1) / n: the expected path length in a tree of n rows."""
     harmonic = np.log(np.maximum(rows - 1, 1)) + np.euler_gamma
     return np.where(rows > 2, 2 * harmonic - 2 * (rows - 1) / np.maximum(rows, 1), rows == 2)

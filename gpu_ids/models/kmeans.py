@@ -1,4 +1,4 @@
-"""k-means as a detector."""
+"""k-means clustering as a detector: a flow is scored by the share of attacks in its cluster."""
 
 from typing import Any
 
@@ -14,6 +14,7 @@ from gpu_ids.options import NOT_NEGATIVE, whole
 from gpu_ids.pipeline.estimator import estimator_fields, option
 
 SEEDING_ROWS = 4096
+"""The size of the weighted sample on which k-means++ chooses the starting centres."""
 
 
 @estimator_fields
@@ -43,7 +44,7 @@ class KMeans(Clustering):
 
 
 class KernelKMeans(KMeans):
-    """Lloyd's iterations on our kernels, started by k-means++ on a sample of the rows."""
+    """Lloyd's algorithm on our kernels, started by k-means++ on a sample of the rows."""
 
     label = "Numba k-means"
 
@@ -51,51 +52,63 @@ class KernelKMeans(KMeans):
         return nearest.Points(X)
 
     def _lloyd(self, X: Array, k: int) -> tuple[Array, Array]:
-        device, xp = self.device(), self.device().xp
-        rng, points = np.random.default_rng(self._seed()), self._points(X)
-        few = self._rows(
-            X, np.sort(rng.choice(len(X), min(len(X), max(1024, 2 * k)), replace=False))
-        )
-        centres = device.to_device(self._start(X, points, few, k, rng).astype(np.float64))
-        small_shift = self.tol * few.var(axis=0, dtype=np.float64).mean()
+        device = self.device()
+        xp = self.device().xp
+        rng = np.random.default_rng(self._seed())
+        points = self._points(X)
+        pilot_size = min(len(X), max(1024, 2 * k))
+        pilot = self._rows(X, np.sort(rng.choice(len(X), pilot_size, replace=False)))
+        centres = device.to_device(self._start(X, points, pilot, k, rng).astype(np.float64))
+        tolerance = self.tol * pilot.var(axis=0, dtype=np.float64).mean()
         for iteration in range(self.iterations):
             sums, counts = points.sums(centres)
             moved = xp.where(counts[:, None] > 0, sums / xp.maximum(counts, 1)[:, None], centres)
-            # The one wait for the device in an iteration.
-            shift, fewest = device.to_host(xp.stack([((moved - centres) ** 2).sum(), counts.min()]))
-            if not fewest:
-                self._reseat(X, points.nearest(centres)[1], moved, xp.flatnonzero(counts == 0))
+            # Fetch both numbers together, so that an iteration waits for the GPU only once.
+            shift, smallest_cluster = device.to_host(
+                xp.stack([((moved - centres) ** 2).sum(), counts.min()])
+            )
+            if smallest_cluster == 0:
+                self._relocate_empty(
+                    X, points.nearest(centres)[1], moved, xp.flatnonzero(counts == 0)
+                )
                 shift = float(((moved - centres) ** 2).sum())
-            centres, self.n_iter_ = moved, iteration + 1
-            if shift <= small_shift:
+            centres = moved
+            self.n_iter_ = iteration + 1
+            if shift <= tolerance:
                 break
         return centres, points.labels(centres)
 
     def _start(
-        self, X: Array, points: AssignableRows, few: np.ndarray, k: int, rng: np.random.Generator
+        self, X: Array, points: AssignableRows, pilot: np.ndarray, k: int, rng: np.random.Generator
     ) -> np.ndarray:
-        """k-means++ on a weighted sample that stands for all the rows.
+        """Choose starting centres by k-means++ on an importance sample of the rows.
 
-        A plain sample would miss the rare, distant flows that hold much of the inertia. So, given
-        rough centres from ``few``, a row is likelier to be drawn if its centre is far or small.
+        A uniform sample would miss the rare, distant flows that hold much of the inertia. So rough
+        centres come from the small ``pilot`` sample first. A row is then more likely to be drawn if
+        it is far from its rough centre, or if its cluster is small.
         """
-        device, xp = self.device(), self.device().xp
-        n, size = len(X), max(SEEDING_ROWS, 8 * k)
+        device = self.device()
+        xp = self.device().xp
+        n = len(X)
+        size = max(SEEDING_ROWS, 8 * k)
         if n <= size:
             return kmeans_plus_plus(self._rows(X, np.arange(n)), np.ones(n), k, rng)
-        rough = kmeans_plus_plus(few, np.ones(len(few)), k, rng)
+        rough = kmeans_plus_plus(pilot, np.ones(len(pilot)), k, rng)
         sizes = points.sums(rough)[1]
         labels, distances = points.nearest(rough)
         by_cluster = 1 / n + 1 / (k * xp.maximum(sizes, 1))
         total = distances.sum(dtype=np.float64)
-        chance = by_cluster[labels] + distances.astype(np.float64) / xp.where(total > 0, total, 1)
-        mass, steps = chance.cumsum(), (np.arange(size) + rng.random(size)) / size
+        probability = by_cluster[labels] + distances.astype(np.float64) / xp.where(
+            total > 0, total, 1
+        )
+        mass = probability.cumsum()
+        steps = (np.arange(size) + rng.random(size)) / size
         drawn = xp.searchsorted(mass, device.to_device(steps) * mass[-1])
-        weights = device.to_host(chance.max() / chance[drawn])
+        weights = device.to_host(probability.max() / probability[drawn])
         return kmeans_plus_plus(self._rows(X, drawn), weights, k, rng)
 
-    def _reseat(self, X: Array, distances: Array, centres: Array, empty: Array) -> None:
-        """Move the centres that no row chose onto the farthest rows, one to each distance."""
+    def _relocate_empty(self, X: Array, distances: Array, centres: Array, empty: Array) -> None:
+        """Move the centres of empty clusters onto the farthest rows, no two onto copies."""
         device = self.device()
         far, rows = device.xp.unique(distances, return_index=True)
         rows = rows[far > 0][::-1][: len(empty)]

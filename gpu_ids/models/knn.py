@@ -1,4 +1,4 @@
-"""Nearest neighbours."""
+"""The k-nearest-neighbours classifier."""
 
 from typing import Any
 
@@ -30,14 +30,14 @@ class KNN(NoveltyModel):
         self._index(X, y)
 
     def _index(self, X: np.ndarray, y: np.ndarray) -> None:
-        # Left alone, scikit-learn changes method at 15 features, which would confound the saving.
+        # Left alone, scikit-learn changes method at 15 features, which would distort the timings.
         self.index_ = KNeighborsClassifier(self.k_, algorithm="brute").fit(X, y)
 
     def _predict_proba(self, X: np.ndarray) -> np.ndarray:
-        return self._weighed(np.rint(self._votes(X)))
+        return self._weighted_shares(np.rint(self._votes(X)))
 
     def _votes(self, X: np.ndarray) -> np.ndarray:
-        """(m, classes) neighbours."""
+        """The (m, classes) number of each row's neighbours in each class."""
         return self.index_.predict_proba(X) * self.k_
 
     def _novelty(self, X: np.ndarray) -> np.ndarray:
@@ -46,7 +46,7 @@ class KNN(NoveltyModel):
 
 
 class BoxTreeKNN(KNN):
-    """The same vote, through a tree of bounding boxes. Ties go to the lower training row."""
+    """KNN on our kernels, through a tree of bounding boxes. Ties go to the earlier training row."""
 
     label = "Numba box-tree KNN"
     stored = ("rows_", "labels_", "k_")

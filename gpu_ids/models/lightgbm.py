@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_ids.models.base import Model, from_boosted
+from gpu_ids.models.base import Model, boosting_probabilities
 from gpu_ids.options import POSITIVE, whole
 from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.threads import boosting_threads
@@ -47,11 +47,11 @@ class LightGBM(Model):
             "verbosity": -1,
             "lambda_l2": 1.0,  # without it, a class of a few rows makes the gains explode
         }
-        many = {"objective": "multiclass", "num_class": classes}
-        settings |= many if classes > 2 else {"objective": "binary"}
+        multiclass = {"objective": "multiclass", "num_class": classes}
+        settings |= multiclass if classes > 2 else {"objective": "binary"}
         rows = lightgbm.Dataset(X, y, weight=self._row_weights(y), params=settings)
         self.booster_ = lightgbm.train(settings, rows, self.trees)
 
     def _predict_proba(self, X: np.ndarray) -> np.ndarray:
         shares = self.booster_.predict(X, num_threads=boosting_threads(len(X)))
-        return from_boosted(shares, int(self.present_.sum()))
+        return boosting_probabilities(shares, int(self.present_.sum()))

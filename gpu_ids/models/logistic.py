@@ -51,35 +51,39 @@ class Logistic(Model):
 
 
 class KernelLogistic(Logistic):
-    """The same objective, solver and tolerances, with the loss on our kernel."""
+    """scikit-learn's objective, solver and tolerances, with the loss computed by our kernel."""
 
     label = "Numba logistic regression"
 
     def _solve(self, X: Array, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        X, classes, weights = np.ascontiguousarray(X), int(y.max()) + 1, self._row_weights(y)
+        X = np.ascontiguousarray(X)
+        classes = int(y.max()) + 1
+        weights = self._row_weights(y)
         weights = np.ones(len(y)) if weights is None else weights
-        shape, total = (classes if classes > 2 else 1, X.shape[1] + 1), weights.sum()
+        shape = (classes if classes > 2 else 1, X.shape[1] + 1)
+        total_weight = weights.sum()
         penalties = np.append(np.full(X.shape[1], 1 / self.c), 0)
 
         def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
             coefficients = flat.reshape(shape)
             loss, gradient = loss_and_gradient(X, y, weights, coefficients)
-            pull = penalties * coefficients
-            return (loss + (pull * coefficients).sum() / 2) / total, (
-                gradient + pull
-            ).ravel() / total
+            penalty_gradient = penalties * coefficients
+            penalty = (penalty_gradient * coefficients).sum() / 2
+            return (loss + penalty) / total_weight, (
+                gradient + penalty_gradient
+            ).ravel() / total_weight
 
-        ends = {
+        stopping = {
             "maxiter": self.iterations,
             "maxls": 50,
             "gtol": 1e-4,
             "ftol": 64 * np.finfo(float).eps,
         }
         with limit_blas():  # whose threads would spin on the cores that the kernel needs
-            found = minimize(
-                objective, np.zeros(np.prod(shape)), method="L-BFGS-B", jac=True, options=ends
+            result = minimize(
+                objective, np.zeros(np.prod(shape)), method="L-BFGS-B", jac=True, options=stopping
             )
-        if not found.success:
-            message = f"its solver stopped after {found.nit:,} iterations, without converging"
+        if not result.success:
+            message = f"its solver stopped after {result.nit:,} iterations, without converging"
             warnings.warn(message, AdjustedWarning, stacklevel=2)
-        return found.x.reshape(shape)[:, :-1], found.x.reshape(shape)[:, -1]
+        return result.x.reshape(shape)[:, :-1], result.x.reshape(shape)[:, -1]

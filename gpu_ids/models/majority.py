@@ -1,4 +1,4 @@
-"""The floor that any detector must beat."""
+"""The majority-class baseline, which any useful detector must beat."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from gpu_ids.pipeline.estimator import estimator_fields
 
 @estimator_fields
 class Majority(Model):
-    """Calls every flow the commonest class."""
+    """Predicts the most common class for every flow."""
 
     categorical_features: Any = None
 

@@ -1,4 +1,4 @@
-"""A multi-layer perceptron."""
+"""A multi-layer perceptron (MLP): a small feed-forward neural network."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ from gpu_ids.threads import limit_blas
 
 @estimator_fields
 class MLP(Model):
-    """scikit-learn's perceptron: ReLU layers, trained by Adam until the loss stops falling."""
+    """scikit-learn's multi-layer perceptron: ReLU layers, trained by Adam."""
 
     layers: str = option("100", LAYERS)
     epochs: int = option(200, whole(100_000))
@@ -47,7 +47,9 @@ class MLP(Model):
         def outputs(rows: np.ndarray) -> np.ndarray:
             rows = rows.astype(np.float64)
             for layer, weights in enumerate(self.coefs_):
-                rows = (np.maximum(rows, 0) if layer else rows) @ weights + self.intercepts_[layer]
+                if layer > 0:
+                    rows = np.maximum(rows, 0)  # ReLU
+                rows = rows @ weights + self.intercepts_[layer]
             return rows
 
         widest = max(len(weights) for weights in self.coefs_)

@@ -1,4 +1,4 @@
-"""Naive Bayes."""
+"""Naive Bayes for a mix of numeric (Gaussian) and nominal (categorical) features."""
 
 from typing import Any
 
@@ -50,7 +50,7 @@ class NaiveBayes(Model):
 
 
 class KernelNaiveBayes(NaiveBayes):
-    """The same model on our kernels, which can also score feature subsets without refitting."""
+    """Naive Bayes on our kernels, which can also score feature subsets without refitting."""
 
     label = "Numba naive Bayes"
     stored = ("fit_", "seen_")
@@ -64,7 +64,8 @@ class KernelNaiveBayes(NaiveBayes):
         self.fit_ = Statistics.of_runs(*grouped(X, y, classes), self.nominal_).fit()
 
     def _log_likelihoods(self, X: np.ndarray) -> np.ndarray:
-        columns, every = transposed(X), np.arange(X.shape[1])
+        columns = transposed(X)
+        every = np.arange(X.shape[1])
         total = np.empty((len(self.fit_.log_prior), len(X)))
 
         def add(part: slice) -> None:

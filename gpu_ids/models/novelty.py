@@ -1,4 +1,4 @@
-"""Models that can learn from benign rows alone, and flag what is unlike them."""
+"""Novelty detection: models that train on benign rows alone, and flag whatever is unlike them."""
 
 import warnings
 from typing import Self
@@ -13,21 +13,25 @@ from gpu_ids.models.base import Model
 from gpu_ids.study_options import BENIGN_FPR
 
 HELD_OUT = 0.2, 0.5
-"""The least and the greatest share of the benign rows that sets the boundary."""
+"""The smallest and the largest share of benign rows that is held out to set the threshold."""
 ALARMS = 10, 200
-"""Within those shares, the held-out rows are enough to raise the first of these many false alarms.
-They never raise more than the second."""
+"""The desired range of false alarms among the held-out rows. The lower end is met only as far as
+``HELD_OUT`` allows, and the upper end always."""
 SLACK = 1e-5
+"""The amount by which the threshold is raised, to allow for rounding."""
 
 
 class NoveltyModel(Model):
-    """A subclass also writes ``_novelty``. After ``fit_benign`` a row's attack score is
-    novelty ÷ (novelty + ``boundary_``), which passes one half at the boundary."""
+    """A model that can also be trained without attacks.
+
+    A subclass implements ``_novelty``. After ``fit_benign``, a row's attack score is novelty ÷
+    (novelty + ``boundary_``), which is one half at the threshold ``boundary_``.
+    """
 
     learns_from_benign = True
     boundary_: float | None = None
     alarm_class_ = 1
-    """What a flagged row is called."""
+    """The class that is predicted for a flagged row."""
 
     def fit_prepared(
         self,
@@ -40,22 +44,29 @@ class NoveltyModel(Model):
         if not self.ignores_attacks:
             return super().fit_prepared(X, y, classes, nominal, weights)
         benign = self.device().take(X, np.flatnonzero(y == y.min()))
-        groups, self.alarm_class_ = row_groups(self.device().to_host(benign)), commonest_attack(y)
+        groups = row_groups(self.device().to_host(benign))
+        self.alarm_class_ = commonest_attack(y)
         return self.fit_benign(benign, groups, classes, nominal, BENIGN_FPR)
 
     def fit_benign(
         self, X: Array, groups: np.ndarray, classes: int, nominal: np.ndarray, max_fpr: float
     ) -> Self:
-        """Fit to encoded benign rows, less some that set the boundary for that false-positive
-        rate. Rows that share a number in ``groups`` are identical, and stay on one side."""
-        distinct, benign = len(np.unique(groups)), np.zeros(len(X), np.int64)
-        least, most = (alarms / max_fpr / distinct for alarms in ALARMS)
+        """Fit to encoded benign rows, holding some out to set the threshold for ``max_fpr``.
+
+        Rows that share a number in ``groups`` are identical, and are all held out or all kept.
+        """
+        distinct = len(np.unique(groups))
+        benign = np.zeros(len(X), np.int64)
+        least = ALARMS[0] / max_fpr / distinct
+        most = ALARMS[1] / max_fpr / distinct
         share = min(float(np.clip(least, *HELD_OUT)), most)
         is_held = assign_parts(groups, benign, [1 - share, share], 0) == 1
         if is_held.all() or not is_held.any():
             raise ValueError("1 sample of benign flows cannot both train and set a threshold")
-        fitting, held = (self.device().take(X, np.flatnonzero(m)) for m in (~is_held, is_held))
-        self.present_, self.nominal_ = np.arange(classes) == 0, nominal
+        fitting = self.device().take(X, np.flatnonzero(~is_held))
+        held = self.device().take(X, np.flatnonzero(is_held))
+        self.present_ = np.arange(classes) == 0
+        self.nominal_ = nominal
         self._fit_benign(fitting)
         if (distinct := len(np.unique(groups[is_held]))) * max_fpr < 1:
             message = (
@@ -81,9 +92,10 @@ class NoveltyModel(Model):
         self._fit(X, np.zeros(len(X), np.int64), 1)
 
     def _novelty(self, X: Array) -> np.ndarray:
-        """(m,) float64 on the host, from 0 up: how unlike the benign rows each is."""
+        """How unlike the benign rows each row is: (m,) non-negative float64, on the host."""
         raise NotImplementedError
 
 
 def commonest_attack(y: np.ndarray) -> int:
+    """The number of the attack class with the most rows, or 1 if there is none."""
     return 1 + int(np.bincount(y, minlength=2)[1:].argmax())

@@ -11,13 +11,13 @@ from gpu_ids.models.base import Model
 from gpu_ids.models.posterior import Posterior, logistic_posterior
 from gpu_ids.options import NUMBER, POSITIVE
 from gpu_ids.pipeline.estimator import estimator_fields, option
-from gpu_ids.threads import spans
+from gpu_ids.threads import ANY_NUMBER, spans
 
 _LARGEST = 1e100  # so that squares stay finite
 
 
 class _OneFeature(Model):
-    """Given several features, it uses the one that is most correlated with the class."""
+    """A model of one feature. Given several, it uses the one most correlated with the class."""
 
     takes_float64 = True
 
@@ -63,11 +63,11 @@ class BayesLogistic(_OneFeature):
         return {"posterior": self.posteriors_[0].summary} if len(self.posteriors_) == 1 else {}
 
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
-        masks = [y == c for c in range(classes == 2, classes)]
-        self.columns_, found = map(
-            np.array, zip(*(self._column(X, in_class) for in_class in masks), strict=True)
-        )
-        self.signs_ = np.where(found < 0, -1.0, 1.0)
+        # With two classes, one curve for the attacks describes both.
+        masks = [y == c for c in range(1 if classes == 2 else 0, classes)]
+        choices = [self._column(X, in_class) for in_class in masks]
+        self.columns_ = np.array([column for column, _ in choices])
+        self.signs_ = np.array([-1.0 if correlation < 0 else 1.0 for _, correlation in choices])
         self.posteriors_: list[Posterior] = [
             logistic_posterior(X[:, j], in_class == (sign > 0), self.rate, self.mean, self.sd)
             for j, sign, in_class in zip(self.columns_, self.signs_, masks, strict=True)
@@ -75,16 +75,17 @@ class BayesLogistic(_OneFeature):
         self.draws_ = np.array([posterior.draws for posterior in self.posteriors_])
 
     def _predict_proba(self, X: np.ndarray) -> np.ndarray:
-        sides = zip(self.columns_, self.signs_, self.draws_, strict=True)
-        logs = [_log_share(X[:, j], sign, draws) for j, sign, draws in sides]
+        curves = zip(self.columns_, self.signs_, self.draws_, strict=True)
+        logs = [_log_share(X[:, j], sign, draws) for j, sign, draws in curves]
         if self.present_.sum() == 2:
             logs.insert(0, _log_share(X[:, self.columns_[0]], -self.signs_[0], self.draws_[0]))
         return softmax(np.column_stack(logs), axis=1)
 
 
 def _log_share(column: np.ndarray, sign: float, draws: np.ndarray) -> np.ndarray:
+    """The log of the logistic curve at each value, summed over the posterior draws of (k, t₀)."""
     values, place = np.unique(column, return_inverse=True)
-    parts = (values[part, None] for part in spans(len(values), 1024, 1 << 20))
+    parts = (values[part, None] for part in spans(len(values), 1024, ANY_NUMBER))
     logs = [logsumexp(log_expit(sign * draws[0] * (t - draws[1])), axis=1) for t in parts]
     return np.concatenate(logs)[place]
 
@@ -107,19 +108,20 @@ class BayesGaussian(_OneFeature):
 
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
         self.column_ = self._column(X, y > 0)[0]
-        values, attack = X[:, self.column_].astype(np.float64), np.flatnonzero(self.present_) > 0
-        self.means_, self.deviations_ = np.array(
-            [(values[y == c].mean(), values[y == c].std()) for c in range(classes)]
-        ).T.copy()
+        values = X[:, self.column_].astype(np.float64)
+        attack = np.flatnonzero(self.present_) > 0
+        self.means_ = np.array([values[y == c].mean() for c in range(classes)])
+        self.deviations_ = np.array([values[y == c].std() for c in range(classes)])
+        # A small floor keeps a constant class from having a deviation of 0.
         self.deviations_ = np.hypot(self.deviations_, 3e-5 * (values.std() or 1))
-        for at, mean, deviation in (
+        for which, mean, deviation in (
             (attack, self.attack_mean, self.attack_sd),
             (~attack, self.benign_mean, self.benign_sd),
         ):
             if mean is not None:
-                self.means_[at] = mean
+                self.means_[which] = mean
             if deviation is not None:
-                self.deviations_[at] = deviation
+                self.deviations_[which] = deviation
 
     def _predict_proba(self, X: np.ndarray) -> np.ndarray:
         z = np.clip((X[:, [self.column_]] - self.means_) / self.deviations_, -_LARGEST, _LARGEST)

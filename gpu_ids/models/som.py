@@ -1,4 +1,4 @@
-"""A self-organising map as a detector."""
+"""A self-organising map (SOM) as a detector: a flow is scored by the attacks on its unit."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from gpu_ids.options import GRID, grid_shape, whole
 from gpu_ids.pipeline.estimator import estimator_fields, option
 
 LAST_WIDTH = 0.3
-"""The neighbourhood's deviation in the last epoch, in grid steps."""
+"""The standard deviation of the Gaussian neighbourhood in the last epoch, in grid steps."""
 
 
 @estimator_fields
@@ -36,8 +36,12 @@ class SOM(Clustering):
         return {"map": {"rows": counts.sum(axis=-1).tolist(), "attacks": attacks.tolist()}}
 
     def _cluster(self, X: Array) -> tuple[Array, Array]:
-        shape, points, device = grid_shape(self.grid), self._points(X), self.device()
-        rng, units, xp = np.random.default_rng(self._seed()), shape[0] * shape[1], device.xp
+        shape = grid_shape(self.grid)
+        points = self._points(X)
+        device = self.device()
+        rng = np.random.default_rng(self._seed())
+        units = shape[0] * shape[1]
+        xp = device.xp
         start = rng.choice(len(X), units, replace=units > len(X))
         centres = device.to_device(device.take(X, start)).astype(np.float64, order="C")
         for width in np.geomspace(LAST_WIDTH, max(shape) / 3, self.epochs)[::-1]:
@@ -48,7 +52,7 @@ class SOM(Clustering):
 
 
 class KernelSOM(SOM):
-    """The same map on our kernels."""
+    """The self-organising map on our kernels."""
 
     label = "Numba batch SOM"
 
@@ -58,8 +62,12 @@ class KernelSOM(SOM):
 
 def _smooth(values: Array, shape: tuple[int, int], width: float, device: Device) -> Array:
     """Spread (units, d) values over the grid. A Gaussian can be applied one axis at a time."""
-    gaps = (np.subtract.outer(np.arange(side), np.arange(side)) for side in shape)
-    down, across = (device.to_device(np.exp(-0.5 * (gap / width) ** 2)) for gap in gaps)
+
+    def gaussian(length: int) -> Array:
+        steps = np.subtract.outer(np.arange(length), np.arange(length))
+        return device.to_device(np.exp(-0.5 * (steps / width) ** 2))
+
+    down, across = gaussian(shape[0]), gaussian(shape[1])
     # einsum, because BLAS would leave its threads spinning on the cores that the kernels need.
     spread = device.xp.einsum("ab,bcd->acd", down, values.reshape(*shape, -1))
     return device.xp.einsum("ec,acd->aed", across, spread).reshape(values.shape)

@@ -1,4 +1,4 @@
-"""An SVM on top of five models."""
+"""Stacking: an SVM that is trained on the out-of-fold predictions of five other models."""
 
 from typing import Any, ClassVar
 
@@ -37,25 +37,27 @@ class Stacking(Model):
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:
         seed = self._seed()
         folds = inner_folds(row_groups(X), y, self.folds, seed)
-        opinions = np.zeros((len(y), 5 * classes))
-        for fold in range(folds.max() + 1 if folds.any() else 0):
-            held = folds == fold
-            self._fit_members(X[~held], y[~held], classes, seed)
-            opinions[held] = self._opinions(X[held])
+        meta_features = np.zeros((len(y), 5 * classes))
+        if folds.any():  # identical rows make a single fold, which cannot be held out
+            for fold in range(folds.max() + 1):
+                held = folds == fold
+                self._fit_members(X[~held], y[~held], classes, seed)
+                meta_features[held] = self._meta_features(X[held])
         self._fit_members(X, y, classes, seed)
-        top = SVM(self.kernel, gamma=1 / opinions.shape[1], random_state=seed)
-        self.top_ = top.fit_prepared(opinions, y, classes, np.zeros(5 * classes, bool))
+        top = SVM(self.kernel, gamma=1 / meta_features.shape[1], random_state=seed)
+        self.top_ = top.fit_prepared(meta_features, y, classes, np.zeros(5 * classes, bool))
 
     def _fit_members(self, X: np.ndarray, y: np.ndarray, classes: int, seed: int) -> None:
         self.seen_ = seen_values(X, self.nominal_)
         self.ranges_ = np.array([X.min(axis=0), X.max(axis=0)], np.float64)
         self.members_ = in_parallel(
             lambda member: member.fit_prepared(self.view(member, X), y, classes, self.nominal_),
-            [C45(), AdaBoost(), LogitBoost(), self.neighbours(1), RandomTree(None, seed)],
+            [C45(), AdaBoost(), LogitBoost(), self.neighbours(1), RandomTree(random_state=seed)],
         )
 
     def view(self, member: Model, X: np.ndarray) -> np.ndarray:
-        """The rows as that member sees them."""
+        """The rows as ``member`` takes them: min-max scaled and one-hot if it measures
+        distances."""
         if not member.uses_distances:
             return X
         levels = {j: np.arange(len(seen)) for j, seen in self.seen_.items()}
@@ -65,15 +67,16 @@ class Stacking(Model):
         ]
         return Detector(member, columns, "minmax").encode(recoded(X, self.seen_))
 
-    def _opinions(self, X: np.ndarray) -> np.ndarray:
+    def _meta_features(self, X: np.ndarray) -> np.ndarray:
+        """The SVM's input: all the members' class probabilities, side by side."""
         return np.hstack([m.predict_prepared(self.view(m, X)) for m in self.members_])
 
     def _predict_proba(self, X: np.ndarray) -> np.ndarray:
-        return self.top_.predict_prepared(self._opinions(X))
+        return self.top_.predict_prepared(self._meta_features(X))
 
 
 class KernelStacking(Stacking):
-    """The same stack, with our nearest-neighbour search."""
+    """Stacking with our own nearest-neighbour search as one of its members."""
 
     label = "stack of Numba trees, stumps and KNN, scikit-learn SVC"
     neighbours = BoxTreeKNN

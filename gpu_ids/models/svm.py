@@ -15,13 +15,13 @@ from gpu_ids.models.base import Model
 from gpu_ids.options import POSITIVE, ROWS, one_of
 from gpu_ids.pipeline.estimator import estimator_fields, option
 
-MOST_ITERATIONS = 200_000
-"""On unscaled values the solver might otherwise never stop."""
+MAX_ITERATIONS = 200_000
+"""The limit on the solver's iterations. On unscaled values it might never converge."""
 
 
 @estimator_fields
 class SVM(Model):
-    """A kernel SVM, one class against one. It trains on at most ``sample`` distinct rows.
+    """A kernel SVM, one-vs-one. It trains on at most ``sample`` distinct rows.
 
     The shares are a logistic function of the margin: they rank flows, and are not calibrated.
     """
@@ -44,9 +44,11 @@ class SVM(Model):
         mean = np.average(rows.mean(axis=1), weights=copies)
         variance = np.average(((rows - mean) ** 2).mean(axis=1), weights=copies)
         self.gamma_ = float(self.gamma or 1 / (rows.shape[1] * variance or 1))
-        copies = copies if (weights := self._row_weights(y)) is None else copies * weights
+        if (row_weights := self._row_weights(y)) is not None:
+            copies = copies * row_weights
         pairs = list(combinations(range(classes), 2))
-        weights, self.intercepts_ = np.zeros((len(rows), len(pairs))), np.zeros(len(pairs))
+        weights = np.zeros((len(rows), len(pairs)))
+        self.intercepts_ = np.zeros(len(pairs))
         for i, pair in enumerate(pairs):
             pair_rows = np.flatnonzero(np.isin(y, pair))
             support, dual, bias = self._solve(
@@ -54,12 +56,17 @@ class SVM(Model):
             )
             weights[pair_rows[support], i], self.intercepts_[i] = dual, bias
         used = weights.any(axis=1)
-        self.vectors_, self.weights_ = rows[used], weights[used]
+        self.vectors_ = rows[used]
+        self.weights_ = weights[used]
         if self.kernel == "linear":
-            self.vectors_, self.weights_ = weights.T @ rows, np.eye(len(pairs))
+            self.vectors_ = weights.T @ rows
+            self.weights_ = np.eye(len(pairs))
 
     def _distinct(self, X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each row once, with its copies as a weight: the same problem, but smaller."""
+        """Merge identical rows into one with a weight, which leaves the solution unchanged.
+
+        Returns the rows, their classes and their weights, sampled if there are too many.
+        """
         keys = row_groups(X) * (y.max() + 1) + y
         _, first, copies = np.unique(keys, return_index=True, return_counts=True)
         if len(first) > self.sample:
@@ -73,7 +80,10 @@ class SVM(Model):
     def _solve(
         self, rows: np.ndarray, second: np.ndarray, copies: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, float]:
-        """The support rows, their signed weights and the bias; positive for the second class."""
+        """Solve one two-class problem, in which the mask ``second`` marks the positive class.
+
+        Returns the positions of the support vectors, their dual coefficients, and the intercept.
+        """
         # libsvm keeps products in float32. Smaller rows with a larger C are the same problem.
         size = max(1.0, np.abs(rows).max() / 1e9) if self.kernel == "linear" else 1.0
         fitted = SVC(
@@ -81,29 +91,34 @@ class SVM(Model):
             kernel=self.kernel,
             gamma=self.gamma_,
             cache_size=400,
-            max_iter=MOST_ITERATIONS,
+            max_iter=MAX_ITERATIONS,
         ).fit(rows / size, second, copies)
         return fitted.support_, fitted.dual_coef_[0] / size**2, fitted.intercept_[0]
 
     def _margins(self, X: Array) -> np.ndarray:
+        """The (m, class pairs) decision values: Σᵢ wᵢ K(x, vᵢ) + b over the support vectors v."""
         device = self.device()
         vectors, weights = map(device.to_device, (self.vectors_, self.weights_))
         norms = (vectors**2).sum(axis=1)
 
-        def of_rows(rows: Array) -> Array:
+        def batch_margins(rows: Array) -> Array:
             rows = rows.astype(np.float64)
-            likeness = rows @ vectors.T
+            similarity = rows @ vectors.T
             if self.kernel == "rbf":
-                closeness = 2 * likeness - norms - (rows**2).sum(axis=1)[:, None]
-                likeness = device.xp.exp(self.gamma_ * device.xp.minimum(closeness, 0))
-            return likeness @ weights
+                minus_squared_distance = 2 * similarity - norms - (rows**2).sum(axis=1)[:, None]
+                similarity = device.xp.exp(
+                    self.gamma_ * device.xp.minimum(minus_squared_distance, 0)
+                )
+            return similarity @ weights
 
-        return device.by_rows(of_rows, X, len(vectors) + X.shape[1]) + self.intercepts_
+        return device.by_rows(batch_margins, X, len(vectors) + X.shape[1]) + self.intercepts_
 
     def _predict_proba(self, X: Array) -> np.ndarray:
-        margins, classes = self._margins(X), int(self.present_.sum())
+        margins = self._margins(X)
+        classes = int(self.present_.sum())
         if classes == 2:
             return softmax(margins * [0, 1], axis=1)
+        # As in scikit-learn, the pairs vote, and the summed margins only break ties.
         votes, confidence = np.zeros((2, len(X), classes))
         for margin, (first, second) in zip(margins.T, combinations(range(classes), 2), strict=True):
             votes[:, [first, second]] += np.column_stack([margin <= 0, margin > 0])

@@ -38,7 +38,7 @@ class DecisionTree(Model):
 
 
 class HistogramTree(DecisionTree):
-    """The same tree on at most 256 bins a column."""
+    """CART on our kernels, with each column cut into at most 256 bins."""
 
     label = "Numba histogram tree"
     takes_weights = False
@@ -51,13 +51,18 @@ class HistogramTree(DecisionTree):
     def subset_scorer(
         self, X: np.ndarray, y: np.ndarray, classes: int, nominal: np.ndarray, folds: np.ndarray
     ) -> SubsetScorer:
-        """Bins each column once for all subsets and folds, and gives each candidate a thread."""
-        every, seed, count = bin_columns(X), self._seed(), folds.max() + 1
+        """A scorer that bins each column once, and gives each candidate a thread."""
+        all_bins = bin_columns(X)
+        seed = self._seed()
+        fold_count = folds.max() + 1
 
         def accuracy(subset: list[int]) -> float:
-            bins, labels, group = forest.distinct_bins(Bins(*(part[subset] for part in every)), y)
-            copies = np.bincount(folds * len(labels) + group, minlength=count * len(labels))
-            copies, correct = copies.reshape(count, -1), 0
+            bins, labels, group = forest.distinct_bins(
+                Bins(*(part[subset] for part in all_bins)), y
+            )
+            copies = np.bincount(folds * len(labels) + group, minlength=fold_count * len(labels))
+            copies = copies.reshape(fold_count, -1)
+            correct = 0
             columns = np.take_along_axis(bins.high, bins.codes, axis=1)
             for tested in copies:
                 grown = forest.grow_tree(
@@ -71,7 +76,10 @@ class HistogramTree(DecisionTree):
 
 
 class _EntropyTree(Model):
-    """A value that training never saw stops at the node that tests it, and gets its shares."""
+    """A tree that splits by entropy, with a branch for each value of a nominal feature.
+
+    A value that training never saw stops at the node that tests it, and gets that node's shares.
+    """
 
     bytes_a_value = 16
     stored = ("tree_", "seen_")
@@ -103,18 +111,19 @@ class C45(_EntropyTree):
     def subset_scorer(
         self, X: np.ndarray, y: np.ndarray, classes: int, nominal: np.ndarray, folds: np.ndarray
     ) -> SubsetScorer:
-        """Sorts each column once for all subsets, and gives each candidate a thread."""
-        every = _sorted_rows(X, y, seen_values(X, nominal))
+        """A scorer that sorts each column once, and gives each candidate a thread."""
+        all_rows = _sorted_rows(X, y, seen_values(X, nominal))
         tests = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
         orders = [
-            every.order[folds[every.order] != fold].reshape(len(nominal), -1)
+            all_rows.order[folds[all_rows.order] != fold].reshape(len(nominal), -1)
             for fold in range(len(tests))
         ]
 
         def accuracy(subset: list[int]) -> float:
-            columns, correct = every.columns[subset], 0
+            columns = all_rows.columns[subset]
+            correct = 0
             for test, order in zip(tests, orders, strict=True):
-                rows = Rows(columns, every.y, every.levels[subset], order[subset])
+                rows = Rows(columns, all_rows.y, all_rows.levels[subset], order[subset])
                 tree = self._grow(rows, classes)
                 ends = end_nodes(tree, columns.take(test, axis=1))
                 correct += (tree.shares.argmax(axis=1)[ends] == y[test]).sum()
@@ -138,23 +147,23 @@ class RandomTree(_EntropyTree):
 
 
 def _on_threads(accuracy: Callable[[list[int]], float]) -> SubsetScorer:
+    """Turn a function from a subset to its accuracy into a parallel ``SubsetScorer``."""
     return lambda subset, candidates: in_parallel(
         accuracy, [sorted([*subset, j]) for j in candidates]
     )
 
 
 def _sorted_rows(X: np.ndarray, y: np.ndarray, seen: dict[int, np.ndarray]) -> Rows:
+    """Prepare rows for an entropy tree, by sorting them once by each column."""
     columns = transposed(recoded(X, seen))
     order = np.empty(columns.shape, np.uint32)
 
     def sort(j: int) -> None:
-        """Most columns of flows are mostly at their lowest value, which needs no sorting."""
+        """Sort one column, skipping the rows at its minimum, which in flows are usually most."""
         is_above = columns[j] > columns[j].min()
         lowest, above = np.flatnonzero(~is_above), np.flatnonzero(is_above)
-        order[j, : len(lowest)], order[j, len(lowest) :] = (
-            lowest,
-            above[columns[j, above].argsort()],
-        )
+        order[j, : len(lowest)] = lowest
+        order[j, len(lowest) :] = above[columns[j, above].argsort()]
 
     in_parallel(sort, range(len(order)))
     levels = np.array([len(seen.get(j, ())) for j in range(len(columns))])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpu_ids.device import HOST, Array
-from gpu_ids.models.base import Model, from_boosted
+from gpu_ids.models.base import Model, boosting_probabilities
 from gpu_ids.options import POSITIVE, whole
 from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.threads import boosting_threads
@@ -38,7 +38,7 @@ class XGBoost(Model):
         self.booster_ = xgboost.Booster(model_file=bytearray(text.encode()))
 
     def base_margins(self) -> np.ndarray:
-        """(classes,) what the trees add to. Of two classes, the first stays at 0."""
+        """The (classes,) raw scores before any tree is added. With two classes, the first is 0."""
         row = np.zeros((1, self.booster_.num_features()), np.float32)
         margins = self.booster_[:1].inplace_predict(row, predict_type="margin").ravel()
         first = self.booster_[:1].inplace_predict(
@@ -48,7 +48,8 @@ class XGBoost(Model):
         return np.append(0, base)[-int(self.present_.sum()) :]
 
     def ran_on(self) -> str:
-        """XGBoost falls back to the CPU with no more than a warning, so it is asked."""
+        """The device that XGBoost reports, since it may fall back to the CPU with only a
+        warning."""
         used = json.loads(self.booster_.save_config())["learner"]["generic_param"]["device"]
         return HOST.name if used == "cpu" else self.device().name
 
@@ -61,8 +62,8 @@ class XGBoost(Model):
             "nthread": boosting_threads(len(y)),
             "device": "cpu" if self.device() is HOST else "cuda",
         }
-        many = {"objective": "multi:softprob", "num_class": classes}
-        settings |= many if classes > 2 else {"objective": "binary:logistic"}
+        multiclass = {"objective": "multi:softprob", "num_class": classes}
+        settings |= multiclass if classes > 2 else {"objective": "binary:logistic"}
         rows = xgboost.QuantileDMatrix(
             X, y, weight=self._row_weights(y), nthread=boosting_threads(len(y))
         )
@@ -70,4 +71,4 @@ class XGBoost(Model):
 
     def _predict_proba(self, X: Array) -> np.ndarray:
         shares = self.device().to_host(self.booster_.inplace_predict(X))
-        return from_boosted(shares, int(self.present_.sum()))
+        return boosting_probabilities(shares, int(self.present_.sum()))

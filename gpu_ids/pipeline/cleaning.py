@@ -1,4 +1,8 @@
-"""What is learned from a fold's training rows before any feature is selected."""
+"""Clean a fold's training rows before any feature is selected.
+
+Cleaning learns each column's range and fill value, renumbers nominal codes, and finds the columns
+that are constant or duplicated.
+"""
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -11,19 +15,20 @@ from gpu_ids.device import HOST, Array, Device
 from gpu_ids.threads import in_parallel
 
 SORTING_BYTES = 48
-"""The most that a card needs for each value, to sort it with its column."""
-FEWEST_MISSING = 5
+"""The GPU memory that sorting a column takes, at most, in bytes per value."""
+MIN_MISSING = 5
 """Fewer missing values than this take the median, unless the column has only one other value."""
 
 
 class Profile(NamedTuple):
-    """A column's range once it is filled, and what fills it. With no value, all three are 0."""
+    """A column's range after filling, and its fill value. All are 0 if the column is empty."""
 
     low: float
     high: float
     median: float
     """What a missing value becomes: the median, or a value below the rest if that would hide it."""
     missing: int
+    """The number of missing values."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,18 +42,21 @@ class Column:
 
 @dataclass(frozen=True)
 class Cleaning:
+    """What was learned about every column of the training rows."""
+
     columns: list[Column]
     twin: list[int]
-    """For each column, the first that equals it in every training row; often itself."""
+    """For each column, the first column that equals it in every training row; often itself."""
     keeps_all: bool = False
-    """Where the rows hold no attack: a column that never varies may be just where one differs."""
+    """Whether constant columns are kept. They are when training on benign rows alone, since an
+    attack may differ in exactly such a column."""
 
     def is_constant(self, j: int) -> bool:
         profile = self.columns[j].profile
         return profile.low == profile.high and not self.keeps_all
 
     def useful(self, candidates: Iterable[int]) -> list[int]:
-        """The candidates, less constant ones and copies of an earlier candidate."""
+        """The candidate columns that are neither constant nor a copy of an earlier candidate."""
         first: dict[int, int] = {}
         for j in sorted(candidates):
             if not self.is_constant(j):
@@ -59,9 +67,10 @@ class Cleaning:
 def clean(X: Array, nominal: Sequence[bool], device: Device = HOST) -> Cleaning:
     """Learn from (n, d) float64 training rows, and fill and recode them in place.
 
-    The host takes a column to a thread. A card takes all the columns together, or as many as fit.
+    The host gives each column to a thread. A GPU takes as many columns at once as fit.
     """
-    xp, is_nominal = device.xp, np.array(nominal, bool)
+    xp = device.xp
+    is_nominal = np.array(nominal, bool)
     row_weights = xp.arange(1, 2 * len(X), 2, dtype=np.int32)
 
     def learn(part: slice) -> list[tuple[Column, int]]:
@@ -85,10 +94,11 @@ def clean(X: Array, nominal: Sequence[bool], device: Device = HOST) -> Cleaning:
 
 
 def fill(X: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
-    """Do to training rows, in place, what ``clean`` did when it learned these columns."""
+    """Fill and recode training rows in place, as ``clean`` did when it learned these columns."""
 
     def fill_column(j: int) -> None:
-        values, (profile, levels) = X[:, j], (columns[j].profile, columns[j].levels)
+        values = X[:, j]
+        profile, levels = columns[j].profile, columns[j].levels
         if levels is not None:
             values[:] = np.searchsorted(levels, values)
         elif profile.missing:
@@ -99,29 +109,42 @@ def fill(X: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
 
 
 def _profile_and_fill(columns: Array, device: Device) -> list[Profile]:
-    xp, n = device.xp, columns.shape[1]
+    """Profile each of the (d, n) columns, and fill its missing values in place."""
+    xp = device.xp
+    n = columns.shape[1]
     is_missing = xp.isnan(columns)
     # NaN is sorted as infinity: on a card, a NaN whose sign bit is set can come first.
     ordered = xp.fmin(columns, np.inf)
     ordered.sort(axis=1)
     present = n - xp.count_nonzero(is_missing, axis=1)
-    middle, reach = (present - 1) // 2, max(1, n // 100)
-    ranks = [present * 0, present - 1, middle, present // 2, middle - reach, middle + reach]
+    middle = (present - 1) // 2
+    one_percent = max(1, n // 100)
+    # The minimum, the maximum, the two middle values, and the values 1% to either side of them.
+    ranks = [
+        present * 0,
+        present - 1,
+        middle,
+        present // 2,
+        middle - one_percent,
+        middle + one_percent,
+    ]
     places = xp.minimum(xp.maximum(xp.stack(ranks, 1), 0), n - 1)
-    found = xp.where(present[:, None] > 0, xp.take_along_axis(ordered, places, axis=1), 0.0)
-    medians = found[:, 2] / 2 + found[:, 3] / 2
-    figures = [found[:, 0], found[:, 1], medians, n - present, found[:, 4], found[:, 5]]
+    ranked = xp.where(present[:, None] > 0, xp.take_along_axis(ordered, places, axis=1), 0.0)
+    medians = ranked[:, 2] / 2 + ranked[:, 3] / 2
+    statistics = [ranked[:, 0], ranked[:, 1], medians, n - present, ranked[:, 4], ranked[:, 5]]
     profiles = []
-    for low, high, median, lost, *near in device.to_host(xp.stack(figures, axis=1)).tolist():
+    for low, high, median, missing, *near_median in device.to_host(
+        xp.stack(statistics, axis=1)
+    ).tolist():
         # If 1% of the rows hold the median itself, as in a flag that is 1 or blank, filling with
         # it would erase the difference between them and the missing ones.
-        is_hidden = low == high or (median in near and lost >= FEWEST_MISSING)
-        if is_hidden and 0 < lost < n:
+        is_hidden = low == high or (median in near_median and missing >= MIN_MISSING)
+        if is_hidden and 0 < missing < n:
             # The gap is small beside the range, yet large enough to survive in float32.
             below = low - max(min(high - low, 1) or 1, abs(low) / 1000)
-            profiles.append(Profile(below, high, below, int(lost)))
+            profiles.append(Profile(below, high, below, int(missing)))
         else:
-            profiles.append(Profile(low, high, median, int(lost)))
+            profiles.append(Profile(low, high, median, int(missing)))
     if any(profile.missing for profile in profiles):
         fills = device.to_device(np.array([profile.median for profile in profiles]))
         xp.copyto(columns, fills[:, None], where=is_missing)
@@ -131,10 +154,11 @@ def _profile_and_fill(columns: Array, device: Device) -> list[Profile]:
 def _recode(
     columns: Array, nominal: np.ndarray, profiles: list[Profile], device: Device
 ) -> dict[int, np.ndarray]:
-    """Number each nominal column's codes from 0. Returns the codes that each has."""
+    """Renumber each nominal column's codes from 0, and return the original codes of each."""
     if not len(nominal):
         return {}
-    xp, coded = device.xp, device.to_device(nominal)
+    xp = device.xp
+    coded = device.to_device(nominal)
     cells = xp.arange(len(coded))[:, None], columns[coded].astype(np.int64)
     seen = xp.zeros((len(coded), int(max(profiles[j].high for j in nominal)) + 1), bool)
     seen[cells] = True
@@ -143,13 +167,19 @@ def _recode(
 
 
 def _twins(X: Array, keys: Sequence[Hashable], device: Device) -> list[int]:
-    """Each column is compared with the first that has its key; those that differ, with the next."""
+    """For each column, find the first column that is identical to it.
+
+    Only columns with the same key (a checksum) are compared. After a checksum collision, the
+    columns that turned out to differ go into another round.
+    """
     twin, waiting = list(range(len(keys))), list(range(len(keys)))
     while waiting:
         first: dict[Hashable, int] = {}
         pairs = [(i, j) for j in waiting if (i := first.setdefault(keys[j], j)) != j]
         for part in device.column_parts(len(pairs), SORTING_BYTES * len(X)):
-            earlier, later = (device.take(X.T, side) for side in np.transpose(pairs[part]))
+            earlier_numbers, later_numbers = np.transpose(pairs[part])
+            earlier = device.take(X.T, earlier_numbers)
+            later = device.take(X.T, later_numbers)
             for i, j in compress(pairs[part], device.to_host((earlier == later).all(axis=1))):
                 twin[j] = i
         waiting = [j for _, j in pairs if twin[j] == j]

@@ -1,4 +1,4 @@
-"""All that stands between a table's raw columns and a score. Everything that fits, fits this."""
+"""A detector: the encoding, an optional transformer and the model, from raw columns to scores."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,14 +25,14 @@ def encode_on(device: Device, raw: Any, encoding: Encoding) -> Array:
 
 @dataclass(eq=False)
 class Detector:
-    """Each step is a call of its own, so that it can be timed."""
+    """A model with its preprocessing. Each step is a separate call, so that it can be timed."""
 
     model: "Model"
     columns: Sequence[Column]
     """What cleaning learned of the kept columns."""
     scaling: str
     transformer: Any = None
-    """One such as PCA, between the encoded columns and the model. It is fitted on its own."""
+    """An optional step such as PCA between the encoding and the model, fitted separately."""
 
     @cached_property
     def encoding(self) -> Encoding:
@@ -40,7 +40,7 @@ class Detector:
 
     @cached_property
     def device(self) -> Device:
-        """Where raw rows are encoded, so that they travel at most once."""
+        """The device that encodes raw rows, chosen so that they are transferred at most once."""
         return HOST if self.transformer else self.model.device()
 
     @property
@@ -51,20 +51,22 @@ class Detector:
         self.transformer.fit_encoded(encode_with_numpy(raw, self.encoding), y)
 
     def encode(self, raw: Any) -> Array:
-        """(n, kept) numbers and codes, as the model sees them and where it runs."""
+        """Convert raw (n, kept) numbers and codes to the model's input, on the model's device."""
         X = encode_on(self.device, raw, self.encoding)
         if self.transformer:
             X = self.model.device().place(self.model.castable(self.transformer.apply(X)))
         return X
 
     def fit(self, X: Array, y: np.ndarray, classes: int, weights: np.ndarray | None = None) -> Self:
-        """To encoded rows, and class numbers below ``classes``, each with any weight."""
+        """Fit the model to encoded rows and class numbers, with optional weights for the
+        classes."""
         self.model.fit_prepared(X, y, classes, self.nominal_in(X), weights)
         return self
 
     def nominal_in(self, X: Array) -> np.ndarray:
+        """A mask of the model's nominal input columns. A transformer's output has none."""
         return np.zeros(X.shape[1], bool) if self.transformer else self.nominal
 
     def score(self, raw: Any) -> np.ndarray:
-        """(m, classes) shares. Those of an unclassified row are all 0."""
+        """The (m, classes) class probabilities of raw rows. An unclassified row has all zeros."""
         return self.model.predict_prepared(self.encode(raw))

@@ -1,4 +1,4 @@
-"""Raw columns to the float32 matrix that a model sees."""
+"""Encode raw columns as the float32 matrix that a model sees: fill, scale and one-hot encode."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,19 +11,19 @@ import numpy as np
 from gpu_ids.device import HOST
 from gpu_ids.kernels.cpu.scaling import rescale
 from gpu_ids.pipeline.cleaning import Column
-from gpu_ids.threads import in_parallel, spans
+from gpu_ids.threads import ANY_NUMBER, in_parallel, spans
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 DISTANCE_MAX = 1e16
 """Values for distance models are clipped to this, so that sums of squares stay finite."""
 TILE_ROWS = 1 << 14
 HOT = 0.5**0.5
-"""Two one-hot rows differ in two places, so with this weight a mismatch costs 1."""
+"""The value of a one-hot 1. With √½, two different categories are at a squared distance of 1."""
 
 
 @dataclass(frozen=True)
 class Encoding:
-    """``scaling`` is None for models that split on raw values."""
+    """How to encode a set of columns. ``scaling`` is None for models that split on raw values."""
 
     columns: Sequence[Column]
     scaling: str | None
@@ -31,10 +31,12 @@ class Encoding:
 
     @property
     def limit(self) -> float:
+        """The largest absolute value in the encoded matrix. Larger values are clipped."""
         return DISTANCE_MAX if self.scaling else FLOAT32_MAX
 
     @cached_property
     def numeric(self) -> np.ndarray:
+        """The positions of the numeric columns."""
         return np.flatnonzero([column.levels is None for column in self.columns])
 
     @cached_property
@@ -56,8 +58,11 @@ class Encoding:
 
     @cached_property
     def lookups(self) -> dict[int, np.ndarray]:
-        """For each nominal column, code to position among the levels. Unseen codes give -1, as
-        does the last entry, which stands for every code beyond it."""
+        """For each nominal column, a table from a code to its position among the training levels.
+
+        A code that training never saw gives -1. So does the last entry, which stands for all higher
+        codes.
+        """
         lookups = {}
         for j, column in enumerate(self.columns):
             if column.levels is not None:
@@ -67,14 +72,14 @@ class Encoding:
 
 
 class Projection(NamedTuple):
-    """Encoded columns onto (k, width) components."""
+    """A fitted PCA: it centres encoded rows and projects them onto (k, width) components."""
 
     mean: np.ndarray
     components: np.ndarray
 
     def apply(self, X: np.ndarray) -> np.ndarray:
-        made = HOST.by_rows(lambda rows: (rows - self.mean) @ self.components.T, X, X.shape[1])
-        return made.astype(np.float32)
+        projected = HOST.by_rows(lambda rows: (rows - self.mean) @ self.components.T, X, X.shape[1])
+        return projected.astype(np.float32)
 
     @staticmethod
     def encoding(columns: Sequence[Column], scaling: str) -> Encoding:
@@ -82,10 +87,12 @@ class Projection(NamedTuple):
 
 
 def for_distances(columns: Sequence[Column], scaling: str) -> Encoding:
+    """The encoding for models that measure distances: scaled numbers and one-hot nominals."""
     return Encoding(columns, scaling, one_hot=True)
 
 
 def signed_log(values: np.ndarray) -> np.ndarray:
+    """sign(x) × log(1 + |x|), which compresses heavy tails of either sign."""
     return np.copysign(np.log1p(np.abs(values)), values)
 
 
@@ -97,8 +104,8 @@ def encode_with_numpy(X: np.ndarray, encoding: Encoding) -> np.ndarray:
     if n * numeric <= HOST.batch_values:
         _encode_tile(X, encoding, result, (slice(0, n), slice(0, numeric)))
         return result
-    parts = spans(n, max(TILE_ROWS, HOST.batch_values // X.shape[1]), 1 << 20)
-    blocks = spans(numeric, max(1, HOST.batch_values // max(1, parts[0].stop)), 1 << 20)
+    parts = spans(n, max(TILE_ROWS, HOST.batch_values // X.shape[1]), ANY_NUMBER)
+    blocks = spans(numeric, max(1, HOST.batch_values // max(1, parts[0].stop)), ANY_NUMBER)
     in_parallel(partial(_encode_tile, X, encoding, result), product(parts, blocks))
     return result
 
@@ -106,16 +113,23 @@ def encode_with_numpy(X: np.ndarray, encoding: Encoding) -> np.ndarray:
 def _encode_tile(
     X: np.ndarray, encoding: Encoding, result: np.ndarray, tile: tuple[slice, slice]
 ) -> None:
-    """Some rows of some numeric columns; and with the first of those, the nominal ones."""
-    (part, block), places, ranges = tile, encoding.places, encoding.ranges
-    out, columns = result[part], encoding.numeric[block]
+    """Encode one tile: a range of rows by a block of the numeric columns.
+
+    The tile with the first block also encodes those rows' nominal columns.
+    """
+    part, block = tile
+    places, ranges = encoding.places, encoding.ranges
+    out = result[part]
+    columns = encoding.numeric[block]
     values = np.asfortranarray(X[part, columns], float)
     np.copyto(values, ranges[0, block], where=np.isnan(values))
     if encoding.scaling == "log":
         sizes = np.abs(values)
         np.copysign(np.log1p(sizes, out=sizes), values, out=values)
     rescale(values.T, ranges[1, block], ranges[2, block], encoding.limit, places[columns], out)
-    for j, lookup in encoding.lookups.items() if block.start == 0 else ():
+    if block.start > 0:
+        return
+    for j, lookup in encoding.lookups.items():
         level = lookup.take(X[part, [j]][:, 0].astype(np.int64), mode="clip")
         if encoding.one_hot:
             out[np.arange(len(out)), np.maximum(level, 0) + places[j]] = (level >= 0) * HOT

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpu_ids.data.labels.values import is_benign_name
 from gpu_ids.options import Option
-from gpu_ids.threads import in_parallel, spans
+from gpu_ids.threads import ANY_NUMBER, in_parallel, spans
 
 _FLOATS = [np.float64, np.float32]
 _Class = TypeVar("_Class", bound="type[Estimator]")
@@ -38,17 +38,20 @@ def estimator_fields(cls: _Class) -> _Class:
 
 
 class Estimator(BaseEstimator):
-    """``fit`` checks and converts what it is given. A study, whose arrays are ready and may
-    be on a card, calls the ``*_prepared`` methods instead."""
+    """The base class of our models and selectors.
+
+    ``fit`` validates and converts its input, as any scikit-learn estimator does. A study, whose
+    arrays are already encoded and may be on a GPU, calls the ``*_prepared`` methods instead.
+    """
 
     options: ClassVar[dict[str, Option]] = {}
-    """The constructor's arguments that a spec may set."""
+    """The constructor's arguments that a spec may set. ``estimator_fields`` fills this in."""
     default_model: ClassVar[str] = ""
-    """For one that takes an ``estimator``: the spec of the model that it gets unless told."""
+    """The spec of the default model, if this is a selector that takes an ``estimator``."""
     requires: ClassVar[tuple[str, ...]] = ()
-    """Libraries that it imports once it is used."""
+    """The libraries that are imported only when the estimator is used."""
     bytes_a_value: ClassVar[int] = 12
-    """About the memory that fitting takes, for each training value."""
+    """The approximate memory that fitting takes, in bytes per training value."""
     categorical_features: Any
     random_state: Any
 
@@ -61,9 +64,10 @@ class Estimator(BaseEstimator):
         return int(check_random_state(self.random_state).randint(1, 2**31))
 
     def _training_arrays(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray, float]:
-        """Floats, class numbers and the largest size. Sets ``classes_`` and ``nominal_``.
+        """Validate training data, and return X as floats, y as class numbers, and max |X|.
 
-        Class 0 is benign, if a label says so; ``class_numbers_`` has those of ``classes_``.
+        This sets ``classes_`` and ``nominal_``. Classes are numbered so that a benign label gets 0,
+        and ``class_numbers_`` holds the number of each entry of ``classes_``.
         """
         for key, allowed in self.options.items():
             if (value := getattr(self, key)) is not None:
@@ -78,10 +82,11 @@ class Estimator(BaseEstimator):
         y = np.searchsorted(self.classes_, y)
         y = self.class_numbers_[y] if benign[1:].any() else y
         self.nominal_ = np.isin(np.arange(X.shape[1]), list(self.categories_))
-        self.nominal_[self._marked()] = True
+        self.nominal_[self._marked_as_nominal()] = True
         return X, y, self._check_values(X)
 
     def _new_rows(self, X: Any) -> tuple[np.ndarray, float]:
+        """Validate rows to predict, and return them as floats with their largest absolute value."""
         if not self._is_plain(X):
             check_is_fitted(self)
             X = validate_data(
@@ -90,7 +95,7 @@ class Estimator(BaseEstimator):
         return X, self._check_values(X)
 
     def _is_plain(self, X: Any) -> bool:
-        """Whether it is an array that scikit-learn's checks would hand back as it is."""
+        """Whether X is an array that scikit-learn's validation would return unchanged."""
         fitted = self.__dict__
         return bool(
             type(X) is np.ndarray
@@ -102,7 +107,8 @@ class Estimator(BaseEstimator):
             and "nominal_" in fitted
         )
 
-    def _marked(self) -> Any:
+    def _marked_as_nominal(self) -> Any:
+        """The columns that ``categorical_features`` marks, as positions or as a mask."""
         marked = self.categorical_features
         marked = [] if marked is None else list(marked)
         if marked and isinstance(marked[0], str):
@@ -113,7 +119,7 @@ class Estimator(BaseEstimator):
         return marked
 
     def _as_codes(self, X: Any) -> Any:
-        """Categories by their place at ``fit``, from 1; missing and unseen ones are 0."""
+        """Replace categories by their positions at ``fit``, from 1. Missing and unseen give 0."""
         if not isinstance(X, pd.DataFrame) or not self.categories_:
             return X
         X = X.copy(deep=False)
@@ -123,7 +129,8 @@ class Estimator(BaseEstimator):
         return X
 
     def _check_values(self, X: np.ndarray) -> float:
-        if not np.isfinite(largest := largest_size(X)):
+        """Refuse NaN, infinity and fractional codes. Returns the largest absolute value."""
+        if not np.isfinite(largest := max_abs(X)):
             raise ValueError("X contains NaN or infinity; fill those values first")
         codes = X[:, self.nominal_]
         if (codes != np.floor(codes)).any():
@@ -131,15 +138,16 @@ class Estimator(BaseEstimator):
         return largest
 
 
-def largest_size(X: np.ndarray) -> float:
+def max_abs(X: np.ndarray) -> float:
     """The largest absolute value, or NaN if there is one, in one pass on all threads."""
     if X.size < 1 << 12:
         return float(np.abs(X).max())
     rows = X.T if X.flags.f_contiguous else X
-    parts = spans(len(rows), max(1, (1 << 18) // rows.shape[1]), 1 << 20)
+    parts = spans(len(rows), max(1, (1 << 18) // rows.shape[1]), ANY_NUMBER)
     return float(np.max(in_parallel(lambda part: (-rows[part].min(), rows[part].max()), parts)))
 
 
 def category_columns(X: Any) -> list[int]:
+    """The positions of a DataFrame's ``category`` columns; none for any other input."""
     kinds = X.dtypes if isinstance(X, pd.DataFrame) else ()
     return [j for j, kind in enumerate(kinds) if isinstance(kind, pd.CategoricalDtype)]

@@ -29,33 +29,35 @@ from gpu_ids.threads import in_parallel
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """The features and labels of all of a study's flows: training rows first, then test rows."""
+
     columns: list[np.ndarray]
-    """Each in a type that holds it exactly, and often the data set's own array. NaN is missing;
-    a nominal column holds codes, 0 for missing."""
+    """One array per feature, in a type that holds it exactly, and often not a copy. In a numeric
+    column NaN is missing; a nominal column holds codes, with 0 for missing."""
     names: list[str]
     nominal: np.ndarray
     labels: np.ndarray
-    """(n,) numbers into ``class_names``; 0 is benign."""
+    """(n,) each row's position in ``class_names``; 0 is benign."""
     class_names: list[str]
     families: list[str]
     """Each class's family."""
     groups: np.ndarray
-    """(n,) shared by the rows whose features are identical."""
+    """(n,) a group number that rows with identical features share."""
     given_rows: int
-    """The rows after these came from the test file."""
+    """The number of rows from the training data. Any later rows came from the test file."""
     levels: dict[int, list[str]] = field(default_factory=dict)
     """For each nominal column, the names of its codes from 1."""
     by_family: bool = False
     """Whether the classes that models learn are the families."""
     needs: dict[str, str] = field(default_factory=dict)
-    """Where it is known, each feature's group: what a sensor must collect for it."""
+    """Each feature's group, if known: the kind of data that a sensor must collect for it."""
     costs: Costs | None = None
 
     def column(self, j: int, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         return self.columns[j][rows].astype(np.float64, copy=False)
 
     def take(self, rows: np.ndarray, columns: Sequence[int]) -> np.ndarray:
-        """A column-major float64 copy."""
+        """Copy these rows and columns into a column-major float64 matrix."""
         taken = np.empty((len(rows), len(columns)), order="F")
         in_parallel(
             lambda j: np.copyto(taken[:, j], self.columns[columns[j]].take(rows, mode="clip")),
@@ -70,14 +72,15 @@ class Table:
         return fill(self.take(rows, columns), learned)
 
     def to_encode(self, rows: np.ndarray, columns: Sequence[int]) -> Any:
-        """As ``take``, but nothing is copied until it is encoded, a part at a time."""
-        return _Parts(self, rows, columns)
+        """A lazy view of these rows and columns, which is copied part by part as it is encoded."""
+        return _LazyRows(self, rows, columns)
 
     def groups_on(self, columns: Sequence[int], rows: slice = slice(None)) -> np.ndarray:
+        """Group numbers that are shared by the rows that are identical in these columns."""
         return column_groups([self.columns[j][rows] for j in columns])
 
     def targets(self, multiclass: bool) -> tuple[np.ndarray, int]:
-        """What the models learn, and the number of classes."""
+        """The class numbers that the models learn, and the number of classes."""
         names = self.target_names(multiclass)
         if not multiclass:
             return self.labels.clip(0, 1), 2
@@ -93,9 +96,11 @@ class Table:
         return [self.class_names[0], *attacks]
 
     def distinct(self, rows: np.ndarray) -> int:
+        """Count the distinct feature vectors among these rows."""
         return int(np.count_nonzero(np.bincount(self.groups[rows])))
 
     def distinct_by_class(self, rows: np.ndarray) -> np.ndarray:
+        """Count the distinct feature vectors of each class among these rows."""
         pairs = pd.unique(self.labels[rows] * len(self.labels) + self.groups[rows])
         return np.bincount(pairs // len(self.labels), minlength=len(self.class_names))
 
@@ -104,17 +109,21 @@ class Table:
         return int(np.isin(self.groups[test], self.groups[train]).sum())
 
 
-class _Parts:
+class _LazyRows:
+    """Some rows and columns of a table. Slicing it copies only the requested part."""
+
     def __init__(self, table: Table, rows: np.ndarray, columns: Sequence[int]) -> None:
-        self._columns, self._rows = [table.columns[j] for j in columns], rows
+        self._columns = [table.columns[j] for j in columns]
+        self._rows = rows
         self.shape = len(rows), len(columns)
 
     def __len__(self) -> int:
         return len(self._rows)
 
-    def __getitem__(self, at: slice | tuple[slice, Sequence[int]]) -> np.ndarray:
-        part, some = at if isinstance(at, tuple) else (at, range(self.shape[1]))
-        rows, columns = self._rows[part], [self._columns[j] for j in some]
+    def __getitem__(self, index: slice | tuple[slice, Sequence[int]]) -> np.ndarray:
+        part, wanted = index if isinstance(index, tuple) else (index, range(self.shape[1]))
+        rows = self._rows[part]
+        columns = [self._columns[j] for j in wanted]
         taken = np.empty((len(columns), len(rows)))
         for column, target in zip(columns, taken, strict=True):
             if column.dtype == target.dtype:
@@ -125,6 +134,7 @@ class _Parts:
 
 
 def build_table(data: Dataset, test: Dataset | None) -> Table:
+    """Join the training data and any test data on the columns that they share."""
     parts = [data] if test is None else [data, test]
     check_same_meaning(origin for part in parts for origin in part.origins)
     columns = [{column_key(str(name)): column for name, column in p.X.items()} for p in parts]
@@ -137,9 +147,8 @@ def build_table(data: Dataset, test: Dataset | None) -> Table:
 
     def column_of(j: int) -> np.ndarray:
         pieces = [_values(part[shared[j]]) for part in columns]
-        is_text_only_in_test = isinstance(pieces[0], np.ndarray) and not isinstance(
-            pieces[-1], np.ndarray
-        )
+        is_numeric = [isinstance(piece, np.ndarray) for piece in pieces]
+        is_text_only_in_test = is_numeric[0] and not is_numeric[-1]
         if is_text_only_in_test and not is_protocol(shared[j]):
             raise InputError(
                 f"{parts[-1].name}: column '{names[shared[j]]}' holds text, but numbers in "
@@ -160,15 +169,13 @@ def build_table(data: Dataset, test: Dataset | None) -> Table:
     classes = one_name_an_attack(
         join_names((pd.Categorical(part.labels) for part in parts), label_key)
     )
-    kinds, numbers = np.unique(classes.codes[attack], return_inverse=True)
+    attack_codes, numbers = np.unique(classes.codes[attack], return_inverse=True)
     labels = np.zeros(len(attack), np.int64)
     labels[attack] = numbers + 1
-    benign = (
-        "benign"
-        if attack.all()
-        else str(classes.categories[np.bincount(classes.codes[~attack]).argmax()])
-    )
-    class_names = [benign, *classes.categories[kinds]]
+    benign = "benign"
+    if not attack.all():  # use the data's most common name for benign flows
+        benign = str(classes.categories[np.bincount(classes.codes[~attack]).argmax()])
+    class_names = [benign, *classes.categories[attack_codes]]
     kept = [names[key] for key in shared]
     families = families_of(class_names, dialect_named(data.layout).families)
     return Table(

@@ -1,4 +1,4 @@
-"""Feature selectors, a file each."""
+"""The built-in feature selectors. ``SELECTORS`` maps the name in a spec to its class."""
 
 from gpu_ids.selection.anova import Anova
 from gpu_ids.selection.auto import Auto

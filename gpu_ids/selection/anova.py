@@ -1,4 +1,4 @@
-"""The F test."""
+"""Feature selection by the F test of a one-way analysis of variance (ANOVA)."""
 
 import warnings
 
@@ -10,7 +10,10 @@ from gpu_ids.selection.base import Filter, Training
 
 
 class Anova(Filter):
-    """The F statistic of a one-way analysis of variance. A nominal feature has its best value's."""
+    """The F statistic of a one-way analysis of variance.
+
+    A nominal feature gets the highest score among its one-hot columns.
+    """
 
     label = "scikit-learn f_classif"
     bytes_a_value = 30
@@ -19,6 +22,5 @@ class Anova(Filter):
         X, encoding = training.encoded(for_distances)
         with warnings.catch_warnings(action="ignore"):  # a constant column has no F, and gets 0
             scores = f_classif(X.astype(np.float64), training.y)[0]
-        return np.maximum.reduceat(np.nan_to_num(scores, posinf=1e300), encoding.places[:-1]).clip(
-            0
-        )
+        scores = np.nan_to_num(scores, posinf=1e300).clip(0)
+        return np.maximum.reduceat(scores, encoding.places[:-1])

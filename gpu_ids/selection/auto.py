@@ -1,4 +1,4 @@
-"""The smallest subset that is as good as all features."""
+"""The ``auto`` selector, which searches for a small subset that is as good as all features."""
 
 from dataclasses import replace
 from functools import partial
@@ -12,19 +12,34 @@ from gpu_ids.options import FOLDS, FRACTION, ROWS
 from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.selection import subset_test
 from gpu_ids.selection.base import Selector, Training
-from gpu_ids.selection.cheapest import cheapest
+from gpu_ids.selection.cheapest import Passes, cheapest
 from gpu_ids.selection.inner import ForestFolds, InnerFolds
 from gpu_ids.selection.stepwise import forward_ranking, scores_of_ranking
+
+
+def _shortest_passing_prefix(passes: Passes, ranked: list[int]) -> int:
+    """Find how many of the best features are needed, by doubling and then bisecting."""
+    too_few, enough = 0, 1
+    while enough < len(ranked) and not passes(frozenset(ranked[:enough])):
+        too_few = enough
+        enough = min(2 * enough, len(ranked))
+    while enough - too_few > 1:
+        middle = (too_few + enough) // 2
+        if passes(frozenset(ranked[:middle])):
+            enough = middle
+        else:
+            too_few = middle
+    return enough
 
 
 @estimator_fields
 class Auto(Selector):
     """The smallest subset that is as good as all features, rare attacks included.
 
-    It ranks the features as ``stepwise`` does, finds how many of the best pass in folds of the
-    training rows, and then drops each that can be spared. The margins, and any budget of false
-    positives at which to compare, are the study's unless given. Where the study has costs, it
-    first finds the cheapest features that pass, and goes on among those.
+    It ranks the features as ``stepwise`` does, and finds the shortest prefix of that ranking that
+    passes a non-inferiority test in folds of the training rows. It then drops each feature that can
+    be spared. The margins and the false-positive budget default to the study's. If the study has
+    costs, the search starts from the cheapest features that pass.
     """
 
     estimator: Any
@@ -52,12 +67,7 @@ class Auto(Selector):
         if training.costs:
             bought = cheapest(passes, training.costs, ranked)
             ranked = [j for j in ranked if j in bought]
-        fails, enough = 0, 1
-        while enough < len(ranked) and not passes(frozenset(ranked[:enough])):
-            fails, enough = enough, min(2 * enough, len(ranked))
-        while enough - fails > 1:
-            half = (fails + enough) // 2
-            fails, enough = (fails, half) if passes(frozenset(ranked[:half])) else (half, enough)
+        enough = _shortest_passing_prefix(passes, ranked)
         kept = frozenset(ranked[:enough])
         for j in reversed(ranked[:enough]):
             if len(kept) > 1 and passes(kept - {j}):
@@ -65,6 +75,7 @@ class Auto(Selector):
         return scores, np.isin(np.arange(len(scores)), list(kept))
 
     def _rule(self, study_rule: Rule) -> Rule:
+        """The study's rule, with any margins or budget from this selector's options."""
         return replace(
             study_rule,
             margin=self.margin or study_rule.margin,

@@ -1,4 +1,4 @@
-"""The scikit-learn selector that every selector is."""
+"""The base classes of feature selectors, and the training data that they are given."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -34,11 +34,11 @@ class Training:
     names: Sequence[str]
     device: Device = HOST
     scaling: str = "none"
-    """For a selector that runs a model: how the study would scale that model's input."""
+    """The study's scaling, for a selector that runs a model."""
     kinds: np.ndarray | None = None
-    """Each row's class by name, where ``y`` says only attack or benign; 0 is benign."""
+    """Each row's original class number (0 is benign), where ``y`` says only attack or benign."""
     rule: Rule = field(default_factory=Rule)
-    """What the study counts as good enough."""
+    """The study's rule for when a subset is as good as all features."""
     costs: Costs | None = None
 
     @property
@@ -47,56 +47,67 @@ class Training:
         return self.y if self.rule.multiclass else np.minimum(self.y, 1)
 
     @property
-    def classes_named(self) -> np.ndarray:
+    def original_labels(self) -> np.ndarray:
+        """Each row's original class number, even if the models learn only attack or benign."""
         return self.y if self.kinds is None else self.kinds
 
     def on(self, device: Device) -> Array:
+        """The matrix ``X``, moved to ``device`` if it fits there."""
         return device.place(self.X if device == self.device else self.device.to_host(self.X))
 
     def encoded(
         self, encoding_of: Callable[[Sequence[Column], str], Encoding]
     ) -> tuple[np.ndarray, Encoding]:
-        """The rows as a study would encode them, on the host. Ranges and levels are learned from
-        these rows."""
+        """Encode the rows on the host as a study would, with ranges learned from these rows."""
         raw = np.array(self.device.to_host(self.X), np.float64, order="F")
         encoding = encoding_of(clean(raw, self.nominal.tolist()).columns, self.scaling)
         return encode_with_numpy(raw, encoding), encoding
 
     def rows(self, rows: np.ndarray) -> Self:
+        """A copy with only these rows."""
         X = self.device.take(self.X, rows)
-        return replace(self, X=X, y=self.y[rows], kinds=self.classes_named[rows])
+        return replace(self, X=X, y=self.y[rows], kinds=self.original_labels[rows])
 
-    def sampled(self, most: np.ndarray, rng: np.random.Generator) -> Self:
-        """A random sample with at most ``most[c]`` rows of each named class c."""
-        kinds = self.classes_named
-        if (np.bincount(kinds, minlength=len(most)) <= most).all():
+    def sampled(self, limits: np.ndarray, rng: np.random.Generator) -> Self:
+        """A random sample with at most ``limits[c]`` rows of each original class c."""
+        labels = self.original_labels
+        if (np.bincount(labels, minlength=len(limits)) <= limits).all():
             return self
-        drawn = [rng.permutation(np.flatnonzero(kinds == c))[:size] for c, size in enumerate(most)]
+        drawn = [
+            rng.permutation(np.flatnonzero(labels == c))[:size] for c, size in enumerate(limits)
+        ]
         return self.rows(np.sort(np.concatenate(drawn)))
 
     def only(self, columns: Sequence[int] | np.ndarray) -> Self:
+        """A copy with only these columns."""
         picked = np.asarray(columns, np.int64)
-        X, names = self.device.take(self.X.T, picked).T, [self.names[j] for j in picked]
-        costs = self.costs and self.costs.only(picked)
+        X = self.device.take(self.X.T, picked).T
+        names = [self.names[j] for j in picked]
+        costs = self.costs.only(picked) if self.costs else None
         return replace(self, X=X, nominal=self.nominal[picked], names=names, costs=costs)
 
 
 class Selector(SelectorMixin, Estimator):
-    """Fitted, it has (d,) ``scores_``, higher for better, and the mask ``support_``."""
+    """A scikit-learn feature selector that a study can also fit on prepared rows.
+
+    A subclass implements ``_select``. Once fitted, it has (d,) ``scores_``, where higher is better,
+    and the mask ``support_`` of the kept features.
+    """
 
     label: ClassVar[str] = "NumPy"
-    """What runs, for ``results.csv``, unless it is handed an engine."""
+    """The name of the implementation for ``results.csv``, unless an ``engine`` does the work."""
     needs: ClassVar[tuple[str, ...]] = ()
-    """The backend's stages or selectors that it is handed as ``engine``: one, or else a tuple."""
+    """The backend's stages or selectors that are passed in as ``engine``; several come as a
+    tuple."""
     transformer_: Any = None
-    """Once fitted, what turns the kept columns into new ones, if it does more than choose. It
-    has ``encoding_``, ``encoding``, ``fit_encoded`` and ``apply``."""
+    """The fitted step that makes new columns, as PCA does, or None for a pure selector. It has
+    ``encoding_``, ``encoding``, ``fit_encoded`` and ``apply``."""
     needs_attacks: ClassVar[bool] = True
-    """Whether it chooses by the labels."""
+    """Whether the selector uses the labels, and so cannot work on benign rows alone."""
     bytes_a_value = 7
-    """Beside the float64 rows that it is given."""
+    """The memory that fitting takes per value, besides the float64 input."""
     ignores_data: ClassVar[bool] = False
-    """Whether it chooses without a look at the rows."""
+    """Whether the selector chooses without reading the rows."""
 
     def details(self, names: list[str]) -> dict[str, Any]:
         """What a report may show of the fitted selector, as plain data."""
@@ -104,7 +115,8 @@ class Selector(SelectorMixin, Estimator):
 
     @property
     def by_name(self) -> bool:
-        """Whether it picks columns by name, and so must be offered those that cleaning drops."""
+        """Whether the selector picks columns by name, and so must also see those that cleaning
+        drops."""
         return False
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -128,8 +140,10 @@ class Selector(SelectorMixin, Estimator):
         if self.transformer_:
             rows = self._new_rows(X)[0]
             kept = recoded(rows, self.levels_)[:, self.support_]
-            made = self.transformer_.apply(encode_with_numpy(kept, self.transformer_.encoding_))
-            return made.astype(rows.dtype)
+            transformed = self.transformer_.apply(
+                encode_with_numpy(kept, self.transformer_.encoding_)
+            )
+            return transformed.astype(rows.dtype)
         if not category_columns(X):
             return super().transform(X)
         validate_data(self, X, skip_check_array=True, reset=False)
@@ -139,10 +153,11 @@ class Selector(SelectorMixin, Estimator):
         if not self.transformer_:
             return super().get_feature_names_out(input_features)
         width = self.transformer_.encoding_.places[-1]
-        made = self.transformer_.apply(np.zeros((1, width), np.float32))
-        return np.array([f"component{j}" for j in range(made.shape[1])], object)
+        transformed = self.transformer_.apply(np.zeros((1, width), np.float32))
+        return np.array([f"component{j}" for j in range(transformed.shape[1])], object)
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
+        """Return each feature's score, and the mask of the features to keep."""
         raise NotImplementedError
 
     def _get_support_mask(self) -> np.ndarray:
@@ -158,7 +173,11 @@ class Selector(SelectorMixin, Estimator):
 
 @estimator_fields
 class Filter(Selector):
-    """Keeps the ``k`` best scores, those above ``min``, or both; with neither, the best ten."""
+    """A selector that scores each feature on its own.
+
+    It keeps the ``k`` best scores, those above ``min``, or those that meet both conditions. With
+    neither option it keeps the best ten.
+    """
 
     k: int | None = option(None, whole())
     min: float | None = option(None, NOT_NEGATIVE)

@@ -1,4 +1,4 @@
-"""Boruta."""
+"""Boruta: keep the features that are more important to a forest than shuffled *shadow* copies."""
 
 import warnings
 from dataclasses import replace
@@ -15,10 +15,11 @@ from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.selection.base import Selector, Training, best
 from gpu_ids.selection.forest import as_float32, fitted_forest
 
-RISK = 0.05
+ALPHA = 0.05
+"""The significance level of the binomial tests, before Bonferroni's correction."""
 DEPTH = 7
-"""Deeper trees split on noise, and so favour the shuffled copies of columns with many values."""
-FEWEST_SHADOWS = 5
+"""The trees' depth. Deeper trees split on noise, which favours shadows with many values."""
+MIN_SHADOWS = 5
 
 
 @estimator_fields
@@ -41,28 +42,34 @@ class Boruta(Selector):
     bytes_a_value = 0
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
-        rng, rows = np.random.default_rng(self._seed()), len(training.y)
+        rng = np.random.default_rng(self._seed())
+        rows = len(training.y)
         if rows > self.sample:
             training = training.rows(
-                stratified_sample(training.classes_named, self.sample, self._seed())
+                stratified_sample(training.original_labels, self.sample, self._seed())
             )
             message = f"ran on {len(training.y):,} of the {rows:,} rows"
             warnings.warn(message, AdjustedWarning, stacklevel=2)
-        columns, d = np.ascontiguousarray(as_float32(training.on(HOST)).T), len(training.names)
+        columns = np.ascontiguousarray(as_float32(training.on(HOST)).T)
+        d = len(training.names)
         wins, importances = np.zeros(d, np.int64), np.zeros(d)
         confirmed, rejected = np.zeros((2, d), bool)
         for played in range(1, self.rounds + 1):
-            left = np.flatnonzero(~rejected)
-            shadows = rng.permuted(columns[np.resize(left, max(len(left), FEWEST_SHADOWS))], axis=1)
-            X = np.concatenate([columns[left], shadows]).T
-            both = replace(training, X=X, nominal=np.zeros(X.shape[1], bool), device=HOST)
-            forest = fitted_forest(self.engine, both, self.trees, int(rng.integers(2**31)), DEPTH)
-            real, shuffled = np.split(forest.feature_importances_, [len(left)])
-            wins[left] += real > shuffled.max()
-            importances[left] += real / self.rounds
+            remaining = np.flatnonzero(~rejected)
+            shadows = rng.permuted(
+                columns[np.resize(remaining, max(len(remaining), MIN_SHADOWS))], axis=1
+            )
+            X = np.concatenate([columns[remaining], shadows]).T
+            with_shadows = replace(training, X=X, nominal=np.zeros(X.shape[1], bool), device=HOST)
+            forest = fitted_forest(
+                self.engine, with_shadows, self.trees, int(rng.integers(2**31)), DEPTH
+            )
+            real, shuffled = np.split(forest.feature_importances_, [len(remaining)])
+            wins[remaining] += real > shuffled.max()
+            importances[remaining] += real / self.rounds
             # Bonferroni's correction, for the number of features.
-            confirmed |= ~rejected & (bdtr(played - wins, played, 0.5) < RISK / d)
-            rejected |= ~confirmed & (bdtr(wins, played, 0.5) < RISK / d)
+            confirmed |= ~rejected & (bdtr(played - wins, played, 0.5) < ALPHA / d)
+            rejected |= ~confirmed & (bdtr(wins, played, 0.5) < ALPHA / d)
             if (confirmed | rejected).all():
                 break
         scores = wins + importances

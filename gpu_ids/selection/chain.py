@@ -1,4 +1,4 @@
-"""Selectors in a row."""
+"""A chain of selectors, written with ``+`` in a spec."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,8 +12,10 @@ from gpu_ids.selection.base import Selector, Training
 
 @estimator_fields
 class Chain(Selector):
-    """Each step chooses among what the one before kept. ``scores_`` are the last step's, and 0
-    for features that never reached it."""
+    """Selectors applied in turn, each choosing among the features that the previous one kept.
+
+    ``scores_`` are the last step's, with 0 for features that never reached it.
+    """
 
     steps: Sequence[Selector] = ()
     categorical_features: Any = None
@@ -43,14 +45,17 @@ class Chain(Selector):
         return fitted.details([names[j] for j in offered])
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
-        scores, kept = np.zeros(len(training.names)), np.arange(len(training.names))
+        scores = np.zeros(len(training.names))
+        kept = np.arange(len(training.names))
         self.transformer_ = None
         for step in self.steps:
             if self.transformer_:
                 raise ValueError(f"{self.transformer_.label} makes new columns, so it must be last")
             if len(kept):
                 fitted = clone(step).fit_prepared(training.only(kept))
-                self.last_, self.transformer_ = (fitted, kept), fitted.transformer_
+                self.last_ = (fitted, kept)
+                self.transformer_ = fitted.transformer_
                 scores[:] = 0
-                scores[kept], kept = fitted.scores_, kept[fitted.support_]
+                scores[kept] = fitted.scores_
+                kept = kept[fitted.support_]
         return scores, np.isin(np.arange(len(scores)), kept)

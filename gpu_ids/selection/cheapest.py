@@ -1,4 +1,8 @@
-"""The cheapest features to collect that still pass a test."""
+"""Search for the features that are cheapest to collect and still pass a test.
+
+A *cost item* is something to pay for: a group of features with a shared cost, or one feature with a
+cost of its own. It is represented by the set of features that are lost without it.
+"""
 
 from collections.abc import Callable, Sequence
 from itertools import combinations
@@ -8,57 +12,71 @@ import numpy as np
 from gpu_ids.data.costs import Costs
 
 Passes = Callable[[frozenset[int]], bool]
-EVERY_WAY = 6
-"""With up to this many things to pay for, every choice of them can be tried."""
+MAX_EXHAUSTIVE_ITEMS = 6
+"""With up to this many cost items, every combination of them is considered."""
 EXCHANGES = 8
+"""The number of dropped items that the greedy search tries to swap back in."""
 
 
 def cheapest(passes: Passes, costs: Costs, ranked: Sequence[int]) -> frozenset[int]:
-    """All the features that the cheapest passing purchase gives, those that then cost nothing more
-    included. ``ranked`` has every feature, the most useful first."""
-    every = frozenset(ranked)
-    # A thing to pay for is known by the features that go if it is not bought.
-    things = [
+    """The features of the cheapest passing set of cost items, including any that are then free.
+
+    ``ranked`` lists every feature, the most useful first. With many items the search is greedy.
+    """
+    all_features = frozenset(ranked)
+    items = [
         frozenset(np.flatnonzero(costs.group == g).tolist()) for g in np.flatnonzero(costs.shared)
     ]
-    things += [frozenset([j]) for j in ranked if costs.own[j]]
-    things = [thing for thing in dict.fromkeys(things) if thing]
-    if len(things) <= EVERY_WAY:
-        return _by_trying_all(passes, costs, every, things)
-    place = {j: at for at, j in enumerate(ranked)}
-    things.sort(key=lambda thing: min(map(place.__getitem__, thing)))
+    items += [frozenset([j]) for j in ranked if costs.own[j]]
+    items = [item for item in dict.fromkeys(items) if item]
+    if len(items) <= MAX_EXHAUSTIVE_ITEMS:
+        return _exhaustive_search(passes, costs, all_features, items)
+    rank = {j: at for at, j in enumerate(ranked)}
 
-    def thinned(kept: frozenset[int], spared: frozenset[int]) -> frozenset[int]:
-        """Without each thing that can go: the dearest first, and of equals the least useful."""
-        order = sorted(things, key=lambda t: (costs.of(kept - t), -min(map(place.__getitem__, t))))
-        return _without(passes, kept, [t for t in order if t & kept and not t & spared])
+    def best_rank(item: frozenset[int]) -> int:
+        return min(rank[j] for j in item)
 
-    best = thinned(every, frozenset())
-    # To drop the dearest first may have kept several that together cost more.
-    for thing in [thing for thing in things if not thing <= best][:EXCHANGES]:
-        if costs.of(thing) < costs.of(best):
-            best = min(best, thinned(thinned(best | thing, thing), frozenset()), key=costs.of)
+    items.sort(key=best_rank)
+
+    def prune(kept: frozenset[int], protected: frozenset[int]) -> frozenset[int]:
+        """Drop each item that can go: the most expensive first, and among equals the least
+        useful."""
+        order = sorted(items, key=lambda item: (costs.of(kept - item), -best_rank(item)))
+        droppable = [item for item in order if item & kept and not item & protected]
+        return _drop_where_possible(passes, kept, droppable)
+
+    best = prune(all_features, frozenset())
+    # Dropping the most expensive item first may have kept several that together cost more.
+    for item in [item for item in items if not item <= best][:EXCHANGES]:
+        if costs.of(item) < costs.of(best):
+            best = min(best, prune(prune(best | item, item), frozenset()), key=costs.of)
     return best
 
 
-def _by_trying_all(
-    passes: Passes, costs: Costs, every: frozenset[int], things: list[frozenset[int]]
+def _exhaustive_search(
+    passes: Passes, costs: Costs, all_features: frozenset[int], items: list[frozenset[int]]
 ) -> frozenset[int]:
-    """From the cheapest up. Whatever lacks a thing that all the rest cannot replace is left out."""
-    spare = [thing for thing in things if every - thing and passes(every - thing)]
+    """Test combinations from the cheapest up, always keeping the indispensable items."""
+    droppable = [item for item in items if all_features - item and passes(all_features - item)]
     choices = (
-        every.difference(*gone) for n in range(len(spare), 0, -1) for gone in combinations(spare, n)
+        all_features.difference(*dropped)
+        for n in range(len(droppable), 0, -1)
+        for dropped in combinations(droppable, n)
     )
     in_order = sorted(filter(None, choices), key=lambda kept: (costs.of(kept), -len(kept)))
-    return next(filter(passes, in_order), every)
+    return next(filter(passes, in_order), all_features)
 
 
-def _without(passes: Passes, kept: frozenset[int], things: list[frozenset[int]]) -> frozenset[int]:
-    """Tries to drop them all at once, and otherwise half by half."""
-    left = kept.difference(*things)
+def _drop_where_possible(
+    passes: Passes, kept: frozenset[int], items: list[frozenset[int]]
+) -> frozenset[int]:
+    """Drop all the items at once if the rest still passes, and otherwise try each half."""
+    left = kept.difference(*items)
     if left == kept or (left and passes(left)):
         return left
-    if len(things) == 1:
+    if len(items) == 1:
         return kept
-    half = len(things) // 2
-    return _without(passes, _without(passes, kept, things[:half]), things[half:])
+    half = len(items) // 2
+    return _drop_where_possible(
+        passes, _drop_where_possible(passes, kept, items[:half]), items[half:]
+    )

@@ -1,4 +1,4 @@
-"""The linear filter."""
+"""Feature selection by each feature's correlation with the label."""
 
 import numpy as np
 
@@ -9,14 +9,16 @@ from gpu_ids.threads import in_parallel
 
 
 class Correlation(Filter):
-    """The size of Pearson's correlation with the label.
+    """The absolute value of Pearson's correlation with the label.
 
-    With more classes that is the correlation ratio η, and for a nominal feature Cramér's V.
-    Both equal |r| where it is defined, and neither depends on how things are numbered.
+    With more than two classes the score is the correlation ratio η, and for a nominal feature it is
+    Cramér's V. Both equal |r| where r is defined, and neither depends on how classes or categories
+    are numbered.
     """
 
     def _scores(self, training: Training) -> np.ndarray:
-        X, y = training.on(HOST), training.y
+        X = training.on(HOST)
+        y = training.y
         sizes = np.bincount(y)
 
         def score(j: int) -> float:

@@ -1,4 +1,4 @@
-"""A scikit-learn selector or transformer of the user's, as one of our selectors."""
+"""An adapter that lets a study use a user's scikit-learn selector or transformer."""
 
 from collections.abc import Sequence
 
@@ -15,9 +15,10 @@ from gpu_ids.selection.base import Selector, Training
 
 
 class ForeignSelector(Foreign, Selector):  # type: ignore[override]
-    """It keeps a feature if it keeps any of that feature's encoded columns.
+    """A user's selector or transformer, adapted to our ``Selector`` interface.
 
-    One that makes new columns, as PCA does, keeps every feature. It is then the ``transformer_``.
+    A feature is kept if any of its one-hot columns is. An estimator that makes new columns, as PCA
+    does, keeps every feature and becomes the ``transformer_``.
     """
 
     bytes_a_value = 24
@@ -36,11 +37,17 @@ class ForeignSelector(Foreign, Selector):  # type: ignore[override]
 
     def apply(self, X: np.ndarray) -> np.ndarray:
         with study_threads():
-            made = self.fitted_.transform(X)
-        made = np.asarray(made.toarray() if sparse.issparse(made) else made, np.float64)
-        if made.ndim != 2 or len(made) != len(X) or not np.isfinite(made).all():
+            transformed = self.fitted_.transform(X)
+        transformed = np.asarray(
+            transformed.toarray() if sparse.issparse(transformed) else transformed, np.float64
+        )
+        if (
+            transformed.ndim != 2
+            or len(transformed) != len(X)
+            or not np.isfinite(transformed).all()
+        ):
             raise ValueError(f"{self.label}.transform must give each row some finite numbers")
-        return made
+        return transformed
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         X, self.encoding_ = training.encoded(self.encoding)
@@ -54,18 +61,25 @@ class ForeignSelector(Foreign, Selector):  # type: ignore[override]
         return np.maximum.reduceat(scores, places[:-1]), np.logical_or.reduceat(chosen, places[:-1])
 
     def _chosen_columns(self, X: np.ndarray) -> np.ndarray | None:
-        """A mask of the encoded columns that it passes on, or None if it makes new ones."""
-        fitted, every = self.fitted_, np.arange(X.shape[1])
+        """A mask of the encoded columns that the estimator keeps, or None if it makes new ones."""
+        fitted = self.fitted_
+        positions = np.arange(X.shape[1])
         if hasattr(fitted, "get_support") or hasattr(fitted, "support_"):
             support = fitted.get_support() if hasattr(fitted, "get_support") else fitted.support_
-            return np.isin(every, every[support])  # a mask, or positions
+            return np.isin(positions, positions[support])  # a mask, or positions
         steps = [step for _, step in fitted.steps] if isinstance(fitted, Pipeline) else []
         named = all(hasattr(step, "get_feature_names_out") for step in steps)
         if steps and named and hasattr(steps[-1], "get_support"):  # such as a scaler and a filter
-            names = np.array([f"x{j}" for j in every], object)
+            names = np.array([f"x{j}" for j in positions], object)
             if np.isin(kept := fitted.get_feature_names_out(names), names).all():
                 return np.isin(names, kept)
-        # One that only has ``transform`` selects if it hands back some of a row's own values.
-        row = (np.random.default_rng(0).permutation(every) + 0.37).astype(X.dtype) / len(every)
-        made = self.apply(row[None])[0]
-        return np.isin(row, made) if len(made) < len(row) and np.isin(made, row).all() else None
+        # Probe with a row of unique values: a pure selector returns some of them unchanged.
+        row = (np.random.default_rng(0).permutation(positions) + 0.37).astype(X.dtype) / len(
+            positions
+        )
+        transformed = self.apply(row[None])[0]
+        return (
+            np.isin(row, transformed)
+            if len(transformed) < len(row) and np.isin(transformed, row).all()
+            else None
+        )

@@ -1,4 +1,4 @@
-"""Selection by a forest's importances."""
+"""Feature selection by a random forest's impurity importances."""
 
 from typing import Any
 
@@ -33,12 +33,14 @@ class ForestImportance(Selector):
 def fitted_forest(
     engine: RandomForest, training: Training, trees: int, seed: int, depth: int | None = None
 ) -> RandomForest:
+    """Fit a copy of the backend's forest, ``engine``, to the training rows."""
     forest = clone(engine).set_params(trees=trees, depth=depth, random_state=seed)
     X = as_float32(training.on(forest.device()))
     return forest.fit_prepared(X, training.y, training.classes, training.nominal)
 
 
 def as_float32(X: Array) -> Array:
+    """Copy to float32, clipping the values that would overflow."""
     with np.errstate(over="ignore"):
         X = X.astype(np.float32)
     return X.clip(-FLOAT32_MAX, FLOAT32_MAX, X)

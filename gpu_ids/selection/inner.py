@@ -1,4 +1,4 @@
-"""A model, cross-validated on subsets of the columns within the training rows."""
+"""Inner cross-validation: score subsets of the columns using only the training rows."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -16,14 +16,18 @@ from gpu_ids.selection.forest import as_float32
 
 
 class InnerFolds:
-    """The folds are stratified by ``strata``, and keep identical rows together."""
+    """Cross-validates any model on subsets of the columns.
+
+    The folds are stratified by ``strata``, and keep identical rows together.
+    """
 
     def __init__(
         self, estimator: Any, training: Training, strata: np.ndarray, folds: int, seed: int
     ) -> None:
         self._model = model = seeded_clone(as_model(estimator), seed)
         self._training = training
-        raw, nominal = training.on(HOST), training.nominal
+        raw = training.on(HOST)
+        nominal = training.nominal
         self.groups, self._folds = _groups_and_folds(raw, strata, folds, seed)
 
         # The model sees what it would see in a study. Scaling is learned from all these rows,
@@ -32,17 +36,18 @@ class InnerFolds:
             self._X, encoding = training.encoded(model.encoding)
             self._places = encoding.places
         else:
-            self._X, self._places = model.castable(raw), np.arange(len(nominal) + 1)
+            self._X = model.castable(raw)
+            self._places = np.arange(len(nominal) + 1)
 
     def predictions(self, subset: Sequence[int]) -> np.ndarray:
-        """Each row's class, by a model that was fitted to the other folds."""
+        """Each row's predicted class, from the model that was fitted to the other folds."""
         classes = np.empty_like(self._training.y)
         for rows, X in self._fit_each_fold(subset):
             classes[rows] = self._model.classify_prepared(X)
         return classes
 
     def shares(self, subset: Sequence[int]) -> np.ndarray:
-        """Each row's class shares, likewise: (n, classes)."""
+        """Each row's (n, classes) out-of-fold class probabilities."""
         shares = np.empty((len(self._folds), self._training.classes))
         for rows, X in self._fit_each_fold(subset):
             shares[rows] = self._model.predict_prepared(X)
@@ -50,18 +55,21 @@ class InnerFolds:
 
     def _fit_each_fold(self, subset: Sequence[int]) -> Iterator[tuple[np.ndarray, Any]]:
         """Fit the model without each fold in turn, and yield that fold's row numbers and values."""
-        subset, training, upload = sorted(subset), self._training, self._model.device().place
+        subset = sorted(subset)
+        training = self._training
+        upload = self._model.device().place
         columns = self._X.T[[at for j in subset for at in range(*self._places[j : j + 2])]]
         for fold in range(self._folds.max() + 1):
             test, train = np.flatnonzero(self._folds == fold), np.flatnonzero(self._folds != fold)
-            X, new = (upload(columns.take(rows, axis=1).T) for rows in (train, test))
+            X = upload(columns.take(train, axis=1).T)
+            held_out = upload(columns.take(test, axis=1).T)
             self._model.fit_prepared(
                 X, training.y[train], training.classes, training.nominal[subset]
             )
-            yield test, new
+            yield test, held_out
 
     def scorer(self) -> SubsetScorer:
-        """The model's own quick way if it has one; otherwise it is refitted."""
+        """The model's own fast subset scorer if it has one, or else a scorer that refits it."""
         y, classes, nominal = self._training.y, self._training.classes, self._training.nominal
 
         def refit(subset: Sequence[int], candidates: Sequence[int]) -> list[float]:
@@ -81,7 +89,8 @@ class ForestFolds:
         folds: int,
         seed: int,
     ) -> None:
-        raw, labels = training.on(HOST), training.y.astype(np.int64)
+        raw = training.on(HOST)
+        labels = training.y.astype(np.int64)
         self.groups, row_folds = _groups_and_folds(raw, strata, folds, seed)
         codes = bin_columns(as_float32(raw)).codes
         sample = BinnedSample(codes, labels, training.classes, np.ones_like(labels), row_folds)

@@ -1,4 +1,7 @@
-"""Filters that score a table of a feature's intervals against the class."""
+"""Filters that discretise each feature, and score its contingency table with the class.
+
+MDL intervals are Fayyad and Irani's, which are cut by the minimum description length principle.
+"""
 
 import numpy as np
 
@@ -7,14 +10,17 @@ from gpu_ids.selection.tables import chi_squared, information_gain
 
 
 class IntervalFilter(Filter):
-    """Fitted, ``cut_points_`` holds each column's cuts; a value equal to one falls below it."""
+    """A filter that first cuts each feature into intervals.
+
+    Once fitted, ``cut_points_`` holds each column's cuts. A value equal to a cut falls below it.
+    """
 
     needs = ("mdl",)
 
     def _tables(self, training: Training) -> list[np.ndarray]:
         found = self.engine(training.X, training.nominal, training.y, training.classes)
         self.cut_points_ = [
-            cuts[:0] if nominal else cuts
+            np.empty(0) if nominal else cuts
             for (cuts, _), nominal in zip(found, training.nominal, strict=True)
         ]
         return [table for _, table in found]

@@ -1,4 +1,4 @@
-"""Selection by the lasso's path."""
+"""Feature selection by the order in which features enter the lasso's regularisation path."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.selection.base import DEFAULT_K, Selector, Training, best
 
 PENALTIES = np.geomspace(1, 1e-3, 61)[1:]
-"""As shares of the least that leaves every weight at 0."""
+"""The penalties to try, as fractions of the smallest that leaves every coefficient at 0."""
 
 
 @estimator_fields
@@ -33,14 +33,18 @@ class Lasso(Selector):
         X = np.array(encoded, np.float64, order="F")
         X -= X.mean(axis=0)
         X /= np.where((spread := X.std(axis=0)) > 0, spread, 1)
-        present, scores = np.unique(training.y), np.zeros(X.shape[1])
-        for c in present if present[2:].size else present[1:]:
+        present = np.unique(training.y)
+        scores = np.zeros(X.shape[1])
+        target_classes = present if len(present) > 2 else present[1:]
+        for c in target_classes:
             target = (training.y == c) - np.mean(training.y == c)
             penalties = (np.abs(target @ X).max() / len(X) or 1) * PENALTIES
             weights = np.abs(self.engine(X, target, penalties))
-            enters = (weights > 1e-9).argmax(axis=1)
+            entry_step = (weights > 1e-9).argmax(axis=1)
             # Of the features that enter at one step, the one with the larger weight came sooner.
-            lead = 1 + 0.1 * np.tanh(weights[np.arange(len(weights)), enters])
-            scores = np.maximum(scores, (weights > 1e-9).any(axis=1) * penalties[enters] * lead)
+            tie_break = 1 + 0.1 * np.tanh(weights[np.arange(len(weights)), entry_step])
+            scores = np.maximum(
+                scores, (weights > 1e-9).any(axis=1) * penalties[entry_step] * tie_break
+            )
         scores = np.maximum.reduceat(scores, encoding.places[:-1])
         return scores, best(scores, self.k)

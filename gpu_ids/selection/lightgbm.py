@@ -1,4 +1,4 @@
-"""Selection by LightGBM's importances."""
+"""Feature selection by the total split gain in LightGBM's trees."""
 
 from typing import Any
 

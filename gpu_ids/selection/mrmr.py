@@ -1,4 +1,4 @@
-"""Minimum redundancy, maximum relevance."""
+"""Feature selection by minimum redundancy and maximum relevance (mRMR)."""
 
 from typing import Any
 
@@ -16,10 +16,10 @@ from gpu_ids.threads import in_parallel
 
 @estimator_fields
 class MRMR(Selector):
-    """Adds, k times, the feature that tells the most of the class and repeats the others least.
+    """Adds, k times, the feature that is most relevant to the class and least redundant.
 
-    That is Peng's criterion on MDL intervals: mutual information with the class, less the mean
-    with the features so far. One that tells nothing of the class comes last.
+    This is Peng's criterion on MDL intervals: I(x; class) − mean I(x; s) over the features s chosen
+    so far, where I is mutual information. A feature with no relevance comes last.
     """
 
     k: int = option(DEFAULT_K, whole())
@@ -30,22 +30,24 @@ class MRMR(Selector):
     bytes_a_value = 4
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
-        found = self.engine(training.X, training.nominal, training.y, training.classes)
-        X, d = training.on(HOST), len(found)
+        intervals = self.engine(training.X, training.nominal, training.y, training.classes)
+        X = training.on(HOST)
+        d = len(intervals)
         codes = in_parallel(
-            lambda j: np.searchsorted(found[j][0], X[:, j]).astype(np.int32), range(d)
+            lambda j: np.searchsorted(intervals[j][0], X[:, j]).astype(np.int32), range(d)
         )
 
-        def shared(j: int) -> float:
-            sizes = len(found[j][1]), len(found[last][1])
+        def information_with_last(j: int) -> float:
+            sizes = len(intervals[j][1]), len(intervals[last][1])
             return information_gain(class_counts(codes[j], codes[last], *sizes))
 
-        relevance = np.array([information_gain(table) for _, table in found])
+        relevance = np.array([information_gain(table) for _, table in intervals])
         redundancy, scores = np.zeros(d), np.zeros(d)
-        for step in range(k := clamp("k", self.k, d, "feature")):
-            waiting = np.flatnonzero(scores == 0)
+        k = clamp("k", self.k, d, "feature")
+        for step in range(k):
+            remaining = np.flatnonzero(scores == 0)
             merits = np.where(relevance > 0, relevance - redundancy / max(step, 1), -np.inf)
-            last = waiting[merits[waiting].argmax()]
+            last = remaining[merits[remaining].argmax()]
             scores[last] = k - step
-            redundancy[waiting] += in_parallel(shared, waiting.tolist())
+            redundancy[remaining] += in_parallel(information_with_last, remaining.tolist())
         return scores, scores > 0

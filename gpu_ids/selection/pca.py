@@ -39,6 +39,7 @@ class PCA(Selector):
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         X, self.encoding_ = training.encoded(for_distances)
         self.fit_encoded(X, training.y)
-        self.transformer_, loadings = self, (self.projection_.components**2).mean(axis=0)
+        self.transformer_ = self
+        loadings = (self.projection_.components**2).mean(axis=0)
         scores = np.add.reduceat(loadings, self.encoding_.places[:-1])
         return scores, np.ones(len(scores), bool)

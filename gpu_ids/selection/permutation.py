@@ -33,13 +33,15 @@ class Permutation(Selector):
     bytes_a_value = 16
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
-        X, seed = as_float32(training.on(HOST)), self._seed()
-        is_held = inner_folds(row_groups(X), training.classes_named, 4, seed) == 0
+        X = as_float32(training.on(HOST))
+        seed = self._seed()
+        is_held = inner_folds(row_groups(X), training.original_labels, 4, seed) == 0
         if is_held.all():
             raise ValueError("cannot hold rows out of 1 sample, or of copies of one")
-        fitting, held = training.rows(np.flatnonzero(~is_held)), np.flatnonzero(is_held)
+        fitting = training.rows(np.flatnonzero(~is_held))
+        held = np.flatnonzero(is_held)
         self.forest_ = fitted_forest(self.engine, fitting, self.trees, seed)
-        self.held_out_ = held[stratified_sample(training.classes_named[held], self.sample, seed)]
+        self.held_out_ = held[stratified_sample(training.original_labels[held], self.sample, seed)]
         scores = permutation_importance(
             self.forest_,
             X[self.held_out_],
@@ -52,7 +54,7 @@ class Permutation(Selector):
 
 
 def _minus_brier_score(forest: RandomForest, X: np.ndarray, y: np.ndarray) -> float:
-    """Accuracy would leave most features tied at 0."""
+    """The negated Brier score. Accuracy would leave most features tied at 0."""
     errors = forest.predict_prepared(forest.device().place(X))
     errors[np.arange(len(y)), y] -= 1
     return -float((errors**2).sum(axis=1).mean())

@@ -1,4 +1,4 @@
-"""Recursive feature elimination."""
+"""Recursive feature elimination (RFE), around the backend's random forest."""
 
 from typing import Any
 

@@ -1,15 +1,18 @@
-"""Searches over feature subsets. Each returns the columns in the order they were added, with the
-merit after each."""
+"""The wrapper's searches over feature subsets: forward selection and best-first search."""
 
 import numpy as np
 
 from gpu_ids.models.base import SubsetScorer
 
 Path = tuple[tuple[int, float], ...]
+"""The columns in the order they were added, each with the subset's accuracy after adding it."""
 
 OPEN_LIST = 5
+"""The number of unextended subsets that best-first search remembers."""
 PATIENCE = 5
-LEAST_GAIN = 1e-5
+"""Best-first search stops after this many extensions in a row without a new best subset."""
+MIN_GAIN = 1e-5
+"""The smallest rise in accuracy that counts as an improvement."""
 
 
 def forward(score: SubsetScorer, columns: int, k: int) -> Path:
@@ -42,7 +45,7 @@ def best_first(score: SubsetScorer, columns: int, k: int) -> Path:
         stale += 1
         for j, members in extended.items():
             longer = (*path, (j, known[members]))
-            if not best or known[members] > best[-1][1] + LEAST_GAIN:
+            if not best or known[members] > best[-1][1] + MIN_GAIN:
                 best, stale = longer, 0
             if len(longer) < k:
                 waiting.append(longer)

@@ -1,4 +1,4 @@
-"""Selection by SHAP values."""
+"""Feature selection by SHAP values: each feature's additive contribution to a forest's scores."""
 
 import warnings
 from typing import Any
@@ -15,12 +15,12 @@ from gpu_ids.options import ROWS, whole
 from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.selection.base import DEFAULT_K, Selector, Training, best
 from gpu_ids.selection.forest import as_float32, fitted_forest
-from gpu_ids.threads import in_parallel, spans, transposed
+from gpu_ids.threads import ANY_NUMBER, in_parallel, spans, transposed
 
 FOREST_ROWS = 50_000
-"""Explaining a row takes time in proportion to the leaves, which grow with the training rows."""
+"""The limit on the forest's training rows. More rows mean more leaves, and slower explaining."""
 SHOWN = 200
-"""Rows that are stored for the summary plot."""
+"""The number of explained rows that are stored for the summary plot."""
 
 
 @estimator_fields
@@ -41,7 +41,8 @@ class Shap(Selector):
     needs = ("random-forest",)
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
-        seed, rows = self._seed(), len(training.y)
+        seed = self._seed()
+        rows = len(training.y)
         if rows > FOREST_ROWS:
             training = training.rows(stratified_sample(training.y, FOREST_ROWS, seed))
         self.forest_ = fitted_forest(self.engine, training, self.trees, seed)
@@ -49,7 +50,8 @@ class Shap(Selector):
         self.explained_ = X[stratified_sample(training.y, self.sample, seed)]
         if rows > self.sample:
             message = f"explained {len(self.explained_):,} of the {rows:,} rows"
-            message += f", by a forest on {len(X):,}" if len(X) < rows else ""
+            if len(X) < rows:
+                message += f", by a forest on {len(X):,}"
             warnings.warn(message, AdjustedWarning, stacklevel=2)
 
         self.values_, self.base_ = _explained(self.forest_.branches(), X, self.explained_)
@@ -57,7 +59,7 @@ class Shap(Selector):
         return scores, best(scores, self.k)
 
     def details(self, names: list[str]) -> dict[str, Any]:
-        """For each kept feature: each row's push towards attack, and its value's rank, 0 to 1."""
+        """The summary plot's data: SHAP values towards attack, and feature values as 0-1 ranks."""
         shown = np.linspace(
             0, len(self.explained_) - 1, min(SHOWN, len(self.explained_)), dtype=int
         )
@@ -73,22 +75,24 @@ class Shap(Selector):
 
 
 def _explained(trees: list[Branches], X: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The rows' values and the classes' mean shares. A row's shares add up to 1, so the first
-    class's values follow from the others'."""
-    training, columns, classes = transposed(X), transposed(rows), trees[0].shares.shape[1]
+    """The SHAP values of ``rows``, and each class's base value, averaged over the trees.
 
-    def of_tree(tree: Branches) -> tuple[np.ndarray, np.ndarray]:
-        counts, values = (
-            np.maximum(rows_through(tree, training), 1e-9),
-            np.zeros((classes, *columns.shape)),
-        )
+    Class probabilities sum to 1, so the first class's values follow from the others'.
+    """
+    training = transposed(X)
+    columns = transposed(rows)
+    classes = trees[0].shares.shape[1]
+
+    def explain_tree(tree: Branches) -> tuple[np.ndarray, np.ndarray]:
+        counts = np.maximum(rows_through(tree, training), 1e-9)
+        values = np.zeros((classes, *columns.shape))
         for c in range(1, classes):
             values[c] = shap_values(tree, counts, columns, c)
         values[0] = -values.sum(axis=0)
         return values.T, (counts * (tree.column < 0)) @ tree.shares / counts[0]
 
-    def of_part(part: slice) -> list[np.ndarray]:
-        return [np.sum(each, axis=0) for each in zip(*map(of_tree, trees[part]), strict=True)]
+    def sum_over_trees(part: slice) -> list[np.ndarray]:
+        return [np.sum(each, axis=0) for each in zip(*map(explain_tree, trees[part]), strict=True)]
 
-    sums = in_parallel(of_part, spans(len(trees), 4, 1 << 20))
+    sums = in_parallel(sum_over_trees, spans(len(trees), 4, ANY_NUMBER))
     return tuple(np.sum(each, axis=0) / len(trees) for each in zip(*sums, strict=True))

@@ -17,7 +17,7 @@ from gpu_ids.selection.subset_test import subset_test
 
 STEPS = 12
 """How many features are chosen one at a time. The rest follow by their measured gains."""
-MOST_CANDIDATES = 200
+MAX_CANDIDATES = 200
 """In wider data, a step tries only this many features: those with the highest last gains."""
 SCREENING_ROWS, SCREENING_TREES = 6000, 3
 """Every candidate is tried on this many rows, with this many trees in each of two folds."""
@@ -28,6 +28,7 @@ COST_TREES = 30
 """The size of the forests that test whether a cheap set of features is good enough."""
 
 Engine = Callable[..., SubsetForests]
+"""A backend's constructor of ``SubsetForests``."""
 
 
 @estimator_fields
@@ -50,13 +51,17 @@ class Stepwise(Selector):
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         rng = np.random.default_rng(self._seed())
         order = forward_ranking(self.engine, training, rng)
-        if (costs := training.costs) and len(np.unique(training.y)) > 1:
+        costs = training.costs
+        if costs and len(np.unique(training.y)) > 1:
             passes = subset_test(
                 partial(ForestFolds, partial(self.engine, trees=COST_TREES)), training, rng
             )
-            bought = sorted(cheapest(passes, costs, order))
-            rest = [j for j in order if j not in bought]
-            order = [bought[j] for j in forward_ranking(self.engine, training.only(bought), rng)]
+            cheapest_features = sorted(cheapest(passes, costs, order))
+            rest = [j for j in order if j not in cheapest_features]
+            order = [
+                cheapest_features[j]
+                for j in forward_ranking(self.engine, training.only(cheapest_features), rng)
+            ]
             while rest:
                 order.append(min(rest, key=lambda j: costs.of([*order, j])))
                 rest.remove(order[-1])
@@ -73,7 +78,8 @@ def scores_of_ranking(order: list[int]) -> np.ndarray:
 
 def forward_ranking(engine: Engine, training: Training, rng: np.random.Generator) -> list[int]:
     """Every feature, in the order of forward selection by the cross-validated Brier score."""
-    pool, remaining = RowPool(training, rng), list(range(len(training.names)))
+    pool = RowPool(training, rng)
+    remaining = list(range(len(training.names)))
     if not pool.can_be_learned:
         return remaining
 
@@ -89,10 +95,11 @@ def forward_ranking(engine: Engine, training: Training, rng: np.random.Generator
         return 1 - shares[sample.labels, np.arange(pool.size)]
 
     chosen: list[int] = []
-    gains, history = np.zeros(len(remaining)), []
+    gains = np.zeros(len(remaining))
+    history = []
     errors = errors_with_all = row_errors(remaining, 2 * SCREENING_TREES)
     while len(chosen) < STEPS and len(remaining) > 1:
-        candidates = remaining[:MOST_CANDIDATES] if chosen else remaining
+        candidates = remaining[:MAX_CANDIDATES] if chosen else remaining
         screening = forests(pool.sample(SCREENING_ROWS, errors), SCREENING_TREES)
         losses = screening.losses([[*chosen, j] for j in candidates])
         gains[candidates] = 1 - (losses + 1e-12) / (np.median(losses) + 1e-12)

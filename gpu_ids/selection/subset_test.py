@@ -1,4 +1,7 @@
-"""Is a subset as good as all features? Judged in folds of the training rows."""
+"""Test whether a subset is as good as all features, using only folds of the training rows.
+
+This is the study's own non-inferiority test, applied to out-of-fold predictions.
+"""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -17,7 +20,7 @@ from gpu_ids.selection.cheapest import Passes
 from gpu_ids.selection.inner import ForestFolds, InnerFolds
 
 FOLDS, SAMPLE = 3, 50_000
-WHOLE_CLASS = 500
+MIN_CLASS_ROWS = 500
 """A sample keeps at least this many rows of each class."""
 BUDGET_ALARMS = 100
 """A sample keeps enough benign rows to raise this many false alarms at a budget."""
@@ -31,18 +34,19 @@ def subset_test(
     folds: int = FOLDS,
     sample: int = SAMPLE,
 ) -> Passes:
-    """A function that says whether a subset of the columns is as good, by ``training.rule``."""
-    sizes, rule = np.bincount(training.classes_named), training.rule
+    """Build a function that says whether a subset of the columns passes ``training.rule``."""
+    sizes = np.bincount(training.original_labels)
+    rule = training.rule
     if len(training.y) > sample:
         message = f"judged subsets on about {sample:,} of the {len(training.y):,} rows"
         warnings.warn(message, AdjustedWarning, stacklevel=2)
-        rows = np.maximum(sizes * sample // sizes.sum(), WHOLE_CLASS)
+        rows = np.maximum(sizes * sample // sizes.sum(), MIN_CLASS_ROWS)
         rows[0] = max(rows[0], BUDGET_ALARMS / rule.max_fpr if rule.max_fpr else 0)
         training = training.sampled(rows, rng)
-    kinds = training.classes_named
-    inner = cross_validate(training, kinds, folds, int(rng.integers(1 << 31)))
+    labels = training.original_labels
+    inner = cross_validate(training, labels, folds, int(rng.integers(1 << 31)))
     class_names = [f"class {number}" for number in range(len(sizes))]
-    tested = TestedRows([np.arange(len(kinds))], kinds, training.y, inner.groups, class_names)
+    tested = TestedRows([np.arange(len(labels))], labels, training.y, inner.groups, class_names)
     design = Design(tested.sides, test_to_train=0)
 
     def predictions(subset: Sequence[int]) -> Predictions:
@@ -51,18 +55,19 @@ def subset_test(
         return Predictions([shares.argmax(axis=1)], [Scores.of(1 - shares[:, 0])])
 
     full = predictions(range(len(training.names)))
-    itself = compare(rule, tested, design, full, full).verdict
-    can_be_sure = itself.name in GOOD
+    # If all features do not pass against themselves, the rows are too few for any subset to.
+    best_possible = compare(rule, tested, design, full, full).verdict
+    has_enough_rows = best_possible.name in GOOD
     if rule.max_fpr and tested.sides.benign.distinct < benign_needed(rule.max_fpr, is_budget=True):
-        warnings.warn(f"kept every feature: {itself.reason}", AdjustedWarning, stacklevel=2)
+        warnings.warn(f"kept every feature: {best_possible.reason}", AdjustedWarning, stacklevel=2)
         return lambda subset: False
-    if not can_be_sure:
+    if not has_enough_rows:
         message = "chose by the measured errors alone, as the rows are too few to bound them"
         warnings.warn(message, AdjustedWarning, stacklevel=2)
 
     @cache
     def passes(subset: frozenset[int]) -> bool:
-        found = compare(rule, tested, design, predictions(sorted(subset)), full)
-        return found.is_level and (found.verdict.name in GOOD or not can_be_sure)
+        comparison = compare(rule, tested, design, predictions(sorted(subset)), full)
+        return comparison.is_level and (comparison.verdict.name in GOOD or not has_enough_rows)
 
     return passes

@@ -1,4 +1,4 @@
-"""Scores of a (values, classes) table of counts."""
+"""Measures of association in a (values, classes) contingency table."""
 
 import numpy as np
 
@@ -17,6 +17,6 @@ def information_gain(table: np.ndarray) -> float:
 
 
 def chi_squared(table: np.ndarray) -> float:
-    """Pearson's statistic, with no continuity correction."""
+    """Pearson's statistic Σ (observed − expected)² ÷ expected, with no continuity correction."""
     expected = np.outer(table.sum(axis=1), table.sum(axis=0).astype(float)) / table.sum()
     return float(((table - expected)[expected > 0] ** 2 / expected[expected > 0]).sum())

@@ -1,4 +1,4 @@
-"""Leave out the features that others all but repeat."""
+"""Feature selection that drops features which are highly correlated with others."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from gpu_ids.device import HOST
 from gpu_ids.options import FRACTION
 from gpu_ids.pipeline.estimator import estimator_fields, option
 from gpu_ids.selection.base import Selector, Training
-from gpu_ids.threads import spans
+from gpu_ids.threads import ANY_NUMBER, spans
 
 
 @estimator_fields
@@ -24,19 +24,22 @@ class Uncorrelated(Selector):
     needs_attacks = False
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
-        alike = np.abs(correlations(training.on(HOST)))
-        alike[training.nominal] = alike[:, training.nominal] = 0
-        scores, kept = np.zeros(len(alike)), np.zeros(len(alike), bool)
-        for j, others in enumerate(alike):
+        strength = np.abs(correlations(training.on(HOST)))
+        strength[training.nominal] = strength[:, training.nominal] = 0
+        scores, kept = np.zeros(len(strength)), np.zeros(len(strength), bool)
+        for j, others in enumerate(strength):
             closest = others[kept].max(initial=0)
-            scores[j], kept[j] = 1 - closest, closest <= self.max
+            scores[j] = 1 - closest
+            kept[j] = closest <= self.max
         return scores, kept
 
 
 def correlations(X: np.ndarray) -> np.ndarray:
-    """(d, d) Pearson's r; 0 for a constant column."""
-    low, high = (end.astype(np.float64) for end in (X.min(axis=0), X.max(axis=0)))
-    span, parts = np.where(high > low, high - low, 1), spans(len(X), 16_384, 1 << 20)
+    """The (d, d) matrix of Pearson's r between columns, with 0 for a constant column."""
+    low = X.min(axis=0).astype(np.float64)
+    high = X.max(axis=0).astype(np.float64)
+    span = np.where(high > low, high - low, 1)
+    parts = spans(len(X), 16_384, ANY_NUMBER)
     mean = sum(((X[part] - low) / span).sum(axis=0) for part in parts) / len(X)
     products = np.zeros((len(span), len(span)))
     for part in parts:

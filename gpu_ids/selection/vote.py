@@ -1,4 +1,4 @@
-"""Five selectors vote."""
+"""Ensemble feature selection: five selectors vote on each feature."""
 
 from typing import Any
 
@@ -33,9 +33,9 @@ class Vote(Selector):
         ballots = []
         for voter in map(clone, self.engine):
             # Each votes as it would have chosen alone, with this seed.
-            voter.set_params(
-                k=self.k, **{"random_state": self.random_state} if voter.seeded else {}
-            )
+            voter.set_params(k=self.k)
+            if voter.seeded:
+                voter.set_params(random_state=self.random_state)
             ballots.append(voter.fit_prepared(training).support_)
         self.ballots_ = np.array(ballots)
         votes = self.ballots_.sum(axis=0)

@@ -1,4 +1,4 @@
-"""Subset search around a model."""
+"""Wrapper selection: search for the subset on which a given model is most accurate."""
 
 import warnings
 from typing import Any
@@ -34,17 +34,20 @@ class Wrapper(Selector):
     default_model = "naive-bayes"
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
-        d, seed = len(training.names), self._seed()
+        d = len(training.names)
+        seed = self._seed()
         if self.sample and self.sample < len(training.y):
-            share, every = self.sample / len(training.y), np.arange(len(training.y))
-            drawn = assign_parts(every, training.y, [share, 1 - share], seed) == 0
+            share = self.sample / len(training.y)
+            all_rows = np.arange(len(training.y))
+            drawn = assign_parts(all_rows, training.y, [share, 1 - share], seed) == 0
             message = f"searched on about {self.sample:,} of the {len(drawn):,} rows"
             warnings.warn(message, AdjustedWarning, stacklevel=2)
             training = training.rows(np.flatnonzero(drawn))
         forward = self.search == "forward" or (self.search is None and self.k is not None)
         k = clamp("k", self.k or (DEFAULT_K if forward else d), d, "feature")
         scorer = InnerFolds(self.estimator, training, training.y, self.folds, seed).scorer()
-        path = (search.forward if forward else search.best_first)(scorer, d, k)
+        run_search = search.forward if forward else search.best_first
+        path = run_search(scorer, d, k)
         scores = np.zeros(d)
         scores[[column for column, _ in path]] = np.arange(len(path), 0, -1) / len(path)
         self.merit_ = path[-1][1]

@@ -51,9 +51,9 @@ def test_pinned_memory_is_bounded_and_in_the_estimate(emulator, monkeypatch):
     on_cpu, on_card = (
         Estimate(Study(backends=name), lineup, 2, 0).needed(shape) for name in ("cpu", "cuda")
     )
-    assert on_card - on_cpu == 2 * 4 * devices.MOST_PINNED
+    assert on_card - on_cpu == 2 * 4 * devices.MAX_PINNED_BYTES
 
-    monkeypatch.setattr(devices, "MOST_PINNED", 100)
+    monkeypatch.setattr(devices, "MAX_PINNED_BYTES", 100)
     host = np.arange(600.0).reshape(20, 30)
     for part in (host, host.T, host[2:9, 3:], host.T[4:8], host[:, 3]):
         with counting() as counts:

@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from gpu_ids.kernels.cpu.binning import bin_columns
 from gpu_ids.kernels.cpu.forest import grow_forest, importances
-from gpu_ids.kernels.cpu.voting import FEW_ROWS, Voter
+from gpu_ids.kernels.cpu.voting import SMALL_BATCH_ROWS, Voter
 
 
 def class_shares(trees, X):
@@ -113,8 +113,8 @@ def test_neighbouring_floats_are_split():
 def test_a_few_rows_get_the_very_shares_of_a_block(classes, depth):
     rng = np.random.default_rng(0)
     X, y = (
-        rng.integers(6, size=(2 * FEW_ROWS, 3)).astype(np.float32),
-        rng.integers(classes, size=2 * FEW_ROWS),
+        rng.integers(6, size=(2 * SMALL_BATCH_ROWS, 3)).astype(np.float32),
+        rng.integers(classes, size=2 * SMALL_BATCH_ROWS),
     )
     trees = grow_forest(X, y, classes, 9, depth, 0) + grow_forest(X, 0 * y, classes, 1, None, 0)
     voter, new = (

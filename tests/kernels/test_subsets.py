@@ -65,6 +65,6 @@ def test_losses_are_near_scikit_learns_and_noise_gains_nothing():
 def test_a_loss_depends_on_no_thread_count_batch_or_other_subset(monkeypatch, threads):
     forests, subsets = ThreadedSubsetForests(noisy_sample(500), 5, 1), [[0], [1, 0], [3, 2, 1]]
     together = forests.losses(subsets).tolist()
-    monkeypatch.setattr(shared, "MOST_VOTES", 1)
+    monkeypatch.setattr(shared, "MAX_VOTES", 1)
     with limit_threads(threads):
         assert forests.losses(subsets[::-1]).tolist() == together[::-1]

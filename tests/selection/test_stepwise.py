@@ -33,7 +33,7 @@ def test_in_a_large_file_it_finds_the_feature_of_thirty_flows():
 
 
 def test_in_wide_data_it_goes_on_with_the_most_promising_features(monkeypatch):
-    monkeypatch.setattr(stepwise, "MOST_CANDIDATES", 8)
+    monkeypatch.setattr(stepwise, "MAX_CANDIDATES", 8)
     rng = np.random.default_rng(0)
     X = rng.integers(2, size=(1500, 60))
     order = ranking(X, X[:, 57] | X[:, 41])

@@ -1,11 +1,11 @@
-"""The shared arithmetic, compiled for the CPU."""
+"""The functions of ``kernels.arithmetic``, compiled for the CPU."""
 
 from gpu_ids.kernels import arithmetic
 from gpu_ids.kernels.cpu.jit import inline
 
-below = inline(arithmetic.below)
+random_below = inline(arithmetic.random_below)
 comes_before = inline(arithmetic.comes_before)
-cut_pays = inline(arithmetic.cut_pays)
+passes_mdl_test = inline(arithmetic.passes_mdl_test)
 entropy = inline(arithmetic.entropy)
 impurity = inline(arithmetic.impurity)
 leaf_share = inline(arithmetic.leaf_share)

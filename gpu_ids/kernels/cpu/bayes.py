@@ -4,25 +4,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_ids.kernels.cpu.jit import any_order, inline, kernel
+from gpu_ids.kernels.cpu.jit import inline, kernel, vectorised_sum
 
 BLOCK = 512
+"""The number of rows that are scored together, so that their sums stay in the cache."""
 
 
 class BayesFit(NamedTuple):
-    """Naive Bayes on every column. The model of any subset is a choice among these."""
+    """Naive Bayes fitted to every column. A subset's model uses only its own columns' entries."""
 
     log_prior: np.ndarray
     mean: np.ndarray
-    """(d, classes)."""
+    """(d, classes) each numeric column's mean in each class."""
     variance: np.ndarray
-    """(d, classes), before smoothing."""
+    """(d, classes) the variances, before smoothing."""
     smoothing: np.ndarray
-    """(d,) what each column would add to all variances, were it the widest in the subset."""
+    """(d,) what would be added to all variances if this column had the subset's largest."""
     table: np.ndarray
     """(d,) a nominal column's place in ``log_shares``, else -1."""
     log_shares: np.ndarray
-    """(nominal columns, classes, codes)."""
+    """(nominal columns, classes, codes) the log-probability of each category in each class."""
 
 
 @kernel
@@ -31,37 +32,38 @@ def moments(column: np.ndarray, starts: np.ndarray, mean: np.ndarray, spread: np
     for run in range(len(starts) - 1):
         values = column[starts[run] : starts[run + 1]]
         origin = values[0] if len(values) else 0.0  # so that a constant's spread is exactly 0
-        mean[run] = origin + _sum_of_gaps(values, origin) / max(len(values), 1)
-        spread[run] = _sum_of_squared_gaps(values, mean[run])
+        mean[run] = origin + _sum_of_deviations(values, origin) / max(len(values), 1)
+        spread[run] = _sum_of_squared_deviations(values, mean[run])
 
 
-@any_order
-def _sum_of_gaps(values: np.ndarray, origin: float) -> float:
+@vectorised_sum
+def _sum_of_deviations(values: np.ndarray, origin: float) -> float:
     total = 0.0
     for i in range(len(values)):
-        total += _gap(values[i], origin)
+        total += _deviation(values[i], origin)
     return total
 
 
-@any_order
-def _sum_of_squared_gaps(values: np.ndarray, origin: float) -> float:
+@vectorised_sum
+def _sum_of_squared_deviations(values: np.ndarray, origin: float) -> float:
     total = 0.0
     for i in range(len(values)):
-        total += _gap(values[i], origin) ** 2
+        total += _deviation(values[i], origin) ** 2
     return total
 
 
 @inline
-def _gap(value: float, origin: float) -> float:
+def _deviation(value: float, origin: float) -> float:
     return np.float64(value) - origin
 
 
 @inline
 def _smoothing(fit: BayesFit, subset: np.ndarray) -> float:
-    most = 0.0
+    """The variance smoothing of a subset's model: the largest among its columns."""
+    largest = 0.0
     for j in subset:
-        most = max(most, fit.smoothing[j])
-    return most
+        largest = max(largest, fit.smoothing[j])
+    return largest
 
 
 @inline
@@ -74,7 +76,7 @@ def _add_terms(
     c: int,
     total: np.ndarray,
 ) -> None:
-    """Add class c's log-likelihoods by some columns, for the rows from ``first`` on."""
+    """Add the log-likelihoods of class c under ``subset`` to ``total``, from row ``first`` on."""
     for j in subset:
         values = columns[j, first:]
         if fit.table[j] >= 0:
@@ -82,10 +84,11 @@ def _add_terms(
             for i in range(len(total)):
                 total[i] += shares[np.uint32(values[i])]
         elif smoothing > 0:  # else every column is constant, and says nothing
-            variance, mean = fit.variance[j, c] + smoothing, fit.mean[j, c]
-            height, weight = -0.5 * np.log(2 * np.pi * variance), -0.5 / variance
+            variance = fit.variance[j, c] + smoothing
+            mean = fit.mean[j, c]
+            log_normaliser, weight = -0.5 * np.log(2 * np.pi * variance), -0.5 / variance
             for i in range(len(total)):
-                total[i] += (values[i] - mean) ** 2 * weight + height
+                total[i] += (values[i] - mean) ** 2 * weight + log_normaliser
 
 
 @kernel
@@ -110,12 +113,13 @@ def count_correct(
     known: np.ndarray,
     scratch: np.ndarray,
 ) -> int:
-    """The rows whose own class is the likeliest by the model of ``subset``.
+    """Count the rows that the model of ``subset`` classifies correctly.
 
     Class c's rows are ``starts[c]:starts[c + 1]``. ``known`` holds the log-likelihoods without the
-    subset's last column; they serve unless that column changes the smoothing of the others.
+    subset's last column. They are reused unless that column changes the smoothing of the others.
     """
-    smoothing, correct = _smoothing(fit, subset), 0
+    smoothing = _smoothing(fit, subset)
+    correct = 0
     reuse = smoothing == _smoothing(fit, subset[:-1])
     missing = subset[len(subset) - 1 if reuse else 0 :]
     for true_class in range(len(known)):
@@ -125,12 +129,15 @@ def count_correct(
             for i in range(size):
                 best[i] = -np.inf
             for c in range(len(known)):
-                base, prior = known[c, first:], fit.log_prior[c]
+                base = known[c, first:]
+                prior = fit.log_prior[c]
                 for i in range(size):
                     total[i] = base[i] if reuse else prior
                 _add_terms(columns, first, fit, missing, smoothing, c, total)
                 for i in range(size):
-                    value, highest, leader = total[i], best[i], winner[i]
+                    value = total[i]
+                    highest = best[i]
+                    leader = winner[i]
                     winner[i] = c if value > highest else leader
                     best[i] = value if value > highest else highest
             for i in range(size):

@@ -1,4 +1,4 @@
-"""Columns to at most 256 ordered bins, for the histogram forest."""
+"""Cut each column into at most 256 ordered bins, for the histogram forest."""
 
 import numpy as np
 
@@ -24,9 +24,13 @@ def bin_columns(X: np.ndarray) -> Bins:
 
 @kernel
 def _encode(column: np.ndarray, high: np.ndarray, steps: int, codes: np.ndarray) -> None:
-    """A binary search without branches, one step at a time over a block so that steps overlap."""
+    """Find each value's bin by a branch-free binary search over the bins' upper ends, ``high``.
+
+    Each step is applied to a whole block of values, so that the processor can overlap them.
+    """
     for first in range(0, len(column), 1024):
-        values, found = column[first : first + 1024], codes[first : first + 1024]
+        values = column[first : first + 1024]
+        found = codes[first : first + 1024]
         for i in range(len(values)):
             found[i] = 0
         for step in range(steps - 1, -1, -1):

@@ -1,5 +1,6 @@
-"""A tree of bounding boxes over training rows, for searches that can skip whole boxes."""
+"""A k-d tree with a bounding box at each node, for searches that can skip whole boxes of rows."""
 
+import math
 from functools import partial
 from typing import NamedTuple
 
@@ -17,20 +18,20 @@ _UNCUT = -1
 
 
 class BoxTree(NamedTuple):
-    """Nodes ``0 .. leaves - 1`` are the leaves; node ``leaves + j`` has ``children[j]``."""
+    """The tree's arrays. Nodes below ``leaves`` are leaves; node leaves + j has ``children[j]``."""
 
     root: int
     children: np.ndarray
     boxes: np.ndarray
-    """(nodes, 2, d rounded up to 16) lowest and highest values."""
+    """(nodes, 2, d rounded up to 16) each column's lowest and highest value under each node."""
     order: np.ndarray
     """Row numbers, leaf by leaf."""
     starts: np.ndarray
     """(leaves + 1,) where each leaf begins in ``order``."""
     varying: np.ndarray
-    """(leaves, d) the columns that vary within a leaf come first; in flows, few do."""
+    """(leaves, d) column numbers, with those that vary within the leaf first. In flows, few do."""
     widths: np.ndarray
-    """(leaves,) how many vary."""
+    """(leaves,) the number of columns that vary within each leaf."""
     values: np.ndarray
     """Each leaf's varying columns, as (blocks, width, BLOCK)."""
     offsets: np.ndarray
@@ -42,13 +43,15 @@ def build(X: np.ndarray, rows: np.ndarray, leaf_rows: int) -> BoxTree:
     order, depth, _ = spatial_order(X, rows, leaf_rows)
     cuts = np.flatnonzero(depth != _UNCUT)
     starts = np.concatenate([[0], cuts, [len(order)]])
-    leaves, d = len(cuts) + 1, X.shape[1]
-    boxes = np.zeros((2 * leaves - 1, 2, -(-d // LANES) * LANES), np.float32)
+    leaves = len(cuts) + 1
+    d = X.shape[1]
+    boxes = np.zeros((2 * leaves - 1, 2, math.ceil(d / LANES) * LANES), np.float32)
     varying, widths = np.empty((leaves, d), np.uint32), np.empty(leaves, np.int64)
-    blocks = np.append(0, np.cumsum(-(-np.diff(starts) // BLOCK)))
+    blocks = np.append(0, np.cumsum((np.diff(starts) + BLOCK - 1) // BLOCK))
     # Room for the widest case. Each part packs its leaves at the start of its share, and the
     # pages that stay untouched cost nothing.
-    values, offsets = np.empty(blocks[-1] * BLOCK * d, np.float32), blocks[:-1] * BLOCK * d
+    values = np.empty(blocks[-1] * BLOCK * d, np.float32)
+    offsets = blocks[:-1] * BLOCK * d
     tree = BoxTree(
         0, np.empty((leaves, 2), np.int64), boxes, order, starts, varying, widths, values, offsets
     )
@@ -61,7 +64,7 @@ def build(X: np.ndarray, rows: np.ndarray, leaf_rows: int) -> BoxTree:
 
 
 def cutting_planes(X: np.ndarray, leaf_rows: int) -> tuple[int, np.ndarray, np.ndarray]:
-    """The tree without its boxes: its root, its ``children``, and their planes."""
+    """Build the tree without boxes. Returns its root, ``children`` and each cut's plane."""
     _, depth, planes = spatial_order(X, np.arange(len(X)), leaf_rows)
     cuts = np.flatnonzero(depth != _UNCUT)
     children = np.zeros((len(cuts) + 1, 2), np.int64)
@@ -73,22 +76,28 @@ def cutting_planes(X: np.ndarray, leaf_rows: int) -> tuple[int, np.ndarray, np.n
 def spatial_order(
     X: np.ndarray, rows: np.ndarray, leaf_rows: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """``rows`` arranged so that close ones are adjacent; the depth of the cut before each; and
-    that cut's plane: its column, and the value up to which rows went left.
+    """Reorder ``rows`` so that close ones are adjacent, by recursive splitting.
 
-    The cuts alone define the tree, so threads can split separate ranges with nothing shared.
+    Returns the order, the tree depth of the cut before each position (or -1), and that cut's plane:
+    its column, and the value up to which rows went left. The cuts alone define the tree, so threads
+    can split separate ranges without sharing anything.
     """
-    order, spare = rows.astype(np.uint32), np.empty(len(rows), np.uint32)
-    depth, planes = np.full(len(rows), _UNCUT, np.int16), np.empty((len(rows), 2), np.float32)
+    order = rows.astype(np.uint32)
+    spare = np.empty(len(rows), np.uint32)
+    depth = np.full(len(rows), _UNCUT, np.int16)
+    planes = np.empty((len(rows), 2), np.float32)
 
     def split(levels: int, node: np.ndarray) -> np.ndarray:
         stack, left = np.empty((2, MAX_DEPTH + 1, 3), np.int64)
-        stack[0], moments = node, np.empty((2, X.shape[1]), np.float32)
+        stack[0] = node
+        moments = np.empty((2, X.shape[1]), np.float32)
         last = node[2] + levels
         return left[: _split(X, order, spare, depth, planes, last, leaf_rows, stack, left, moments)]
 
     nodes = np.array([[0, len(rows), 0]])
-    for levels in (1, 4, MAX_DEPTH) if len(rows) > 4096 else (MAX_DEPTH,):
+    # Large inputs are split in stages, each of which makes more ranges for the threads to share.
+    stages = (1, 4, MAX_DEPTH) if len(rows) > 4096 else (MAX_DEPTH,)
+    for levels in stages:
         largest_first = nodes[np.argsort(nodes[:, 0] - nodes[:, 1])]
         nodes = np.concatenate([nodes[:0], *in_parallel(partial(split, levels), largest_first)])
     return order, depth, planes
@@ -97,7 +106,9 @@ def spatial_order(
 @inline
 def _widest(X: np.ndarray, rows: np.ndarray, moments: np.ndarray) -> tuple[int, float]:
     """The column with the most variance in a sample of ``rows``, and its mean there."""
-    total, squares, origin = moments[0], moments[1], X[rows[0]]
+    total = moments[0]
+    squares = moments[1]
+    origin = X[rows[0]]
     for s in range(_SAMPLE):
         fetch_row(X[rows[(2 * s + 1) * len(rows) // (2 * _SAMPLE)]])
     for j in range(len(origin)):
@@ -108,11 +119,12 @@ def _widest(X: np.ndarray, rows: np.ndarray, moments: np.ndarray) -> tuple[int, 
             gap = row[j] - origin[j]
             total[j] += gap
             squares[j] += gap * gap
-    column, most = 0, -1.0
+    column = 0
+    largest = -1.0
     for j in range(len(origin)):
         spread = squares[j] - total[j] * (total[j] * np.float32(1 / _SAMPLE))
-        if spread > most:
-            column, most = j, spread
+        if spread > largest:
+            column, largest = j, spread
     return column, origin[column] + total[column] / _SAMPLE
 
 
@@ -140,9 +152,12 @@ def _split(
             done[finished, 0], done[finished, 1], done[finished, 2] = start, stop, level
             finished += 1
             continue
-        rows, rest = order[start:stop], spare[start:stop]
+        rows = order[start:stop]
+        rest = spare[start:stop]
         column, mean = _widest(X, rows, moments)
-        values, low, high = X[:, column], np.uint64(0), np.uint64(0)
+        values = X[:, column]
+        low = np.uint64(0)
+        high = np.uint64(0)
         for i in range(len(rows)):
             row = rows[i]
             prefetch(X, rows[min(i + 24, len(rows) - 1)] * X.shape[1] + column)
@@ -165,14 +180,19 @@ def _split(
 @inline
 def _bound(X: np.ndarray, rows: np.ndarray, box: np.ndarray, varying: np.ndarray) -> int:
     """Set a leaf's box and list its columns, the varying ones first. Returns how many vary."""
-    d, low, high = X.shape[1], box[0], box[1]
+    d = X.shape[1]
+    low = box[0]
+    high = box[1]
     for j in range(d):
-        low[j], high[j] = np.inf, -np.inf
+        low[j] = np.inf
+        high[j] = -np.inf
     for i in range(len(rows)):
         fetch_row(X[rows[min(i + 6, len(rows) - 1)]])
         row = X[rows[i]]
         for j in range(d):
-            value, least, most = row[j], low[j], high[j]
+            value = row[j]
+            least = low[j]
+            most = high[j]
             low[j] = value if value < least else least
             high[j] = value if value > most else most
     width = 0
@@ -185,14 +205,18 @@ def _bound(X: np.ndarray, rows: np.ndarray, box: np.ndarray, varying: np.ndarray
 @kernel
 def _link(depths: np.ndarray, children: np.ndarray, boxes: np.ndarray, pending: np.ndarray) -> int:
     """Join leaves from left to right, deepest cuts first, and return the root."""
-    leaves, top, node = len(depths) + 1, 0, 0
+    leaves = len(depths) + 1
+    top = 0
+    node = 0
     for leaf in range(leaves):
         node = leaf
         while top and (leaf == leaves - 1 or depths[pending[top - 1]] > depths[leaf]):
             top -= 1
             cut = pending[top]
             children[cut, 1] = node
-            left, right, node = boxes[children[cut, 0]], boxes[node], leaves + cut
+            left = boxes[children[cut, 0]]
+            right = boxes[node]
+            node = leaves + cut
             for j in range(boxes.shape[2]):
                 boxes[node, 0, j] = min(left[0, j], right[0, j])
                 boxes[node, 1, j] = max(left[1, j], right[1, j])
@@ -203,14 +227,19 @@ def _link(depths: np.ndarray, children: np.ndarray, boxes: np.ndarray, pending: 
 
 @kernel
 def _fill(X: np.ndarray, tree: BoxTree, first: int, stop: int) -> None:
+    """Compute the boxes of leaves ``first:stop``, and pack their varying columns into
+    ``values``."""
     at = tree.offsets[first]
     for leaf in range(first, stop):
         rows = tree.order[tree.starts[leaf] : tree.starts[leaf + 1]]
         width = _bound(X, rows, tree.boxes[leaf], tree.varying[leaf])
-        tree.widths[leaf], tree.offsets[leaf], columns = width, at, tree.varying[leaf, :width]
+        tree.widths[leaf] = width
+        tree.offsets[leaf] = at
+        columns = tree.varying[leaf, :width]
         for start in range(0, len(rows), BLOCK):
             for i in range(BLOCK):  # spare lanes repeat the last row
-                row, lane = X[rows[min(start + i, len(rows) - 1)]], tree.values[at + i :]
+                row = X[rows[min(start + i, len(rows) - 1)]]
+                lane = tree.values[at + i :]
                 for j in range(len(columns)):
                     lane[j * BLOCK] = row[columns[j]]
             at += BLOCK * width

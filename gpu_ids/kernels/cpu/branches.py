@@ -1,6 +1,6 @@
-"""A decision tree whose nodes may have any number of children, and the way of a row through it."""
+"""Decision trees whose nodes may have any number of children, and routing rows through them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,16 +9,18 @@ from gpu_ids.threads import in_parallel, spans
 
 
 class Branches(NamedTuple):
+    """A decision tree as parallel arrays, with one entry per node. Node 0 is the root."""
+
     column: np.ndarray
     """(nodes,) the column that a node tests, or -1 at a leaf."""
     threshold: np.ndarray
-    """(nodes,) values up to this take the first child. NaN: each code has a child."""
+    """(nodes,) values up to this take the first child. NaN marks a split with a child per code."""
     first: np.ndarray
     """(nodes,) the first child, which comes after its parent. The others follow it."""
     children: np.ndarray
-    """(nodes,) how many there are."""
+    """(nodes,) the number of children."""
     shares: np.ndarray
-    """(nodes, classes). While a tree is grown, these are counts."""
+    """(nodes, classes) class probabilities or, while the tree is being grown, class counts."""
 
 
 def empty_branches(nodes: int, classes: int) -> Branches:
@@ -27,16 +29,17 @@ def empty_branches(nodes: int, classes: int) -> Branches:
     return Branches(column, np.zeros(nodes), first, children, np.zeros((nodes, classes)))
 
 
-def from_cart(cart: object, values: np.ndarray | None = None) -> Branches:
-    """A scikit-learn ``tree_``, renumbered so that siblings are neighbours. (nodes, any) ``values``
-    stand in for its class shares."""
-    left, right, feature, threshold, value = (
-        getattr(cart, part)
-        for part in ("children_left", "children_right", "feature", "threshold", "value")
-    )
+def from_cart(cart: Any, values: np.ndarray | None = None) -> Branches:
+    """Convert a scikit-learn ``tree_``, renumbering its nodes so that siblings are adjacent.
+
+    If ``values`` is given, with a row per node, it replaces the class probabilities.
+    """
     if values is None:
-        values = value[:, 0] / np.maximum(value[:, 0].sum(axis=1, keepdims=True), 1e-300)
-    return from_children(left, right, feature, threshold, values)
+        counts = cart.value[:, 0]
+        values = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
+    return from_children(
+        cart.children_left, cart.children_right, cart.feature, cart.threshold, values
+    )
 
 
 def from_children(
@@ -46,7 +49,7 @@ def from_children(
     threshold: np.ndarray,
     values: np.ndarray,
 ) -> Branches:
-    """A binary tree whose leaves have the children -1, and whose parents come before theirs."""
+    """Convert a binary tree in which leaves have the children -1, and parents come first."""
     inner = np.flatnonzero(left >= 0)
     old = np.append(0, np.column_stack([left[inner], right[inner]]))
     splits = left[old] >= 0
@@ -60,7 +63,7 @@ def from_children(
 
 
 def end_nodes(tree: Branches, columns: np.ndarray) -> np.ndarray:
-    """Where each row of (d, n) columns stops: at a leaf, or where its code has no child."""
+    """The node at which each row of (d, n) columns stops: a leaf, or a code with no child."""
     ends = np.empty(columns.shape[1], np.int32)
     in_parallel(lambda part: _follow(tree, columns, part.start, ends[part]), spans(len(ends), 8192))
     return ends
@@ -74,8 +77,10 @@ def rows_through(tree: Branches, columns: np.ndarray) -> np.ndarray:
 
 
 def node_means(tree: Branches, values: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """The mean of the leaves' values over the rows that pass through each node, given where they
-    end. A leaf that none reaches still counts a little."""
+    """Each node's mean leaf value over the rows that pass through it, given their ``ends``.
+
+    A leaf that no row reaches gets a tiny weight, so that every mean is defined.
+    """
     rows = (np.bincount(ends, minlength=len(values)) + 1e-3) * (tree.column < 0)
     totals = rows * values
     for sums in (rows, totals):
@@ -84,8 +89,11 @@ def node_means(tree: Branches, values: np.ndarray, ends: np.ndarray) -> np.ndarr
 
 
 def path_sums(tree: Branches, scores: np.ndarray, credited: np.ndarray, count: int) -> np.ndarray:
-    """(nodes, count): on the way to each node, the steps' changes in score, summed by what the
-    tested column is ``credited`` to."""
+    """Attribute each node's score to features, as a (nodes, count) matrix.
+
+    Each step from the root changes the score. That change is added to the entry ``credited[j]``,
+    where j is the column that the step tests.
+    """
     sums = np.zeros((len(scores), count), np.float32)
     _add_steps(tree, scores, credited, sums)
     return sums
@@ -103,6 +111,7 @@ def _add_steps(tree: Branches, scores: np.ndarray, credited: np.ndarray, sums: n
 
 @kernel
 def _add_children(tree: Branches, rows: np.ndarray) -> None:
+    """Add each node's children's totals to its own, from the leaves up, in place."""
     for node in range(len(rows) - 1, -1, -1):
         for child in range(tree.children[node]):
             rows[node] += rows[tree.first[node] + child]
@@ -118,6 +127,7 @@ def branch(tree: Branches, node: int, value: float) -> int:
 
 @inline
 def descend(tree: Branches, columns: np.ndarray, row: int, node: int) -> int:
+    """Follow one row down from ``node``, and return the node at which it stops."""
     while tree.column[node] >= 0:
         child = branch(tree, node, columns[tree.column[node], row])
         if child < 0:

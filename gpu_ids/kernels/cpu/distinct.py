@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_ids.kernels.cpu.arithmetic import below, mix
+from gpu_ids.kernels.cpu.arithmetic import mix, random_below
 from gpu_ids.kernels.cpu.jit import inline, kernel
 from gpu_ids.kernels.cpu.simd import fetch_row
 from gpu_ids.threads import in_parallel, spans, thread_count
 
 
 class Distinct(NamedTuple):
+    """A matrix's groups of identical rows."""
+
     first: np.ndarray
     """(groups,) the first row of each group, ascending."""
     group: np.ndarray
@@ -24,11 +26,13 @@ def distinct_rows(matrix: np.ndarray) -> Distinct:
     """Group the bit-identical rows of a C-ordered matrix whose rows are whole 32-bit words."""
     words = matrix.view(np.uint32)
     n, width = words.shape
-    hashes, parts = np.empty(n, np.uint64), spans(n, 4096, 2 * thread_count())
+    hashes = np.empty(n, np.uint64)
+    parts = spans(n, 4096, 2 * thread_count())
     in_parallel(lambda part: _hash(words[part], _factors(width), hashes[part]), parts)
 
     # Identical rows have one hash, so each thread can take the rows of some hashes for itself.
-    shards, leader = min(thread_count(), len(parts)), np.empty(n, np.int32)
+    shards = min(thread_count(), len(parts))
+    leader = np.empty(n, np.int32)
 
     def find_leaders(shard: int) -> None:
         rows = np.empty(n + 1, np.uint32)
@@ -44,11 +48,12 @@ def distinct_rows(matrix: np.ndarray) -> Distinct:
 
 @cache
 def _factors(width: int) -> np.ndarray:
+    """Fixed random odd multipliers for the hash, one for each word of a row."""
     return np.random.default_rng(0).integers(1 << 32, size=width, dtype=np.uint32) | 1
 
 
 def take_rows(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """``matrix[rows]`` on all threads."""
+    """Compute ``matrix[rows]`` on all threads."""
     taken = np.empty((len(rows), matrix.shape[1]), matrix.dtype)
     parts = spans(len(rows), 8192)
     in_parallel(lambda part: np.take(matrix, rows[part], 0, taken[part], "clip"), parts)
@@ -74,10 +79,11 @@ def _same(a: np.ndarray, b: np.ndarray) -> bool:
 
 @kernel
 def _rows_of_shard(hashes: np.ndarray, shard: int, shards: int, rows: np.ndarray) -> int:
+    """List in ``rows`` those whose hash falls in this shard, and return how many there are."""
     count = 0
     for i in range(len(hashes)):
         rows[count] = i
-        count += below(hashes[i], shards) == shard
+        count += random_below(hashes[i], shards) == shard
     return count
 
 
@@ -85,7 +91,7 @@ def _rows_of_shard(hashes: np.ndarray, shard: int, shards: int, rows: np.ndarray
 def _leaders(
     words: np.ndarray, hashes: np.ndarray, rows: np.ndarray, slots: np.ndarray, leaders: np.ndarray
 ) -> None:
-    """For each of ``rows``, the first row that equals it."""
+    """Find each row's *leader*, the first row that equals it, in the hash table ``slots``."""
     mask = len(slots) - 1
     for i in range(len(rows)):
         row = rows[i]
@@ -106,6 +112,7 @@ def _leaders(
 def _number(
     leader: np.ndarray, first: np.ndarray, size: np.ndarray, group: np.ndarray, copy: np.ndarray
 ) -> int:
+    """Number the groups in the order of their leaders, and return how many there are."""
     groups = 0
     for i in range(len(leader)):
         group[i], first[groups], size[groups] = groups, i, 0

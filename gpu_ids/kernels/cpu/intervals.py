@@ -1,17 +1,17 @@
-"""Cut columns into intervals, and count each class in each."""
+"""Discretise columns into intervals, and count each class in each interval."""
 
 from collections.abc import Callable
 
 import numpy as np
 from scipy.special import xlogy
 
-from gpu_ids.kernels.cpu.arithmetic import cut_pays, entropy
+from gpu_ids.kernels.cpu.arithmetic import entropy, passes_mdl_test
 from gpu_ids.kernels.cpu.jit import kernel
 from gpu_ids.kernels.edges import bin_ends, bins_for
 from gpu_ids.threads import in_parallel
 
 TIE = 1e-10
-"""Entropies closer than this, in nats a row, are equal, and the lower cut wins."""
+"""Entropies closer than this, in nats per row, are a tie, which the lower cut wins."""
 
 
 Intervals = list[tuple[np.ndarray, np.ndarray]]
@@ -20,9 +20,9 @@ nominal column is an interval."""
 
 
 def mdl_intervals(X: np.ndarray, nominal: np.ndarray, y: np.ndarray, classes: int) -> Intervals:
-    """Fayyad and Irani's intervals, as WEKA's attribute evaluators cut them."""
-    whole = np.arange(len(y) + 1.0)
-    n_log_n = xlogy(whole, whole)
+    """Fayyad and Irani's minimum description length intervals, as WEKA cuts them."""
+    counts = np.arange(len(y) + 1.0)
+    n_log_n = xlogy(counts, counts)
 
     def edges(below: np.ndarray) -> np.ndarray:
         starts = np.zeros(len(below), np.bool_)
@@ -34,7 +34,7 @@ def mdl_intervals(X: np.ndarray, nominal: np.ndarray, y: np.ndarray, classes: in
 
 
 def even_intervals(X: np.ndarray, nominal: np.ndarray, y: np.ndarray, classes: int) -> Intervals:
-    """Intervals cut as the forest cuts its bins, without a look at the class."""
+    """Intervals that are cut like the forest's bins, without using the class."""
 
     def edges(below: np.ndarray) -> np.ndarray:
         return np.append(0, bin_ends(np.diff(sum(below.T)), bins_for(len(y))) + 1)
@@ -67,45 +67,54 @@ def _intervals(
 
 @kernel
 def _merge(ordered: np.ndarray, ends: np.ndarray, values: np.ndarray, below: np.ndarray) -> int:
-    """From values sorted within each class: the distinct ones, and the rows below each by class."""
-    classes, distinct = len(ends), 0
+    """Merge values that are sorted within each class, and return how many are distinct.
+
+    This fills ``values`` with the distinct ones, and ``below`` with each class's cumulative counts.
+    """
+    classes = len(ends)
+    distinct = 0
     for c in range(classes):
         below[0, c] = 0
     while True:
-        least, start = np.inf, 0
+        least = np.inf
+        start = 0
         for c in range(classes):
             if start + below[distinct, c] < ends[c]:
                 least = min(least, ordered[start + below[distinct, c]])
             start = ends[c]
         if least == np.inf:
             return distinct
-        values[distinct], start = least, 0
+        values[distinct] = least
+        start = 0
         for c in range(classes):
             at = start + below[distinct, c]
             while at < ends[c] and ordered[at] == least:
                 at += 1
-            below[distinct + 1, c], start = at - start, ends[c]
+            below[distinct + 1, c] = at - start
+            start = ends[c]
         distinct += 1
 
 
 @kernel
 def _cut(below: np.ndarray, n_log_n: np.ndarray, starts: np.ndarray) -> None:
-    """Mark the values that start an interval: cut the leftmost open interval until none pays."""
-    low, end = 0, len(starts) - 1
+    """Mark the values that start an interval, by cutting the leftmost one until MDL refuses."""
+    low = 0
+    end = len(starts) - 1
     while low < end:
         high = low + 1
         while not starts[high]:
             high += 1
-        whole = entropy(below[low], below[high], n_log_n)
-        least, rows, present = whole
+        total = entropy(below[low], below[high], n_log_n)
+        least, rows, present = total
         best = 0
-        for at in range(low + 1, high if present > 1 else 0):
-            split = entropy(below[low], below[at], n_log_n)[0]
-            split += entropy(below[at], below[high], n_log_n)[0]
-            if split < least - TIE * rows:
-                best, least = at, split
-        if best and cut_pays(
-            whole,
+        if present > 1:
+            for at in range(low + 1, high):
+                split = entropy(below[low], below[at], n_log_n)[0]
+                split += entropy(below[at], below[high], n_log_n)[0]
+                if split < least - TIE * rows:
+                    best, least = at, split
+        if best and passes_mdl_test(
+            total,
             entropy(below[low], below[best], n_log_n),
             entropy(below[best], below[high], n_log_n),
             high - low - 1,

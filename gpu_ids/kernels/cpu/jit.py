@@ -12,7 +12,8 @@ from numba import njit
 # updates to shared arrays would otherwise make threads wait on each other.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
 
-# Numba checks a cached kernel against its own file only. These files are compiled into others.
+# Numba checks a cached kernel against its own file only. These files are compiled into other
+# files' kernels, so their hash is added to every kernel's name.
 _SHARED = "jit.py simd.py panels.py branches.py tree.py voting.py ../arithmetic.py".split()
 _STAMP = hashlib.sha256(
     b"".join((Path(__file__).parent / name).read_bytes() for name in _SHARED)
@@ -20,7 +21,7 @@ _STAMP = hashlib.sha256(
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile on first call and keep the result on disk.
+    """Compile a function on its first call, and cache the machine code on disk.
 
     Numba caches beside the source or, where that is read-only, in the user's cache folder.
     """
@@ -32,12 +33,12 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def inline(function: Callable[..., Any]) -> Any:
-    """A helper that is compiled into the kernels that call it."""
+    """Compile a helper into the kernels that call it."""
     return njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(
         function
     )
 
 
-def any_order(function: Callable[..., Any]) -> Any:
-    """A helper whose sum may be regrouped, so that it vectorises."""
+def vectorised_sum(function: Callable[..., Any]) -> Any:
+    """Compile a helper whose floating-point sums may be reordered, so that they vectorise."""
     return njit(fastmath={"reassoc", "contract"}, **_OPTIONS)(function)

@@ -1,8 +1,8 @@
-"""Exact k nearest neighbours.
+"""Exact k nearest neighbours on the CPU, by a tree search or a full scan.
 
-Float32 distances only nominate candidates, with room for their rounding. Each candidate is then
-measured in float64 on the rows as given, and ties go to the lower row. So the tree search and the
-full scan give the same answer, and the choice between them is one of speed alone.
+Float32 distances only shortlist candidates, with an allowance for their rounding. Each candidate is
+then measured in float64 on the original rows, and ties go to the earlier row. So the tree search
+and the full scan give the same answer, and the choice between them affects only speed.
 """
 
 from typing import NamedTuple
@@ -13,13 +13,13 @@ from gpu_ids.kernels.cpu import boxtree
 from gpu_ids.kernels.cpu.arithmetic import comes_before
 from gpu_ids.kernels.cpu.boxtree import BLOCK, MAX_DEPTH, BoxTree
 from gpu_ids.kernels.cpu.distinct import distinct_rows, take_rows
-from gpu_ids.kernels.cpu.jit import any_order, inline, kernel
+from gpu_ids.kernels.cpu.jit import inline, kernel, vectorised_sum
 from gpu_ids.kernels.cpu.panels import fold_tile, pack, tile
 from gpu_ids.kernels.cpu.simd import (
     LANES,
     Lanes,
     add_product,
-    add_squared_gap,
+    add_squared_diff,
     at_most,
     lane_sum,
     load,
@@ -27,7 +27,7 @@ from gpu_ids.kernels.cpu.simd import (
     splat,
     where_less,
 )
-from gpu_ids.threads import in_parallel, spans, thread_count
+from gpu_ids.threads import ANY_NUMBER, in_parallel, spans, thread_count
 
 _LEAF_ROWS = 96
 _PROBES = 32  # queries that try the tree, to see whether it prunes
@@ -36,12 +36,14 @@ _SCAN_ROWS = 256  # queries that share one pass over the training rows
 
 
 class _Queries(NamedTuple):
+    """A batch of queries, as given and in float32, with the nearest rows found so far."""
+
     exact: np.ndarray
-    rough: np.ndarray
+    rounded: np.ndarray
     slack: np.ndarray
     """How far rounding to float32 may have moved a query and its neighbours apart."""
-    reach: np.ndarray
-    """Rough squared distances above this cannot be among the k nearest."""
+    cutoff: np.ndarray
+    """A row whose float32 squared distance is above this cannot be among the k nearest."""
     distances: np.ndarray
     neighbours: np.ndarray
 
@@ -50,21 +52,23 @@ class NeighbourIndex:
     """An index over (n, d) float32 or float64 rows, for ``k <= n`` neighbours."""
 
     def __init__(self, X: np.ndarray, k: int) -> None:
-        self._exact, self._k = np.ascontiguousarray(X), k
-        self._rough = self._exact.astype(np.float32, copy=False)
+        self._exact = np.ascontiguousarray(X)
+        self._k = k
+        self._rounded = self._exact.astype(np.float32, copy=False)
         # Ties go to the lower row, so only the first k copies of a row can ever be neighbours.
         rows = np.flatnonzero(distinct_rows(self._exact).copy < k)
-        self._tree = boxtree.build(self._rough, rows, _LEAF_ROWS)
+        self._tree = boxtree.build(self._rounded, rows, _LEAF_ROWS)
 
     def query(self, X: np.ndarray) -> np.ndarray:
-        """(m, k) training rows, nearest first."""
+        """The (m, k) numbers of each query's nearest training rows, nearest first."""
         return self._answers(X, "neighbours")
 
     def distances(self, X: np.ndarray) -> np.ndarray:
-        """(m, k) Euclidean distances to those rows."""
+        """The (m, k) Euclidean distances to each query's nearest training rows."""
         return np.sqrt(self._answers(X, "distances"))
 
     def _answers(self, X: np.ndarray, wanted: str) -> np.ndarray:
+        """Search for each distinct query once, and return the ``wanted`` field for all queries."""
         X = np.ascontiguousarray(X)
         first, group, _ = distinct_rows(X)
         # Close queries visit the same leaves, which are then still in the cache.
@@ -83,12 +87,19 @@ class NeighbourIndex:
 
     def _start(self, exact: np.ndarray, width: int) -> _Queries:
         m, d = exact.shape
-        rough = np.zeros((m, width), np.float32)
-        rough[:, :d] = exact
-        rounded = np.float64 in (exact.dtype, self._exact.dtype)
-        slack = np.linalg.norm(exact, axis=1).astype(float) * 2.0**-22 if rounded else np.zeros(m)
-        distances, neighbours = np.full((m, self._k), np.inf), np.zeros((m, self._k), np.int64)
-        return _Queries(exact, rough, slack, np.full(m, np.inf, np.float32), distances, neighbours)
+        rounded = np.zeros((m, width), np.float32)
+        rounded[:, :d] = exact
+        loses_precision = np.float64 in (exact.dtype, self._exact.dtype)
+        slack = (
+            np.linalg.norm(exact, axis=1).astype(float) * 2.0**-22
+            if loses_precision
+            else np.zeros(m)
+        )
+        distances = np.full((m, self._k), np.inf)
+        neighbours = np.zeros((m, self._k), np.int64)
+        return _Queries(
+            exact, rounded, slack, np.full(m, np.inf, np.float32), distances, neighbours
+        )
 
     def _search(self, exact: np.ndarray) -> tuple[_Queries, int]:
         queries = self._start(exact, self._tree.boxes.shape[2])
@@ -97,24 +108,24 @@ class NeighbourIndex:
 
     def _scan(self, exact: np.ndarray) -> list[_Queries]:
         rows = np.sort(self._tree.order)
-        panels = pack(take_rows(self._rough, rows))
+        panels = pack(take_rows(self._rounded, rows))
         minus_norms = -_half_norms(panels)
 
         def scan(part: slice) -> _Queries:
             queries = self._start(exact[part], exact.shape[1])
-            _scan(self._exact, rows, panels, minus_norms, queries, _half_norms(queries.rough))
+            _scan(self._exact, rows, panels, minus_norms, queries, _half_norms(queries.rounded))
             return queries
 
-        return in_parallel(scan, spans(len(exact), _SCAN_ROWS // 2, 1 << 20))
+        return in_parallel(scan, spans(len(exact), _SCAN_ROWS // 2, ANY_NUMBER))
 
 
 def _half_norms(points: np.ndarray) -> np.ndarray:
-    """|x|² / 2 along the second axis, less the most that a float32 dot product can be off by."""
+    """|x|² / 2 along the second axis, lowered by the worst error of a float32 dot product."""
     squares = np.einsum("ij...,ij...->i...", points, points, dtype=np.float64)
     return (squares / 2 * (1 - (points.shape[1] + 8) * 2.0**-22)).astype(np.float32)
 
 
-@any_order
+@vectorised_sum
 def _exact_distance(a: np.ndarray, b: np.ndarray) -> float:
     total = 0.0
     for j in range(len(a)):
@@ -124,59 +135,67 @@ def _exact_distance(a: np.ndarray, b: np.ndarray) -> float:
 
 
 @inline
-def _offer(X: np.ndarray, rows: np.ndarray, lanes: int, queries: _Queries, q: int) -> None:
-    """Enter those of ``rows`` whose bit is set in ``lanes`` among query q's nearest so far."""
+def _insert_candidates(
+    X: np.ndarray, rows: np.ndarray, lanes: int, queries: _Queries, q: int
+) -> None:
+    """Measure the rows whose bit is set in ``lanes``, and keep query q's k nearest."""
     distances, neighbours = queries.distances[q], queries.neighbours[q]
     lanes &= (1 << min(len(rows), BLOCK)) - 1
     while lanes:
         row = np.int64(rows[lowest_bit(lanes)])
         lanes &= lanes - 1
-        distance, place = _exact_distance(X[row], queries.exact[q]), len(distances)
+        distance = _exact_distance(X[row], queries.exact[q])
+        place = len(distances)
         while place and comes_before(distance, row, distances[place - 1], neighbours[place - 1]):
             if place < len(distances):
-                distances[place], neighbours[place] = distances[place - 1], neighbours[place - 1]
+                distances[place] = distances[place - 1]
+                neighbours[place] = neighbours[place - 1]
             place -= 1
         if place < len(distances):
             distances[place], neighbours[place] = distance, row
     radius = np.sqrt(distances[-1]) + queries.slack[q]
-    queries.reach[q] = radius * radius * (1 + (X.shape[1] + 16) * 2.0**-23) + 1e-36
+    queries.cutoff[q] = radius * radius * (1 + (X.shape[1] + 16) * 2.0**-23) + 1e-36
 
 
 @inline
 def _to_box(query: np.ndarray, box: np.ndarray) -> float:
+    """The squared distance from a query to the nearest point of a bounding box."""
     total = splat(0.0)
     for j in range(0, len(query), LANES):
         point, low, high = load(query, j), load(box, j), load(box, len(query) + j)
         raised = where_less(point, low, low, point)
-        total = add_squared_gap(total, point, where_less(high, raised, high, raised))
+        total = add_squared_diff(total, point, where_less(high, raised, high, raised))
     return lane_sum(total)
 
 
 @inline
 def _to_constant_columns(query: np.ndarray, box: np.ndarray) -> Lanes:
+    """A query's squared distance over the columns that are constant in a leaf."""
     total = splat(0.0)
     for j in range(0, len(query), LANES):
         point, low, high = load(query, j), load(box, j), load(box, len(query) + j)
-        total = add_squared_gap(total, point, where_less(low, high, point, low))
+        total = add_squared_diff(total, point, where_less(low, high, point, low))
     return splat(lane_sum(total))
 
 
 @inline
 def _search_leaf(X: np.ndarray, tree: BoxTree, leaf: int, queries: _Queries, q: int) -> int:
-    query, at = queries.rough[q], tree.offsets[leaf]
+    """Try all the rows of one leaf for query q, and return the number of values read."""
+    query = queries.rounded[q]
+    at = tree.offsets[leaf]
     shared = _to_constant_columns(query, tree.boxes[leaf])
     rows = tree.order[tree.starts[leaf] : tree.starts[leaf + 1]]
     for first in range(0, len(rows), BLOCK):
         lower = upper = shared
         for j in range(tree.widths[leaf]):
             value = splat(query[tree.varying[leaf, j]])
-            lower = add_squared_gap(lower, value, load(tree.values, at))
-            upper = add_squared_gap(upper, value, load(tree.values, at + LANES))
+            lower = add_squared_diff(lower, value, load(tree.values, at))
+            upper = add_squared_diff(upper, value, load(tree.values, at + LANES))
             at += BLOCK
-        reach = splat(queries.reach[q])
-        lanes = at_most(lower, reach) | at_most(upper, reach) << LANES
+        cutoff = splat(queries.cutoff[q])
+        lanes = at_most(lower, cutoff) | at_most(upper, cutoff) << LANES
         if lanes:
-            _offer(X, rows[first:], lanes, queries, q)
+            _insert_candidates(X, rows[first:], lanes, queries, q)
     return at - tree.offsets[leaf]
 
 
@@ -185,20 +204,23 @@ def _search(
     X: np.ndarray, tree: BoxTree, queries: _Queries, nodes: np.ndarray, bounds: np.ndarray
 ) -> int:
     """Walk the tree for each query, nearer child first. Returns the number of values read."""
-    leaves, read = len(tree.widths), 0
+    leaves = len(tree.widths)
+    read = 0
     for q in range(len(queries.exact)):
-        nodes[0], bounds[0], top = tree.root, 0, 1
+        nodes[0] = tree.root
+        bounds[0] = 0
+        top = 1
         while top:
             top -= 1
             node = nodes[top]
-            if bounds[top] > queries.reach[q]:
+            if bounds[top] > queries.cutoff[q]:
                 continue
             if node < leaves:
                 read += _search_leaf(X, tree, node, queries, q)
                 continue
             left, right = tree.children[node - leaves, 0], tree.children[node - leaves, 1]
-            to_left = _to_box(queries.rough[q], tree.boxes[left])
-            to_right = _to_box(queries.rough[q], tree.boxes[right])
+            to_left = _to_box(queries.rounded[q], tree.boxes[left])
+            to_right = _to_box(queries.rounded[q], tree.boxes[right])
             left_first = int(to_left <= to_right)
             nodes[top + left_first], bounds[top + left_first] = left, to_left
             nodes[top + 1 - left_first], bounds[top + 1 - left_first] = right, to_right
@@ -216,20 +238,22 @@ def _scan(
     queries: _Queries,
     query_norms: np.ndarray,
 ) -> None:
-    m, reach = len(queries.exact), queries.reach
+    """Compare every query with every training row, four queries by sixteen rows at a time."""
+    m = len(queries.exact)
+    cutoff = queries.cutoff
     for p in range(len(panels)):
         for first in range(0, m, 4):
             # Dot products take half the work of differences, and bound a distance from below.
             closeness = fold_tile(
-                add_product, load(minus_norms[p], 0), queries.rough, first, panels[p]
+                add_product, load(minus_norms[p], 0), queries.rounded, first, panels[p]
             )
             near = 0
             for i in range(4):
                 q = min(first + i, m - 1)
-                near |= at_most(splat(query_norms[q] - np.float32(0.5) * reach[q]), closeness[i])
+                near |= at_most(splat(query_norms[q] - np.float32(0.5) * cutoff[q]), closeness[i])
             if near:
-                distances = tile(queries.rough, first, panels[p])
+                distances = tile(queries.rounded, first, panels[p])
                 for q in range(first, min(first + 4, m)):
-                    lanes = at_most(distances[q - first], splat(reach[q]))
+                    lanes = at_most(distances[q - first], splat(cutoff[q]))
                     if lanes:
-                        _offer(X, rows[p * LANES :], lanes, queries, q)
+                        _insert_candidates(X, rows[p * LANES :], lanes, queries, q)

@@ -1,13 +1,14 @@
-"""Repeated assignment of the same rows to moving centres, a leaf of close rows at a time.
+"""The assignment step of Lloyd's algorithm (k-means) and of the SOM, a leaf of rows at a time.
 
-For each leaf, most centres are ruled out at once from its bounding box, and the columns that are
-constant in it are measured once instead of once a row. Sums are only corrected for rows that move.
+A leaf's bounding box rules out most centres at once, and the columns that are constant in the leaf
+are measured once for all its rows. Cluster sums are updated only for rows that change cluster.
 
-That adds up a distance in another order than column by column, as scoring and the CUDA kernel do.
-Where rounding could then choose another centre, the rows are measured again in that order. So a row
-has one nearest centre, whatever its leaf and whatever the device.
+This adds up a distance in a different order from scoring and from the CUDA kernel, which go column
+by column. Where rounding could change the winner, the rows are measured again in column order. So a
+row has the same nearest centre in any leaf and on any device.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from gpu_ids.kernels.cpu.simd import (
     LANES,
     Lanes,
     add_product,
-    add_squared_gap,
+    add_squared_diff,
     at_most,
     load,
     lowest_bit,
@@ -32,48 +33,55 @@ from gpu_ids.kernels.cpu.simd import (
 
 
 class State(NamedTuple):
-    """By position in the tree's order."""
+    """Each distinct row's weight, centre and squared distance, in the tree's order."""
 
     weights: np.ndarray
     labels: np.ndarray
-    """-1 before the first assignment."""
+    """The row's centre, or -1 before the first assignment."""
     distances: np.ndarray
 
 
 class Work(NamedTuple):
-    """One part's changes to the sums and counts, and its scratch arrays."""
+    """One thread's running cluster sums and counts, and its scratch arrays."""
 
     sums: np.ndarray
     counts: np.ndarray
     moved: np.ndarray
     shared: np.ndarray
+    """Each centre's squared distance over the leaf's constant columns."""
     to_middle: np.ndarray
+    """Each centre's squared distance to the middle of the leaf's box."""
     rivals: np.ndarray
+    """The centres that could be the nearest for some row of the leaf."""
     best: np.ndarray
     second: np.ndarray
     winner: np.ndarray
 
 
-def work_for(k: int, d: int) -> Work:
+def new_work(k: int, d: int) -> Work:
     shared, to_middle = np.empty((2, k + BLOCK), np.float32)
     best, second, winner = np.empty((3, BLOCK), np.float32)
     rivals = np.empty(k + 1, np.uint32)
-    sums, (counts, moved) = np.zeros((k, d)), np.zeros((2, k))
+    sums = np.zeros((k, d))
+    counts, moved = np.zeros((2, k))
     return Work(sums, counts, moved, shared, to_middle, rivals, best, second, winner)
 
 
 def by_column(centres: np.ndarray) -> np.ndarray:
-    """(d, k rounded up to whole blocks) float32. Spare centres lie infinitely far away, as do
-    copies of an earlier one, which could only ever tie with it."""
-    (k, d), first = centres.shape, distinct_rows(centres).first
-    columns = np.full((d, -(-k // BLOCK) * BLOCK), np.inf, np.float32)
+    """Transpose the centres to (d, k rounded up to whole blocks) float32.
+
+    Padding lies infinitely far away. So do copies of an earlier centre, which could only tie.
+    """
+    k, d = centres.shape
+    first = distinct_rows(centres).first
+    columns = np.full((d, math.ceil(k / BLOCK) * BLOCK), np.inf, np.float32)
     columns[:, first] = centres[first].T
     return columns
 
 
 @inline
 def _rounding(d: int) -> np.float32:
-    """More than the relative gap between two float32 sums of the same d squares."""
+    """A bound on the relative difference between two float32 sums of the same d squares."""
     return np.float32((d + 16) * 2.0**-22)
 
 
@@ -86,14 +94,14 @@ def _measure_box(
         lower = upper = splat(0.0)
         for j in columns[width:]:
             value = splat(box[0, j])
-            lower = add_squared_gap(lower, value, load(centres[j], first))
-            upper = add_squared_gap(upper, value, load(centres[j], first + LANES))
+            lower = add_squared_diff(lower, value, load(centres[j], first))
+            upper = add_squared_diff(upper, value, load(centres[j], first + LANES))
         store(work.shared, first, lower)
         store(work.shared, first + LANES, upper)
         for j in columns[:width]:
             value = splat(np.float32(0.5) * (box[0, j] + box[1, j]))
-            lower = add_squared_gap(lower, value, load(centres[j], first))
-            upper = add_squared_gap(upper, value, load(centres[j], first + LANES))
+            lower = add_squared_diff(lower, value, load(centres[j], first))
+            upper = add_squared_diff(upper, value, load(centres[j], first + LANES))
         store(work.to_middle, first, lower)
         store(work.to_middle, first + LANES, upper)
 
@@ -104,7 +112,9 @@ def _rivals(box: np.ndarray, varying: np.ndarray, centres: np.ndarray, work: Wor
 
     A centre is out if the one nearest the middle beats it even in the corner that favours it most.
     """
-    k, leader, count = len(work.counts), 0, 0
+    k = len(work.counts)
+    leader = 0
+    count = 0
     for c in range(k):
         if work.to_middle[c] < work.to_middle[leader]:
             leader = c
@@ -113,12 +123,14 @@ def _rivals(box: np.ndarray, varying: np.ndarray, centres: np.ndarray, work: Wor
         farthest += max(centres[j, leader] - box[0, j], box[1, j] - centres[j, leader]) ** 2
     handicap = work.shared[leader] + np.float32(2) * _rounding(len(centres)) * farthest
     for first in range(0, k, LANES):
-        theirs, leaders = load(work.shared, first), splat(handicap)
+        theirs = load(work.shared, first)
+        leaders = splat(handicap)
         for j in varying:
-            others, leading = load(centres[j], first), splat(centres[j, leader])
+            others = load(centres[j], first)
+            leading = splat(centres[j, leader])
             corner = where_less(leading, others, splat(box[1, j]), splat(box[0, j]))
-            theirs = add_squared_gap(theirs, corner, others)
-            leaders = add_squared_gap(leaders, corner, leading)
+            theirs = add_squared_diff(theirs, corner, others)
+            leaders = add_squared_diff(leaders, corner, leading)
         lanes = at_most(theirs, leaders)
         while lanes:
             work.rivals[count] = first + lowest_bit(lanes)
@@ -130,6 +142,7 @@ def _rivals(box: np.ndarray, varying: np.ndarray, centres: np.ndarray, work: Wor
 
 @inline
 def _keep_two(found: Lanes, centre: int, at: int, work: Work) -> None:
+    """Update sixteen rows' nearest and second-nearest distances with those to one more centre."""
     best, second = load(work.best, at), load(work.second, at)
     loser = where_less(found, best, best, found)
     store(work.second, at, where_less(loser, second, loser, second))
@@ -140,7 +153,7 @@ def _keep_two(found: Lanes, centre: int, at: int, work: Work) -> None:
 def _nearest_rival(
     block: np.ndarray, varying: np.ndarray, centres: np.ndarray, count: int, work: Work
 ) -> bool:
-    """Returns whether each row's winner is nearer than rounding could explain."""
+    """Assign a block of rows. Returns False if rounding could have changed any row's winner."""
     for i in range(BLOCK):
         work.best[i] = work.second[i] = np.inf
     for pair in range(0, count, 2):
@@ -153,17 +166,18 @@ def _nearest_rival(
             lower, upper = load(block, j * BLOCK), load(block, j * BLOCK + LANES)
             column = varying[np.uint64(j)]
             value = splat(centre_a[column])
-            lower_a = add_squared_gap(lower_a, value, lower)
-            upper_a = add_squared_gap(upper_a, value, upper)
+            lower_a = add_squared_diff(lower_a, value, lower)
+            upper_a = add_squared_diff(upper_a, value, upper)
             value = splat(centre_b[column])
-            lower_b = add_squared_gap(lower_b, value, lower)
-            upper_b = add_squared_gap(upper_b, value, upper)
+            lower_b = add_squared_diff(lower_b, value, lower)
+            upper_b = add_squared_diff(upper_b, value, upper)
             j = opaque(j + 1)  # unrolled, this loop runs out of registers
         _keep_two(lower_a, a, 0, work)
         _keep_two(upper_a, a, LANES, work)
         _keep_two(lower_b, b, 0, work)
         _keep_two(upper_b, b, LANES, work)
-    close, rounding = 0, splat(_rounding(centres.shape[1]))
+    close = 0
+    rounding = splat(_rounding(centres.shape[1]))
     for at in (0, LANES):
         best = load(work.best, at)
         close |= at_most(load(work.second, at), add_product(best, best, rounding))
@@ -179,6 +193,7 @@ def _nearest_in_order(
     count: int,
     work: Work,
 ) -> None:
+    """Assign a block of rows, adding up each distance in column order."""
     for i in range(BLOCK):
         work.best[i] = np.inf
     for rival in work.rivals[:count]:
@@ -190,14 +205,15 @@ def _nearest_in_order(
                 lower_values = load(block, stored * BLOCK)
                 upper_values = load(block, stored * BLOCK + LANES)
                 stored += 1
-            lower = add_squared_gap(lower, splat(centres[rival, j]), lower_values)
-            upper = add_squared_gap(upper, splat(centres[rival, j]), upper_values)
+            lower = add_squared_diff(lower, splat(centres[rival, j]), lower_values)
+            upper = add_squared_diff(upper, splat(centres[rival, j]), upper_values)
         keep_nearer(lower, splat(rival), 0, work.best, work.winner)
         keep_nearer(upper, splat(rival), LANES, work.best, work.winner)
 
 
 @inline
 def _add_row(lane: np.ndarray, varying: np.ndarray, weight: float, centre: int, work: Work) -> None:
+    """Add one row's varying columns to a centre's sums. A negative weight removes it."""
     total = work.sums[centre]
     work.moved[centre] += weight
     for j in range(len(varying)):

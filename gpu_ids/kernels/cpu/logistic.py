@@ -4,25 +4,31 @@ import math
 
 import numpy as np
 
-from gpu_ids.kernels.cpu.jit import any_order, kernel
+from gpu_ids.kernels.cpu.jit import kernel, vectorised_sum
 from gpu_ids.threads import in_parallel, spans
 
 
 def loss_and_gradient(
     X: np.ndarray, y: np.ndarray, row_weights: np.ndarray, coefficients: np.ndarray
 ) -> tuple[float, np.ndarray]:
-    """Weighted sums over C-ordered rows. ``coefficients`` is (classes, d + 1), the intercepts last;
-    with one row, it is the second of two classes, and the first scores 0."""
+    """The weighted sum of the cross-entropy over C-ordered rows, and its gradient.
+
+    ``coefficients`` is (classes, d + 1), with the intercepts last. For two classes it has one row,
+    for the second class, and the first class scores 0.
+    """
 
     def of_part(part: slice) -> tuple[float, np.ndarray]:
-        gradient, scores = np.zeros(coefficients.shape), np.empty(len(coefficients))
-        return _add(X[part], y[part], row_weights[part], coefficients, scores, gradient), gradient
+        gradient = np.zeros(coefficients.shape)
+        scores = np.empty(len(coefficients))
+        return _accumulate(
+            X[part], y[part], row_weights[part], coefficients, scores, gradient
+        ), gradient
 
     losses, gradients = zip(*in_parallel(of_part, spans(len(X), 4096, 16)), strict=True)
     return sum(losses), np.sum(gradients, axis=0)
 
 
-@any_order
+@vectorised_sum
 def _dot(row: np.ndarray, coefficients: np.ndarray) -> float:
     total = 0.0
     for j in range(len(row)):
@@ -31,7 +37,7 @@ def _dot(row: np.ndarray, coefficients: np.ndarray) -> float:
 
 
 @kernel
-def _add(
+def _accumulate(
     X: np.ndarray,
     y: np.ndarray,
     row_weights: np.ndarray,
@@ -39,20 +45,28 @@ def _add(
     scores: np.ndarray,
     gradient: np.ndarray,
 ) -> float:
-    loss, d, is_binary = 0.0, X.shape[1], len(scores) == 1
+    """Add these rows' gradient to ``gradient``, and return their loss."""
+    loss = 0.0
+    d = X.shape[1]
+    is_binary = len(scores) == 1
     for i in range(len(X)):
-        row, true, top = X[i], y[i] - is_binary, 0.0 if is_binary else -np.inf
+        row = X[i]
+        true_class = y[i] - 1 if is_binary else y[i]  # -1 is the class that has no coefficients
+        max_score = (
+            0.0 if is_binary else -np.inf
+        )  # subtracted from the scores, so exp cannot overflow
         for c in range(len(scores)):
             scores[c] = _dot(row, coefficients[c]) + coefficients[c, d]
-            top = max(top, scores[c])
-        right = scores[true] if true >= 0 else 0.0
-        total = math.exp(-top) if is_binary else 0.0
+            max_score = max(max_score, scores[c])
+        true_score = scores[true_class] if true_class >= 0 else 0.0
+        total = math.exp(-max_score) if is_binary else 0.0
         for c in range(len(scores)):
-            scores[c] = math.exp(scores[c] - top)
+            scores[c] = math.exp(scores[c] - max_score)
             total += scores[c]
-        loss += row_weights[i] * (top + math.log(total) - right)
+        loss += row_weights[i] * (max_score + math.log(total) - true_score)
         for c in range(len(scores)):
-            error, sums = row_weights[i] * (scores[c] / total - (c == true)), gradient[c]
+            error = row_weights[i] * (scores[c] / total - (c == true_class))
+            sums = gradient[c]
             for j in range(d):
                 sums[j] += error * row[j]
             sums[d] += error

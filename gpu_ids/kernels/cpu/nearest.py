@@ -17,14 +17,15 @@ class Points:
 
     def __init__(self, X: np.ndarray) -> None:
         self._rows = np.ascontiguousarray(X)
-        self._arranged: _Arranged | None = None
+        self._leaves: _RowsInLeaves | None = None
 
     def nearest(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's nearest centre (the lowest on ties), and the squared distance to it."""
-        if self._arranged:
-            return self._arranged.nearest(centres)
+        if self._leaves:
+            return self._leaves.nearest(centres)
         first, group, _ = distinct_rows(self._rows)
-        panels, n = pack(centres), len(first)
+        panels = pack(centres)
+        n = len(first)
         labels, distances = np.empty(n, np.int32), np.empty(n, np.float32)
 
         def assign(part: slice) -> None:
@@ -35,16 +36,18 @@ class Points:
         return labels[group], distances[group]
 
     def labels(self, centres: np.ndarray) -> np.ndarray:
-        return self._arranged.labels(centres) if self._arranged else self.nearest(centres)[0]
+        """Each row's nearest centre, which is faster to find without the exact distance."""
+        return self._leaves.labels(centres) if self._leaves else self.nearest(centres)[0]
 
     def sums(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The (k, d) sums and (k,) counts of the rows nearest to each of the same k centres."""
-        self._arranged = self._arranged or _Arranged(self._rows, len(centres))
-        return self._arranged.sums(centres)
+        if self._leaves is None:
+            self._leaves = _RowsInLeaves(self._rows, len(centres))
+        return self._leaves.sums(centres)
 
 
-class _Arranged:
-    """Each distinct row once, with a weight, in leaves of close rows."""
+class _RowsInLeaves:
+    """The distinct rows, weighted by their copies, in the leaves of a bounding-box tree."""
 
     def __init__(self, X: np.ndarray, k: int) -> None:
         first, group, _ = distinct_rows(X)
@@ -58,7 +61,7 @@ class _Arranged:
         )
         # Each part keeps its own running sums, so their order never depends on the threads.
         parts = spans(len(tree.widths), 48, 32)
-        self._parts = [(part, lloyd.work_for(k, X.shape[1])) for part in parts]
+        self._parts = [(part, lloyd.new_work(k, X.shape[1])) for part in parts]
 
     def sums(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         self._assign(centres)
@@ -76,7 +79,8 @@ class _Arranged:
 
     def _assign(self, centres: np.ndarray, in_order: bool = False) -> None:
         rows = np.ascontiguousarray(centres, np.float32)
-        columns, state = lloyd.by_column(rows), self._state
+        columns = lloyd.by_column(rows)
+        state = self._state
 
         def assign(job: tuple[slice, lloyd.Work]) -> None:
             part, work = job
@@ -93,12 +97,14 @@ def _nearest(
     labels: np.ndarray,
     distances: np.ndarray,
 ) -> None:
+    """Find each row's nearest centre by brute force, four rows by sixteen centres at a time."""
     best, winner = scratch[0], scratch[1]
     for first in range(0, len(rows), 4):
         for i in range(len(best)):
             best[i] = np.inf
         for p in range(len(panels)):
-            found, here = tile(rows, first, panels[p]), count_from(p * LANES)
+            found = tile(rows, first, panels[p])
+            here = count_from(p * LANES)
             for i in range(4):
                 keep_nearer(found[i], here, i * LANES, best, winner)
         for i in range(min(4, len(rows) - first)):

@@ -1,4 +1,7 @@
-"""Squared distances, four rows by sixteen points at a time."""
+"""Squared distances from four rows to sixteen points at a time, in vector registers.
+
+A *panel* holds sixteen points column by column, and a *tile* is the 4 × 16 block of results.
+"""
 
 from typing import Any
 
@@ -8,7 +11,7 @@ from gpu_ids.kernels.cpu.jit import inline
 from gpu_ids.kernels.cpu.simd import (
     LANES,
     Lanes,
-    add_squared_gap,
+    add_squared_diff,
     load,
     opaque,
     splat,
@@ -22,12 +25,12 @@ Tile = tuple[Lanes, Lanes, Lanes, Lanes]
 def pack(points: np.ndarray) -> np.ndarray:
     """(n, d) points as (⌈n / 16⌉, d, 16) float32 panels. Spare lanes lie infinitely far away."""
     n, d = points.shape
-    whole, rest = divmod(n, LANES)
-    panels = np.empty((whole + (rest > 0), d, LANES), np.float32)
-    panels[:whole] = points[: n - rest].reshape(whole, LANES, d).transpose(0, 2, 1)
+    full, rest = divmod(n, LANES)
+    panels = np.empty((full + (rest > 0), d, LANES), np.float32)
+    panels[:full] = points[: n - rest].reshape(full, LANES, d).transpose(0, 2, 1)
     if rest:
-        panels[whole] = np.inf
-        panels[whole, :, :rest] = points[n - rest :].T
+        panels[full] = np.inf
+        panels[full, :, :rest] = points[n - rest :].T
     return panels
 
 
@@ -36,12 +39,12 @@ def tile(rows: np.ndarray, first: int, panel: np.ndarray) -> Tile:
     """Squared distances from ``rows[first : first + 4]`` to a panel; the last row pads them."""
     # Sum squared differences directly: the expanded form |x|² − 2x·c + |c|² cancels
     # in float32 when flows are near-duplicates, which most are.
-    return fold_tile(add_squared_gap, splat(0.0), rows, first, panel)
+    return fold_tile(add_squared_diff, splat(0.0), rows, first, panel)
 
 
 @inline
 def fold_tile(step: Any, start: Lanes, rows: np.ndarray, first: int, panel: np.ndarray) -> Tile:
-    """``total = step(total, row value, point values)`` over the columns, for four rows."""
+    """Accumulate ``total = step(total, row value, point values)`` over the columns of 4 rows."""
     last = len(rows) - 1
     row0, row1 = rows[first], rows[min(first + 1, last)]
     row2, row3 = rows[min(first + 2, last)], rows[min(first + 3, last)]

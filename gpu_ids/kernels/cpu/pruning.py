@@ -1,4 +1,8 @@
-"""C4.5's pruning: by a pessimistic estimate of each subtree's errors, with subtree raising."""
+"""C4.5's pruning, by a pessimistic estimate of each subtree's errors.
+
+A subtree is kept, replaced by a leaf, or replaced by its own largest branch (*subtree raising*),
+whichever has the lowest upper confidence bound on its errors.
+"""
 
 from typing import NamedTuple
 
@@ -13,6 +17,8 @@ _Z = 0.6744897501960817  # the normal quantile of 1 − CONFIDENCE
 
 
 class _PruningWorkspace(NamedTuple):
+    """Scratch arrays for pruning one tree, since kernels cannot allocate."""
+
     rows: np.ndarray
     spare: np.ndarray
     ranges: np.ndarray
@@ -24,7 +30,8 @@ class _PruningWorkspace(NamedTuple):
 
 def prune(tree: Branches, rows: Rows) -> None:
     """Prune a tree that holds counts, in place. The nodes that are cut off stay in its arrays."""
-    nodes, ordered = len(tree.column), rows.order[0].copy()
+    nodes = len(tree.column)
+    ordered = rows.order[0].copy()
     work = _PruningWorkspace(
         ordered,
         np.empty_like(ordered),
@@ -39,11 +46,15 @@ def prune(tree: Branches, rows: Rows) -> None:
 
 
 def finished(tree: Branches) -> Branches:
-    """Only the nodes that can be reached, with shares. An empty one takes its parent's."""
+    """Drop the unreachable nodes, and turn counts into probabilities.
+
+    A node with no training rows takes its parent's probabilities.
+    """
     old, parent = np.zeros((2, len(tree.column)), np.int64)
     first = np.zeros(len(old), np.int32)
     nodes = _renumber(tree, old, parent, first)
-    old, parent = old[:nodes], parent[:nodes]
+    old = old[:nodes]
+    parent = parent[:nodes]
     counts = tree.shares[old]
     counts = np.where(counts.any(axis=1, keepdims=True), counts, counts[parent])
     column = tree.column[old]
@@ -54,12 +65,14 @@ def finished(tree: Branches) -> Branches:
 
 @kernel
 def _renumber(tree: Branches, old: np.ndarray, parent: np.ndarray, first: np.ndarray) -> int:
+    """List the reachable nodes in breadth-first order, and return how many there are."""
     node, nodes = 0, 1
     while node < nodes:
         if tree.column[old[node]] >= 0:
             first[node] = nodes
             for child in range(tree.children[old[node]]):
-                old[nodes], parent[nodes] = tree.first[old[node]] + child, node
+                old[nodes] = tree.first[old[node]] + child
+                parent[nodes] = node
                 nodes += 1
         node += 1
     return nodes
@@ -67,14 +80,16 @@ def _renumber(tree: Branches, old: np.ndarray, parent: np.ndarray, first: np.nda
 
 @inline
 def _size_and_errors(counts: np.ndarray) -> tuple[float, float]:
-    n = most = 0.0
+    """The number of rows in a leaf, and how many of them are not of its majority class."""
+    n = majority = 0.0
     for count in counts:
-        n, most = n + count, max(most, count)
-    return n, n - most
+        n = n + count
+        majority = max(majority, count)
+    return n, n - majority
 
 
 @inline
-def _charge(counts: np.ndarray) -> float:
+def _pessimistic_errors(counts: np.ndarray) -> float:
     """The upper confidence bound on the errors of a leaf with these class counts."""
     n, errors = _size_and_errors(counts)
     if n == 0 or errors + 0.5 >= n:
@@ -103,7 +118,9 @@ def _collapse(tree: Branches, errors: np.ndarray) -> None:
 @inline
 def _enter(tree: Branches, rows: Rows, node: int, work: _PruningWorkspace) -> None:
     """Count a node's rows again, and hand them to its children."""
-    start, stop, counts = work.ranges[node, 0], work.ranges[node, 1], tree.shares[node]
+    start = work.ranges[node, 0]
+    stop = work.ranges[node, 1]
+    counts = tree.shares[node]
     for c in range(len(counts)):
         counts[c] = 0
     for row in work.rows[start:stop]:
@@ -130,10 +147,10 @@ def _enter(tree: Branches, rows: Rows, node: int, work: _PruningWorkspace) -> No
 
 
 @inline
-def _charge_if_raised(
+def _errors_if_raised(
     tree: Branches, rows: Rows, node: int, child: int, work: _PruningWorkspace
 ) -> float:
-    """The child's subtree, were all of the node's rows sent through it."""
+    """The pessimistic errors of the child's subtree if it got all of the node's rows."""
     leaves = 0
     for row in work.rows[work.ranges[node, 0] : work.ranges[node, 1]]:
         leaf = descend(tree, rows.columns, row, child)
@@ -143,7 +160,7 @@ def _charge_if_raised(
         work.counts[leaf, rows.y[row]] += 1
     total = 0.0
     for leaf in work.reached[:leaves]:
-        total += _charge(work.counts[leaf])
+        total += _pessimistic_errors(work.counts[leaf])
         for c in range(work.counts.shape[1]):
             work.counts[leaf, c] = 0
     return total
@@ -151,17 +168,19 @@ def _charge_if_raised(
 
 @inline
 def _decide(tree: Branches, rows: Rows, node: int, work: _PruningWorkspace) -> bool:
-    """Keep a node, make it a leaf, or raise its largest branch. True if that was raised."""
-    kept, largest, most = 0.0, 0, 0
+    """Keep a node, make it a leaf, or raise its largest branch. Returns whether it raised one."""
+    kept, largest, largest_rows = 0.0, 0, 0
     for child in range(tree.first[node], tree.first[node] + tree.children[node]):
         kept += work.errors[child]
-        if work.ranges[child, 1] - work.ranges[child, 0] >= most:
-            largest, most = child, work.ranges[child, 1] - work.ranges[child, 0]
-    as_leaf = _charge(tree.shares[node])
-    raised = _charge_if_raised(tree, rows, node, largest, work)
+        if work.ranges[child, 1] - work.ranges[child, 0] >= largest_rows:
+            largest = child
+            largest_rows = work.ranges[child, 1] - work.ranges[child, 0]
+    as_leaf = _pessimistic_errors(tree.shares[node])
+    raised = _errors_if_raised(tree, rows, node, largest, work)
     work.errors[node] = kept
     if as_leaf <= min(kept, raised) + 0.1:
-        tree.column[node], work.errors[node] = -1, as_leaf
+        tree.column[node] = -1
+        work.errors[node] = as_leaf
     elif raised <= kept + 0.1:
         tree.column[node], tree.threshold[node] = tree.column[largest], tree.threshold[largest]
         tree.first[node], tree.children[node] = tree.first[largest], tree.children[largest]
@@ -171,8 +190,11 @@ def _decide(tree: Branches, rows: Rows, node: int, work: _PruningWorkspace) -> b
 
 @kernel
 def _prune(tree: Branches, rows: Rows, work: _PruningWorkspace) -> None:
-    stack, top = work.stack, 1
-    stack[0], work.ranges[0, 1] = 0, len(work.rows)
+    """Decide each node after its children. A node whose branch was raised is pruned again."""
+    stack = work.stack
+    top = 1
+    stack[0] = 0
+    work.ranges[0, 1] = len(work.rows)
     while top:
         top -= 1
         node = stack[top]
@@ -182,7 +204,7 @@ def _prune(tree: Branches, rows: Rows, work: _PruningWorkspace) -> None:
                 top += 1
             continue
         _enter(tree, rows, node, work)
-        work.errors[node] = _charge(tree.shares[node])
+        work.errors[node] = _pessimistic_errors(tree.shares[node])
         if tree.column[node] >= 0:
             stack[top] = ~node
             for child in range(tree.children[node]):

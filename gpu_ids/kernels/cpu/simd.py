@@ -1,8 +1,8 @@
-"""Sixteen float32 lanes as one Numba value, and a few bit operations.
+"""A SIMD vector of sixteen float32 *lanes* as a Numba type, and a few bit operations.
 
-LLVM vectorises simple loops unasked but will not keep a tile of sums in registers. With this type
-a kernel can; LLVM maps it onto whatever the processor has (AVX-512, AVX2, NEON).
-Offsets count elements from the start of a contiguous array and are not checked.
+LLVM vectorises simple loops by itself, but will not keep a tile of sums in registers. With this
+type a kernel can, and LLVM maps it onto whatever the processor has (AVX-512, AVX2, NEON). Offsets
+count elements from the start of a contiguous array, and are not checked.
 """
 
 from collections.abc import Callable
@@ -90,40 +90,42 @@ def store(builder: Any, data: Any, offset: Any, value: Any) -> None:
 
 @_operation(_lanes, types.float32)
 def splat(builder: Any, value: Any) -> Any:
-    """``value`` in every lane."""
+    """A vector with ``value`` in every lane."""
     first = builder.insert_element(_VECTOR(ir.Undefined), value, _INT(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_INT, LANES)(None))
 
 
 @_operation(_lanes, types.float32)
 def count_from(builder: Any, start: Any) -> Any:
-    """``start``, ``start + 1`` and so on."""
+    """The vector ``start``, ``start + 1``, ..., ``start + 15``."""
     first = builder.insert_element(_VECTOR(ir.Undefined), start, _INT(0))
     every = builder.shuffle_vector(first, first, ir.VectorType(_INT, LANES)(None))
     return builder.fadd(every, _VECTOR([float(lane) for lane in range(LANES)]))
 
 
 @_operation(_lanes, _lanes, _lanes, _lanes)
-def add_squared_gap(builder: Any, total: Any, a: Any, b: Any) -> Any:
-    """``total + (a - b)²``."""
+def add_squared_diff(builder: Any, total: Any, a: Any, b: Any) -> Any:
+    """Compute ``total + (a - b)²`` in each lane."""
     gap = builder.fsub(a, b)
     return _llvm(builder, f"llvm.fmuladd.v{LANES}f32", _VECTOR, gap, gap, total)
 
 
 @_operation(_lanes, _lanes, _lanes, _lanes)
 def add_product(builder: Any, total: Any, a: Any, b: Any) -> Any:
-    """``total + a * b``."""
+    """Compute ``total + a * b`` in each lane."""
     return _llvm(builder, f"llvm.fmuladd.v{LANES}f32", _VECTOR, a, b, total)
 
 
 @_operation(_lanes, _lanes, _lanes, _lanes, _lanes)
 def where_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """Choose ``then`` in the lanes where ``a < b``, and ``otherwise`` in the rest."""
     return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
 
 
 @_operation(types.float32, _lanes)
 def lane_sum(builder: Any, value: Any) -> Any:
-    name, zero = f"llvm.vector.reduce.fadd.v{LANES}f32", ir.FloatType()(0)
+    name = f"llvm.vector.reduce.fadd.v{LANES}f32"
+    zero = ir.FloatType()(0)
     return _llvm(builder, name, ir.FloatType(), zero, value, fastmath=("reassoc", "nsz"))
 
 
@@ -169,5 +171,5 @@ def fetch_row(row: np.ndarray) -> None:
 
 @_operation(types.intp, types.intp)
 def opaque(builder: Any, value: Any) -> Any:
-    """``value``, hidden from the optimiser. A loop that steps through this is not unrolled."""
+    """Return ``value``, hidden from the optimiser, so that a loop on it is not unrolled."""
     return builder.asm(ir.FunctionType(value.type, [value.type]), "", "=r,0", [value], False)

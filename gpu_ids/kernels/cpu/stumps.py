@@ -1,4 +1,4 @@
-"""The sums that a boosted stump is chosen by."""
+"""Weighted sums per distinct value of a column, from which boosting chooses its stumps."""
 
 import numpy as np
 
@@ -7,11 +7,15 @@ from gpu_ids.kernels.cpu.jit import kernel
 
 @kernel
 def add_by_code(codes: np.ndarray, amounts: np.ndarray, sums: np.ndarray) -> None:
-    """sums[codes[i]] += amounts[i], in the rows' order. A run of one code is added up in
-    registers, since most columns of flows are mostly one value."""
+    """Compute ``sums[codes[i]] += amounts[i]`` for each row i, in order.
+
+    A run of equal codes is added up in registers, since most flow columns are mostly one value.
+    """
     for k in range(0, amounts.shape[1], 2):
         other = min(k + 1, amounts.shape[1] - 1)
-        code, first, second = codes[0], sums[codes[0], k], sums[codes[0], other]
+        code = codes[0]
+        first = sums[codes[0], k]
+        second = sums[codes[0], other]
         for i in range(len(codes)):
             if codes[i] != code:
                 sums[code, k], sums[code, other] = first, second

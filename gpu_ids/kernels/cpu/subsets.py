@@ -21,9 +21,11 @@ JOBS_PER_THREAD = 4
 def bootstrap_weights(sample: BinnedSample, trees: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Each tree's random key, (folds, trees), and its weight for every row, (folds, trees, n).
 
-    A weight is the row's own times the number of times that it was drawn; 0 in the tree's fold.
+    A weight is the row's own weight times the number of times it was drawn. It is 0 in the fold
+    that the tree holds out.
     """
-    n, folds = len(sample.labels), sample.fold_count
+    n = len(sample.labels)
+    folds = sample.fold_count
     keys = tree_keys(n, sample.classes, folds * trees, seed).reshape(folds, trees)
     weights = np.zeros((folds, trees, n), np.int32)
     for fold in range(folds):
@@ -41,16 +43,17 @@ def bins_of_codes(codes: np.ndarray) -> Bins:
 
 
 class ThreadedSubsetForests(SubsetForests):
-    """The forests of ``HistogramForest``. A tree votes as soon as it is grown, and is not kept."""
+    """Histogram forests on the CPU. Each tree votes as soon as it is grown, and is discarded."""
 
     def _votes(self, subsets: Subsets) -> np.ndarray:
-        sample, n = self.sample, len(self.sample.labels)
+        sample = self.sample
+        n = len(self.sample.labels)
         keys, weights = bootstrap_weights(sample, self.trees, self.seed)
         folds = range(sample.fold_count)
         held_out = [np.flatnonzero(sample.folds == fold) for fold in folds]
         held_out_codes = [sample.codes.take(rows, axis=1) for rows in held_out]
         every_bin = bins_of_codes(sample.codes)
-        parts = -(-JOBS_PER_THREAD * thread_count() // (len(subsets) * len(folds)))
+        parts = math.ceil(JOBS_PER_THREAD * thread_count() / (len(subsets) * len(folds)))
         jobs = list(product(range(len(subsets)), folds, spans(self.trees, 1, parts)))
 
         def vote(job: tuple[int, int, slice]) -> np.ndarray:

@@ -1,7 +1,7 @@
-"""Grow one Gini tree on binned rows.
+"""Grow one decision tree on binned rows, splitting by Gini impurity.
 
-Every random draw is keyed by the node's path from the root, so a tree does not depend on the order
-of work.
+Every random draw is keyed by the node's path from the root. So a tree does not depend on the order
+in which its nodes are grown, and the GPU can grow the same tree level by level.
 """
 
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_ids.kernels.arithmetic import CLASS_BITS, MAX_CLASSES, MAX_ROWS, ROW_BITS, WEIGHT_SHIFT
-from gpu_ids.kernels.cpu.arithmetic import below, impurity, leaf_share, midpoint, mix
+from gpu_ids.kernels.cpu.arithmetic import impurity, leaf_share, midpoint, mix, random_below
 from gpu_ids.kernels.cpu.jit import inline, kernel
 from gpu_ids.kernels.cpu.simd import lowest_bit, nonzero_bits
 from gpu_ids.kernels.edges import BINS, Bins
@@ -19,6 +19,8 @@ _STACK = ROW_BITS + 2  # the smaller child is grown first, so few nodes ever wai
 
 
 class Tree(NamedTuple):
+    """A binary tree in the compact form used for scoring. Pure leaves store only their class."""
+
     column: np.ndarray
     """(nodes,) the column that a node tests, or -1 at a leaf."""
     threshold: np.ndarray
@@ -27,7 +29,7 @@ class Tree(NamedTuple):
     """(nodes,) the left child, whose sibling follows it. At a leaf: its class if it is pure,
     else the number of classes plus its row in ``shares``."""
     shares: np.ndarray
-    """(mixed leaves, classes)."""
+    """(mixed leaves, classes) the class probabilities of the leaves that are not pure."""
     gains: np.ndarray
     """(d,) the Gini impurity that each column removed, in rows."""
 
@@ -39,17 +41,17 @@ class Workspace(NamedTuple):
     weights: np.ndarray
     items: np.ndarray
     spare: np.ndarray
-    ranges: np.ndarray  # waiting nodes: start, stop, depth, node
+    ranges: np.ndarray  # for each node on the stack: start, stop, depth, node
     keys: np.ndarray
-    totals: np.ndarray  # and their weight per class
-    constant: np.ndarray  # and the columns known not to vary in them
+    totals: np.ndarray  # each stacked node's weight per class
+    constant: np.ndarray  # the columns known to be constant in each stacked node
     histogram: np.ndarray  # by class, column of the group and bin; all zero between nodes
     shuffled: np.ndarray
     drawn: np.ndarray
     present: np.ndarray
     left: np.ndarray
     best_left: np.ndarray
-    prior: float  # the benign rows that every leaf with an attack is taken to hold besides
+    prior: float  # the pseudo-count of benign rows that is added to each leaf
 
 
 def workspace(d: int, rows: int, classes: int, prior: float = 0.0) -> Workspace:
@@ -88,7 +90,10 @@ def grow(
     depth: int,
     work: Workspace,
 ) -> Tree:
-    """A tree on a bootstrap sample of the training rows, which ``group`` maps to binned rows."""
+    """Grow a tree on a bootstrap sample of the training rows.
+
+    ``group`` maps those to binned rows.
+    """
     work.weights[:] = 0
     draw_bootstrap(group, key, work.weights)
     return grow_weighted(bins, labels, key, tries, depth, work)
@@ -97,7 +102,7 @@ def grow(
 def grow_weighted(
     bins: Bins, labels: np.ndarray, key: np.uint64, tries: int, depth: int, work: Workspace
 ) -> Tree:
-    """A tree on the binned rows, each as often as ``work.weights`` says."""
+    """Grow a tree on the binned rows, weighted by ``work.weights``, and return a copy of it."""
     nodes, mixed = grow_in_place(bins, labels, work.weights, key, tries, depth, work)
     lengths = (nodes, nodes, nodes, mixed, None)
     return Tree(*(part[:length].copy() for part, length in zip(work.tree, lengths, strict=True)))
@@ -106,7 +111,7 @@ def grow_weighted(
 def leaf_order(
     bins: Bins, labels: np.ndarray, tries: int, depth: int, work: Workspace
 ) -> np.ndarray:
-    """All rows, in the order of a tree's leaves."""
+    """Grow a tree on all rows, and return the row numbers in the order of its leaves."""
     work.weights[:] = 1
     grow_in_place(bins, labels, work.weights, np.uint64(0), tries, depth, work)
     return work.items[: len(labels)] & (MAX_ROWS - 1)
@@ -115,9 +120,10 @@ def leaf_order(
 @kernel
 def draw_bootstrap(group: np.ndarray, key: np.uint64, weights: np.ndarray) -> None:
     """Draw ``len(group)`` rows from ``group`` with replacement, and count each row's draws."""
-    stream, n = mix(key, -1), len(group)
+    stream = mix(key, -1)
+    n = len(group)
     for draw in range(n):
-        weights[np.uint32(group[np.uint64(below(mix(stream, draw), n))])] += 1
+        weights[np.uint32(group[np.uint64(random_below(mix(stream, draw), n))])] += 1
 
 
 @kernel
@@ -138,7 +144,8 @@ def grow_in_place(
         work.constant[0, j] = bins.used[j] == 1
     count = 0
     for row in range(len(labels)):
-        weight, label = np.int64(weights[row]), labels[row]
+        weight = np.int64(weights[row])
+        label = labels[row]
         work.items[count] = (weight << CLASS_BITS | label) << ROW_BITS | row
         work.totals[0, label] += weight
         count += weight > 0
@@ -197,7 +204,8 @@ def _scan(
                         work.best_left[c] = left[c]
             for c in classes:
                 at = np.uint64((c * _GROUP + slot) * BINS + code)
-                moved, histogram[at] = np.int64(histogram[at]), 0
+                moved = np.int64(histogram[at])
+                histogram[at] = 0
                 left_squares += moved * (2 * left[c] + moved)
                 right_squares -= moved * (2 * (totals[c] - left[c]) - moved)
                 left[c] += moved
@@ -212,15 +220,20 @@ def _best_split(
     bins: Bins, items: np.ndarray, classes: np.ndarray, top: int, tries: int, work: Workspace
 ) -> tuple[float, int, int, int]:
     """The best cut among ``tries`` random columns; more are drawn while all are constant."""
-    shuffled, constant, d = work.shuffled, work.constant[top], len(work.shuffled)
-    best, column, before, after = np.float32(np.inf), -1, -1, -1
+    shuffled = work.shuffled
+    constant = work.constant[top]
+    d = len(work.shuffled)
+    best = np.float32(np.inf)
+    column = -1
+    before = -1
+    after = -1
     for j in range(d):
         shuffled[j] = j
     draws = 0
     while draws < d and column < 0:
         count = 0
         while draws < d and (draws < tries or count == 0):
-            pick = draws + below(mix(work.keys[top], draws + 2), d - draws)
+            pick = draws + random_below(mix(work.keys[top], draws + 2), d - draws)
             work.drawn[count] = shuffled[pick]
             count += not constant[shuffled[pick]]
             shuffled[pick] = shuffled[draws]
@@ -233,13 +246,16 @@ def _best_split(
                 score, low, high = _scan(slot, bins.used[j], classes, work.totals[top], best, work)
                 constant[j] = score < 0
                 if low >= 0:
-                    best, column, before, after = score, j, low, high
+                    best = score
+                    column = j
+                    before = low
+                    after = high
     return best, column, before, after
 
 
 @inline
 def _partition(codes: np.ndarray, last_left: int, items: np.ndarray, spare: np.ndarray) -> int:
-    """Move the left child's items to the front. Both sides keep their order, for the cache."""
+    """Move the left child's items to the front. Both children keep their order, for the cache."""
     left = np.uint64(0)
     for i in range(len(items)):
         item = items[i]
@@ -255,25 +271,39 @@ def _partition(codes: np.ndarray, last_left: int, items: np.ndarray, spare: np.n
 def _grow(
     bins: Bins, count: int, key: np.uint64, tries: int, max_depth: int, work: Workspace
 ) -> tuple[int, int]:
+    """Grow the tree depth first from ``count`` items.
+
+    Returns its numbers of nodes and mixed leaves.
+    """
     tree, ranges, totals = work.tree, work.ranges, work.totals
     n_classes = totals.shape[1]
-    ranges[0, 0], ranges[0, 1], ranges[0, 2], ranges[0, 3], work.keys[0] = 0, count, 0, 0, key
+    ranges[0, 0] = 0
+    ranges[0, 1] = count
+    ranges[0, 2] = 0
+    ranges[0, 3] = 0
+    work.keys[0] = key
     top, nodes, mixed = 0, 1, 0
     while top >= 0:
-        start, stop, depth, node = ranges[top, 0], ranges[top, 1], ranges[top, 2], ranges[top, 3]
-        kinds = weight = squares = 0
+        start = ranges[top, 0]
+        stop = ranges[top, 1]
+        depth = ranges[top, 2]
+        node = ranges[top, 3]
+        n_present = weight = squares = 0
         for c in range(n_classes):
-            work.present[kinds] = c
-            kinds += totals[top, c] > 0
+            work.present[n_present] = c
+            n_present += totals[top, c] > 0
             weight += totals[top, c]
             squares += totals[top, c] * totals[top, c]
-        items, classes, column = work.items[start:stop], work.present[:kinds], -1
-        if kinds > 1 and depth < max_depth:
+        items = work.items[start:stop]
+        classes = work.present[:n_present]
+        column = -1
+        if n_present > 1 and depth < max_depth:
             score, column, before, after = _best_split(bins, items, classes, top, tries, work)
         tree.column[node] = column
         if column < 0:
-            tree.threshold[node], tree.target[node] = 0, classes[0]
-            if kinds > 1 or (work.prior > 0 and classes[0] > 0):
+            tree.threshold[node] = 0
+            tree.target[node] = classes[0]
+            if n_present > 1 or (work.prior > 0 and classes[0] > 0):
                 for c in range(n_classes):
                     tree.shares[mixed, c] = leaf_share(c, totals[top, c], weight, work.prior)
                 tree.target[node] = n_classes + mixed

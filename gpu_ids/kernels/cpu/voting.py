@@ -1,4 +1,4 @@
-"""A forest's votes: for many rows a block at a time, and for a few on all the trees at once."""
+"""Score rows with a forest: in blocks for many rows, and across all trees at once for a few."""
 
 from functools import cached_property
 from typing import Any
@@ -7,23 +7,28 @@ import numpy as np
 
 from gpu_ids.kernels.cpu.jit import kernel
 from gpu_ids.kernels.cpu.tree import Tree
-from gpu_ids.threads import in_parallel, spans, thread_count, transposed
+from gpu_ids.threads import ANY_NUMBER, in_parallel, spans, thread_count, transposed
 
-FEW_ROWS = 400
+SMALL_BATCH_ROWS = 400
+"""Up to this many rows, it is faster to walk all trees at once for each row."""
 
 
 class Voter:
+    """Computes a forest's class probabilities."""
+
     def __init__(self, trees: list[Tree]) -> None:
-        self._trees, self._classes = trees, trees[0].shares.shape[1]
+        self._trees = trees
+        self._classes = trees[0].shares.shape[1]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Voter, (self._trees,)
 
     def shares(self, X: np.ndarray) -> np.ndarray:
-        """(m, classes) the mean over the trees of the class shares in each row's leaf."""
-        if len(X) <= FEW_ROWS:
-            return self.few_shares(np.ascontiguousarray(X))[0]
-        votes, columns = np.zeros((len(X), self._classes)), transposed(X)
+        """The (m, classes) mean over the trees of the class probabilities in each row's leaf."""
+        if len(X) <= SMALL_BATCH_ROWS:
+            return self.small_batch_shares(np.ascontiguousarray(X))[0]
+        votes = np.zeros((len(X), self._classes))
+        columns = transposed(X)
 
         def vote_on(part: slice) -> None:
             rows, spare = np.empty((2, part.stop - part.start), np.uint32)
@@ -34,22 +39,26 @@ class Voter:
         # A large tree does not stay in the cache, so more rows should share each visit to a node.
         block = min(max(len(self._trees[0].column) // 2, 8192), 32_768)
         least = min(block, max(512, len(X) // thread_count()))
-        in_parallel(vote_on, spans(len(X), least, 1 << 20))
+        in_parallel(vote_on, spans(len(X), least, ANY_NUMBER))
         return votes / len(self._trees)
 
-    def few_shares(self, X: np.ndarray) -> tuple[np.ndarray, bool]:
-        """The same for C-ordered floats of either width, and whether those were all finite."""
+    def small_batch_shares(self, X: np.ndarray) -> tuple[np.ndarray, bool]:
+        """The probabilities of a few C-ordered float rows, and whether all their values were
+        finite."""
         shares = np.zeros((len(X), self._classes))
         nodes, leaves, roots = self._packed
         return shares, _walk(nodes, leaves, roots, X, np.empty(3 * len(roots), np.uint32), shares)
 
     @cached_property
     def _packed(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Every node as its column, its threshold's bits and its target; the shares that leaves
-        point to; and where each tree starts."""
+        """All the trees in three arrays: the nodes, the leaves' probabilities, and the roots.
+
+        A node is three int32: its column, its threshold's bits, and its target.
+        """
         trees, classes = self._trees, self._classes
         starts = np.cumsum([0, *(len(tree.column) for tree in trees)])
-        nodes, mixed = np.empty((starts[-1], 3), np.int32), 0
+        nodes = np.empty((starts[-1], 3), np.int32)
+        mixed = 0
         for tree, part in zip(trees, np.split(nodes, starts[1:-1]), strict=True):
             part[:, 0], part[:, 1] = tree.column, tree.threshold.astype(np.float32).view(np.int32)
             part[:, 2] = tree.target + mixed * (tree.target >= classes) * (tree.column < 0)
@@ -68,32 +77,37 @@ def _walk(
     scratch: np.ndarray,
     shares: np.ndarray,
 ) -> bool:
-    """A row takes one step in each tree that it has not finished, again and again. The steps do
-    not depend on each other and have no branch, so the processor overlaps them."""
-    trees, is_finite = len(roots), True
-    at, live = scratch[:trees], scratch[trees:]
+    """Walk each row down all trees together, one step in each unfinished tree per pass.
+
+    The steps are independent and branch-free, so the processor overlaps them.
+    """
+    trees = len(roots)
+    is_finite = True
+    position, unfinished = scratch[:trees], scratch[trees:]
     for r in range(len(X)):
-        row, count = X[r], np.uint64(0)
+        row = X[r]
+        count = np.uint64(0)
         for value in row:
             is_finite &= np.isfinite(value)
         for t in range(trees):
-            at[t], live[count] = roots[t], t
+            position[t] = roots[t]
+            unfinished[count] = t
             count += np.uint64(nodes[roots[t], 0] >= 0)
         while count:
-            left = np.uint64(0)
+            remaining = np.uint64(0)
             for i in range(count):
-                t = live[i]
-                node = at[t]
+                t = unfinished[i]
+                node = position[t]
                 value = np.float32(row[np.uint32(nodes[node, 0])])
                 goes_right = value > np.int32(nodes[node, 1]).view(np.float32)
-                at[t] = node = np.uint32(nodes[node, 2] + goes_right)
-                live[left] = t
-                left += np.uint64(nodes[node, 0] >= 0)
-            count = left
+                position[t] = node = np.uint32(nodes[node, 2] + goes_right)
+                unfinished[remaining] = t
+                remaining += np.uint64(nodes[node, 0] >= 0)
+            count = remaining
         for c in range(shares.shape[1]):
             total = 0.0
             for t in range(trees):
-                total += leaves[np.uint32(nodes[at[t], 2]), c]
+                total += leaves[np.uint32(nodes[position[t], 2]), c]
             shares[r, c] = total / trees
     return is_finite
 
@@ -112,7 +126,10 @@ def add_votes(
     classes = votes.shape[1]
     for i in range(len(rows)):
         rows[i] = first + i
-    stack[0, 0], stack[0, 1], stack[0, 2], top = 0, 0, len(rows), 0
+    stack[0, 0] = 0
+    stack[0, 1] = 0
+    stack[0, 2] = len(rows)
+    top = 0
     while top >= 0:
         node, start, stop = stack[top, 0], stack[top, 1], stack[top, 2]
         here = rows[start:stop]
@@ -130,7 +147,9 @@ def add_votes(
                         votes[row, c] += tree.shares[target - classes, c]
             top -= 1
             continue
-        values, threshold, low = columns[tree.column[node]], tree.threshold[node], np.uint64(0)
+        values = columns[tree.column[node]]
+        threshold = tree.threshold[node]
+        low = np.uint64(0)
         for i in range(len(here)):
             row = here[i]
             here[low] = spare[np.uint64(i) - low] = row

@@ -1,4 +1,8 @@
-"""Numba kernels for CUDA cards. Matrices are column-major, so that a thread to a row coalesces."""
+"""Numba kernels for CUDA GPUs.
+
+A *warp* is 32 threads that run in step, and a *lane* is one of them. Matrices are column-major, so
+that neighbouring threads, which take neighbouring rows, read neighbouring addresses.
+"""
 
 import numpy as np
 

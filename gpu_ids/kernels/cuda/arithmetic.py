@@ -1,4 +1,4 @@
-"""The shared arithmetic, compiled for the card."""
+"""The functions of ``kernels.arithmetic``, compiled for the GPU."""
 
 import warnings
 
@@ -8,9 +8,9 @@ from gpu_ids.kernels.cuda.jit import inline
 # Hashing wraps around on purpose. Compiled code is silent about that; the simulator is not.
 warnings.filterwarnings("ignore", "overflow encountered in scalar", module=arithmetic.__name__)
 
-below = inline(arithmetic.below)
+random_below = inline(arithmetic.random_below)
 comes_before = inline(arithmetic.comes_before)
-cut_pays = inline(arithmetic.cut_pays)
+passes_mdl_test = inline(arithmetic.passes_mdl_test)
 entropy = inline(arithmetic.entropy)
 impurity = inline(arithmetic.impurity)
 leaf_share = inline(arithmetic.leaf_share)

@@ -6,7 +6,7 @@ from gpu_ids.device import Array
 from gpu_ids.kernels.cuda.jit import inline
 
 COLUMNS = 128
-"""Of the points that rows are measured against, in shared memory at once."""
+"""The number of the centres' or queries' columns that are in shared memory at once."""
 
 
 @inline
@@ -21,7 +21,7 @@ def _add_column(column: Array, row: int, stride: int, points: Array, sums: Array
 
 
 @inline
-def add_squared_gaps(
+def add_squared_diffs(
     columns: Array, start: int, width: int, row: int, stride: int, staged: Array, sums: Array
 ) -> None:
     """sums[r, p] += Σⱼ (columns[start + j, row + r × stride] − staged[j, p])², over j < width.

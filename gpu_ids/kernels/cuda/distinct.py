@@ -6,13 +6,15 @@ import numpy as np
 from numba import cuda, int64, uint64
 
 from gpu_ids.device import Array, Device
-from gpu_ids.kernels.cuda.arithmetic import below, mix
+from gpu_ids.kernels.cuda.arithmetic import mix, random_below
 from gpu_ids.kernels.cuda.jit import inline, kernel
 from gpu_ids.kernels.cuda.launch import thread_each
 from gpu_ids.kernels.cuda.warp import count_one, own_lane
 
 
 class DistinctOnCard(NamedTuple):
+    """A matrix's groups of identical rows, as arrays on the GPU."""
+
     first: Array
     """(groups,) the first row of each group, ascending."""
     group: Array
@@ -31,11 +33,14 @@ def _same(words: Array, row: int, other: int) -> bool:
 
 @inline
 def _claim_slot(words: Array, row: int, leaders: Array) -> int:
-    """Open addressing. A slot's leader may change, but only to a lower row that equals it."""
+    """Find the row's slot in an open-addressing hash table, and return it.
+
+    A slot holds its *leader*, which changes only to an earlier row that is identical.
+    """
     key = uint64(0)
     for j in range(len(words)):
         key = mix(key, int64(words[j, row]))
-    slot = below(key, len(leaders))
+    slot = random_below(key, len(leaders))
     while True:
         leader = cuda.atomic.cas(leaders, slot, -1, row)
         if leader < 0:
@@ -50,9 +55,11 @@ def _claim_slot(words: Array, row: int, leaders: Array) -> int:
 @kernel
 def find_equal_rows(words: Array, leaders: Array, sizes: Array, slots: Array) -> None:
     """Give equal rows of the (width, n) ``words`` one slot, with their first row and count."""
-    n, lane = len(slots), own_lane()
+    n = len(slots)
+    lane = own_lane()
     for first in range(cuda.grid(1) - lane, n, cuda.gridsize(1)):
-        row, slot = first + lane, -1
+        row = first + lane
+        slot = -1
         if row < n:
             slot = slots[row] = _claim_slot(words, row, leaders)
         count_one(sizes, slot)
@@ -60,8 +67,10 @@ def find_equal_rows(words: Array, leaders: Array, sizes: Array, slots: Array) ->
 
 def distinct_rows(words: Array, device: Device) -> DistinctOnCard:
     """Group the bit-identical rows of a (width, n) matrix of 32-bit values."""
-    xp, n = device.xp, words.shape[1]
-    leaders, sizes = xp.full(2 * n, -1, np.int32), xp.zeros(2 * n, np.int32)
+    xp = device.xp
+    n = words.shape[1]
+    leaders = xp.full(2 * n, -1, np.int32)
+    sizes = xp.zeros(2 * n, np.int32)
     slots = xp.empty(n, np.int32)
     find_equal_rows[thread_each(n, device)](words.view(np.uint32), leaders, sizes, slots)
     leader = leaders[slots]

@@ -15,10 +15,10 @@ from gpu_ids.kernels.cuda.launch import columns_of, thread_each_in_groups
 from gpu_ids.kernels.cuda.levels import COLUMN, TARGET, THRESHOLD, bootstrap
 
 ONE = 1 << 46
-"""Votes are added in fixed point. This keeps every bit of a float32 share down to 2⁻²³, and leaves
+"""One vote, in fixed point. It keeps every bit of a float32 probability down to 2⁻²³, and leaves
 room for 100,000 trees."""
 FULL_CARD = 1 << 18
-"""Threads. Fewer rows than this share out the trees too."""
+"""The threads needed to fill a GPU. With fewer rows, the trees are divided among threads too."""
 
 
 @inline
@@ -57,12 +57,14 @@ def grow_forest(
     device: Device,
     prior: float = 0.0,
 ) -> list[Trees]:
-    """As many trees at a time as fit. Those past what the card can keep go to the host."""
-    keys, rows = tree_keys(len(y), classes, trees, seed), bin_rows(X, y, device)
+    """Grow the trees in batches that fit. Batches that the GPU cannot keep move to the host."""
+    keys = tree_keys(len(y), classes, trees, seed)
+    rows = bin_rows(X, y, device)
     every_column = [range(X.shape[1])]
     grower = Grower(rows, every_column, classes, depth or len(y), device)
     step = trees_that_fit(trees, len(rows.labels), device)
-    batches, held = [], 0
+    batches = []
+    held = 0
     for first in range(0, trees, step):
         batch_keys = keys[first : first + step]
         weights = device.xp.zeros((len(batch_keys), len(rows.labels)), np.int32)
@@ -76,8 +78,9 @@ def grow_forest(
 
 
 def class_shares(forest: list[Trees], X: Array, device: Device) -> np.ndarray:
-    """(m, classes) the mean over the trees of the class shares in each row's leaf."""
-    classes, found = forest[0].shares.shape[1], []
+    """The (m, classes) mean over the trees of the class probabilities in each row's leaf."""
+    classes = forest[0].shares.shape[1]
+    found = []
     for part in device.parts(len(X), 4 * X.shape[1] + 8 * classes):
         columns = columns_of(X[part], device)
         rows = columns.shape[1]
@@ -89,22 +92,30 @@ def class_shares(forest: list[Trees], X: Array, device: Device) -> np.ndarray:
     return np.concatenate(found) / ONE / sum(len(batch.gains) for batch in forest)
 
 
-def on_the_host(forest: list[Trees], device: Device) -> list[Tree]:
-    """In the CPU's form, for a model file or for SHAP values."""
+def trees_on_host(forest: list[Trees], device: Device) -> list[Tree]:
+    """Convert the forest to the CPU's trees, for a model file or for SHAP values."""
     return [tree for batch in forest for tree in _separated(*map(device.to_host, batch))]
 
 
 def _separated(nodes: np.ndarray, shares: np.ndarray, gains: np.ndarray) -> Iterator[Tree]:
-    """Nodes are numbered anew, in level order: on the card, their order is that of the atomics."""
-    classes, levels = shares.shape[1], [np.tile(np.arange(len(gains)), (2, 1))]
-    while (splits := levels[-1][:, nodes[levels[-1][0], COLUMN] >= 0]).size:
+    """Split a batch into its trees, renumbering each tree's nodes in level order.
+
+    On the GPU their order depends on which atomic operation came first.
+    """
+    classes = shares.shape[1]
+    levels = [np.tile(np.arange(len(gains)), (2, 1))]
+    while True:  # each level is a row of node numbers above a row of tree numbers
+        splits = levels[-1][:, nodes[levels[-1][0], COLUMN] >= 0]
+        if splits.size == 0:
+            break
         children = nodes[splits[0], TARGET, None] + np.arange(2)
         levels.append(np.array([children.ravel(), splits[1].repeat(2)]))
     numbers, trees = np.concatenate(levels, axis=1)
     by_tree = np.split(numbers[np.argsort(trees, kind="stable")], np.bincount(trees).cumsum()[:-1])
     for tree_nodes, tree_gains in zip(by_tree, gains, strict=True):
         column, threshold, target = nodes[tree_nodes].T.copy()
-        split, mixed = column >= 0, (column < 0) & (target >= classes)
+        split = column >= 0
+        mixed = (column < 0) & (target >= classes)
         own_shares = shares[target[mixed] - classes]
         target[split] = 2 * np.arange(split.sum()) + 1
         target[mixed] = classes + np.arange(mixed.sum())

@@ -9,9 +9,11 @@ from gpu_ids.device import Array
 from gpu_ids.kernels.cuda.jit import kernel
 
 KIND, SLOT, TARGET, WIDTH, LOOKUP, CODES = range(6)
-"""Of a column: which of the four matrices holds it, and in which row; where it goes in the result,
-and how many columns it fills; where its lookup starts, and its length, which is 0 for numbers."""
+"""The fields of a row of ``places``, which describes one column: the matrix that holds it, and its
+row there; its first column in the result, and how many it fills; where its lookup table starts, and
+that table's length, which is 0 for a numeric column."""
 FILL, LOW, SPAN = range(3)
+"""The fields of a row of ``ranges``: the fill value, what to subtract, and what to divide by."""
 
 
 @kernel
@@ -49,7 +51,8 @@ def gather(
             if places[j, CODES]:
                 level = lookups[places[j, LOOKUP] + min(int(value), places[j, CODES] - 1)]
                 for other in range(places[j, WIDTH]):
-                    result[target + other, i] = level if hot == 0 else hot if other == level else 0
+                    one_hot = hot if other == level else 0
+                    result[target + other, i] = level if hot == 0 else one_hot
                 continue
             if math.isnan(value):
                 value = ranges[j, FILL]
@@ -58,4 +61,8 @@ def gather(
             value -= ranges[j, LOW]
             if ranges[j, SPAN] != 1:
                 value /= ranges[j, SPAN]
-            result[target, i] = limit if value > limit else -limit if value < -limit else value
+            if value > limit:
+                value = limit
+            elif value < -limit:
+                value = -limit
+            result[target, i] = value

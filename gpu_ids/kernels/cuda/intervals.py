@@ -8,12 +8,12 @@ from numba import cuda, float64, int64
 
 from gpu_ids.device import Array, Device
 from gpu_ids.kernels.cpu.intervals import TIE, Intervals
-from gpu_ids.kernels.cuda.arithmetic import cut_pays, entropy
+from gpu_ids.kernels.cuda.arithmetic import entropy, passes_mdl_test
 from gpu_ids.kernels.cuda.jit import inline, kernel
 from gpu_ids.kernels.cuda.launch import block_each, columns_of, thread_each, thread_each_in_groups
 from gpu_ids.kernels.cuda.sizes import COLUMN_THREADS, COLUMN_WARPS
 from gpu_ids.kernels.cuda.values import (
-    BYTES_A_VALUE,
+    BYTES_PER_VALUE,
     Values,
     distinct_values,
     even_edges,
@@ -23,17 +23,19 @@ from gpu_ids.kernels.cuda.warp import NONE, block_min, count_one, own_lane
 from gpu_ids.kernels.edges import bins_for
 
 NARROW = 128
-"""Distinct values in an interval that one thread cuts to the end."""
+"""An interval with up to this many distinct values is cut by a single thread."""
 
 
 @kernel
 def count_classes(columns: Array, values: Array, starts: Array, y: Array, counts: Array) -> None:
     """Count each row in the flat (classes, values + 1) ``counts``, one place after its value's."""
-    (d, n), lane = columns.shape, own_lane()
+    d, n = columns.shape
+    lane = own_lane()
     for j in range(cuda.blockIdx.y, d, cuda.gridDim.y):
         column_values = values[starts[j] : starts[j + 1]]
         for first in range(cuda.grid(1) - lane, n, cuda.gridsize(1)):
-            row, cell = first + lane, -1
+            row = first + lane
+            cell = -1
             if row < n:
                 place = starts[j] + place_among(column_values, columns[j, row])
                 cell = int64(y[row]) * (len(values) + 1) + place + 1
@@ -44,11 +46,15 @@ def count_classes(columns: Array, values: Array, starts: Array, y: Array, counts
 def _best_cut(
     below: Array, n_log_n: Array, low: int, high: int, skip: int, step: int
 ) -> tuple[int, float, float]:
-    """Among every ``step``-th cut: the lowest that leaves the least entropy, or NONE; that entropy;
-    and how much more would still tie with it."""
+    """Find the best among every ``step``-th cut of an interval.
+
+    Returns the lowest cut with the least entropy (or NONE), that entropy, and the tie tolerance.
+    """
     least, rows, present = entropy(below[:, low], below[:, high], n_log_n)
     best = NONE
-    for at in range(low + 1 + skip, high if present > 1 else 0, step):
+    if present < 2:
+        return best, least, TIE * rows
+    for at in range(low + 1 + skip, high, step):
         split = entropy(below[:, low], below[:, at], n_log_n)[0]
         split += entropy(below[:, at], below[:, high], n_log_n)[0]
         if split < least - TIE * rows:
@@ -60,8 +66,8 @@ def _best_cut(
 def _makes_cut(
     below: Array, n_log_n: Array, low: int, cut: int, high: int, ends: Array, is_edge: Array
 ) -> bool:
-    """Only if it pays. The right part then waits, with its end in ``ends``."""
-    if cut != NONE and cut_pays(
+    """Make the cut if it passes the MDL test. The right part's end is then saved in ``ends``."""
+    if cut != NONE and passes_mdl_test(
         entropy(below[:, low], below[:, high], n_log_n),
         entropy(below[:, low], below[:, cut], n_log_n),
         entropy(below[:, cut], below[:, high], n_log_n),
@@ -82,8 +88,11 @@ def mark_wide_cuts(
     narrow_ends: Array,
     is_edge: Array,
 ) -> None:
-    """A block to a column cuts its leftmost open interval, until no cut pays. ``below`` has each
-    class's running count. Narrow intervals are left for the next kernel, in ``narrow_ends``."""
+    """Cut each column by MDL with one block, always working on its leftmost open interval.
+
+    ``below`` holds each class's cumulative counts. Narrow intervals are left for
+    ``mark_narrow_cuts``, in ``narrow_ends``.
+    """
     entropies = cuda.shared.array(COLUMN_WARPS, float64)
     places = cuda.shared.array(COLUMN_WARPS, int64)
     interval = cuda.shared.array(2, int64)
@@ -97,10 +106,12 @@ def mark_wide_cuts(
                 if _makes_cut(below, n_log_n, low, cut, high, ends, is_edge):
                     high = cut
                 else:
-                    low, high = high, ends[high] if high < stop else stop
+                    low = high
+                    high = ends[high] if high < stop else stop
                 while low < stop and high - low <= NARROW:
                     narrow_ends[low] = high
-                    low, high = high, ends[high] if high < stop else stop
+                    low = high
+                    high = ends[high] if high < stop else stop
                 interval[0], interval[1] = low, high
             cuda.syncthreads()
             low, high = interval[0], interval[1]
@@ -110,24 +121,27 @@ def mark_wide_cuts(
 def mark_narrow_cuts(
     below: Array, n_log_n: Array, ends: Array, narrow_ends: Array, is_edge: Array
 ) -> None:
-    """The same, with a thread to each narrow interval. Repetitive flows have thousands."""
+    """Cut each narrow interval by MDL with one thread. Repetitive flows have thousands."""
     for start in range(cuda.grid(1), len(narrow_ends), cuda.gridsize(1)):
-        low, high, stop = start, int64(narrow_ends[start]), int64(narrow_ends[start])
+        low = start
+        high = int64(narrow_ends[start])
+        stop = int64(narrow_ends[start])
         while low < stop:
             cut = _best_cut(below, n_log_n, low, high, 0, 1)[0]
             if _makes_cut(below, n_log_n, low, cut, high, ends, is_edge):
                 high = cut
             else:
-                low, high = high, ends[high] if high < stop else stop
+                low = high
+                high = ends[high] if high < stop else stop
 
 
 def mdl_intervals(
     X: Array, nominal: np.ndarray, y: np.ndarray, classes: int, device: Device
 ) -> Intervals:
-    """Fayyad and Irani's intervals."""
+    """Fayyad and Irani's minimum description length intervals, the same as the CPU's."""
     xp = device.xp
-    whole = xp.arange(len(y) + 1.0)
-    n_log_n = whole * xp.log(xp.maximum(whole, 1))
+    counts = xp.arange(len(y) + 1.0)
+    n_log_n = counts * xp.log(xp.maximum(counts, 1))
 
     def mark(found: Values, below: Array, is_nominal: Array) -> Array:
         ends, narrow_ends = xp.zeros((2, below.shape[1]), np.int32)
@@ -144,7 +158,7 @@ def mdl_intervals(
 def even_intervals(
     X: Array, nominal: np.ndarray, y: np.ndarray, classes: int, device: Device
 ) -> Intervals:
-    """Intervals cut as the forest cuts its bins, without a look at the class."""
+    """Intervals that are cut like the forest's bins, without using the class."""
 
     def mark(found: Values, below: Array, is_nominal: Array) -> Array:
         return even_edges(found, bins_for(len(y)), device)
@@ -160,10 +174,13 @@ def _intervals(
     mark_edges: Callable[[Values, Array, Array], Array],
     device: Device,
 ) -> Intervals:
-    xp, labels, intervals = device.xp, device.to_device(y.astype(np.int32)), []
-    for part in device.parts(len(nominal), len(y) * (BYTES_A_VALUE + 8 * classes)):
+    xp = device.xp
+    labels = device.to_device(y.astype(np.int32))
+    intervals = []
+    for part in device.parts(len(nominal), len(y) * (BYTES_PER_VALUE + 8 * classes)):
         columns = columns_of(X[:, part], device).astype(np.float64, copy=False)
-        found, is_nominal = distinct_values(columns, device), device.to_device(nominal[part])
+        found = distinct_values(columns, device)
+        is_nominal = device.to_device(nominal[part])
         counts = xp.zeros(classes * (len(found.values) + 1), np.int64)
         count_classes[thread_each_in_groups(len(y), len(columns), device)](
             columns, found.values, found.starts, labels, counts

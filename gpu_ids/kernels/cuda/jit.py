@@ -17,12 +17,12 @@ _STAMP = hashlib.sha256(repr(SIZES).encode() + b"".join(map(Path.read_bytes, _SO
 if config.ENABLE_CUDASIM:
     from numba.cuda.simulator.kernelapi import FakeCUDAModule
 
-    # There a block has one thread, which would wait some milliseconds for itself at each barrier.
+    # A simulated block has one thread, which would wait milliseconds for itself at each barrier.
     FakeCUDAModule.syncthreads = lambda self: None
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile on first launch and keep the result on disk, as the CPU's kernels are."""
+    """Compile a kernel on its first launch, and cache the machine code on disk."""
     function.__qualname__ += f"_{_STAMP.hexdigest()[:8]}"
     compiled = cuda.jit(function)
     if not config.ENABLE_CUDASIM:
@@ -32,6 +32,6 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def inline(function: Callable[..., Any]) -> Any:
-    """A helper that is compiled into its callers, so that their local arrays stay in registers."""
+    """Compile a helper into its callers, so that their local arrays stay in registers."""
     options = {} if config.ENABLE_CUDASIM else {"forceinline": True}
     return cuda.jit(device=True, **options)(function)

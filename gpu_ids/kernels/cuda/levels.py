@@ -1,8 +1,8 @@
-"""The nodes of many trees at one depth, and the kernels that start, list and finish them.
+"""The nodes of many trees at one depth, and the kernels that create, schedule and finish them.
 
-A node is a row of int64: the fields below, its weight in each class, and then its left child's.
-Its rows are a range of *items*, as in ``arithmetic``. Warps take that range in *chunks*; blocks
-count a large node's in *spans*.
+A node is a row of int64: the fields below, then its weight in each class, then its left child's.
+Its training rows are a range of packed *items* (see ``arithmetic``). That range is divided into
+*chunks*, one for each warp, and in a large node also into *spans*, one for each block.
 """
 
 import numpy as np
@@ -10,7 +10,7 @@ from numba import cuda, float32, int32, int64, uint64
 
 from gpu_ids.device import Array
 from gpu_ids.kernels.arithmetic import CLASS_BITS, ROW_BITS
-from gpu_ids.kernels.cuda.arithmetic import below, impurity, leaf_share, midpoint, mix
+from gpu_ids.kernels.cuda.arithmetic import impurity, leaf_share, midpoint, mix, random_below
 from gpu_ids.kernels.cuda.jit import inline, kernel
 from gpu_ids.kernels.cuda.sizes import SIZES, WARP
 from gpu_ids.kernels.cuda.warp import (
@@ -26,22 +26,26 @@ from gpu_ids.kernels.cuda.warp import (
 )
 
 START, STOP, KEY, TREE = range(4)
+"""A node's range of items, its random key, and the number of its tree."""
 SUBSET = 4
 """The row of the subset table that lists the columns on which this tree may split."""
 VARYING = 5
-"""A draw whose column varies in the node. If it is not among the √d first, it is the first such."""
+"""A random draw whose column varies in the node: any of the first √d, or else the first after."""
 BEST = 6
-"""The least of: a cut's impurity (32 bits), its draw (16) and the bins on either side (8 each)."""
+"""The best cut so far, packed so that the minimum wins: its impurity (32 bits), its draw (16 bits),
+and the occupied bins below and above it (8 bits each)."""
 LEFT_END, RIGHT_START = 7, 8
+"""While items are partitioned: where the left child's end, and the right child's start."""
 HISTOGRAM = 9
 """A large node's place among the level's histograms, or -1."""
 TOTALS = 10
+"""The first of the node's weights per class."""
 
 WIDTH, TRIES, FIRST_COLUMN = range(3)
 """A row of the subset table: its number of columns d, the ⌊√d⌋ that a node tries, the columns."""
 
 NODES, MIXED, CHUNKS, SPANS, LARGE, SHARES = range(6)
-"""A level's counters. The last is of the mixed leaves on the level above."""
+"""A level's counters. ``SHARES`` counts the mixed leaves on the level above."""
 COUNTERS = 6
 
 COLUMN, THRESHOLD, TARGET = range(3)
@@ -53,17 +57,21 @@ CHUNK, SPAN = SIZES["chunk_rounds"] * WARP, SIZES["span"]
 @inline
 def drawn_column(node: Array, draw: int, subsets: Array) -> int:
     """One draw of the node's Fisher-Yates shuffle, found by undoing the swaps before it."""
-    key, d = uint64(node[KEY]), subsets[node[SUBSET], WIDTH]
-    place = draw + below(mix(key, draw + 2), d - draw)
+    key = uint64(node[KEY])
+    d = subsets[node[SUBSET], WIDTH]
+    place = draw + random_below(mix(key, draw + 2), d - draw)
     for earlier in range(draw - 1, -1, -1):
-        if earlier + below(mix(key, earlier + 2), d - earlier) == place:
+        if earlier + random_below(mix(key, earlier + 2), d - earlier) == place:
             place = earlier
     return subsets[node[SUBSET], FIRST_COLUMN + place]
 
 
 @inline
 def tried_column(node: Array, slot: int, subsets: Array) -> int:
-    """The node tries its first draws or, where all those are constant, the next that is not."""
+    """The column in one of the node's √d slots, or -1 if the slot is empty.
+
+    A node tries its first √d draws or, if all of those are constant, the next draw that is not.
+    """
     tries = subsets[node[SUBSET], TRIES]
     if node[VARYING] < tries:
         return drawn_column(node, slot, subsets) if slot < tries else -1
@@ -75,23 +83,30 @@ def tried_column(node: Array, slot: int, subsets: Array) -> int:
 @kernel
 def bootstrap(keys: Array, group: Array, weights: Array) -> None:
     """Count each tree's draws in its row of ``weights``. The grid is draws × trees."""
-    n, lane = len(group), own_lane()
+    n = len(group)
+    lane = own_lane()
     for tree in range(cuda.blockIdx.y, len(keys), cuda.gridDim.y):
         stream = mix(keys[tree], -1)
         for first in range(cuda.grid(1) - lane, n, cuda.gridsize(1)):
-            drawn = int64(group[below(mix(stream, first + lane), n)])
+            drawn = int64(group[random_below(mix(stream, first + lane), n)])
             count_one(weights[tree], drawn if first + lane < n else -1)
 
 
 @kernel
 def fill_roots(weights: Array, labels: Array, nodes: Array, items: Array) -> None:
-    """Give each root the rows that its sample drew. Warps that run together have different trees,
-    so that their atomics do not meet. With more trees than samples, the samples repeat in turn."""
-    trees, (samples, rows), lane = len(nodes), weights.shape, own_lane()
+    """Give each root the rows of its bootstrap sample.
+
+    Neighbouring warps take different trees, so that their atomic operations do not collide. With
+    more trees than samples, the samples are reused in turn.
+    """
+    trees = len(nodes)
+    samples, rows = weights.shape
+    lane = own_lane()
     for job in range(own_warp(), trees * ((rows + WARP - 1) // WARP), all_warps()):
         tree, row = job % trees, job // trees * WARP + lane
         weight = int64(weights[tree % samples, row]) if row < rows else 0
-        drawn, place = lanes_where(weight > 0), 0
+        drawn = lanes_where(weight > 0)
+        place = 0
         if lane == 0:
             place = cuda.atomic.add(nodes, (tree, STOP), count_lanes(drawn))
         place = from_lane(place, 0) + rank_among(drawn)
@@ -104,6 +119,7 @@ def fill_roots(weights: Array, labels: Array, nodes: Array, items: Array) -> Non
 def _list_jobs(
     node: Array, number: int, size: int, counters: Array, kind: int, jobs: Array
 ) -> None:
+    """Divide a node's items into ranges of ``size``, and append those to ``jobs``."""
     count = (node[STOP] - node[START] + size - 1) // size
     first = cuda.atomic.add(counters, kind, count)
     for job in range(count):
@@ -171,7 +187,8 @@ def finish_level(
     """
     classes = shares.shape[1]
     for number in range(cuda.grid(1), len(nodes), cuda.gridsize(1)):
-        node, record = nodes[number], finished[number]
+        node = nodes[number]
+        record = finished[number]
         weight = squares = 0
         record[COLUMN], record[THRESHOLD] = -1, 0
         for c in range(classes):

@@ -1,8 +1,8 @@
 """The step that k-means and the SOM share: find each row's nearest centre, sum rows per centre.
 
-As on the CPU, each distinct row is measured once, and sums are only corrected for rows that move.
-They are kept in fixed point, in two int64 each, so they do not depend on the order of the atomics,
-and taking a row out undoes putting it in exactly.
+As on the CPU, each distinct row is measured once, and sums are updated only for rows that change
+cluster. Each sum is two int64 in fixed point. So it does not depend on the order of the atomic
+additions, and removing a row exactly undoes adding it.
 """
 
 import math
@@ -13,34 +13,37 @@ import numpy as np
 from numba import cuda, float32, int32, int64
 
 from gpu_ids.device import Array, Device
-from gpu_ids.kernels.cuda.distances import COLUMNS, add_squared_gaps
+from gpu_ids.kernels.cuda.distances import COLUMNS, add_squared_diffs
 from gpu_ids.kernels.cuda.distinct import distinct_rows
 from gpu_ids.kernels.cuda.jit import inline, kernel
 from gpu_ids.kernels.cuda.launch import block_each, columns_of, thread_each
 from gpu_ids.kernels.cuda.sizes import SIZES, THREADS, WARP
 from gpu_ids.kernels.cuda.warp import first_lane, lanes_where, own_lane
 
-FEW_CENTRES = 8  # up to this many, the kernel waits for memory, and so takes a narrower tile
-SPREAD = 1 << 17  # sums, in copies that different blocks add to, so that their atomics seldom meet
+FEW_CENTRES = 8  # up to this many, the kernel is limited by memory, and so uses a narrower tile
+SPREAD = 1 << 17  # the total size of the sums' copies; more copies mean fewer atomic collisions
 
 
 @cache
 def nearest_centre(tile_rows: int, tile_centres: int) -> Any:
-    """The kernel in which a thread keeps that many rows × centres of distances in registers."""
+    """Build the kernel in which a thread keeps that many rows × centres in registers."""
 
     def nearest_centre(columns: Array, centres: Array, labels: Array, distances: Array) -> None:
-        """Of at least a block of (d, n) rows, among (d, k) centres. The lower wins a tie."""
+        """Assign (d, n) rows, at least a block's worth, to (d, k) centres. Ties go lower."""
         staged = cuda.shared.array((COLUMNS, tile_centres), float32)
         sums = cuda.local.array((tile_rows, tile_centres), float32)
         least = cuda.local.array(tile_rows, float32)
         winner = cuda.local.array(tile_rows, int32)
-        (d, n), k, thread = columns.shape, centres.shape[1], int64(cuda.threadIdx.x)
+        d, n = columns.shape
+        k = centres.shape[1]
+        thread = int64(cuda.threadIdx.x)
         step = THREADS * tile_rows
         for block_row in range(cuda.blockIdx.x * step, n, cuda.gridDim.x * step):
             # The last block steps back to end on the last row, so that no load needs a test.
             own_row = min(block_row, n - step) + thread
             for r in range(tile_rows):
-                least[r], winner[r] = np.inf, 0
+                least[r] = np.inf
+                winner[r] = 0
             for first in range(0, k, tile_centres):
                 for r in range(tile_rows):
                     for c in range(tile_centres):
@@ -53,15 +56,17 @@ def nearest_centre(tile_rows: int, tile_centres: int) -> Any:
                         # Past the last centre it is repeated, and then loses the tie.
                         staged[j, c] = centres[start + j, min(first + c, k - 1)]
                     cuda.syncthreads()
-                    add_squared_gaps(columns, start, width, own_row, THREADS, staged, sums)
+                    add_squared_diffs(columns, start, width, own_row, THREADS, staged, sums)
                 for r in range(tile_rows):
                     for c in range(tile_centres):
                         if sums[r, c] < least[r]:
-                            least[r], winner[r] = sums[r, c], first + c
+                            least[r] = sums[r, c]
+                            winner[r] = first + c
             for r in range(tile_rows):
                 row = own_row + r * THREADS
                 if row >= block_row:
-                    labels[row], distances[row] = winner[r], least[r]
+                    labels[row] = winner[r]
+                    distances[row] = least[r]
 
     return kernel(nearest_centre)
 
@@ -77,9 +82,13 @@ def _add(totals: Array, centre: int, j: int, whole: int, fraction: int) -> None:
 def move_rows(
     columns: Array, weights: Array, before: Array, after: Array, scales: Array, totals: Array
 ) -> None:
-    """Move the rows whose label has changed, in (copies, 2, k, d + 1) ``totals``. A last column of
-    ones counts them. A warp takes them one at a time, a lane to a column."""
-    (d, n), lane = columns.shape, own_lane()
+    """Move each row whose label has changed from its old cluster's sums to its new one's.
+
+    ``totals`` is (copies, 2, k, d + 1): whole and fractional parts, and a last column that counts
+    the rows. A warp moves one row at a time, with a lane for each column.
+    """
+    d, n = columns.shape
+    lane = own_lane()
     block_totals = totals[cuda.blockIdx.x % len(totals)]
     for first in range(cuda.grid(1) - lane, n, cuda.gridsize(1)):
         changed = lanes_where(first + lane < n and before[first + lane] != after[first + lane])
@@ -97,7 +106,9 @@ def move_rows(
 
 
 def _assign(columns: Array, centres: Array, device: Device) -> tuple[Array, Array]:
-    xp, n = device.xp, columns.shape[1]
+    """Each of the (d, n) rows' nearest centre, and the squared distance to it."""
+    xp = device.xp
+    n = columns.shape[1]
     tile_centres = FEW_CENTRES if len(centres) <= FEW_CENTRES else SIZES["centres"]
     tile_rows = min(4, SIZES["distances"] // tile_centres)
     step = THREADS * tile_rows
@@ -106,7 +117,7 @@ def _assign(columns: Array, centres: Array, device: Device) -> tuple[Array, Arra
         columns = xp.ascontiguousarray(columns)
     labels, distances = xp.empty(max(n, step), np.int32), xp.empty(max(n, step), np.float32)
     by_column = device.to_device(centres).T.astype(np.float32, order="C")
-    nearest_centre(tile_rows, tile_centres)[block_each(-(-n // step), device)](
+    nearest_centre(tile_rows, tile_centres)[block_each(math.ceil(n / step), device)](
         columns, by_column, labels, distances
     )
     return labels[:n], distances[:n]
@@ -115,7 +126,7 @@ def _assign(columns: Array, centres: Array, device: Device) -> tuple[Array, Arra
 class CudaPoints:
     """(n, d) float32 rows. The first call of ``sums`` arranges them for many assignments.
 
-    Rows that do not fit on the card are uploaded in parts at each pass. Run stay on the card.
+    Rows that do not fit on the card are uploaded in parts at each pass. Results stay on the card.
     """
 
     def __init__(self, X: Array, device: Device) -> None:
@@ -141,7 +152,8 @@ class CudaPoints:
         if self._totals is None:
             self._arrange(*centres.shape)
         for i, rows in enumerate(self._parts):
-            columns, before = columns_of(rows, device), self._labels[i]
+            columns = columns_of(rows, device)
+            before = self._labels[i]
             self._labels[i] = _assign(columns, centres, device)[0]
             move_rows[thread_each(len(rows), device)](
                 columns, self._weights[i], before, self._labels[i], self._scales, self._totals
@@ -150,7 +162,10 @@ class CudaPoints:
         return totals[:, :-1], totals[:, -1]
 
     def _arrange(self, k: int, d: int) -> None:
-        device, xp, n = self._device, self._device.xp, sum(map(len, self._parts))
+        """Merge identical rows, and set up the fixed-point sums for k centres."""
+        device = self._device
+        xp = self._device.xp
+        n = sum(map(len, self._parts))
         if len(self._parts) > 1:
             self._weights = [xp.ones(len(rows), np.int32) for rows in self._parts]
         else:
@@ -162,7 +177,7 @@ class CudaPoints:
         copies = max(1, min(16, min(SPREAD, device.memory >> 8) // (k * (d + 1))))
         self._totals = xp.zeros((copies, 2, k, d + 1), np.int64)
 
-        # Powers of two, as large as let n of the largest value, or of any fraction, be added up.
+        # The scales are the largest powers of two at which the sum of n rows cannot overflow.
         largest = max(float(abs(rows).max()) for rows in self._parts)
         room = 62 - n.bit_length()
         scales = np.array([2.0 ** (room - math.frexp(max(largest, 1))[1]), 2.0**room])

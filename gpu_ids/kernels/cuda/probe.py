@@ -13,6 +13,7 @@ def number_threads(numbers: Array) -> None:
 
 
 def try_a_kernel(device: Device) -> None:
+    """Compile and run a trivial kernel, and raise an error if that fails."""
     blocks, threads = block_each(1, device)
     numbers = device.xp.zeros(threads, np.int32)
     number_threads[blocks, threads](numbers)

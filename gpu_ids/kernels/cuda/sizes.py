@@ -7,23 +7,24 @@ from numba import config
 from gpu_ids.errors import InputError
 
 CHOICES = {
-    "threads": (128, 256),  # in a block, for most kernels
-    "column_threads": (512, 256),  # in a block that has a whole column to itself
+    "threads": (128, 256),  # threads in a block, for most kernels
+    "column_threads": (512, 256),  # threads in a block that has a whole column to itself
     "chunk_rounds": (16, 8, 32),  # items of a tree's node for each lane of a warp
     "large_node": (512, 128, 2048),  # items above which a node is counted by whole blocks
     "span": (4096, 16_384),  # items of a large node for each block
-    "queries": (8, 4, 16),  # that a warp searches for together
+    "queries": (8, 4, 16),  # queries that a warp searches for together
     "tile_rounds": (4, 2),  # training rows of a tile for each lane
-    "centres": (32, 16),  # that a thread measures its rows against at once
-    "distances": (64, 32),  # that it keeps in registers: its rows × those centres
+    "centres": (32, 16),  # centres that a thread measures its rows against at once
+    "distances": (64, 32),  # distances that a thread keeps in registers: rows × centres
 }
-"""The first of each is the default. ``make gpu-check`` times the others."""
+"""The allowed values of each size, with the default first. ``make gpu-check`` times them all."""
 
 
 def _chosen() -> dict[str, int]:
+    """The default sizes, overridden by ``GPU_IDS_CUDA_SIZES``."""
     sizes = {name: choices[0] for name, choices in CHOICES.items()}
     for item in filter(None, os.environ.get("GPU_IDS_CUDA_SIZES", "").split(",")):
-        name, _, value = (part.strip() for part in item.partition("="))
+        name, _, value = map(str.strip, item.partition("="))
         if value not in map(str, CHOICES.get(name, ())):
             known = ", ".join(
                 f"{key}={'/'.join(map(str, allowed))}" for key, allowed in CHOICES.items()

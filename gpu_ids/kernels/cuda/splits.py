@@ -1,10 +1,10 @@
-"""Kernels that split a level's nodes. They make the choices that the CPU's trees make.
+"""Kernels that find and apply the best split of each node in a level, as the CPU would.
 
-``codes`` is a slab of the binned rows that starts at ``first_column``; work on another column is
-left for that column's slab.
+``codes`` is a slab of the binned rows that starts at ``first_column``. Work on any other column is
+left for the launch with that column's slab.
 
-In flows, most rows of a node share a bin, and their atomics would queue. So rows in the bin of the
-node's first row, the *pivot*, are not counted: they are what the other bins leave of the total.
+In flows, most rows of a node share one bin, so their atomic additions would queue. The bin of the
+node's first row, the *pivot*, is therefore not counted: it gets the total less the other bins.
 """
 
 import numpy as np
@@ -50,11 +50,11 @@ from gpu_ids.kernels.cuda.warp import (
 )
 from gpu_ids.kernels.edges import BINS
 
-HISTOGRAMS = 32  # of a column and a class each, that a block counts in one pass
+HISTOGRAMS = 32  # (column, class) histograms that a block counts in one pass
 CELLS = HISTOGRAMS * BINS
 LANE_BINS = BINS // WARP
 PADDED = BINS + BINS // 32
-GLANCE = 8  # items whose loads overlap, between two looks at whether a column has varied
+LOOKAHEAD = 8  # items that are loaded together before checking whether a column has varied
 
 
 @inline
@@ -77,24 +77,33 @@ def _banked(code: int) -> int:
 def find_varying(
     codes: Array, first_column: int, subsets: Array, items: Array, chunks: Array, nodes: Array
 ) -> None:
-    """A warp to a chunk, a lane to a draw: set ``VARYING``. Mostly a few items settle it."""
+    """Set each node's ``VARYING``, with a warp for each chunk and a lane for each draw.
+
+    A few items are usually enough to show that a column varies.
+    """
     lane = own_lane()
     for job in range(own_warp(), len(chunks), all_warps()):
-        node, start = nodes[chunks[job, 0]], chunks[job, 1]
+        node = nodes[chunks[job, 0]]
+        start = chunks[job, 1]
         d, tries = subsets[node[SUBSET], WIDTH], subsets[node[SUBSET], TRIES]
-        stop, first, varied = min(start + CHUNK, node[STOP]), 0, 0
+        stop = min(start + CHUNK, node[STOP])
+        first = 0
+        varied = 0
         while first < d and not varied:
             count = min(WARP, (tries if first < tries else d) - first)
             column = (
                 drawn_column(node, first + lane, subsets) - first_column if lane < count else -1
             )
-            enough, differs, at = -1 if first < tries else 1, False, start
+            enough = -1 if first < tries else 1
+            differs = False
+            at = start
             while at < stop and not varied & enough:
                 if 0 <= column < codes.shape[1]:
                     pivot = codes[_row(items[node[START]]), column]
-                    for i in range(GLANCE):
+                    for i in range(LOOKAHEAD):
                         differs |= codes[_row(items[min(at + i, stop - 1)]), column] != pivot
-                varied, at = lanes_where(differs), at + GLANCE
+                varied = lanes_where(differs)
+                at = at + LOOKAHEAD
             if varied and lane == 0:
                 cuda.atomic.min(node, VARYING, first + first_lane(varied))
             first += count
@@ -110,37 +119,43 @@ def count_large(
     nodes: Array,
     histograms: Array,
 ) -> None:
-    """A block to a span adds to (large nodes, tries, classes, bins) ``histograms``.
+    """Add each span to the (large nodes, tries, classes, bins) ``histograms``, a block each.
 
     A thread keeps to one column, so that neighbouring threads read the same row.
     """
     counts = cuda.shared.array(CELLS, int32)
-    thread, (_, tries, classes, _) = int64(cuda.threadIdx.x), histograms.shape
-    kinds = min(classes, HISTOGRAMS)
-    slots = min(HISTOGRAMS // kinds, tries, THREADS)
+    thread = int64(cuda.threadIdx.x)
+    _, tries, classes, _ = histograms.shape
+    pass_classes = min(classes, HISTOGRAMS)
+    slots = min(HISTOGRAMS // pass_classes, tries, THREADS)
     slot, rank, stride = thread % slots, thread // slots, THREADS // slots
     for job in range(cuda.blockIdx.x, len(spans), cuda.gridDim.x):
-        node, start = nodes[spans[job, 0]], spans[job, 1]
+        node = nodes[spans[job, 0]]
+        start = spans[job, 1]
         for first_slot in range(0, tries, slots):
             column = -1
             if first_slot + slot < tries and rank < stride:
                 column = tried_column(node, first_slot + slot, subsets) - first_column
-            for first_class in range(0, classes, kinds):
-                for at in range(thread, slots * kinds * BINS, THREADS):
+            for first_class in range(0, classes, pass_classes):
+                for at in range(thread, slots * pass_classes * BINS, THREADS):
                     counts[at] = 0
                 cuda.syncthreads()
                 if 0 <= column < codes.shape[1]:
                     pivot = codes[_row(items[node[START]]), column]
                     for i in range(start + rank, min(start + SPAN, node[STOP]), stride):
                         item = items[i]
-                        c, code = _class(item) - first_class, codes[_row(item), column]
-                        if code != pivot and 0 <= c < kinds:
-                            cell = (slot * kinds + c) * BINS + int64(code)
+                        c = _class(item) - first_class
+                        code = codes[_row(item), column]
+                        if code != pivot and 0 <= c < pass_classes:
+                            cell = (slot * pass_classes + c) * BINS + int64(code)
                             cuda.atomic.add(counts, cell, int32(item >> WEIGHT_SHIFT))
                 cuda.syncthreads()
-                for at in range(thread, slots * kinds * BINS, THREADS):
+                for at in range(thread, slots * pass_classes * BINS, THREADS):
                     if counts[at]:
-                        own_slot, c = first_slot + at // BINS // kinds, at // BINS % kinds
+                        own_slot, c = (
+                            first_slot + at // BINS // pass_classes,
+                            at // BINS % pass_classes,
+                        )
                         place = node[HISTOGRAM], own_slot, first_class + c, at % BINS
                         cuda.atomic.add(histograms, place, counts[at])
 
@@ -149,7 +164,10 @@ def count_large(
 def _count_class(
     codes: Array, pivot: int, items: Array, node: Array, c: int, counted: Array, counts: Array
 ) -> None:
-    """By a warp: one class's weight in each bin, from the items or, if large, as ``counted``."""
+    """Load one class's weight per bin into ``counts``, using a whole warp.
+
+    A large node copies its histogram ``counted``. A small one counts its items.
+    """
     sync_warp()
     for code in range(own_lane(), len(counted), WARP):
         counts[_banked(code)] = counted[code] if node[HISTOGRAM] >= 0 else 0
@@ -173,23 +191,27 @@ def find_cuts(
     histograms: Array,
     nodes: Array,
 ) -> None:
-    """A warp to each column that a node tries offers that column's best cut to ``BEST``.
+    """Find the best cut of each column that a node tries, a warp each, and update ``BEST``.
 
-    Each lane has a run of the bins, and keeps for each the weight up to it and both sides' sums
-    of squared class weights.
+    Each lane takes a run of the bins. For each bin it keeps the weight up to that bin, and the sums
+    of squared class weights to the left and to the right, from which the Gini impurity follows.
     """
     of_warps = cuda.shared.array((WARPS, PADDED), int32)
     left = cuda.local.array(LANE_BINS, int32)
     squares = cuda.local.array((2, LANE_BINS), int64)
-    counts, lane = of_warps[cuda.threadIdx.x >> STEPS], own_lane()
+    counts = of_warps[cuda.threadIdx.x >> STEPS]
+    lane = own_lane()
     _, tries, classes, _ = histograms.shape
     for job in range(own_warp(), len(nodes) * tries, all_warps()):
-        node, slot = nodes[job // tries], job % tries
+        node = nodes[job // tries]
+        slot = job % tries
         column = tried_column(node, slot, subsets)
         if not 0 <= column - first_column < codes.shape[1] or used[column] == 1:
             continue
-        own_codes, run = codes[:, column - first_column], (used[column] + WARP - 1) >> STEPS
-        pivot, weight = int64(own_codes[_row(items[node[START]])]), 0
+        own_codes = codes[:, column - first_column]
+        run = (used[column] + WARP - 1) >> STEPS
+        pivot = int64(own_codes[_row(items[node[START]])])
+        weight = 0
         for i in range(LANE_BINS):
             left[i] = squares[0, i] = squares[1, i] = 0
         for c in range(classes):
@@ -221,14 +243,15 @@ def find_cuts(
         best = warp_min(best)
         if best == NONE:
             continue
-        sides = 0  # the occupied bins on either side are the counts of the bins below them
+        # Pack the numbers of the occupied bins below and above the cut, by counting earlier bins.
+        cut_bins = 0
         for i in range(LANE_BINS):
             if i < run:
-                sides += 256 if left[i] < best & 0xFFFFFFFF else 0
-                sides += 1 if left[i] <= best & 0xFFFFFFFF else 0
-        sides = warp_sum(sides)
+                cut_bins += 256 if left[i] < best & 0xFFFFFFFF else 0
+                cut_bins += 1 if left[i] <= best & 0xFFFFFFFF else 0
+        cut_bins = warp_sum(cut_bins)
         if lane == 0:
-            cuda.atomic.min(node, BEST, best >> 32 << 32 | slot << 16 | sides)
+            cuda.atomic.min(node, BEST, best >> 32 << 32 | slot << 16 | cut_bins)
 
 
 @kernel
@@ -241,11 +264,15 @@ def partition(
     nodes: Array,
     moved: Array,
 ) -> None:
-    """A warp to a chunk moves the left child's items to the front of the node's range in ``moved``,
-    and the right child's to the back. Their order changes no count."""
-    lane, classes = own_lane(), (nodes.shape[1] - TOTALS) // 2
+    """Copy each split node's items to ``moved``: the left child's first, the right child's last.
+
+    A warp takes each chunk. The order within a child does not affect any count.
+    """
+    lane = own_lane()
+    classes = (nodes.shape[1] - TOTALS) // 2
     for job in range(own_warp(), len(chunks), all_warps()):
-        node, start = nodes[chunks[job, 0]], chunks[job, 1]
+        node = nodes[chunks[job, 0]]
+        start = chunks[job, 1]
         if node[BEST] == NONE:
             continue
         column = tried_column(node, node[BEST] >> 16 & 0xFFFF, subsets) - first_column
@@ -267,14 +294,13 @@ def partition(
                 if lane == 0 and weight:
                     cuda.atomic.add(node, TOTALS + classes + c, weight)
 
-        lefts, left, right = warp_sum(count_lanes(goes_left)), 0, 0
+        lefts = warp_sum(count_lanes(goes_left))
+        left = 0
+        right = 0
         if lane == 0:
             left = cuda.atomic.add(node, LEFT_END, lefts)
-            right = (
-                cuda.atomic.add(node, RIGHT_START, lefts - len(chunk_items))
-                + lefts
-                - len(chunk_items)
-            )
+            rights = len(chunk_items) - lefts
+            right = cuda.atomic.add(node, RIGHT_START, -rights) - rights
         left, right = from_lane(left, 0), from_lane(right, 0)
         for first in range(0, len(chunk_items), WARP):
             is_left = goes_left >> (first >> STEPS) & 1 == 1

@@ -47,14 +47,16 @@ def vote_held_out(
 
 
 class CardSubsetForests(SubsetForests):
-    """The sample is uploaded once for each call, and only the losses or the votes come back."""
+    """Subset forests on the GPU. The sample is uploaded for each batch of subsets."""
 
-    def _most_subsets(self, wanted: int) -> int:
+    def _batch_size(self, wanted: int) -> int:
         trees = self.sample.fold_count * self.trees
         return trees_that_fit(wanted * trees, len(self.sample.labels), self.device) // trees
 
     def _votes(self, subsets: Subsets) -> Array:
-        sample, device, n = self.sample, self.device, len(self.sample.labels)
+        sample = self.sample
+        device = self.device
+        n = len(self.sample.labels)
         keys, weights = bootstrap_weights(sample, self.trees, self.seed)
         weights = device.to_device(weights.reshape(-1, n))
         folds = device.to_device(sample.folds.astype(np.int32))

@@ -1,5 +1,6 @@
-"""Distinct rows in tiles of close ones, with the bounding boxes that let a search skip them."""
+"""The GPU's neighbour index: distinct rows in tiles of close ones, with bounding boxes."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,16 +15,17 @@ from gpu_ids.kernels.cuda.sizes import SIZES, WARP
 
 ROUNDS = SIZES["tile_rounds"]
 TILE = ROUNDS * WARP
-"""Rows. ``WARP`` tiles make a *group*."""
-ONE_IN = 16
-MOST_SAMPLED = 1 << 16
-"""The order of the rows comes from a tree that the host grows on a sample of them."""
-SAMPLED_A_LEAF = 4
+"""The number of rows in a tile. ``WARP`` tiles make a *group*, which also has a bounding box."""
+SAMPLING_STEP = 16
+MAX_SAMPLE_ROWS = 1 << 16
+"""Rows are ordered by a k-d tree that the host grows on a sample of at most this size."""
+SAMPLE_ROWS_PER_LEAF = 4
 FIRST, COPIES = range(2)
+"""The two columns of ``Tiles.copies``."""
 
 
 class Planes(NamedTuple):
-    """As ``cutting_planes`` gives them."""
+    """A k-d tree's cuts, as returned by ``boxtree.cutting_planes``."""
 
     root: int
     children: Array
@@ -31,6 +33,8 @@ class Planes(NamedTuple):
 
 
 class Tiles(NamedTuple):
+    """The training rows in tile order, and the boxes that let a search skip them."""
+
     rows: Array
     """(d, whole tiles) the distinct rows; the last is repeated to fill its tile."""
     tile_boxes: Array
@@ -39,7 +43,7 @@ class Tiles(NamedTuple):
     copies: Array
     """(distinct rows, 2) where each one's copies start in ``members``, and how many it has."""
     members: Array
-    """Training rows, with the copies of one together and ascending."""
+    """The training rows' numbers, with the copies of each distinct row together and ascending."""
     leaf_starts: Array
     """Where each leaf of the planes begins among ``rows``."""
 
@@ -52,38 +56,42 @@ def find_leaves(
     for i in range(cuda.grid(1), len(rows), cuda.gridsize(1)):
         node = root
         while node >= count:
-            column, value = int(planes[node - count, 0]), planes[node - count, 1]
+            column = int(planes[node - count, 0])
+            value = planes[node - count, 1]
             node = children[node - count, 1 if columns[column, rows[i]] > value else 0]
         leaves[i] = node
 
 
 def leaves_of(columns: Array, rows: Array, planes: Planes, device: Device) -> Array:
+    """The leaf of the k-d tree that each of these rows falls in."""
     leaves = device.xp.empty(len(rows), np.int32)
     find_leaves[thread_each(len(rows), device)](columns, rows, *planes, leaves)
     return leaves
 
 
-def filled_up(array: Array, multiple: int, device: Device) -> Array:
-    """With the last axis made a multiple of that length, by repeating its last entry."""
-    xp, count = device.xp, array.shape[-1]
+def pad_last_axis(array: Array, multiple: int, device: Device) -> Array:
+    """Pad the last axis to a multiple of ``multiple``, by repeating its last entry."""
+    xp = device.xp
+    count = array.shape[-1]
     return xp.take(array, xp.minimum(xp.arange(count + -count % multiple), count - 1), axis=-1)
 
 
 def build_tiles(columns: Array, first_row: int, device: Device) -> tuple[Tiles, Planes]:
-    """Of (d, n) float32 rows, the first of which is training row ``first_row``."""
-    xp, d = device.xp, len(columns)
+    """Index (d, n) float32 rows, the first of which is training row ``first_row``."""
+    xp = device.xp
+    d = len(columns)
     first, group, sizes = distinct_rows(columns, device)
-    sampled = first[:: max(ONE_IN, -(-len(first) // MOST_SAMPLED))]
+    sampled = first[:: max(SAMPLING_STEP, math.ceil(len(first) / MAX_SAMPLE_ROWS))]
     sample = np.ascontiguousarray(device.to_host(xp.take(columns, sampled, axis=1)).T)
-    root, *tree = cutting_planes(sample, SAMPLED_A_LEAF)
+    root, *tree = cutting_planes(sample, SAMPLE_ROWS_PER_LEAF)
     planes = Planes(root, *map(device.to_device, tree))
     leaves = leaves_of(columns, first, planes, device)
     order = xp.argsort(leaves, kind="stable")
-    rows = xp.take(columns, filled_up(first[order], TILE, device), axis=1)
+    rows = xp.take(columns, pad_last_axis(first[order], TILE, device), axis=1)
 
     by_tile = rows.reshape(d, -1, TILE)
     tile_boxes = xp.stack([by_tile.min(axis=2), by_tile.max(axis=2)])
-    by_group = filled_up(tile_boxes, WARP, device).reshape(2, d, -1, WARP)
+    by_group = pad_last_axis(tile_boxes, WARP, device).reshape(2, d, -1, WARP)
     tiles = Tiles(
         rows,
         tile_boxes,

@@ -1,4 +1,4 @@
-"""The distinct values of many columns at once, and even bins over them."""
+"""Find the distinct values of many columns at once, and group them into balanced bins."""
 
 import math
 from typing import NamedTuple
@@ -10,15 +10,17 @@ from gpu_ids.device import Array, Device
 from gpu_ids.kernels.cuda.jit import inline, kernel
 from gpu_ids.kernels.cuda.launch import block_each
 from gpu_ids.kernels.cuda.sizes import COLUMN_THREADS
-from gpu_ids.kernels.edges import CAPPINGS, MASS_OF_ONE
+from gpu_ids.kernels.edges import CAPPING_ROUNDS, MASS_OF_ONE
 
-BYTES_A_VALUE = 64
-"""The most that sorting takes, with the lists below."""
+BYTES_PER_VALUE = 64
+"""The most memory that sorting and listing take, in bytes per value."""
 
 
 class Values(NamedTuple):
-    """Each column's distinct values, ascending, one column after another. An *edge* is a place in
-    that list at which an interval starts; a last one ends the list."""
+    """Each column's distinct values in ascending order, one column after another.
+
+    An *edge* is a position in this list at which an interval starts. A last edge ends the list.
+    """
 
     values: Array
     rows_below: Array
@@ -27,8 +29,11 @@ class Values(NamedTuple):
     """(columns + 1,) where each column begins."""
 
     def edges(self, is_edge: Array, device: Device) -> tuple[Array, np.ndarray, np.ndarray]:
-        """The marked edges; on the host, each column's first among them, and the (2, intervals)
-        least and greatest value in each interval."""
+        """Turn a mask of edges into intervals.
+
+        Returns the edges and, on the host, the position of each column's first edge, and the (2,
+        intervals) lowest and highest value in each interval.
+        """
         xp = device.xp
         is_edge[self.starts] = True
         edges = xp.flatnonzero(is_edge)
@@ -37,9 +42,11 @@ class Values(NamedTuple):
 
 
 def distinct_values(columns: Array, device: Device) -> Values:
-    """Of a (d, n) matrix without NaN."""
-    xp, (d, n) = device.xp, columns.shape
-    ordered, is_first = xp.sort(columns, axis=1), xp.ones(d * n + 1, bool)
+    """Sort and deduplicate each column of a (d, n) matrix that has no NaN."""
+    xp = device.xp
+    d, n = columns.shape
+    ordered = xp.sort(columns, axis=1)
+    is_first = xp.ones(d * n + 1, bool)
     is_first[:-1].reshape(d, n)[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
     rows_below = xp.flatnonzero(is_first)
     starts = xp.searchsorted(rows_below, xp.arange(0, d * n + 1, n))
@@ -48,8 +55,9 @@ def distinct_values(columns: Array, device: Device) -> Values:
 
 @inline
 def place_among(ascending: Array, value: float) -> int:
-    """The first place whose value is not below ``value``, or else the last place."""
-    low, high = 0, len(ascending) - 1
+    """Binary search for the first position not below ``value``, or else the last position."""
+    low = 0
+    high = len(ascending) - 1
     while low < high:
         middle = (low + high) >> 1
         if ascending[middle] < value:
@@ -61,7 +69,7 @@ def place_among(ascending: Array, value: float) -> int:
 
 @inline
 def _sums_around(thread_sum: int, of_threads: Array) -> tuple[int, int]:
-    """The sum over the threads before this one, and over all."""
+    """A block-wide prefix sum: the sum over the earlier threads, and the sum over all."""
     cuda.syncthreads()
     of_threads[cuda.threadIdx.x] = thread_sum
     cuda.syncthreads()
@@ -76,7 +84,7 @@ def _sums_around(thread_sum: int, of_threads: Array) -> tuple[int, int]:
 def mark_even_edges(
     rows_below: Array, starts: Array, bins: int, masses: Array, is_edge: Array
 ) -> None:
-    """The bins of ``edges.bin_ends``: a block to a column, and a run of its values to a thread.
+    """Mark the same bins as ``edges.bin_ends``, with a block per column and a run per thread.
 
     A value whose mass has its middle at m, of a total T, lies in bin ((m + 1) × bins − 1) // T.
     """
@@ -93,8 +101,9 @@ def mark_even_edges(
         for at in range(first, last):
             masses[at] = int64(math.sqrt(float(rows_below[at + 1] - rows_below[at])) * MASS_OF_ONE)
         cap = before = total = 1 << 62
-        for _ in range(CAPPINGS + 1):
-            cap, thread_sum = total // bins, 0
+        for _ in range(CAPPING_ROUNDS + 1):
+            cap = total // bins
+            thread_sum = 0
             for at in range(first, last):
                 thread_sum += min(masses[at], cap)
             before, total = _sums_around(thread_sum, of_threads)
@@ -104,12 +113,14 @@ def mark_even_edges(
         for at in range(first, last):
             before += min(masses[at], cap)
             current = ((before - min(masses[at], cap) // 2 + 1) * bins - 1) // total
-            is_edge[at], previous = current > previous, current
+            is_edge[at] = current > previous
+            previous = current
 
 
 def even_edges(found: Values, bins: int, device: Device) -> Array:
     """A mask of the edges of at most that many bins in each column."""
-    xp, count = device.xp, len(found.values)
+    xp = device.xp
+    count = len(found.values)
     masses, is_edge = xp.empty(count, np.int32), xp.empty(count + 1, bool)
     mark_even_edges[block_each(len(found.starts) - 1, device, COLUMN_THREADS)](
         found.rows_below, found.starts, bins, masses, is_edge

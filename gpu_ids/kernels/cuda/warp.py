@@ -1,4 +1,4 @@
-"""What the lanes of a warp, or the threads of a block, do together. All must make each call."""
+"""Collective operations of a warp or a block. Every thread in it must make each call."""
 
 from typing import Any
 
@@ -11,22 +11,24 @@ from gpu_ids.kernels.cuda.sizes import COLUMN_WARPS, WARP, WARPS
 ALL_LANES = 0xFFFFFFFF
 STEPS = WARP.bit_length() - 1
 NONE = (1 << 63) - 1
-"""Loses to every other int64 in a minimum."""
+"""The largest int64. It marks "no value", since any real value wins a minimum against it."""
 
 
 @inline
 def own_lane() -> int:
+    """This thread's position in its warp."""
     return int64(cuda.threadIdx.x) & (WARP - 1)
 
 
 @inline
 def own_warp() -> int:
-    """Its number in the grid."""
+    """The number of this thread's warp in the grid."""
     return int64(cuda.grid(1)) >> STEPS
 
 
 @inline
 def all_warps() -> int:
+    """The number of warps in the grid."""
     return int64(cuda.gridDim.x) * WARPS
 
 
@@ -35,6 +37,7 @@ def all_warps() -> int:
 
 @inline
 def from_lane(value: Any, lane: int) -> Any:
+    """The ``value`` that another lane holds (a shuffle)."""
     return cuda.shfl_sync(ALL_LANES, value, lane) if WARP > 1 else value
 
 
@@ -46,6 +49,7 @@ def lanes_where(vote: bool) -> int:
 
 @inline
 def lanes_sharing(value: int) -> int:
+    """A bit for each lane that holds the same ``value`` as this one."""
     return int64(cuda.match_any_sync(ALL_LANES, int64(value))) & ALL_LANES if WARP > 1 else 1
 
 
@@ -73,7 +77,7 @@ def rank_among(lanes: int) -> int:
 
 @inline
 def warp_sum(value: int) -> int:
-    """Of values whose sum fits an int32."""
+    """The sum over all lanes, which must fit an int32."""
     total = int32(value)
     for step in range(STEPS):
         total = int32(total + from_lane(total, own_lane() ^ (1 << step)))
@@ -82,8 +86,9 @@ def warp_sum(value: int) -> int:
 
 @inline
 def warp_running_sum(value: int) -> int:
-    """Over this lane and those before it, of values whose sum fits an int32."""
-    total, lane = int32(value), own_lane()
+    """The sum over this lane and the earlier ones, which must fit an int32."""
+    total = int32(value)
+    lane = own_lane()
     for step in range(STEPS):
         earlier = from_lane(total, max(lane - (1 << step), 0))
         total = int32(total + earlier) if lane >= 1 << step else total
@@ -99,8 +104,10 @@ def warp_min(value: Any) -> Any:
 
 @inline
 def block_min(value: Any, of_warps: Array) -> Any:
-    """For a block of ``COLUMN_WARPS`` warps. ``of_warps`` is shared, with a place for each,
-    and needs a barrier before it is used again."""
+    """The minimum over a block of ``COLUMN_WARPS`` warps.
+
+    ``of_warps`` is shared memory with a place for each warp. It needs a barrier before reuse.
+    """
     value = warp_min(value)
     if own_lane() == 0:
         of_warps[cuda.threadIdx.x >> STEPS] = value
@@ -112,7 +119,7 @@ def block_min(value: Any, of_warps: Array) -> Any:
 
 @inline
 def count_one(counts: Array, cell: int) -> None:
-    """Add 1 to a cell, unless it is -1. Flows repeat, so lanes with one cell add together."""
+    """Add 1 to ``counts[cell]``, unless cell is -1. Lanes with the same cell add only once."""
     peers = lanes_sharing(cell)
     if cell >= 0 and own_lane() == first_lane(peers):
         cuda.atomic.add(counts, cell, count_lanes(peers))
