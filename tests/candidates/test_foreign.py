@@ -194,7 +194,7 @@ def test_an_import_path_runs_in_the_second_process_and_is_never_imported_again(t
     for chosen in (("my_paper.Gap:k=2", "--model", "ours"), ("all", "--model", "trees")):
         status, said = command(*export, *chosen)
         assert status == 2 and "cannot be exported" in said
-    assert command(*export, "all", "--model", "ours")[0] == 0
+    assert command(*export, "all", "--model", "ours", "--include-training-rows")[0] == 0
     assert not (tmp_path / "imported").exists()
 
 

@@ -136,7 +136,7 @@ def test_a_model_trained_on_the_card_scores_without_one(compilers, tmp_path, mod
 
 def test_every_selector_that_uses_the_card_chooses_as_on_the_cpu(emulator):
     select = ["shap:k=3,trees=3", "vote:k=3,votes=2", "mutual-info:k=4+correlation:k=2"]
-    select += ["wrapper:model=knn,k=2", "uncorrelated", "stepwise:k=2", "auto"]
+    select += ["wrapper:model=knn,k=2", "uncorrelated:max=0.3", "stepwise:k=2", "auto"]
     options = {"select": select, "models": "knn", "holdout": 0.3, "repeats": 1, "multiclass": True}
     flows = planted(200, noise=2)
     cuda, cpu = (gpu_ids.bench(flows, backends=name, **options).results for name in ("cuda", "cpu"))
