@@ -1,1 +1,1 @@
-"""Runs, told to people. Reads stored results only."""
+"""Present runs in the terminal, as HTML and for papers. Nothing here fits or judges a model."""

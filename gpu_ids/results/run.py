@@ -13,6 +13,7 @@ import pandas as pd
 from gpu_ids.results.advice import Recommendation
 from gpu_ids.results.facts import Facts
 from gpu_ids.results.files import as_json
+from gpu_ids.results.verdict_basis import VerdictBasis
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,6 +61,10 @@ class Run:
     details: dict[str, Any] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     as_published: "Run | None" = None
+    verdict_basis: VerdictBasis = field(default_factory=VerdictBasis)
+    """How the verdicts were reached. It is not stored, but worked out when a folder is read."""
+    details_note: str = ""
+    """Why ``details`` describes no model, if the folder did not keep them."""
 
     @cached_property
     def info(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The folder that stores a run."""
+"""Read and write the folder that stores a run, and refuse one that is damaged."""
 
 import json
 from collections.abc import Iterator
@@ -21,19 +21,20 @@ from gpu_ids.results.run import Run, facts_as_json
 from gpu_ids.store.migration import migrated, migrated_facts
 
 AS_PUBLISHED = "as-published"
-_FRAMES = {
+"""The subfolder in which a recipe stores the run that follows its paper."""
+_REQUIRED_FRAMES = {
     "results": FIRST_COLUMNS,
     "summary": summary.FIRST_COLUMNS,
     "per_class": per_class.FIRST_COLUMNS,
 }
-"""Those that every run folder has, with the columns that they have had from the first."""
-_SOMETIMES = ("search", "untimed")
-"""Written if they have rows."""
+"""The CSV files of every run folder, with the columns that each must have."""
+_OPTIONAL_FRAMES = ("search", "untimed")
+"""The CSV files that are written only if they have rows."""
 
 
 @contextmanager
 def claimed(path: Path) -> Iterator[None]:
-    """Make the folder, and keep other runs out. The system frees it if this process dies."""
+    """Create the folder and lock other runs out. The lock is freed if this process dies."""
     lock = filelock.FileLock(path / ".lock")
     try:
         path.mkdir(parents=True, exist_ok=True)
@@ -49,7 +50,11 @@ def claimed(path: Path) -> Iterator[None]:
 
 
 def check_unused(path: Path) -> None:
-    if any((path / name).exists() for name in ("run.json", *(f"{name}.csv" for name in _FRAMES))):
+    """Raise ``InputError`` if writing a run to this path would overwrite something."""
+    if any(
+        (path / name).exists()
+        for name in ("run.json", *(f"{name}.csv" for name in _REQUIRED_FRAMES))
+    ):
         raise InputError(
             f"{path}: it holds an earlier run, which is kept. Choose another --out, or finish "
             "that run with --resume."
@@ -60,9 +65,14 @@ def check_unused(path: Path) -> None:
 
 @contextmanager
 def new_folder(parent: Path) -> Iterator[Path]:
-    """One named by the date and time. Making it is what reserves the name; if unused, it goes."""
-    stamp, had_parent = datetime.now().strftime("%Y-%m-%d-%H%M%S"), parent.exists()
-    for path in (parent / (f"{stamp}-{n}" if n > 1 else stamp) for n in count(1)):
+    """Create a subfolder named by the date and time, and remove it afterwards if it is empty.
+
+    Creating it is what reserves the name, so runs that start together get a folder each.
+    """
+    stamp = datetime.now().strftime("%Y-%m-%d-%H%M%S")
+    had_parent = parent.exists()
+    for attempt in count(1):
+        path = parent / (f"{stamp}-{attempt}" if attempt > 1 else stamp)
         try:
             path.mkdir(parents=True)
             break
@@ -83,10 +93,10 @@ def write_facts(facts: Facts, path: Path) -> None:
 
 
 def write_run(run: Run, path: Path) -> None:
-    """``run.json`` comes last, since it says whether the rest is complete."""
-    frames = {name: getattr(run, name) for name in (*_FRAMES, *_SOMETIMES)}
+    """Write a run's files. ``run.json`` comes last, since it says whether the rest is complete."""
+    frames = {name: getattr(run, name) for name in (*_REQUIRED_FRAMES, *_OPTIONAL_FRAMES)}
     for name, frame in (frames | run.tables).items():
-        if len(frame) or name not in _SOMETIMES:
+        if len(frame) or name not in _OPTIONAL_FRAMES:
             replace_file(path / f"{name}.csv", as_csv(frame))
     replace_file(path / "details.json", as_json(run.details, None))
     if run.recommendation:
@@ -95,6 +105,7 @@ def write_run(run: Run, path: Path) -> None:
 
 
 def read_facts(path: Path) -> Facts:
+    """Read a folder's ``run.json``, which is there even while the run lasts."""
     try:
         info = json.loads((path / "run.json").read_text("utf-8"))
         version = int(info["format_version"])
@@ -112,29 +123,30 @@ def read_facts(path: Path) -> Facts:
 
 
 def read_run(path: Path) -> Run:
-    facts, file = read_facts(path), path / "details.json"
+    """Read a run that has ended, whichever release wrote it."""
+    facts = read_facts(path)
     if facts.state == "running":
         raise InputError(f"{path}: that run has not ended. Let it, or finish it with --resume.")
     published = read_run(path / AS_PUBLISHED) if facts.recipe else None
     with _refusing_damage(path):
-        results, means, by_class = (read_csv(path / f"{name}.csv") for name in _FRAMES)
+        results, means, by_class = (read_csv(path / f"{name}.csv") for name in _REQUIRED_FRAMES)
+        file = path / "details.json"
         details = json.loads(file.read_text("utf-8")) if file.exists() else {}
         names = facts.recipe.tables if facts.recipe else ()
         tables = {name: read_csv(path / f"{Path(name).name}.csv") for name in names}
-        has_rows = facts.search and facts.search.sizes, facts.untimed_cells
-        search, untimed = (
-            read_csv(path / f"{name}.csv") if is_stored else pd.DataFrame()
-            for name, is_stored in zip(_SOMETIMES, has_rows, strict=True)
-        )
+        has_search = facts.search is not None and len(facts.search.sizes) > 0
+        search = read_csv(path / "search.csv") if has_search else pd.DataFrame()
+        untimed = read_csv(path / "untimed.csv") if facts.untimed_cells else pd.DataFrame()
         run = Run(
             results, means, by_class, facts, search, untimed, path, details, tables, published
         )
-        _check_whole(run)
+        _check_consistent(run)
         return migrated(run)
 
 
 @contextmanager
 def _refusing_damage(path: Path) -> Iterator[None]:
+    """Turn the errors that a damaged file causes into an ``InputError`` with a remedy."""
     try:
         yield
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
@@ -144,35 +156,44 @@ def _refusing_damage(path: Path) -> Iterator[None]:
         ) from error
 
 
-def _check_whole(run: Run) -> None:
-    """Each file must have what the others say that it has."""
+def _check_consistent(run: Run) -> None:
+    """Raise ``ValueError`` if a file lacks columns or rows that the other files imply."""
 
     def keys(frame: pd.DataFrame) -> set[Any]:
         return set(frame[KEY].itertuples(index=False, name=None))
 
-    for name, columns in _FRAMES.items():
+    for name, columns in _REQUIRED_FRAMES.items():
         if lacking := set(columns) - set(getattr(run, name)):
             raise ValueError(f"{name}.csv has no column {min(lacking)}")
-    facts, study, ran = run.facts, run.facts.study, keys(run.results)
+    facts = run.facts
+    study = facts.study
+    ran = keys(run.results)
     planned = {
-        (b, s, m) for b in study.backends for m in study.models for s in study.selections_for(m)
-    } | {(backend, *found) for backend in study.backends for found in facts.found}
+        (backend, selection, model)
+        for backend in study.backends
+        for model in study.models
+        for selection in study.selections_for(model)
+    }
+    planned |= {(backend, *found) for backend in study.backends for found in facts.found}
     advised = {
         (each.backend, each.selection, each.model) for each in facts.recommendations if each.model
     }
     labels = [*study.select, *(label for label, _ in facts.found)]
-    cells = len(planned) * len(facts.folds)
-    agrees = {
-        "results.csv": ran <= planned and (facts.state != "finished" or len(run.results) == cells),
+    has_every_cell = len(run.results) == len(planned) * len(facts.folds)
+    compared = keys(run.summary.dropna(subset=["attack_recall", "delta_recall"]))
+    is_described = list(facts.selections) == labels and list(facts.models) == list(study.models)
+    is_consistent = {
+        "results.csv": ran <= planned and (has_every_cell or facts.state != "finished"),
         "summary.csv": keys(run.summary) == ran,
-        "per_class.csv": keys(run.per_class)
-        >= keys(run.summary.dropna(subset=["attack_recall", "delta_recall"])),
+        "per_class.csv": keys(run.per_class) >= compared,
         "details.json": not run.details or {"models", "selections"} <= run.details.keys(),
-        "run.json": advised <= ran
-        and ([*facts.selections], [*facts.models]) == (labels, [*study.models]),
+        "run.json": advised <= ran and is_described,
         "search.csv": len(run.search) == len(facts.search.sizes if facts.search else ()),
         "untimed.csv": len(run.untimed) == facts.untimed_cells,
-        **{f"{name}.csv": len(run.tables[name]) for name in ("comparison", "claims") if run.tables},
     }
-    if cut := [name for name, is_whole in agrees.items() if not is_whole]:
-        raise ValueError(f"{cut[0]} is cut short, or does not match the rest")
+    if run.tables:
+        for name in ("comparison", "claims"):
+            is_consistent[f"{name}.csv"] = len(run.tables[name]) > 0
+    for name, agrees in is_consistent.items():
+        if not agrees:
+            raise ValueError(f"{name} is cut short, or does not match the rest")

@@ -17,6 +17,7 @@ import gpu_ids
 from gpu_ids.evaluation.curves import FPR_POINTS, RECALL_POINTS, curves
 from gpu_ids.report.backend_results import gains, split_by_backend
 from gpu_ids.report.charts.canvas import CARD, Chart, render_all
+from gpu_ids.report.charts.models import kept_shares
 from gpu_ids.report.charts.times import pareto_front
 from gpu_ids.report.text.answer import answer_of
 from gpu_ids.report.text.command import command
@@ -148,6 +149,32 @@ def test_the_two_gains_multiply_and_the_details_add_up(folder):
         assert np.sum(stored["confusion"]) == 600 and stored["confusion"][0][0] == round(3 * row.tn)
         assert [batch["rows"] for batch in stored["batches"]] == [1, 256, 65_536]
     assert np.sum(run.details["models"][-1]["map"]["rows"]) == run.results.n_train[0]
+
+
+def test_the_chart_of_kept_features_knows_chance_by_description_and_not_by_label(time_once):
+    select = {"random-forest-top": "list:bytes,rate", "lottery": "random:k=4"}
+    run = gpu_ids.bench(planted(), select=select, models="naive-bayes", folds=2, repeats=1)
+    shares = kept_shares(split_by_backend([run])[0])
+    assert sorted(shares.index) == ["bytes", "rate"]
+    assert list(shares) == list(select) and (shares["random-forest-top"] == 1).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "held_equal", "rule"),
+    [
+        ("run-0.1.0", "thresholds", "points of false positives, by 95% intervals."),
+        ("run-1-searched", "false alarms", "with one-sided 95% confidence."),
+    ],
+)
+def test_an_old_run_is_described_by_its_own_rule_even_once_saved_again(
+    name, held_equal, rule, tmp_path, no_charts
+):
+    saved = gpu_ids.load_run(ROOT / "tests/stored" / name).save(tmp_path / "copy")
+    gpu_ids.write_report(saved)
+    assert rule in (saved / "methods.md").read_text()
+    summary = (saved / "summary.md").read_text()
+    assert f"recall at equal {held_equal}," in summary and "No class is measured" not in summary
+    assert not re.search(r"\bnan\b", summary)
 
 
 def test_a_run_of_the_first_release_opens_whole_and_beside_a_new_one(cli, folder):

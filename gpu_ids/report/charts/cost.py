@@ -1,4 +1,4 @@
-"""Detection against what the features cost to collect, by the user's own costs."""
+"""The chart of detection against the cost of collecting the features (``--costs``)."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -19,16 +19,18 @@ from gpu_ids.report.charts.canvas import (
     percent_axis,
 )
 from gpu_ids.report.charts.times import SKILL, pareto_front
-from gpu_ids.report.text import words
+from gpu_ids.report.text import formats
 from gpu_ids.study_options import BASELINE
 
 
-def cost_chart(side: BackendResults) -> Iterator[Chart]:
-    study, described = side.run.facts.study, side.run.facts.selections
-    searched = with_skill(side.search.assign(folds_ok=1, tp=0, fn=0, fp=0, tn=0), study).assign(
-        family="the search"
-    )
-    given = side.done[~side.done.selection.isin(searched.selection)]
+def cost_chart(results: BackendResults) -> Iterator[Chart]:
+    """Yield the chart, if any configuration or searched size has a cost."""
+    study = results.study
+    described = results.facts.selections
+    # ``with_skill`` expects the summary's columns, some of which the search's rows lack.
+    sizes = results.search.assign(folds_ok=1, tp=0, fn=0, fp=0, tn=0)
+    searched = with_skill(sizes, study).assign(family="the search")
+    given = results.completed[~results.completed.selection.isin(searched.selection)]
     given = given.assign(family=[described[label].family for label in given.selection])
     columns = ["model", "family", "cost", "skill"]
     points = pd.concat(
@@ -38,8 +40,9 @@ def cost_chart(side: BackendResults) -> Iterator[Chart]:
     models, families = list(points.model.unique()), list(points.family.unique())
 
     def style(family: str, shade: str) -> dict[str, Any]:
-        marker, fill = MARKERS[families.index(family) % len(MARKERS)], family != BASELINE
-        return {"marker": marker, "ls": "", "color": shade, "mfc": shade if fill else CARD}
+        marker = MARKERS[families.index(family) % len(MARKERS)]
+        fill = CARD if family == BASELINE else shade
+        return {"marker": marker, "ls": "", "color": shade, "mfc": fill}
 
     def draw(axes: Axes) -> None:
         front = points.loc[pareto_front(points.cost, points.skill)]
@@ -48,7 +51,7 @@ def cost_chart(side: BackendResults) -> Iterator[Chart]:
         for (model, family), rows in points.groupby(["model", "family"]):
             axes.plot(rows.cost, rows.skill, **style(family, colour(models.index(model))))
         axes.set(xlabel="Cost of collecting the features", ylabel=SKILL)
-        axes.xaxis.set_major_formatter(lambda value, _: words.amount(value))
+        axes.xaxis.set_major_formatter(lambda value, _: formats.amount(value))
         percent_axis(axes.yaxis)
         colours = [(model, {"color": colour(i), "lw": 5}) for i, model in enumerate(models)]
         shapes = [(family, style(family, INK)) for family in families]

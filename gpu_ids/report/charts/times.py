@@ -1,4 +1,4 @@
-"""Charts of detection against its cost."""
+"""Charts of time: against detection, against the number of features, by stage and by backend."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -23,36 +23,41 @@ from gpu_ids.report.charts.canvas import (
     percent_axis,
     short,
 )
-from gpu_ids.report.text import words
+from gpu_ids.report.text import formats
 
 SKILL = "Recall − false-positive rate"
+"""The axis label of the column ``skill``, which is Youden's J statistic."""
 TIME = "Time to prepare, fit and predict"
 MOST_BARS = 40
 _STAGES = {"prepare_s": "prepare", "fit_s": "fit", "predict_s": "predict", "select_s": "select"}
 
 
 def pareto_front(seconds: pd.Series, skill: pd.Series) -> pd.Index:
-    """The rows that no other beats in both, fastest first."""
+    """Return the rows that no other beats in both time and skill, the fastest first."""
     ordered = pd.DataFrame({"seconds": seconds, "skill": skill}).dropna()
     ordered = ordered.sort_values(["seconds", "skill"], ascending=[True, False]).skill
     return ordered.index[ordered > ordered.cummax().shift(fill_value=-np.inf)]
 
 
-def _band(rows: Any, measure: str, side: BackendResults) -> list[Any]:
-    """The ends of the 95% interval of a difference from all features, for one row or for many."""
+def _interval_ends(rows: Any, measure: str, results: BackendResults) -> list[Any]:
+    """Return the 95% interval of the difference from all features, placed around the value.
+
+    ``measure`` is ``total_s`` or ``skill``, and ``rows`` is one row of the summary or several.
+    """
     if measure == "total_s":
         ends = (1 - rows.time_saved_high, 1 - rows.time_saved_low)
         return [rows.total_s * np.nan_to_num(end / (1 - rows.time_saved), nan=1) for end in ends]
     down = rows.delta_recall - rows.delta_recall_low + rows.delta_fpr_high - rows.delta_fpr
     up = rows.delta_recall_high - rows.delta_recall + rows.delta_fpr - rows.delta_fpr_low
-    if side.run.facts.study.max_fpr:
+    if results.study.max_fpr:
         down = rows.delta_matched_recall - rows.delta_matched_recall_low
         up = rows.delta_matched_recall_high - rows.delta_matched_recall
     return [rows.skill - np.nan_to_num(down), rows.skill + np.nan_to_num(up)]
 
 
-def pareto(side: BackendResults, name: str) -> Chart:
-    done = side.done.dropna(subset="skill")
+def pareto(results: BackendResults, name: str) -> Chart:
+    """Chart every configuration's detection against its time, with the Pareto front."""
+    done = results.completed.dropna(subset="skill")
     models, selections = list(done.model.unique()), list(done.selection.unique())
 
     def draw(axes: Axes) -> None:
@@ -70,7 +75,7 @@ def pareto(side: BackendResults, name: str) -> Chart:
         log_axis(axes, "x", duration)
         percent_axis(axes.yaxis)
         # The points set the limits, so that one wide interval cannot squeeze them together.
-        low, high = _capped(axes)
+        low, high = _y_limits(axes)
         axes.set(xlim=axes.get_xlim(), ylim=(max(low, done.skill.min() - 0.06), high))
         for row in done[done.selection != "all"].itertuples():
             style: dict[str, Any] = {
@@ -78,8 +83,8 @@ def pareto(side: BackendResults, name: str) -> Chart:
                 "lw": 0.9,
                 "alpha": 0.5,
             }
-            axes.plot([row.total_s] * 2, _band(row, "skill", side), **style)
-            axes.plot(_band(row, "total_s", side), [row.skill] * 2, **style)
+            axes.plot([row.total_s] * 2, _interval_ends(row, "skill", results), **style)
+            axes.plot(_interval_ends(row, "total_s", results), [row.skill] * 2, **style)
         shapes = [
             (
                 text,
@@ -95,26 +100,29 @@ def pareto(side: BackendResults, name: str) -> Chart:
         colours = [(model, {"color": colour(i), "lw": 5}) for i, model in enumerate(models)]
         legend(axes, [*colours, *shapes, ("Pareto front", {"color": MUTED, "lw": 1, "ls": "--"})])
 
-    return Chart(name, f"Detection against time, on {side.name}", draw, (4.3, 3.0))
+    return Chart(name, f"Detection against time, on {results.name}", draw, (4.3, 3.0))
 
 
-def sweeps(side: BackendResults) -> Iterator[Chart]:
-    """A line for each model and selector, over its sizes and on to all features."""
-    described = side.run.facts.selections
-    done = side.done.assign(family=[described[label].family for label in side.done.selection])
+def sweeps(results: BackendResults) -> Iterator[Chart]:
+    """Yield charts of detection and of time against size, a line for each model and selector."""
+    described = results.facts.selections
+    done = results.completed.assign(
+        family=[described[label].family for label in results.completed.selection]
+    )
     subsets = done[done.selection != "all"]
     models, families = list(done.model.unique()), list(subsets.family.unique())
 
     def draw(measure: str, axes: Axes) -> None:
         for (model, family), points in subsets.groupby(["model", "family"], sort=False):
             full = done[(done.model == model) & (done.selection == "all")]
-            line, i = pd.concat([points, full]).sort_values("n_features"), families.index(family)
+            line = pd.concat([points, full]).sort_values("n_features")
+            i = families.index(family)
             style: dict[str, Any] = {
                 "ls": DASHES[i % len(DASHES)],
                 "marker": MARKERS[(i + 1) % len(MARKERS)],
             }
             shade = colour(models.index(model))
-            band = _band(line, measure, side)
+            band = _interval_ends(line, measure, results)
             axes.fill_between(line.n_features, *band, color=shade, alpha=0.12, lw=0)
             axes.plot(
                 line.n_features,
@@ -137,7 +145,7 @@ def sweeps(side: BackendResults) -> Iterator[Chart]:
         axes.set(xlabel="Features", ylabel=SKILL if measure == "skill" else TIME, xlim=0)
         if measure == "skill":
             percent_axis(axes.yaxis)
-            axes.set_ylim(_capped(axes))
+            axes.set_ylim(_y_limits(axes))
         else:
             log_axis(axes, "y", duration)
         shapes = [
@@ -169,23 +177,25 @@ def sweeps(side: BackendResults) -> Iterator[Chart]:
         )
 
 
-def stages(side: BackendResults) -> Chart:
-    done = side.done[:MOST_BARS]
-    places, ticks = _grouped(done.model, done.selection)
+def stages(results: BackendResults) -> Chart:
+    """Chart how each configuration's time divides among selecting, preparing, fitting and
+    predicting.
+    """
+    done = results.completed[:MOST_BARS]
+    places, ticks = _grouped_rows(done.model, done.selection)
 
     def draw(axes: Axes) -> None:
         seconds = done[list(_STAGES)].fillna(0)
-        shares, start = seconds.div(seconds.sum(axis=1), axis=0), np.zeros(len(done))
+        shares = seconds.div(seconds.sum(axis=1), axis=0)
+        start = np.zeros(len(done))
         for i, stage in enumerate(_STAGES):
-            hatch: dict[str, Any] = (
-                {"hatch": "///", "fc": CARD, "ec": MUTED}
-                if i == 3
-                else {"fc": colour(i), "ec": CARD}
-            )
+            hatch: dict[str, Any] = {"fc": colour(i), "ec": CARD}
+            if stage == "select_s":  # hatched, since it is paid only once
+                hatch = {"hatch": "///", "fc": CARD, "ec": MUTED}
             axes.barh(places, shares[stage], 0.78, start, lw=0.5, label=_STAGES[stage], **hatch)
             start += shares[stage].to_numpy()
         for place, total in zip(places, seconds.sum(axis=1), strict=True):
-            axes.text(1.02, place, words.seconds(total), va="center", size=8)
+            axes.text(1.02, place, formats.seconds(total), va="center", size=8)
         axes.set(xlim=(0, 1))
         percent_axis(axes.xaxis)
         _label_rows(axes, ticks)
@@ -202,21 +212,22 @@ def stages(side: BackendResults) -> Chart:
 
 
 def speed_ups(gains: pd.DataFrame, reference: str) -> Chart:
+    """Chart how many times faster each configuration is than the reference (see ``gains``)."""
     gains = gains[:MOST_BARS]
-    several = gains.side.nunique() > 1
-    places, ticks = _grouped(
-        gains.model + (" on " + gains.side if several else ""), gains.selection
-    )
+    groups = gains.model
+    if gains.source.nunique() > 1:
+        groups = groups + " on " + gains.source
+    places, ticks = _grouped_rows(groups, gains.selection)
 
     def draw(axes: Axes) -> None:
-        axes.barh(places, gains.backend - 1, 0.7, 1, color=colour(0), label="the backend")
+        axes.barh(places, gains.backend - 1, 0.7, 1, color=colour(0), label="from the backend")
         axes.barh(
             places,
             gains.both - gains.backend,
             0.42,
             gains.backend,
             color=colour(1),
-            label="then fewer features",
+            label="from fewer features",
         )
         for place, row in zip(places, gains.itertuples(), strict=True):
             axes.annotate(
@@ -233,20 +244,30 @@ def speed_ups(gains: pd.DataFrame, reference: str) -> Chart:
         _label_rows(axes, ticks)
         axes.legend(loc="lower center", bbox_to_anchor=(0.4, 1), ncols=2, handlelength=1.2)
 
-    return Chart("speed-up", "How the two gains combine", draw, (2.9, 0.18 * len(ticks)))
+    return Chart(
+        "speed-up",
+        "Speed-up from the backend and from fewer features",
+        draw,
+        (2.9, 0.18 * len(ticks)),
+    )
 
 
-def _capped(axes: Axes) -> tuple[float, float]:
+def _y_limits(axes: Axes) -> tuple[float, float]:
+    """Return limits for a percent axis that span at least two points, and end just above 100%."""
     low, high = axes.get_ylim()
     spare = max(0, 0.02 - (high - low))
     return low - spare / 2, min(high + spare / 2, 1 + (high - low + spare) / 30)
 
 
-def _grouped(groups: pd.Series, names: pd.Series) -> tuple[list[int], list[tuple[str, bool]]]:
-    """Each bar's place, and the rows' labels, with a heading above each group."""
-    places, ticks, last = [], list[tuple[str, bool]](), None
+def _grouped_rows(groups: pd.Series, names: pd.Series) -> tuple[list[int], list[tuple[str, bool]]]:
+    """Return each bar's row, and each row's text and whether it is a group's heading."""
+    places = []
+    ticks: list[tuple[str, bool]] = []
+    last = None
     for group, name in zip(groups, names, strict=True):
-        ticks += [(group, True)] * (group != last) + [(name, False)]
+        if group != last:
+            ticks.append((group, True))
+        ticks.append((name, False))
         places.append(len(ticks) - 1)
         last = group
     return places, ticks

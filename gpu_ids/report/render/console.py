@@ -1,4 +1,4 @@
-"""The terminal, within 100 columns."""
+"""Helpers for printing to the terminal, in at most 100 columns and with no markup in user text."""
 
 import shutil
 from collections.abc import Iterable
@@ -18,10 +18,12 @@ def console(stderr: bool = False) -> Console:
 
 
 def plain(text: object, style: str = "") -> Text:
+    """Return styled text in which control characters are replaced."""
     return Text(printable(text), style)
 
 
 def definitions(lines: Iterable[tuple[str, str]]) -> Table:
+    """Lay out terms beside their meanings, in two columns."""
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", overflow="fold", max_width=30)
     table.add_column(overflow="fold")

@@ -1,4 +1,4 @@
-"""The answer and its tables as Markdown and as LaTeX. Whatever they hold stays text."""
+"""Render the answer and its tables as Markdown and LaTeX, with all user text escaped."""
 
 import math
 import re
@@ -9,9 +9,10 @@ from gpu_ids.report.text.answer import Lines
 from gpu_ids.report.view.columns import TableCell, TextTable
 from gpu_ids.report.view.paper_tables import BEST, PaperTable
 
-NEEDS = "% Needs \\usepackage{booktabs,graphicx}."
-ROWS_A_PAGE = {True: 40, False: 24}
-"""For a wide table, and for a narrow one, whose rows may wrap."""
+PACKAGES_COMMENT = "% Needs \\usepackage{booktabs,graphicx}."
+WIDE_ROWS_PER_PAGE = 40
+NARROW_ROWS_PER_PAGE = 24
+"""A page takes fewer rows of a narrow table, since they may wrap."""
 _LATEX = {
     "\xa0": "~",
     "\\": r"\textbackslash{}",
@@ -35,13 +36,14 @@ _LATEX = {
 
 
 Answers = Sequence[tuple[str, Lines]]
-"""Each one's headline, and its terms with their sentences."""
+"""The headline of each answer, and its headings with their sentences."""
 
 
 def markdown(answers: Answers, tables: Sequence[PaperTable], note: str) -> str:
+    """Return ``summary.md``: the answers, a note on the data, and the tables."""
     blocks = []
     for headline, terms in answers:
-        items = (f"- **{term}:** {markdown_text(' '.join(said))}" for term, said in terms)
+        items = (f"- **{term}:** {markdown_text(' '.join(sentences))}" for term, sentences in terms)
         blocks += [markdown_text(headline), "\n".join(items)]
     blocks.append(markdown_text(note))
     for table in tables:
@@ -53,73 +55,85 @@ def markdown(answers: Answers, tables: Sequence[PaperTable], note: str) -> str:
 
 
 def latex(answers: Answers, tables: Sequence[PaperTable], note: str) -> str:
-    blocks = [NEEDS]
+    """Return ``summary.tex``: the answers, a note on the data, and the tables."""
+    blocks = [PACKAGES_COMMENT]
     for headline, terms in answers:
-        items = [rf"\item[{term}] {_latex_text(' '.join(said))}" for term, said in terms]
+        items = [rf"\item[{term}] {_latex_text(' '.join(sentences))}" for term, sentences in terms]
         listed = [r"\begin{description}", *items, r"\end{description}"] if items else []
         blocks.append("\n".join([rf"\noindent\textbf{{{_latex_text(headline)}}}", *listed]))
     return "\n\n".join([*blocks, _latex_text(note), *map(latex_table, tables)]) + "\n"
 
 
 def latex_table(table: PaperTable) -> str:
-    """As many floats as it takes pages. One that is still too wide is scaled down."""
-    head, *rows = _rows(table, lambda text: _latex_text(_breakable(text)), r"\textbf{{{}}}")
-    sides = ["r" if table.is_numeric(j) else "l" for j in range(len(head))]
+    """Return a table as LaTeX, in one float for each page. If too wide, it is scaled down."""
+    head, *rows = _rows(
+        table, lambda text: _latex_text(_with_unbreakable_options(text)), r"\textbf{{{}}}"
+    )
+    alignments = ["r" if table.is_numeric(j) else "l" for j in range(len(head))]
     # In a narrow table a group's name takes a row, and the names under it may wrap.
-    is_headed = table.is_grouped and not table.is_wide
-    if is_headed:
-        head, sides = head[1:], [r"p{0.33\linewidth}", *sides[2:]]
-    kind, floats = "table*" if table.is_wide else "table", []
-    step = math.ceil(len(rows) / math.ceil(len(rows) / ROWS_A_PAGE[table.is_wide]))
-    for first in range(0, len(rows), step):
-        lines, last = [], None
-        for group, *cells in rows[first : first + step]:
-            is_new = table.is_grouped and group != last
-            lines += [r"\midrule"] if is_new or last is None else []
-            if is_headed:
+    has_heading_rows = table.is_grouped and not table.is_wide
+    if has_heading_rows:
+        head = head[1:]
+        alignments = [r"p{0.33\linewidth}", *alignments[2:]]
+    environment = "table*" if table.is_wide else "table"
+    rows_per_page = WIDE_ROWS_PER_PAGE if table.is_wide else NARROW_ROWS_PER_PAGE
+    rows_per_float = math.ceil(len(rows) / math.ceil(len(rows) / rows_per_page))
+    floats = []
+    for first in range(0, len(rows), rows_per_float):
+        lines = []
+        last = None
+        for group, *cells in rows[first : first + rows_per_float]:
+            starts_group = table.is_grouped and group != last
+            if starts_group or last is None:
+                lines.append(r"\midrule")
+            if has_heading_rows:
                 heading = rf"\multicolumn{{{len(head)}}}{{@{{}}l}}{{\emph{{{group}}}}} \\"
-                lines += [heading] if is_new else []
+                if starts_group:
+                    lines.append(heading)
                 cells[0] = rf"\raggedright {cells[0]}"
             else:
-                cells.insert(0, group if is_new or not table.is_grouped else "")
+                cells.insert(0, group if starts_group or not table.is_grouped else "")
             lines.append(" & ".join(cells) + r" \\")
             last = group
         caption = table.caption + (" (Continued.)" if first else "")
         opening = [
-            rf"\begin{{{kind}}}[tp]",
+            rf"\begin{{{environment}}}[tp]",
             rf"\centering\footnotesize\setlength{{\tabcolsep}}{{{5 if table.is_wide else 3}pt}}",
             rf"\caption{{{_latex_text(caption)}}}"
             + ("" if first else rf"\label{{tab:{table.name}}}"),
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{@{{}}{''.join(sides)}@{{}}}}",
+            rf"\begin{{tabular}}{{@{{}}{''.join(alignments)}@{{}}}}",
             r"\toprule",
             " & ".join(head) + r" \\",
         ]
-        ending = [r"\bottomrule", r"\end{tabular}}", rf"\end{{{kind}}}"]
+        ending = [r"\bottomrule", r"\end{tabular}}", rf"\end{{{environment}}}"]
         floats.append("\n".join([*opening, *lines, *ending]))
     return "\n\n".join(floats)
 
 
-def _breakable(text: str) -> str:
-    """An option stays on one line with its value."""
+def _with_unbreakable_options(text: str) -> str:
+    """Keep an option such as ``k = 5`` on one line."""
     return text.replace(" = ", "\xa0=\xa0")
 
 
-def _rows(table: TextTable, text: Callable[[str], str], bold: str) -> list[list[str]]:
-    def written(cell: TableCell) -> str:
-        said = text(f"{cell.text} ({cell.aside})" if cell.aside else cell.text)
-        return bold.format(said) if cell.style == BEST else said
+def _rows(table: TextTable, escape: Callable[[str], str], bold: str) -> list[list[str]]:
+    """Return the header and the rows as escaped text, the best cells formatted by ``bold``."""
 
-    return [list(map(text, table.columns)), *(list(map(written, row)) for row in table.rows)]
+    def render_cell(cell: TableCell) -> str:
+        escaped = escape(f"{cell.text} ({cell.aside})" if cell.aside else cell.text)
+        return bold.format(escaped) if cell.style == BEST else escaped
+
+    return [list(map(escape, table.columns)), *(list(map(render_cell, row)) for row in table.rows)]
 
 
 def markdown_text(text: str) -> str:
+    """Escape the characters that Markdown or HTML would act on."""
     escaped = re.sub(r"[\\`*_\[\]|$~]|^[#+=]", r"\\\g<0>", printable(text))
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
 def _latex_text(text: str) -> str:
-    """pdfLaTeX stops at a letter that it has no font for, so those beyond Latin-1 become ?."""
+    """Escape text for LaTeX. Letters beyond Latin-1 become ?, since pdfLaTeX stops at them."""
     return "".join(
         _LATEX.get(letter, letter if letter <= "ÿ" else "?") for letter in printable(text)
     )

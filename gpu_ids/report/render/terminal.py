@@ -1,4 +1,4 @@
-"""A run in the terminal."""
+"""Print a run, a recipe, a ranking or an audit in the terminal."""
 
 from typing import Any
 
@@ -11,16 +11,17 @@ from rich.text import Text
 from gpu_ids.errors import printable
 from gpu_ids.report.backend_results import BackendResults, split_by_backend
 from gpu_ids.report.render.console import WIDTH, definitions, plain
-from gpu_ids.report.text import words
+from gpu_ids.report.text import findings, formats
 from gpu_ids.report.text.answer import answer_of
 from gpu_ids.report.text.command import export_command
+from gpu_ids.report.text.words import describe_audit, describe_recipe, describe_run, ranking_results
 from gpu_ids.report.view import columns
 from gpu_ids.report.view.columns import TableColumn
 from gpu_ids.results.ranking import Ranking
 from gpu_ids.results.run import Run
 
-LINES = 42
-"""A study's details are shown as far as they fit in these, unless all are asked for."""
+MOST_LINES = 42
+"""Without ``--verbose``, optional sections are printed only while the output fits in this."""
 _STYLES = {
     "verdict as-good": "green",
     "verdict better": "bold green",
@@ -33,34 +34,40 @@ _STYLES = {
 
 
 def show_run(run: Run, out: Console, verbose: bool = False) -> None:
-    """It ends with the recommendation, where the eye lands."""
-    sides = [side for side in split_by_backend([run]) if len(side.summary)]
-    head: list[RenderableType] = [definitions(words.describe_run(run.facts))]
-    for side in sides:
-        head += ["", _heading(side), _table(side.summary, _columns(side))]
-        if len(side.against):
+    """Print a study's tables and details, and last its recommendation, where it is seen first."""
+    all_results = [results for results in split_by_backend([run]) if len(results.summary)]
+    head: list[RenderableType] = [definitions(describe_run(run.facts))]
+    for results in all_results:
+        head += ["", _heading(results), _table(results.summary, _columns(results))]
+        if len(results.against):
             heading = plain(f"Against {run.facts.study.against}", "bold")
-            shown = [columns.change(side), columns.CHANGE_IN_F1, columns.VERDICT, columns.SAVED]
-            head += ["", heading, _table(side.against, shown)]
+            shown = [columns.change(results), columns.CHANGE_IN_F1, columns.VERDICT, columns.SAVED]
+            head += ["", heading, _table(results.against, shown)]
     ending: list[RenderableType] = []
-    answer = next(filter(None, map(answer_of, sides)), None)
+    answer = next(filter(None, map(answer_of, all_results)), None)
     if answer:
-        lines = [(term, " ".join(said)) for term, said in answer.lines(brief=True)]
+        lines = [(term, " ".join(sentences)) for term, sentences in answer.lines(brief=True)]
         ending = ["", plain(answer.headline, "bold"), definitions(lines)]
     details = [
-        *(section for side in sides for section in _details(side, bool(sides[1:]))),
+        *(
+            section
+            for results in all_results
+            for section in _details(results, len(all_results) > 1)
+        ),
         _serious_findings(run),
     ]
 
     def height(parts: list[RenderableType]) -> int:
         return len(out.render_lines(Group(*parts)))
 
-    room, is_cut = LINES - height(head + ending) - 4, False  # for the folder and the command
+    room = MOST_LINES - height(head + ending) - 4  # four lines give the folder and the command
+    is_cut = False
     for section in details:
         if verbose or height(section) <= room:
-            head, room = head + section, room - height(section)
-        else:
-            is_cut = is_cut or bool(section)
+            head += section
+            room -= height(section)
+        elif section:
+            is_cut = True
     out.print(Group(*head))
     _show_folder(run, out, " (has the details, as does --verbose)" if is_cut else "")
     out.print(Group(*ending), end="")
@@ -68,12 +75,13 @@ def show_run(run: Run, out: Console, verbose: bool = False) -> None:
         out.print(printable(command), soft_wrap=True)
 
 
-def _details(side: BackendResults, is_named: bool) -> list[list[RenderableType]]:
-    on = f", on {side.backend}" if is_named else ""
+def _details(results: BackendResults, names_backend: bool) -> list[list[RenderableType]]:
+    """Return the optional sections, the most important first."""
+    on = f", on {results.backend}" if names_backend else ""
     return [
-        _section(f"! Attacks lost although F1 holds{on}", words.lost_attacks(side)),
-        _section(f"Model by model{on}", words.findings(side)),
-        _section(f"Selections{on}", words.selections(side)),
+        _section(f"! Attacks lost although F1 holds{on}", findings.lost_attacks(results)),
+        _section(f"Model by model{on}", findings.by_model(results)),
+        _section(f"Selections{on}", findings.by_selection(results)),
     ]
 
 
@@ -85,13 +93,14 @@ def _show_folder(run: Run, out: Console, remark: str = "") -> None:
 
 
 def show_recipe(run: Run, out: Console) -> None:
-    out.print(definitions(words.describe_recipe(run)))
+    """Print a recipe's comparison with its paper, and the verdict on each claim."""
+    out.print(definitions(describe_recipe(run)))
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name in ("Item", "Metric", "Published", "As published", "Leak-free"):
         table.add_column(name, justify="left" if name in ("Item", "Metric") else "right")
     for item, group in run.tables["comparison"].groupby("item", sort=False):
         for i, (_, metric, *figures) in enumerate(group.itertuples(index=False)):
-            shown = (words.figure(metric, value) for value in figures)
+            shown = (formats.figure(metric, value) for value in figures)
             table.add_row(plain("" if i else item), metric, *shown)
     out.print()
     out.print(table)
@@ -108,35 +117,35 @@ def show_recipe(run: Run, out: Console) -> None:
 
 
 def _serious_findings(run: Run) -> list[RenderableType]:
-    findings = run.facts.audit.findings
-    lines = [(found.check, found.message) for found in findings if found.severity == "serious"]
+    audited = run.facts.audit.findings
+    lines = [(found.check, found.message) for found in audited if found.severity == "serious"]
     return _section("Serious audit findings, which weaken these verdicts", lines)
 
 
 def show_ranking(ranking: Ranking, out: Console) -> None:
-    """With each data set's score, as far as there is room."""
-    rows, shown = ranking.table, ranking.data_sets if len(ranking.data_sets) <= 4 else []
+    """Print the methods by mean rank, with each data set's score if there are at most four."""
+    rows = ranking.table
+    shown = ranking.data_sets if len(ranking.data_sets) <= 4 else []
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name in ("Model", "Selection", "Mean rank", f"Mean {ranking.metric}", *shown):
-        side: Any = "left" if name in ("Model", "Selection") else "right"
-        table.add_column(plain(name), justify=side, overflow="fold")
+        justify: Any = "left" if name in ("Model", "Selection") else "right"
+        table.add_column(plain(name), justify=justify, overflow="fold")
     for _, row in rows.iterrows():
-        scores = (words.percent(row[name]) for name in ("mean_score", *shown))
+        scores = (formats.percent(row[name]) for name in ("mean_score", *shown))
         table.add_row(plain(row.model), plain(row.selection), f"{row.mean_rank:.2f}", *scores)
-    out.print(table, "", plain(words.ranking_results(ranking)), "", sep="\n")
+    out.print(table, "", plain(ranking_results(ranking)), "", sep="\n")
 
 
 def show_audit(audit: dict[str, Any], out: Console) -> None:
-    out.print(definitions(words.describe_audit(audit)))
+    """Print a description of the flows, the findings by severity, and the other checks."""
+    out.print(definitions(describe_audit(audit)))
     for severity, style in (("serious", "bold red"), ("warning", "bold yellow"), ("note", "bold")):
         found = [(f["check"], f["message"]) for f in audit["findings"] if f["severity"] == severity]
         out.print(Group(*_section(severity.capitalize(), found, style)), end="")
     states = audit["checks"].items()
-    lines = (
-        [("Passed", passed)]
-        if (passed := ", ".join(c for c, state in states if state == "passed"))
-        else []
-    )
+    lines = []
+    if passed := [check for check, state in states if state == "passed"]:
+        lines.append(("Passed", ", ".join(passed)))
     lines += [
         ("Not run", f"{check}: {state.partition(': ')[2]}")
         for check, state in states
@@ -152,34 +161,39 @@ def _section(
     return ["", plain(heading, style), definitions(lines)] if lines else []
 
 
-def _heading(side: BackendResults) -> Text:
-    devices, study = list(side.results.device.dropna().unique()), side.run.facts.study
-    name = f"Backend {side.backend}"
-    name += "" if set(devices) <= {"cpu"} else f" on {' and '.join(devices)}"
-    name += " (the simulator's times are not a GPU's)" if side.simulated else ""
-    keys = ["Flagged: flagged as any attack"] if study.multiclass else []
-    if (study.benign_only or not study.max_fpr) and side.tested_benign >= words.FEWEST_FOR_A_RATE:
+def _heading(results: BackendResults) -> Text:
+    """Return the line above a table: the backend, and a key to the columns and marks."""
+    study = results.study
+    devices = list(results.cells.device.dropna().unique())
+    name = f"Backend {results.backend}"
+    if any(device != "cpu" for device in devices):
+        name += f" on {' and '.join(devices)}"
+    if results.simulated:
+        name += " (the simulator's times are not a GPU's)"
+    keys = []
+    if study.multiclass:
+        keys.append("Flagged: flagged as any attack")
+    shows_false_alarms = study.benign_only or not study.max_fpr
+    if shows_false_alarms and results.tested_benign >= formats.FEWEST_FOR_A_RATE:
         keys.append("FA/100k: false alarms in 100,000 benign flows")
-    keys += ["Recall: at the threshold from held-out benign rows"] if study.benign_only else []
-    keys += (
-        ["Change: points of recall at equal false alarms, with 95% bounds"]
-        if side.is_matched
-        else []
-    )
-    keys += (
-        ["!: loses an attack"] if any(map(words.hides_a_loss, side.summary.itertuples())) else []
-    )
-    keys += ["?: times disturbed by other work"] if (side.summary.disturbed > 0).any() else []
+    if study.benign_only:
+        keys.append("Recall: at the threshold from held-out benign rows")
+    held_equal = results.run.verdict_basis.held_equal
+    keys.append(f"Change: points of recall at equal {held_equal}, with 95% bounds")
+    if any(map(findings.hides_a_loss, results.summary.itertuples())):
+        keys.append("!: loses an attack")
+    if (results.summary.disturbed > 0).any():
+        keys.append("?: times disturbed by other work")
     return plain(f"{name}. ", "bold") + plain("; ".join(keys), "not bold dim")
 
 
-def _columns(side: BackendResults) -> list[TableColumn]:
-    """As many of the page's columns as fit in the terminal's width."""
-    study = side.run.facts.study
-    shown = [*columns.size(side), *columns.detection(side)]
+def _columns(results: BackendResults) -> list[TableColumn]:
+    """Choose as many of the page's columns as fit in the terminal's width."""
+    study = results.study
+    shown = [*columns.size(results), *columns.detection(results)]
     if study.multiclass:
         shown.append(columns.percent_of("Macro\nrecall", "recall"))
-    shown += [columns.change(side), columns.VERDICT]
+    shown += [columns.change(results), columns.VERDICT]
     if not (study.multiclass or study.max_fpr or study.costs):
         shown.append(columns.TIME)
     return [*shown, columns.SAVED]
@@ -190,14 +204,14 @@ def _table(rows: pd.DataFrame, shown: list[TableColumn]) -> Table:
     for name in ("Model", "Selection"):
         table.add_column(name, overflow="fold")
     for column in shown:
-        side: Any = "left" if column is columns.VERDICT else "right"
-        table.add_column(column.narrow_title or column.title, justify=side, no_wrap=True)
+        justify: Any = "left" if column is columns.VERDICT else "right"
+        table.add_column(column.narrow_title or column.title, justify=justify, no_wrap=True)
     for model, group in rows.groupby("model", sort=False):
         for i, row in enumerate(group.itertuples()):
             cells = (column.cell(row) for column in shown)
             table.add_row(
-                plain("" if i else words.short_label(model, rows.model)),
-                plain(words.short_label(row.selection, rows.selection)),
+                plain("" if i else formats.short_label(model, rows.model)),
+                plain(formats.short_label(row.selection, rows.selection)),
                 *(Text(cell.one_line, _STYLES.get(cell.style, "")) for cell in cells),
             )
     return table

@@ -1,4 +1,4 @@
-"""The recommendation in plain sentences. The study decided all of it; nothing is decided here."""
+"""Put a run's recommendation into sentences. The study made every decision; none is made here."""
 
 import textwrap
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from gpu_ids.data.layouts.needs import GROUPS
 from gpu_ids.errors import join_truncated, plural
 from gpu_ids.lite.format.file import HOLD_ROWS
 from gpu_ids.report.backend_results import BackendResults
-from gpu_ids.report.text import names, words
+from gpu_ids.report.text import findings, formats, names
 from gpu_ids.results.advice import (
     ALL_ROWS,
     KEEP_ALL,
@@ -26,30 +26,34 @@ from gpu_ids.results.files import split_list
 from gpu_ids.study_options import BASELINE, Study
 
 Lines = list[tuple[str, list[str]]]
-"""Headings, each with its sentences."""
+"""The lines of an answer: headings, each with its sentences."""
 
 
 @dataclass(frozen=True)
 class Answer:
-    side: BackendResults
+    """The recommendation for one backend, with the rows of the summary that it rests on."""
+
+    results: BackendResults
     advice: Recommendation
     full: pd.Series
-    """The chosen model on all features; or the best, if none is chosen."""
+    """The row of the chosen model on all features, or of the best model if none is chosen."""
     subset: pd.Series | None
-    """Its subset to use or, if none is good, the closest."""
+    """The row of that model's recommended subset or, if none is good, of the closest."""
 
     @property
     def study(self) -> Study:
-        return self.side.run.facts.study
+        return self.results.study
 
     @property
     def chosen(self) -> pd.Series:
-        """The row of the summary whose figures are promised."""
+        """The row of the configuration that is recommended."""
         return self.subset if self.advice.lost and self.subset is not None else self.full
 
     @property
     def headline(self) -> str:
-        advice, total = self.advice, round(self.full.n_features)
+        """The whole answer in one sentence."""
+        advice = self.advice
+        total = round(self.full.n_features)
         if advice.outcome == NO_DETECTOR:
             return "No model here tells attacks from benign flows well enough to use."
         kept = len(advice.features)
@@ -60,7 +64,7 @@ class Answer:
         else:
             features = f"these {kept} features" if kept > 1 else "this one feature"
             features += f" (of {total})"
-        detector = f"{self._model(self.full.model)} on {features}"
+        detector = f"{self._model_name(self.full.model)} on {features}"
         if advice.weak:
             return f"The best detector here is weak: {detector} {_detects(self.chosen, False)}."
         doubt = f", but check {join_truncated(advice.suspects, 2)} first" if advice.suspects else ""
@@ -68,24 +72,27 @@ class Answer:
 
     @property
     def tiles(self) -> list[tuple[str, str]]:
-        advice, benign = self.advice, self.side.tested_benign
+        """The page's large figures, each with its caption."""
+        advice = self.advice
+        benign = self.results.tested_benign
         if advice.outcome == NO_DETECTOR:
             return []
-        alarms = "false alarms" + (" in 100,000" if benign >= words.FEWEST_FOR_A_RATE else "")
+        alarms = "false alarms" + (" in 100,000" if benign >= formats.FEWEST_FOR_A_RATE else "")
         tiles = [
             (str(len(advice.features)), "features"),
-            (words.percent(advice.recall), words.recall_name(self.study).lower()),
-            (words.false_alarm_figure(advice.fpr or 0, benign), alarms),
+            (formats.percent(advice.recall), formats.recall_name(self.study).lower()),
+            (formats.false_alarm_figure(advice.fpr or 0, benign), alarms),
         ]
         if advice.saved:
             tiles.append((f"{advice.saved.training.share:z.0%}", "of training saved"))
         return tiles
 
     def lines(self, brief: bool = False) -> Lines:
-        """``brief`` leaves out what only explains, and shortens the rest."""
-        advice, lines = self.advice, dict[str, list[str]]()
+        """Return the lines below the headline. ``brief`` shortens them for the terminal."""
+        advice = self.advice
+        lines: dict[str, list[str]] = {}
         if advice.outcome == NO_DETECTOR:
-            lines["The best"] = [self._best_of_none()]
+            lines["The best"] = [self._no_detector_reason()]
         else:
             if advice.lost:
                 lines["Features"] = [self._features(30 if brief else len(advice.features))]
@@ -93,30 +100,32 @@ class Answer:
             lines["Suspect"] = self._suspects()
             lines["Threshold"] = self._threshold()
             lines["Precision"] = self._precision()
-            lines["Attacks"] = self._classes()
+            lines["Attacks"] = self._class_recall_lines()
             if advice.lost and advice.saved:
                 lines["Loses"] = [self._loss(advice.lost, brief)]
                 lines["Sensor"] = self._sensor(brief)
                 lines["Saves"] = [self._savings(advice.saved, brief)]
             else:
                 lines["Why not fewer"] = self._why_not_fewer()
-            if self.side.run.facts.models[self.full.model].steps[0] in HOLD_ROWS:
+            if self.results.facts.models[self.full.model].steps[0] in HOLD_ROWS:
                 lines["Privacy"] = [
                     "Its file holds training rows, so share it as you would the flows."
                 ]
-            lines["Cheaper"] = [self._cheaper(advice.cheaper, brief)] if advice.cheaper else []
+            if advice.cheaper:
+                lines["Cheaper"] = [self._cheaper(advice.cheaper, brief)]
         if advice.model and not brief:
             lines["Search"] = self._search()
             lines["Why this model"] = self._why_this_model()
         lines["Audit"] = self._audit(brief)
-        return [(heading, said) for heading, said in lines.items() if said]
+        return [(heading, sentences) for heading, sentences in lines.items() if sentences]
 
-    def _model(self, label: str) -> str:
-        return names.in_a_sentence(label, self.side.run.facts.models[label], MODEL)
+    def _model_name(self, label: str) -> str:
+        return names.in_a_sentence(label, self.results.facts.models[label], MODEL)
 
     def _qualification(self) -> str:
-        """What the headline would not be true without."""
-        advice, chosen, full = self.advice, self.chosen, self.full
+        """Return the clause, if any, without which the headline would mislead."""
+        advice = self.advice
+        chosen, full = self.chosen, self.full
         if advice.outcome == KEEP_ALL:
             if not advice.sizes_tried:
                 return ": no smaller subset was tried"
@@ -127,224 +136,252 @@ class Answer:
         return f": within the margins, with {alarms:,} false alarms where all have {before:,}"
 
     def _features(self, most: int) -> str:
-        search = self.side.run.facts.search
+        search = self.results.facts.search
         is_searched = search is not None and search.selection == self.advice.selection
         is_final = is_searched or self.advice.features_from == ALL_ROWS
-        whose = "" if is_final else ", in the most typical fit"
+        origin = "" if is_final else ", in the most typical fit"
         marked = (
             f"{name} (suspect)" if name in self.advice.suspects else name
             for name in self.advice.features
         )
-        return f"{join_truncated(marked, most)} (by {self.advice.selection}{whose})"
+        return f"{join_truncated(marked, most)} (by {self.advice.selection}{origin})"
 
     def _detection(self) -> list[str]:
         chosen, full = self.chosen, self.full
-        said = [f"It {_detects(chosen)}."]
+        sentences = [f"It {_detects(chosen)}."]
         if self.advice.lost:
             misses = (1 - full.working_recall) * full.tested_attacks
-            said.append(
+            sentences.append(
                 f"All features miss {misses:,.0f} and raise "
                 f"{plural(round(full.working_fpr * full.tested_benign), 'false alarm')}."
             )
         if self.study.multiclass:
             against = f", against {full.recall:.2%}" if self.advice.lost else ""
-            said.append(f"Each class's own recall is {chosen.recall:.2%} on average{against}.")
-        return said
+            sentences.append(f"Each class's own recall is {chosen.recall:.2%} on average{against}.")
+        return sentences
 
     def _suspects(self) -> list[str]:
-        suspects, without = self.advice.suspects, self.advice.without_suspects
+        """Name the recommended features that act like an identifier or a clock."""
+        suspects = self.advice.suspects
+        without = self.advice.without_suspects
         if not suspects:
             return []
-        said = [f"{name}: {reason}." for name, reason in list(suspects.items())[:3]]
+        sentences = [f"{name}: {reason}." for name, reason in list(suspects.items())[:3]]
         them = "them" if len(suspects) > 1 else "it"
         if without:
             alarms = plural(round(without.false_alarms), "false alarm")
-            said.append(
+            sentences.append(
                 f"Without {them}, the rest miss {without.misses:,.0f} attacks and raise {alarms}."
             )
-        return [*said, f"If new traffic will differ in {them}, run again with --drop."]
+        return [*sentences, f"If new traffic will differ in {them}, run again with --drop."]
 
     def _threshold(self) -> list[str]:
-        chosen, budget = self.chosen, self.study.max_fpr
+        """Say at which threshold the figures were measured, unless it is the usual one."""
+        chosen = self.chosen
+        budget = self.study.max_fpr
         if not budget:
             if not self.advice.lost or self.advice.lost.threshold != "moved":
                 return []
             if pd.isna(chosen.deployed_recall):
                 return ["Those figures are at 0.5, from which export moves the threshold."]
             return ["Those figures are at a threshold set on training rows, as export sets it."]
-        wanted = f"{words.per_100k(budget)} false alarms in 100,000"
+        wanted = f"{formats.per_100k(budget)} false alarms in 100,000"
         if pd.isna(chosen.deployed_recall):
             return [f"That is read off the test's own curve at {wanted}; export may give less."]
-        said = [f"It is set on training rows, as export sets it, for at most {wanted}."]
+        sentences = [f"It is set on training rows, as export sets it, for at most {wanted}."]
         if lowest := self.advice.export_max_fpr:
-            said.append(
-                f"They are too few to show under {words.per_100k(lowest)}, so export is given that."
+            sentences.append(
+                f"They are too few to show under {formats.per_100k(lowest)}, "
+                "so export is given that."
             )
         if chosen.working_fpr > (lowest or budget):
-            said.append("The test flows go over that budget.")
-        return said
+            sentences.append("The test flows go over that budget.")
+        return sentences
 
     def _precision(self) -> list[str]:
-        precision, share = self.advice.precision, self.study.attack_share
+        precision = self.advice.precision
+        share = self.study.attack_share
         if precision is None or not share:
             return []
         real = f"{'about' if self.advice.fpr else 'at least'} {precision:.1%}"
         return [f"If {share * 100:g}% of flows are attacks, {real} of its alarms are real."]
 
-    def _classes(self) -> list[str]:
-        advice, said = self.advice, []
-        if advice.lost and pd.notna(self.chosen.misses):  # an older run made no such test
-            said.append("No class is measured to be caught less well.")
+    def _class_recall_lines(self) -> list[str]:
+        advice = self.advice
+        sentences = []
+        if advice.lost and self.results.run.verdict_basis.tests_each_class:
+            sentences.append("No class is measured to be caught less well.")
         if advice.lost and advice.too_few:
-            said.append(f"The flows of {join_truncated(advice.too_few, 3)} are too few to tell.")
+            sentences.append(
+                f"The flows of {join_truncated(advice.too_few, 3)} are too few to tell."
+            )
         if missed := advice.mostly_missed:
             shares = (f"{name} ({recall:.0%} caught)" for name, recall in missed.items())
-            said.append(f"Even all features mostly miss {join_truncated(shares, 3)}.")
-        return said
+            sentences.append(
+                f"Even with all features, the model misses most of {join_truncated(shares, 3)}."
+            )
+        return sentences
 
     def _loss(self, lost: Loss, brief: bool) -> str:
-        subset, study = self.chosen, self.study
-        change = words.change(-lost.recall, -lost.at_most, -lost.at_least)
-        if lost.at_fpr is None:
-            rate = words.change(subset.delta_fpr, subset.delta_fpr_low, subset.delta_fpr_high)
-            return f"Recall {change}. The false-positive rate {rate}."
-        said = f"With equal false alarms, recall {change}."
+        """Say how much recall the subset loses, and the most that it can lose within the margin."""
+        study = self.study
+        basis = self.results.run.verdict_basis
+        change = formats.change(-lost.recall, -lost.at_most, -lost.at_least)
+        sentence = f"With equal {basis.held_equal}, recall {change}."
         if study.max_fpr or brief:
-            return said
-        worst = -subset.delta_judged_recall_low
-        return (
-            f"{said} With {words.per_100k(study.fpr_margin)} more in 100,000, it surely loses "
-            + (f"at most {words.points(worst)}." if worst > 0 else "nothing.")
-        )
+            return sentence
+        worst = -self.chosen[f"{basis.tested_column}_low"]
+        extra = formats.per_100k(study.fpr_margin)
+        loss = f"at most {formats.points(worst)}" if worst > 0 else "nothing"
+        return f"{sentence} With {extra} more in 100,000, it surely loses {loss}."
 
     def _sensor(self, brief: bool) -> list[str]:
-        advice, said = self.advice, []
+        """Say which groups of features a sensor must still collect, and what they cost."""
+        advice = self.advice
+        sentences = []
 
         def group(name: str) -> str:
-            members, meaning = advice.needs.get(name), GROUPS.get(name, name)
-            meaning = "features of no known group" if name == UNGROUPED else meaning
+            members = advice.needs.get(name)
+            meaning = "features of no known group" if name == UNGROUPED else GROUPS.get(name, name)
             return f"{meaning} ({join_truncated(members)})" if members and not brief else meaning
 
         if advice.needs:
-            said.append(f"It must collect {_listed(list(map(group, advice.needs)), 'and')}.")
+            sentences.append(f"It must collect {_joined(list(map(group, advice.needs)), 'and')}.")
         if advice.needs and advice.frees:
-            said.append(f"It can do without {_listed(list(map(group, advice.frees)), 'and')}.")
+            sentences.append(f"It can do without {_joined(list(map(group, advice.frees)), 'and')}.")
         if advice.cost is not None and advice.cost_full is not None:
-            cost, full = words.amount(advice.cost), words.amount(advice.cost_full)
-            said.append(f"The features cost {cost}, where all cost {full}.")
-        return [" ".join(said)] if said else []
+            cost, full = formats.amount(advice.cost), formats.amount(advice.cost_full)
+            sentences.append(f"The features cost {cost}, where all cost {full}.")
+        return [" ".join(sentences)] if sentences else []
 
     def _savings(self, saved: Savings, brief: bool) -> str:
-        said = f"Training: {_saving(saved.training)}. Scoring: {_saving(saved.scoring)}"
-        if one := saved.one_flow:
-            said += f"; one flow, {words.seconds(one.full_s)} → {words.seconds(one.reduced_s)}"
-        said += "." if brief else f". Selecting takes {words.seconds(saved.select_s)}, once."
-        said += f" {words.disturbed(saved.disturbed)}" if saved.disturbed else ""
-        if self.side.simulated:
-            said += " These times are a simulator's, not a GPU's."
-        return said
+        text = f"Training: {_saving(saved.training)}. Scoring: {_saving(saved.scoring)}"
+        if one_flow := saved.one_flow:
+            before, after = formats.seconds(one_flow.full_s), formats.seconds(one_flow.reduced_s)
+            text += f"; one flow, {before} → {after}"
+        text += "."
+        if not brief:
+            text += f" Selecting takes {formats.seconds(saved.select_s)}, once."
+        if saved.disturbed:
+            text += f" {formats.disturbed(saved.disturbed)}"
+        if self.results.simulated:
+            text += " These times are a simulator's, not a GPU's."
+        return text
 
     def _cheaper(self, cheaper: Cheaper, brief: bool) -> str:
-        cost = "" if cheaper.cost is None else f", at a cost of {words.amount(cheaper.cost)},"
-        said = (
+        """Describe the smaller subset that is within the margins but measurably poorer."""
+        cost = "" if cheaper.cost is None else f", at a cost of {formats.amount(cheaper.cost)},"
+        text = (
             f"With {plural(len(cheaper.features), 'feature')} ({cheaper.selection}){cost} it would "
             f"miss {plural(round(cheaper.misses), 'attack')} and raise "
             f"{plural(round(cheaper.false_alarms), 'false alarm')}."
         )
         if cheaper.class_shortfall:
-            said += f" Also, {cheaper.class_shortfall}."
-        return said if brief else f"{said} They are {join_truncated(cheaper.features, 40)}."
+            text += f" Also, {cheaper.class_shortfall}."
+        return text if brief else f"{text} They are {join_truncated(cheaper.features, 40)}."
 
     def _why_not_fewer(self) -> list[str]:
-        study, closest, curve = self.study, self.subset, self.side.search
+        study = self.study
         hint = [] if study.search or study.only else ["Leave out --select to search other sizes."]
-        if len(curve):
-            closest = curve.iloc[0]
+        searched = self.results.search
+        closest = searched.iloc[0] if len(searched) else self.subset
         if closest is None:
             return hint
         sizes = self.advice.sizes_tried
-        said = [f"{closest.selection} {words.objection(closest, self.full)}."]
+        sentences = [f"{closest.selection} {findings.objection(closest, self.full)}."]
         if len(sizes) > 1:
-            said.insert(0, f"Subsets of {sizes[0]} to {sizes[-1]} features were tried.")
-        return [*said, *hint]
+            sentences.insert(0, f"Subsets of {sizes[0]} to {sizes[-1]} features were tried.")
+        return [*sentences, *hint]
 
-    def _best_of_none(self) -> str:
+    def _no_detector_reason(self) -> str:
         full = self.full
-        said = (
-            f"On all features, {self._model(full.model)} {_detects(full)}. Its ROC AUC is "
+        text = (
+            f"On all features, {self._model_name(full.model)} {_detects(full)}. Its ROC AUC is "
             f"{full.roc_auc:.3f}, where guessing gives 0.5."
         )
         if model := self.advice.ranks_well:
-            said += f" The scores of {model} rank the flows well, so try it with --max-fpr."
-        return said
+            text += f" The scores of {model} rank the flows well, so try it with --max-fpr."
+        return text
 
     def _why_this_model(self) -> list[str]:
-        done, full = self.side.done, self.full
+        done = self.results.completed
+        full = self.full
         others = done[(done.selection == BASELINE) & (done.model != full.model)]
         if others.skill.isna().all():
             return []
         rival = others.loc[[others.skill.idxmax()]].iloc[0]
-        said = [
-            f"The best other model on all features, {self._model(rival.model)}, {_detects(rival)}."
-        ]
+        name = self._model_name(rival.model)
+        sentences = [f"The best other model on all features, {name}, {_detects(rival)}."]
         if self.advice.best_model != full.model:
-            said.append("This subset is as good as that too, on fewer features.")
-        return said
+            sentences.append("This subset is as good as that too, on fewer features.")
+        return sentences
 
     def _search(self) -> list[str]:
-        search = self.side.run.facts.search
-        if not (search and search.sizes and search.backend == self.side.backend):
+        search = self.results.facts.search
+        if not (search and search.sizes and search.backend == self.results.backend):
             return []
-        said = [f"Under {self._model(search.model)}, "]
+        opening = f"Under {self._model_name(search.model)},"
         if not search.as_good_from:
-            said[0] += f"no size up to {search.sizes[0]} features is shown to be as good."
+            largest = search.sizes[0]
+            sentences = [f"{opening} no size up to {largest} features is shown to be as good."]
         else:
-            said[0] += f"the smallest size that is as good is {search.as_good_from}."
-            smallest = self.side.search.set_index("n_features").loc[search.as_good_from]
+            sentences = [f"{opening} the smallest size that is as good is {search.as_good_from}."]
+            smallest = self.results.search.set_index("n_features").loc[search.as_good_from]
             if pd.notna(smallest.lost_attacks):
-                said.append(f"It loses {join_truncated(split_list(smallest.lost_attacks), 2)}.")
+                sentences.append(
+                    f"It loses {join_truncated(split_list(smallest.lost_attacks), 2)}."
+                )
             elif smallest.selection != search.selection:
-                said.append("None of its lists held up when it was checked as it would be used.")
+                sentences.append(
+                    "None of its lists held up when it was checked as it would be used."
+                )
         if search.worse_at:
-            said.append(f"With {search.worse_at}, it is surely worse.")
-        return [" ".join(said)]
+            sentences.append(f"With {search.worse_at}, it is surely worse.")
+        return [" ".join(sentences)]
 
     def _audit(self, brief: bool) -> list[str]:
-        said = []
-        for found in self.side.run.facts.audit.findings:
-            is_carried = found.message in self.advice.findings
-            is_shown = found.severity == "warning" and (found.check == "shift" or not brief)
-            if not (is_carried or is_shown):
+        """Return the audit's findings that bear on the answer."""
+        sentences = []
+        for finding in self.results.facts.audit.findings:
+            is_in_advice = finding.message in self.advice.findings
+            is_shown = finding.severity == "warning" and (finding.check == "shift" or not brief)
+            if not (is_in_advice or is_shown):
                 continue
-            text = found.message.split(". ")[0].rstrip(".") + "."
-            if is_carried and (not brief or found.check == "shift"):
-                text = found.message  # a shift explains a poor result, so it is never cut
-            elif brief and found.check != "shift":
+            text = finding.message.split(". ")[0].rstrip(".") + "."
+            if is_in_advice and (not brief or finding.check == "shift"):
+                text = finding.message  # a shift explains a poor result, so it is never cut
+            elif brief and finding.check != "shift":
                 text = textwrap.shorten(text, 160, placeholder=" …")
-            said.append(f"Serious ({found.check}): {text}" if found.severity == "serious" else text)
-        return said
+            sentences.append(
+                f"Serious ({finding.check}): {text}" if finding.severity == "serious" else text
+            )
+        return sentences
 
 
-def answer_of(side: BackendResults) -> Answer | None:
-    if not (advice := side.advice):
+def answer_of(results: BackendResults) -> Answer | None:
+    """Return the answer for one backend, or None if no model has a result on all features."""
+    if not (advice := results.advice):
         return None
     model = advice.model or advice.best_model
-    full = side.done[(side.done.model == model) & (side.done.selection == BASELINE)].iloc[0]
-    return Answer(side, advice, full, side.best_subset(model))
+    full = results.completed[
+        (results.completed.model == model) & (results.completed.selection == BASELINE)
+    ].iloc[0]
+    return Answer(results, advice, full, results.best_subset(model))
 
 
-def _listed(items: list[str], last_word: str) -> str:
+def _joined(items: list[str], last_word: str) -> str:
     return f"{', '.join(items[:-1])} {last_word} {items[-1]}" if len(items) > 1 else "".join(items)
 
 
 def _detects(row: pd.Series, with_counts: bool = True) -> str:
-    caught = words.caught(row.working_recall, round(row.tested_attacks), with_counts)
-    alarms = words.false_alarms(row.working_fpr, round(row.tested_benign), with_counts)
+    """Return a clause such as "catches 99.80% of the attacks, with ..."."""
+    caught = formats.caught(row.working_recall, round(row.tested_attacks), with_counts)
+    alarms = formats.false_alarms(row.working_fpr, round(row.tested_benign), with_counts)
     return f"catches {caught}, with {alarms}"
 
 
 def _saving(saving: Saving) -> str:
-    times = f"{words.seconds(saving.full_s)} → {words.seconds(saving.reduced_s)}"
+    times = f"{formats.seconds(saving.full_s)} → {formats.seconds(saving.reduced_s)}"
     if saving.low is not None and saving.high is not None and saving.low <= 0 <= saving.high:
         return f"no sure change ({times})"
     return f"{abs(saving.share):.0%} {'less' if saving.share >= 0 else 'more'} ({times})"

@@ -1,4 +1,4 @@
-"""``methods.md``: a paragraph that says what a run did."""
+"""Write ``methods.md``: a paragraph for a paper's methods section that says what a run did."""
 
 import inspect
 from pathlib import Path
@@ -10,7 +10,8 @@ from gpu_ids.errors import join_truncated, plural
 from gpu_ids.evaluation.splits import TINY_CLASS
 from gpu_ids.judge.rule import COUNT_RATIO, COUNT_SLACK, TOTAL_RATIO, TOTAL_SLACK, Rule
 from gpu_ids.pipeline.balancing import NEIGHBOURS
-from gpu_ids.report.text import names, words
+from gpu_ids.report.text import formats, names
+from gpu_ids.report.text.words import left_out
 from gpu_ids.results.facts import DataFacts, Facts
 from gpu_ids.results.ranking import Ranking
 from gpu_ids.results.run import Run
@@ -31,21 +32,23 @@ _BALANCED = {
 
 
 def paragraph(run: Run) -> str:
+    """Describe a run's data, splits, preprocessing, methods, comparisons and machine."""
     facts = run.facts
     sentences = [
         *_data(facts),
         _task(run),
         _split(facts),
         *_training(facts),
-        f"The selections were {_methods(run, SELECTOR)}." if facts.study.select[1:] else "",
+        f"The selections were {_methods(run, SELECTOR)}." if len(facts.study.select) > 1 else "",
         f"The models were {_methods(run, MODEL)}.",
-        *_judging(facts),
+        *_judging(run),
         _machine(facts),
     ]
     return " ".join(filter(None, sentences))
 
 
 def ranking_paragraph(ranking: Ranking) -> str:
+    """Describe how the methods were ranked across data sets, and what the tests found."""
     tests = "Friedman's test and then, for each pair," if len(ranking.table) > 2 else "the"
     return (
         f"The {len(ranking.table)} methods were ranked on each of {len(ranking.data_sets)} data "
@@ -65,22 +68,24 @@ def _flows(data: DataFacts) -> str:
 
 def _data(facts: Facts) -> list[str]:
     nominal = f", {len(facts.nominal)} of them nominal" if facts.nominal else ""
-    aside = sum(lines.rows for file in facts.files for lines in file.set_aside)
-    return [
-        f"We used {_flows(facts.data)}, with {plural(len(facts.features), 'feature')}{nominal}.",
-        "The flows are synthetic." if facts.synthetic else "",
-        f"These columns were not used: {words.left_out(facts.data.excluded)}."
-        if facts.data.excluded
-        else "",
-        f"Lines that were no usable flows were set aside ({aside:,})." if aside else "",
+    sentences = [
+        f"We used {_flows(facts.data)}, with {plural(len(facts.features), 'feature')}{nominal}."
     ]
+    if facts.synthetic:
+        sentences.append("The flows are synthetic.")
+    if facts.data.excluded:
+        sentences.append(f"These columns were not used: {left_out(facts.data.excluded)}.")
+    if aside := sum(lines.rows for file in facts.files for lines in file.set_aside):
+        sentences.append(f"Lines that held no usable flow were set aside ({aside:,}).")
+    return sentences
 
 
 def _task(run: Run) -> str:
-    study, benign = run.facts.study, join_truncated(run.facts.data.benign)
+    study = run.facts.study
+    benign = join_truncated(run.facts.data.benign)
     if not study.multiclass:
         return f"The task was to tell attacks from benign flows (labelled {benign})."
-    classes = run.details.get("classes") or list(run.facts.data.classes)
+    classes = run.details["classes"]
     return (
         f"The task had {len(classes)} classes ({join_truncated(classes, 12)}); precision, recall "
         "and F1 are unweighted means over them."
@@ -88,7 +93,9 @@ def _task(run: Run) -> str:
 
 
 def _split(facts: Facts) -> str:
-    study, repeats, first = facts.study, facts.study.repeats or 1, facts.folds[0]
+    study = facts.study
+    repeats = study.repeats or 1
+    first = facts.folds[0]
     together = "" if study.as_published else ", with identical flows kept on one side"
     seen = f"{first.test_rows_in_training:,} of which also occur in training"
     cases = len(facts.folds) // repeats
@@ -110,41 +117,48 @@ def _split(facts: Facts) -> str:
 def _training(facts: Facts) -> list[str]:
     study = facts.study
     source = "all the rows, as the paper did" if study.as_published else "the training rows alone"
-    has_attacks, small = facts.data.attacks > 0, ""
+    has_attacks = facts.data.attacks > 0
+    small_classes = ""
     if study.multiclass and study.balancing:
-        small = f", with a class under {TINY_CLASS} rows " + (
+        small_classes = f", with a class under {TINY_CLASS} rows " + (
             "left whole" if study.balancing == "under" else f"counted as {TINY_CLASS}"
         )
     dropped = "constant and duplicated columns were dropped, and " if has_attacks else ""
-    return [
+    sentences = [
         f"Cleaning, scaling and selection were learned from {source}: {dropped}missing or infinite "
         "values took the median or, where that would hide them, a value below the column's range.",
         f"For models that measure distances or follow gradients, numbers {_SCALED[study.scaling]}, "
         "and nominal features were one-hot encoded; trees saw the values as they were.",
-        f"{_BALANCED[study.balancing]}{small}; test rows were never resampled."
-        if study.balancing
-        else "",
-        "Models were fitted to benign flows alone, and each one's threshold was set on benign "
-        f"training flows that were held out, for a false-positive rate of at most "
-        f"{words.rate(study.max_fpr or BENIGN_FPR)} with 95% confidence."
-        + (" Selectors that use labels saw the training attacks." if has_attacks else "")
-        if study.benign_only
-        else "",
     ]
+    if study.balancing:
+        balanced = _BALANCED[study.balancing]
+        sentences.append(f"{balanced}{small_classes}; test rows were never resampled.")
+    if study.benign_only:
+        sentences.append(
+            "Models were fitted to benign flows alone, and each one's threshold was set on benign "
+            "training flows that were held out, for a false-positive rate of at most "
+            f"{formats.rate(study.max_fpr or BENIGN_FPR)} with 95% confidence."
+        )
+        if has_attacks:
+            sentences.append("Selectors that use labels saw the training attacks.")
+    return sentences
 
 
 def _methods(run: Run, role: str) -> str:
-    facts, rows = run.facts, run.results[run.results.status == "ok"]
-    described = facts.models if role == MODEL else facts.selections
-    key, column = (
-        ("model", "implementation") if role == MODEL else ("selection", "select_implementation")
-    )
-    said = [
-        f"{_method(label, each, role)}, run by {' and '.join(ran)}"
-        for label, each in described.items()
-        if label != BASELINE and len(ran := rows[column][rows[key] == label].dropna().unique())
-    ]
-    return "; ".join(said) or "without a result"
+    """List the models or the selections that have a result, each with the code that ran it."""
+    rows = run.results[run.results.status == "ok"]
+    if role == MODEL:
+        described = run.facts.models
+        labels, implementations = rows.model, rows.implementation
+    else:
+        described = run.facts.selections
+        labels, implementations = rows.selection, rows.select_implementation
+    items = []
+    for label, description in described.items():
+        used = implementations[labels == label].dropna().unique()
+        if label != BASELINE and len(used):
+            items.append(f"{_method(label, description, role)}, run by {' and '.join(used)}")
+    return "; ".join(items) or "without a result"
 
 
 def _method(label: str, described: Description, role: str) -> str:
@@ -155,30 +169,33 @@ def _method(label: str, described: Description, role: str) -> str:
 
 
 def _spelt_out(candidate: Candidate) -> str:
-    """With every option, given or not."""
+    """Name a candidate with the value of every option, defaults included."""
     steps = []
     for step in candidate.steps:
         kind = KNOWN[candidate.role][step.name]
-        usual = inspect.signature(kind).parameters
-        options = {key: usual[key].default for key in kind.options} | step.options
-        inner, listed = options.pop("estimator", None), options.pop("names", ())
+        parameters = inspect.signature(kind).parameters
+        options = {key: parameters[key].default for key in kind.options} | step.options
+        inner = options.pop("estimator", None)
+        listed = options.pop("names", ())
         shown = [*listed, *(f"{k} = {v}" for k, v in options.items() if v is not None)]
         name = names.plain_name(step.name, candidate.role)
-        name += f" ({', '.join(shown)})" if shown else ""
+        if shown:
+            name += f" ({', '.join(shown)})"
         steps.append(f"{name} around {_spelt_out(inner)}" if inner else name)
     return ", then ".join(steps)
 
 
-def _judging(facts: Facts) -> list[str]:
-    study, search = facts.study, facts.search
-    if not study.select[1:]:
+def _judging(run: Run) -> list[str]:
+    """Say how the subsets were compared with all features, and how the search ran."""
+    facts = run.facts
+    study = facts.study
+    search = facts.search
+    if len(study.select) < 2:
         return []
-    margin = f"less than {words.points(study.margin)} of recall"
-    rule = (
-        f"it lost {margin} {words.judged_at(study)}, with one-sided 95% confidence"
-        if facts.most_rounds
-        else f"it lost {margin} and added less than {study.fpr_margin * 100:g} points of false "
-        "positives, by 95% intervals"
+    rule = run.verdict_basis.margin_test.format(
+        margin=formats.points(study.margin),
+        fpr_margin=formats.points(study.fpr_margin),
+        judged_at=formats.judged_at(study),
     )
     if Rule.of(study).compares_counts:
         rule += (
@@ -186,30 +203,34 @@ def _judging(facts: Facts) -> list[str]:
             f"of all features plus {COUNT_SLACK}, and together at most {TOTAL_RATIO:g} times plus "
             f"{TOTAL_SLACK}"
         )
-    if facts.training_benign is not None:  # an older run made no such test
+    if run.verdict_basis.tests_each_class:
         rule += (
             f"; and if no attack class lost more than {Rule.of(study).class_margin * 100:g} points "
-            "of recall plus one flow. One that passed only the first test was called close"
+            "of recall plus one flow. One that passed only the first test was judged close"
         )
     reference = ""
     if study.against:
         name = names.readable(study.against, facts.selections[study.against], SELECTOR)
         reference = f", and likewise with “{name}”"
-    return [
+    sentences = [
         f"Each selection was compared with all features on the same splits{reference}, and was "
-        f"called as good if {rule}.",
-        f"Among those, the cheapest by the costs in {Path(study.costs).name} was sought."
-        if study.costs
-        else "",
-        f"A comparison left open got up to {facts.most_rounds} rounds of the splits; the means are "
-        "those of the first."
-        if (facts.most_rounds or 1) > 1
-        else "",
-        f"Under {search.model}, subsets of {join_truncated(map(str, search.sizes), 20)} features "
-        "from a stepwise ranking were then tested in that order."
-        if search and search.sizes
-        else "",
+        f"judged as good if {rule}."
     ]
+    if study.costs:
+        sentences.append(
+            f"Among those, the cheapest by the costs in {Path(study.costs).name} was sought."
+        )
+    if (facts.most_rounds or 1) > 1:
+        sentences.append(
+            f"An undecided comparison was repeated on up to {facts.most_rounds} rounds of the "
+            "splits; the means are those of the first round."
+        )
+    if search and search.sizes:
+        sentences.append(
+            f"Under {search.model}, subsets of {join_truncated(map(str, search.sizes), 20)} "
+            "features from a stepwise ranking were then tested in that order."
+        )
+    return sentences
 
 
 def _machine(facts: Facts) -> str:

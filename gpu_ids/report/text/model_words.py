@@ -1,22 +1,25 @@
-"""An exported model, in plain sentences."""
+"""Describe an exported model: the lines that ``gpu-ids export`` prints."""
 
 import math
 from typing import Any
 
 from gpu_ids.errors import join_truncated, plural
 from gpu_ids.lite.serve.model import LiteModel
-from gpu_ids.report.text.words import lost_classes, per_100k, percent
+from gpu_ids.report.text.formats import lost_classes, per_100k, percent
 from gpu_ids.study.hard_splits import LATER
 
-_MOVES = {
+_THRESHOLD_OUTCOMES = {
     "matched": "It was moved from 0.5 ({default}) to raise no more false alarms than",
     "moved": "It was moved from 0.5 ({default}) to come within the margins of",
     "none": "No threshold is within both margins of",
 }
+"""How the threshold was set. Each text is followed by the rates of all features."""
 
 
 def describe_model(model: LiteModel) -> list[tuple[str, str]]:
-    about, study = model.about, model.about["study"]
+    """Return headings with their text, starting with the figures on test flows if there are any."""
+    about = model.about
+    study = about["study"]
     data = join_truncated((file["name"] for file in about["data"]), 3)
     verdict = "" if study["verdict"] == "baseline" else f"; its verdict is {study['verdict']}"
     if study["lost_attacks"]:
@@ -38,9 +41,11 @@ def describe_model(model: LiteModel) -> list[tuple[str, str]]:
             f"while the study measured {refit['measured']}"
             for refit in refitted
         )
-        alike = study["backend"] in ("cpu", "cuda")
+        is_equivalent = study["backend"] in ("cpu", "cuda")
         effect = (
-            "Both give the same answers" if alike else "The study's figures may not hold for it"
+            "Both give the same answers"
+            if is_equivalent
+            else "The study's figures may not hold for it"
         )
         lines.append(("Refitted", f"{'; '.join(parts)}. {effect}"))
     rule = (
@@ -54,7 +59,7 @@ def describe_model(model: LiteModel) -> list[tuple[str, str]]:
         else:
             rule += f": {_rates(held['recall'], held['fpr'])} on {held['rows']:,} training rows"
         rule += " held out"
-        if move := _MOVES.get(held.get("margins")):
+        if move := _THRESHOLD_OUTCOMES.get(held.get("margins")):
             default, full = (
                 _rates(held[k]["recall"], held[k]["fpr"]) for k in ("at_default", "all_features")
             )
@@ -63,28 +68,29 @@ def describe_model(model: LiteModel) -> list[tuple[str, str]]:
 
 
 def _tested(about: dict[str, Any]) -> list[tuple[str, str]]:
+    """Describe the model's results on test flows, and whether it kept its false-positive budget."""
     if "tested" not in about:
         return []
-    if not (found := about["tested"]):
+    if not (tested := about["tested"]):
         lacking = "the run's test flows are not there, or have changed. Give them with --test"
         return [("Not checked", f"{lacking}; the threshold's figures are from training rows alone")]
-    said = f"{_rates(found['recall'], found['fpr'])} on {found['on']} ({found['rows']:,} rows)"
-    if found["on"] == LATER:
-        said += ", by a model and threshold made in the same way from the earlier ones"
-    lines = [("Tested", said)]
-    if budget := found.get("max_fpr"):
+    text = f"{_rates(tested['recall'], tested['fpr'])} on {tested['on']} ({tested['rows']:,} rows)"
+    if tested["on"] == LATER:
+        text += ", by a model and threshold made in the same way from the earlier ones"
+    lines = [("Tested", text)]
+    if budget := tested.get("max_fpr"):
         asked = f"the {per_100k(budget)} that was asked for"
         verdicts = {
             "kept": f"kept: within {asked}",
             "over": f"broken, though by no more than chance explains: over {asked}",
-            "broken": f"BROKEN: {per_100k(found['fpr'])} false alarms in 100,000 is "
-            f"{found['fpr'] / budget:.1f} times {asked}. The benign flows there differ from "
+            "broken": f"BROKEN: {per_100k(tested['fpr'])} false alarms in 100,000 is "
+            f"{tested['fpr'] / budget:.1f} times {asked}. The benign flows there differ from "
             "training's; train on flows like those that it will meet",
         }
-        lines.append(("Budget", verdicts[found["budget"]]))
-    largest = sorted(found["classes"].items(), key=lambda each: -each[1]["rows"])
-    each = (f"{name} {figures['recall']:.0%} of {figures['rows']:,}" for name, figures in largest)
-    return [*lines, ("By class", join_truncated(each, 20))]
+        lines.append(("Budget", verdicts[tested["budget"]]))
+    largest = sorted(tested["classes"].items(), key=lambda each: -each[1]["rows"])
+    recalls = (f"{name} {found['recall']:.0%} of {found['rows']:,}" for name, found in largest)
+    return [*lines, ("By class", join_truncated(recalls, 20))]
 
 
 def _rates(recall: float | None, fpr: float | None) -> str:

@@ -1,4 +1,4 @@
-"""Models, selections and metrics, as a paper calls them."""
+"""Readable names for models, selections and metrics, as a paper would print them."""
 
 import re
 
@@ -42,7 +42,7 @@ _NAMES = {
         "auto": "smallest good subset",
     },
 }
-"""Any other is its own name, with spaces for its dashes."""
+"""The names that are not just the spec's name with spaces in place of its dashes."""
 _ARTICLES = {
     **dict.fromkeys(("random-forest", "decision-tree", "random-tree", "som", "cluster-vote"), "a "),
     **dict.fromkeys(("svm", "mlp", "isolation-forest"), "an "),
@@ -66,31 +66,34 @@ def plain_name(name: str, role: str) -> str:
 
 
 def capitalised(text: str) -> str:
-    """Unless it begins with a letter of a formula, as mRMR and k-means do."""
+    """Capitalise the first letter, unless it must stay small, as in mRMR and k-means."""
     return text[0].upper() + text[1:] if re.match("[a-z]{2}", text) else text
 
 
 def without_endings(file: str) -> str:
+    """Drop a file name's extensions, such as ``.csv.gz``."""
     return re.sub(r"(\.[A-Za-z]\w{1,8})+$", "", file) or file
 
 
 def readable(label: str, described: Description, role: str) -> str:
-    """``chi2:k=20+forest:k=5`` is "Chi-squared (k = 20) + forest importance (k = 5)". A label that
-    the user chose stays as it is, and an import path loses its modules."""
+    """Turn a spec into a name: ``chi2:k=20+pca:k=5`` is "Chi-squared (k = 20) + PCA (k = 5)".
+
+    A label that the user chose stays as it is, and an import path loses its modules.
+    """
     if label != described.spec:
         return label
     if described.foreign:
         return re.sub(r"(?<![^+=(])([a-z_]\w*\.)+(?=[A-Z])", "", label)
-    starts = "|".join(map(re.escape, described.steps))
-    links = []
-    for link in re.split(rf"\+(?=\s*(?:{starts})\s*(?:[:+]|$))", label):
-        name, _, options = (part.strip() for part in link.partition(":"))
-        links.append(plain_name(name, role) + (f" ({_spaced(options)})" if options else ""))
-    return capitalised(" + ".join(links))
+    step_names = "|".join(map(re.escape, described.steps))
+    steps = []
+    for step in re.split(rf"\+(?=\s*(?:{step_names})\s*(?:[:+]|$))", label):
+        name, _, options = (part.strip() for part in step.partition(":"))
+        steps.append(plain_name(name, role) + (f" ({_spaced(options)})" if options else ""))
+    return capitalised(" + ".join(steps))
 
 
 def in_a_sentence(label: str, described: Description, role: str) -> str:
-    """A model's name with its article, as in "Use a random forest (trees = 20)"."""
+    """Return a model's name with its article, as in "Use a random forest (trees = 20)"."""
     if label != described.spec or described.foreign:
         return readable(label, described, role)
     name, _, options = (part.strip() for part in label.partition(":"))

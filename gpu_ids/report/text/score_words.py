@@ -1,4 +1,4 @@
-"""What an exported model found in labelled flows, in plain sentences."""
+"""Describe the metrics that ``gpu-ids score`` prints for labelled flows."""
 
 from typing import Any
 
@@ -8,11 +8,12 @@ from gpu_ids.errors import join_truncated
 
 
 def describe_figures(figures: dict[str, Any], by_label: pd.DataFrame) -> list[tuple[str, str]]:
+    """Return headings with their text, given what ``Tally.figures`` returned."""
     rates = ("recall", "fpr", "precision", "accuracy", "f1")
     counts = ", ".join(f"{name} {figures[name]:,}" for name in ("tp", "fp", "tn", "fn"))
     area = "-" if pd.isna(figures["roc_auc"]) else f"{figures['roc_auc']:.4f}"
     worst = by_label[~by_label.benign].sort_values("flagged")
-    each = (f"{row.label} {row.flagged:.1%} of {row.rows:,}" for row in worst.itertuples())
+    recalls = (f"{row.label} {row.flagged:.1%} of {row.rows:,}" for row in worst.itertuples())
     lines = [
         (
             "Metrics",
@@ -21,6 +22,6 @@ def describe_figures(figures: dict[str, Any], by_label: pd.DataFrame) -> list[tu
         ),
         ("Counts", counts),
         ("Benign", join_truncated(by_label.label[by_label.benign])),
-        ("Recall by class", join_truncated(each, 40)),
+        ("Recall by class", join_truncated(recalls, 40)),
     ]
     return [(heading, line) for heading, line in lines if line]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from gpu_ids.report.backend_results import BackendResults
-from gpu_ids.report.text import words
+from gpu_ids.report.text import findings, formats
 from gpu_ids.results.files import split_list
 
 MOST_ROWS = 200
@@ -19,14 +19,16 @@ NAN = float("nan")
 
 @dataclass(frozen=True)
 class TableCell:
+    """One cell of a table, in a form that any output can render."""
+
     text: str
     key: float | None = None
-    """A number's value, to sort by. NaN sorts last."""
+    """The value to sort by, if the cell is a number. NaN sorts last."""
     style: str = ""
     aside: str = ""
-    """A second, smaller line, where there is room for one."""
+    """A second, smaller line, for outputs that have room for one."""
     suffix: str = ""
-    """What follows the text in place of that, where the cell has one line."""
+    """A short form of ``aside``, which follows the text where a cell has only one line."""
 
     @property
     def one_line(self) -> str:
@@ -35,6 +37,8 @@ class TableCell:
 
 @dataclass(frozen=True)
 class TextTable:
+    """A table whose cells are already formatted."""
+
     caption: str
     columns: Sequence[str]
     rows: Sequence[Sequence[TableCell]]
@@ -44,14 +48,17 @@ class TextTable:
 
 
 class TableColumn(NamedTuple):
+    """A column's title, and how to make its cells."""
+
     title: str
     cell: Callable[[Any], TableCell]
-    """Makes the cell from a row of a data frame."""
+    """A function from a row of a DataFrame to its cell."""
     narrow_title: str = ""
-    """For the terminal, if ``title`` is too wide."""
+    """A shorter title for the terminal, if ``title`` is too wide."""
 
 
 def text_table(caption: str, titles: Sequence[str], rows: Iterable[Iterable[Any]]) -> TextTable:
+    """Build a table of at most ``MOST_ROWS`` rows. A value that is no cell becomes plain text."""
     cells = [[c if isinstance(c, TableCell) else TableCell(str(c)) for c in row] for row in rows]
     if len(cells) > MOST_ROWS:
         caption += f" (the first {MOST_ROWS} of {len(cells):,} rows)"
@@ -59,74 +66,80 @@ def text_table(caption: str, titles: Sequence[str], rows: Iterable[Iterable[Any]
 
 
 def by_columns(caption: str, columns: Sequence[TableColumn], frame: pd.DataFrame) -> TextTable:
+    """Build a table by applying each column to each row of the frame."""
     rows = ([column.cell(row) for column in columns] for row in frame.itertuples())
     return text_table(caption, [column.title for column in columns], rows)
 
 
 def number(value: Any, form: str, unit: str = "", **rest: str) -> TableCell:
+    """Return the cell of a number in the format ``form``, or a dash if it is missing."""
     if pd.isna(value):
         return TableCell("-", NAN, **rest)
     return TableCell(format(value, form) + unit, float(value), **rest)
 
 
 def seconds(value: float, aside: str = "") -> TableCell:
-    return TableCell(words.seconds(value), value, aside=aside)
+    return TableCell(formats.seconds(value), value, aside=aside)
 
 
 def percent_of(title: str, name: str, narrow_title: str = "") -> TableColumn:
     return TableColumn(title, lambda row: number(getattr(row, name), ".2%"), narrow_title)
 
 
-def size(side: BackendResults) -> list[TableColumn]:
-    cost = TableColumn("Cost", lambda row: TableCell(words.amount(row.cost), row.cost))
-    return [FEATURES, cost] if side.run.facts.study.costs else [FEATURES]
+def size(results: BackendResults) -> list[TableColumn]:
+    """Return the columns of a subset's size: its features, and its cost if the study has costs."""
+    cost = TableColumn("Cost", lambda row: TableCell(formats.amount(row.cost), row.cost))
+    return [FEATURES, cost] if results.study.costs else [FEATURES]
 
 
-def detection(side: BackendResults) -> list[TableColumn]:
-    """Recall and false alarms: at the model's own threshold, or at the study's budget."""
-    study, benign = side.run.facts.study, side.tested_benign
-    recall, narrow = words.recall_name(study), "Flagged" if study.multiclass else "Recall"
+def detection(results: BackendResults) -> list[TableColumn]:
+    """Return the columns of recall and false alarms, at the model's threshold or the budget."""
+    study = results.study
+    benign = results.tested_benign
+    recall = formats.recall_name(study)
+    narrow_recall = "Flagged" if study.multiclass else "Recall"
 
     def false_alarms(row: Any) -> TableCell:
-        return TableCell(words.false_alarm_figure(row.fpr, benign), row.fpr)
+        return TableCell(formats.false_alarm_figure(row.fpr, benign), row.fpr)
 
     def at_budget(row: Any) -> TableCell:
-        aside = words.bounds(100 * row.matched_recall_low, 100 * row.matched_recall_high, 2, "")
+        aside = formats.bounds(100 * row.matched_recall_low, 100 * row.matched_recall_high, 2, "")
         return number(100 * row.matched_recall, ".2f", "%", aside=aside)
 
-    as_called = [
-        percent_of(recall, "attack_recall", narrow),
+    at_own_threshold = [
+        percent_of(recall, "attack_recall", narrow_recall),
         TableColumn("False alarms in 100,000", false_alarms, "FA/100k"),
     ]
-    if not (study.max_fpr and side.summary.matched_recall.notna().any()):
-        return as_called
-    budget = f"{words.rate(study.max_fpr)} FPR"
-    on_the_curve = TableColumn(f"{recall} at {budget}", at_budget, f"{narrow} at\n{budget}")
+    if not (study.max_fpr and results.summary.matched_recall.notna().any()):
+        return at_own_threshold
+    budget = f"{formats.rate(study.max_fpr)} FPR"
+    on_the_curve = TableColumn(f"{recall} at {budget}", at_budget, f"{narrow_recall} at\n{budget}")
     if study.benign_only:
-        return [on_the_curve, *as_called]
-    if side.summary.deployed_recall.isna().all():
+        return [on_the_curve, *at_own_threshold]
+    if results.summary.deployed_recall.isna().all():
         return [on_the_curve]
     return [on_the_curve, percent_of(f"{recall} as exported", "deployed_recall", "As\nexported")]
 
 
 def change_of(title: str, name: str, narrow_title: str = "") -> TableColumn:
-    """A change in points, with its bounds."""
+    """Return a column that shows the change in ``name`` in percentage points, with its bounds."""
 
     def cell(row: Any) -> TableCell:
         value, low, high = (100 * getattr(row, name + end) for end in ("", "_low", "_high"))
         if row.verdict == "baseline" or pd.isna(value):
             return TableCell("", NAN)
-        ends = words.bounds(low, high, digits=1 if max(-low, high) < 9.95 else 0)
-        return TableCell(f"{value:+z.1f}", value, aside=ends, suffix=f" ({ends})" if ends else "")
+        interval = formats.bounds(low, high, digits=1 if max(-low, high) < 9.95 else 0)
+        return TableCell(
+            f"{value:+z.1f}", value, aside=interval, suffix=f" ({interval})" if interval else ""
+        )
 
     return TableColumn(title, cell, narrow_title)
 
 
-def change(side: BackendResults) -> TableColumn:
-    """The change in recall, with neither side given more false alarms than the other."""
-    if side.is_matched:
-        return change_of("Δ recall at equal FPR", "delta_matched_recall", "Change")
-    return change_of("Δ recall", "delta_recall", "Change")
+def change(results: BackendResults) -> TableColumn:
+    """Return the column of the change in recall from all features, as the run compared them."""
+    basis = results.run.verdict_basis
+    return change_of(basis.change_title, basis.change_column, "Change")
 
 
 def _verdict(row: Any) -> TableCell:
@@ -136,23 +149,24 @@ def _verdict(row: Any) -> TableCell:
         row.verdict if has_result else "no result",
         style=f"verdict {row.verdict}",
         aside={0: "", 1: "loses 1 class"}.get(lost, f"loses {lost} classes"),
-        suffix=" !" if words.hides_a_loss(row) else "",
+        suffix=" !" if findings.hides_a_loss(row) else "",
     )
 
 
 def _saved(row: Any) -> TableCell:
     if row.verdict == "baseline" or pd.isna(row.time_saved):
         return TableCell("", NAN)
-    aside = words.bounds(max(100 * row.time_saved_low, -999), 100 * row.time_saved_high, 0, "")
+    aside = formats.bounds(max(100 * row.time_saved_low, -999), 100 * row.time_saved_high, 0, "")
     is_disturbed = row.disturbed > 0
-    aside += ", disturbed" if is_disturbed else ""
+    if is_disturbed:
+        aside += ", disturbed"
     return number(
         100 * row.time_saved, "z.0f", "%", aside=aside, suffix="?" if is_disturbed else ""
     )
 
 
 FEATURES = TableColumn(
-    "Features", lambda row: TableCell(words.feature_count(row.n_features), row.n_features)
+    "Features", lambda row: TableCell(formats.feature_count(row.n_features), row.n_features)
 )
 VERDICT = TableColumn("Verdict", _verdict)
 TIME = TableColumn("Time", lambda row: seconds(row.total_s))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from gpu_ids.candidates import MODEL, SELECTOR
 from gpu_ids.report.backend_results import BackendResults
-from gpu_ids.report.text import names, words
+from gpu_ids.report.text import findings, formats, names
 from gpu_ids.report.view import columns
 from gpu_ids.report.view.columns import TableCell, TableColumn, TextTable
 from gpu_ids.results.means import FIGURES, half_widths
@@ -17,36 +17,41 @@ from gpu_ids.results.ranking import Ranking
 from gpu_ids.results.run import Run
 
 BEST = "best"
-DATA_SETS_A_TABLE = 6
+DATA_SETS_PER_TABLE = 6
 
 
 @dataclass(frozen=True)
 class PaperTable(TextTable):
+    """A table with what LaTeX needs to lay it out."""
+
     name: str = ""
-    """Of its file."""
+    """The stem of the table's file, and its LaTeX label."""
     is_wide: bool = True
-    """Whether it takes the width of a page, or of one of two columns."""
+    """Whether the table spans the page, and not just one of its two columns."""
     is_grouped: bool = False
     """Whether the first column heads groups of rows."""
 
 
-def detection(side: BackendResults, name: str, data: str) -> PaperTable:
-    facts, done = side.run.facts, side.done
-    fits = side.results[side.results.status == "ok"].groupby(["model", "selection"])
-    widths = {
-        key: half_widths(facts, rows, np.array(found["confusion"]) if found else None)
-        for key, rows in fits
-        for found in [side.models.get(key)]
-    }
+def detection(results: BackendResults, name: str, data: str) -> PaperTable:
+    """Build the table of each configuration's metrics, as mean ± half-width of a 95% interval."""
+    facts = results.facts
+    done = results.completed
+    fits = results.cells[results.cells.status == "ok"].groupby(["model", "selection"])
+    widths = {}
+    for key, rows in fits:
+        details = results.model_details.get(key)
+        widths[key] = half_widths(facts, rows, np.array(details["confusion"]) if details else None)
 
     def figure(metric: str) -> Callable[[Any], TableCell]:
         shown = (100 * done[metric]).round(2).groupby(done.model)
         best = shown.min() if metric == "fpr" else shown.max()
 
         def cell(row: Any) -> TableCell:
-            value, half = 100 * getattr(row, metric), 100 * widths[row.model, row.selection][metric]
+            value = 100 * getattr(row, metric)
+            half_width = 100 * widths[row.model, row.selection][metric]
             text = "-" if pd.isna(value) else f"{value:.2f}"
-            text += "" if pd.isna(value + half) else f" ± {max(half, 0.01):.2f}"
+            if pd.notna(value) and pd.notna(half_width):
+                text += f" ± {max(half_width, 0.01):.2f}"
             return TableCell(text, value, BEST if np.round(value, 2) == best[row.model] else "")
 
         return cell
@@ -64,28 +69,25 @@ def detection(side: BackendResults, name: str, data: str) -> PaperTable:
         f"Detection on {data}, in percent: mean ± half the 95% interval over {spread}. The best "
         f"under each model is in bold.{macro}"
     )
-    return _by_model(side, name, caption, cells, done, is_wide=True)
+    return _by_model(results, name, caption, cells, done, is_wide=True)
 
 
 def changes(
-    side: BackendResults, name: str, data: str, label: str, frame: pd.DataFrame
+    results: BackendResults, name: str, data: str, label: str, frame: pd.DataFrame
 ) -> PaperTable:
-    """``frame`` holds the comparisons with the selection of that label."""
-    facts, shown = side.run.facts, [columns.change(side), columns.SAVED, columns.VERDICT]
-    reference = names.readable(label, facts.selections[label], SELECTOR)
-    if side.is_matched:
-        rate = (
-            words.judged_at(facts.study) if facts.study.max_fpr else "at equal false-positive rates"
-        )
-        at = f"{rate}, with one-sided 95% bounds"
-    else:
-        at = "with 95% intervals"
+    """Build the table of changes from the selection ``label``, as compared in ``frame``."""
+    study = results.study
+    basis = results.run.verdict_basis
+    shown = [columns.change(results), columns.SAVED, columns.VERDICT]
+    reference = names.readable(label, results.facts.selections[label], SELECTOR)
+    at = formats.judged_at(study) if study.max_fpr else f"at equal {basis.held_equal}"
     caption = (
         f"Each selection against “{reference}” on {data}: the change in points of recall {at}, "
+        f"with {basis.bounds}, "
         "and the share of the time saved."
     )
     rows = frame[(frame.selection != label) & frame.delta_recall.notna()]
-    if any(map(words.hides_a_loss, rows.itertuples())):
+    if any(map(findings.hides_a_loss, rows.itertuples())):
         caption += " A ! marks a selection that loses an attack class."
     if (rows.disturbed > 0).any():
         caption += " A ? marks times that other work disturbed."
@@ -94,28 +96,29 @@ def changes(
         return lambda row: TableCell(column.cell(row).one_line, column.cell(row).key)
 
     cells = {column.narrow_title or column.title: in_one_line(column) for column in shown}
-    return _by_model(side, name, caption, cells, rows, is_wide=False)
+    return _by_model(results, name, caption, cells, rows, is_wide=False)
 
 
 def ranked(ranking: Ranking, runs: Sequence[Run]) -> Iterator[PaperTable]:
-    """Method by data set. Many data sets take several tables."""
+    """Yield each method's mean rank and scores, in several tables if there are many data sets."""
     table, sets = ranking.table, ranking.data_sets
 
-    def cells(column: str, form: str, scale: float, sign: int) -> list[TableCell]:
+    def cells(column: str, scale: float, lowest_is_best: bool = False) -> list[TableCell]:
         values = (scale * table[column]).round(2)
-        best = sign * (sign * values).max()
-        return [TableCell(format(v, form), v, BEST if v == best else "") for v in values]
+        best = values.min() if lowest_is_best else values.max()
+        return [TableCell(f"{v:.2f}", v, BEST if v == best else "") for v in values]
 
     methods = [method_names(runs, row.model, row.selection) for row in table.itertuples()]
-    for first in range(0, len(sets), DATA_SETS_A_TABLE):
-        shown = sets[first : first + DATA_SETS_A_TABLE]
-        figures = [cells("mean_rank", ".2f", 1, -1), *(cells(s, ".2f", 100, 1) for s in shown)]
+    for first in range(0, len(sets), DATA_SETS_PER_TABLE):
+        shown = sets[first : first + DATA_SETS_PER_TABLE]
+        figures = [cells("mean_rank", 1, lowest_is_best=True)]
+        figures += [cells(data_set, 100) for data_set in shown]
         rows = [[*map(TableCell, pair), *row] for pair, *row in zip(methods, *figures, strict=True)]
         caption = (
             f"{names.capitalised(names.METRICS[ranking.metric])} in percent on each data set, and "
             f"the mean rank over all {len(sets)}. The best is in bold."
         )
-        name = f"ranking-{first // DATA_SETS_A_TABLE + 1}" if first else "ranking"
+        name = f"ranking-{first // DATA_SETS_PER_TABLE + 1}" if first else "ranking"
         yield PaperTable(
             caption,
             ["Model", "Selection", "Mean rank", *map(names.without_endings, shown)],
@@ -125,8 +128,9 @@ def ranked(ranking: Ranking, runs: Sequence[Run]) -> Iterator[PaperTable]:
 
 
 def method_names(runs: Sequence[Run], model: str, selection: str) -> tuple[str, str]:
+    """Return the readable names of a model and a selection, from a run that has both."""
     facts = next(
-        r.facts for r in runs if model in r.facts.models and selection in r.facts.selections
+        run.facts for run in runs if model in run.facts.models and selection in run.facts.selections
     )
     return (
         names.readable(model, facts.models[model], MODEL),
@@ -135,18 +139,19 @@ def method_names(runs: Sequence[Run], model: str, selection: str) -> tuple[str, 
 
 
 def _by_model(
-    side: BackendResults,
+    results: BackendResults,
     name: str,
     caption: str,
     cells: dict[str, Callable[[Any], TableCell]],
     frame: pd.DataFrame,
     is_wide: bool,
 ) -> PaperTable:
+    """Build a table whose rows are grouped by model, with a column for each of ``cells``."""
     if is_wide:
         cells = {"Features": columns.FEATURES.cell} | cells
     rows = [
         [
-            *map(TableCell, method_names([side.run], row.model, row.selection)),
+            *map(TableCell, method_names([results.run], row.model, row.selection)),
             *(cell(row) for cell in cells.values()),
         ]
         for _, group in frame.groupby("model", sort=False)

@@ -1,4 +1,4 @@
-"""A ranking across data sets, on the page: its diagram, its tests and its tables."""
+"""The page's section on a ranking across data sets, with its critical-difference diagram."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from gpu_ids.report.charts.canvas import INK, MUTED, Chart, colour, short
-from gpu_ids.report.text import words
+from gpu_ids.report.text.words import ranking_results
 from gpu_ids.report.view import paper_tables, tables
 from gpu_ids.report.view.sections import Section
 from gpu_ids.results.ranking import Ranking
@@ -20,7 +20,7 @@ def section(ranking: Ranking, runs: Sequence[Run]) -> Section:
     return Section(
         "ranking",
         "One ranking across the data sets",
-        words.ranking_results(ranking),
+        ranking_results(ranking),
         [diagram(ranking, runs)],
         list(paper_tables.ranked(ranking, runs)),
         [tables.as_it_is("pairwise", ranking.pairs)],
@@ -28,7 +28,7 @@ def section(ranking: Ranking, runs: Sequence[Run]) -> Section:
 
 
 def cliques(ranking: Ranking) -> list[tuple[int, int]]:
-    """The longest runs of methods, by their first and last places, in which no two differ."""
+    """Return the first and last place of each longest span of methods in which no two differ."""
     count = len(ranking.table)
     differs = np.zeros((count, count), bool)
     differs[np.triu_indices(count, 1)] = ranking.pairs.differs
@@ -43,11 +43,14 @@ def cliques(ranking: Ranking) -> list[tuple[int, int]]:
 
 
 def diagram(ranking: Ranking, runs: Sequence[Run]) -> Chart:
-    """Demšar's, with the best on the left."""
-    table, count = ranking.table[:MOST_DRAWN], len(ranking.table)
-    ranks, half = table.mean_rank.to_numpy(), math.ceil(len(table) / 2)
+    """Draw Demšar's critical-difference diagram, with the best method on the left."""
+    table = ranking.table[:MOST_DRAWN]
+    count = len(ranking.table)
+    ranks = table.mean_rank.to_numpy()
+    half = math.ceil(len(table) / 2)  # the better half is labelled on the left
     bars = [(a, min(b, len(table) - 1)) for a, b in cliques(ranking) if a < len(table) - 1]
-    top, end = 0.6 + 0.45 * len(bars), max(count, 1 + ranking.critical_difference)
+    top = 0.6 + 0.45 * len(bars)  # the first label's distance from the axis
+    end = max(count, 1 + ranking.critical_difference)
     pairs = [paper_tables.method_names(runs, r.model, r.selection) for r in table.itertuples()]
     labels = [", ".join(pair if table.model.nunique() > 1 else pair[1:]) for pair in pairs]
 
@@ -57,8 +60,9 @@ def diagram(ranking: Ranking, runs: Sequence[Run]) -> Chart:
             depth = top + (place if is_left else len(ranks) - 1 - place)
             edge = 1 - 0.03 * end if is_left else end * 1.03
             axes.plot([rank, rank, edge], [0, depth, depth], color=MUTED, lw=0.8, clip_on=False)
-            text, side = f" {short(label, 52)} ({rank:.2f}) ", "right" if is_left else "left"
-            axes.text(edge, depth, text, ha=side, va="center", size=8)
+            text = f" {short(label, 52)} ({rank:.2f}) "
+            alignment = "right" if is_left else "left"
+            axes.text(edge, depth, text, ha=alignment, va="center", size=8)
         for level, (first, last) in enumerate(bars, 1):
             ends = ranks[first] - 0.01 * end, ranks[last] + 0.01 * end
             axes.plot(ends, [0.45 * level] * 2, color=colour(0), lw=3, clip_on=False)

@@ -1,4 +1,4 @@
-"""The report's tables, as text with a key to sort by."""
+"""Build the tables of the HTML report from a run's results."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -10,7 +10,7 @@ import pandas as pd
 from gpu_ids.judge.classes import exact_figures
 from gpu_ids.report.backend_results import BackendResults
 from gpu_ids.report.charts.times import pareto_front
-from gpu_ids.report.text import words
+from gpu_ids.report.text import formats
 from gpu_ids.report.view import columns
 from gpu_ids.report.view.columns import (
     TableCell,
@@ -24,58 +24,63 @@ from gpu_ids.report.view.columns import (
 from gpu_ids.study.latency import BATCHES
 
 
-def _labels(rows: pd.DataFrame, on_the_front: Collection[Any] = ()) -> list[TableColumn]:
+def _labels(rows: pd.DataFrame, on_pareto_front: Collection[Any] = ()) -> list[TableColumn]:
+    """Return the columns that name a row's model and selection."""
+
     def selection(row: Any) -> TableCell:
-        aside = "Pareto front" if row.Index in on_the_front else ""
+        aside = "Pareto front" if row.Index in on_pareto_front else ""
         return TableCell(
-            words.short_label(row.selection, rows.selection), style="label", aside=aside
+            formats.short_label(row.selection, rows.selection), style="label", aside=aside
         )
 
     return [
         TableColumn(
-            "Model", lambda row: TableCell(words.short_label(row.model, rows.model), style="label")
+            "Model",
+            lambda row: TableCell(formats.short_label(row.model, rows.model), style="label"),
         ),
         TableColumn("Selection", selection),
     ]
 
 
-def summary(side: BackendResults) -> TextTable:
-    study, front = side.run.facts.study, pareto_front(side.done.total_s, side.done.skill)
-    shown = [*_labels(side.summary, front), *columns.size(side), *columns.detection(side)]
+def summary(results: BackendResults) -> TextTable:
+    """Tabulate every configuration's size, detection, time and verdict."""
+    study = results.study
+    front = pareto_front(results.completed.total_s, results.completed.skill)
+    shown = [*_labels(results.summary, front), *columns.size(results), *columns.detection(results)]
     if study.multiclass:
         shown.append(columns.percent_of("Macro recall", "recall"))
     if not study.max_fpr:
         shown.append(
             TableColumn("Macro F1" if study.multiclass else "F1", lambda row: number(row.f1, ".3f"))
         )
-    shown += [columns.change(side), columns.TIME, columns.SAVED, columns.VERDICT]
-    return by_columns(f"Every configuration, on {side.name}", shown, side.summary)
+    shown += [columns.change(results), columns.TIME, columns.SAVED, columns.VERDICT]
+    return by_columns(f"Every configuration, on {results.name}", shown, results.summary)
 
 
-def against(side: BackendResults) -> TextTable:
+def against(results: BackendResults) -> TextTable:
+    """Tabulate each selection's changes from the one named by ``--against``."""
     shown = [
-        *_labels(side.against),
-        columns.change(side),
+        *_labels(results.against),
+        columns.change(results),
         columns.change_of("Δ recall", "delta_recall"),
         columns.change_of("Δ FPR", "delta_fpr"),
         columns.CHANGE_IN_F1,
         columns.SAVED,
         columns.VERDICT,
     ]
-    return by_columns(
-        f"Against {side.run.facts.study.against}, on {side.name}", shown, side.against
-    )
+    return by_columns(f"Against {results.study.against}, on {results.name}", shown, results.against)
 
 
-def search(side: BackendResults) -> TextTable:
+def search(results: BackendResults) -> TextTable:
+    """Tabulate the sizes that the search tried."""
     shown = [
-        *columns.size(side),
-        *columns.detection(side),
-        columns.change(side),
+        *columns.size(results),
+        *columns.detection(results),
+        columns.change(results),
         columns.VERDICT,
         _WHY,
     ]
-    return by_columns("Every size that the search tried", shown, side.search)
+    return by_columns("Every size that the search tried", shown, results.search)
 
 
 _WHY = TableColumn(
@@ -83,48 +88,55 @@ _WHY = TableColumn(
 )
 
 
-def doubts(side: BackendResults) -> TextTable:
-    rows = side.done[side.done.verdict.isin(["close", "unclear"])]
+def doubts(results: BackendResults) -> TextTable:
+    """Tabulate the reason for each verdict that is ``close`` or ``unclear``."""
+    rows = results.completed[results.completed.verdict.isin(["close", "unclear"])]
     fits = TableColumn("Fits", lambda row: number(row.fits_compared, ".0f"))
     shown = [*_labels(rows), columns.VERDICT, fits, _WHY]
-    return by_columns(f"What is only close or stays unclear, on {side.name}", shown, rows)
+    return by_columns(f"Why subsets are close or unclear, on {results.name}", shown, rows)
 
 
-def exact_classes(side: BackendResults, model: str, selection: str) -> TextTable:
-    """Under ``--multiclass``: how well each class is told from the others."""
-    stored, rows = side.models.get((model, selection)), []
-    if stored and side.run.facts.study.multiclass:
+def exact_classes(results: BackendResults, model: str, selection: str) -> TextTable:
+    """Tabulate each class's precision, recall and F1. It is empty without ``--multiclass``."""
+    stored = results.model_details.get((model, selection))
+    rows = []
+    if stored and results.study.multiclass:
         confusion = np.array(stored["confusion"])
-        figures, tested = exact_figures(confusion), confusion.sum(axis=1)
+        figures = exact_figures(confusion)
+        tested = confusion.sum(axis=1)
         flagged = confusion[:, 1:].sum(axis=1) / np.where(tested > 0, tested, np.nan)
         rows = [
             (name, number(count, ",.0f"), *(number(share, ".1%") for share in shares))
             for name, count, *shares in zip(
-                side.run.details["classes"], tested, *figures.values(), flagged, strict=True
+                results.run.details["classes"], tested, *figures.values(), flagged, strict=True
             )
         ]
     titles = ["Class", "Rows", "Precision", "Recall", "F1", "Flagged as any attack"]
-    return text_table(f"Each class by its own name: {model} on {selection}", titles, rows)
+    return text_table(f"Metrics for each class: {model} on {selection}", titles, rows)
 
 
-def side_by_side(sides: Sequence[BackendResults]) -> TextTable:
+def side_by_side(all_results: Sequence[BackendResults]) -> TextTable:
+    """Tabulate each configuration's recall and time on every backend or run."""
     keys = dict.fromkeys(
-        key for s in sides for key in zip(s.summary.model, s.summary.selection, strict=True)
+        key for s in all_results for key in zip(s.summary.model, s.summary.selection, strict=True)
     )
-    found = [{(row.model, row.selection): row for row in side.done.itertuples()} for side in sides]
+    found = [
+        {(row.model, row.selection): row for row in results.completed.itertuples()}
+        for results in all_results
+    ]
 
     def cells(row: Any) -> tuple[TableCell, TableCell]:
         if row is None:
             return number(None, ""), number(None, "")
-        alarms = words.false_alarms(row.working_fpr, round(row.tested_benign), False)
+        alarms = formats.false_alarms(row.working_fpr, round(row.tested_benign), False)
         recall = number(row.working_recall, ".2%", aside=alarms)
         return recall, seconds(row.total_s, row.verdict)
 
     rows = ((*key, *(cell for group in found for cell in cells(group.get(key)))) for key in keys)
     titles = (
-        f"{measure}, {side.name}"
-        for side in sides
-        for measure in (words.recall_name(side.run.facts.study), "Time")
+        f"{measure}, {results.name}"
+        for results in all_results
+        for measure in (formats.recall_name(results.study), "Time")
     )
     return text_table("Side by side", ["Model", "Selection", *titles], rows)
 
@@ -133,24 +145,26 @@ def speed_ups(gains: pd.DataFrame, reference: str) -> TextTable:
     rows = (
         (*row[:3], *(number(gain, ",.1f", "×") for gain in row[3:])) for row in gains.to_numpy()
     )
-    titles = ["On", "Model", "Selection", "Fewer features", "× backend", "= both"]
+    titles = ["Backend", "Model", "Selection", "From features", "From the backend", "From both"]
     return text_table(f"Times faster than {reference} on all features", titles, rows)
 
 
-def stages(side: BackendResults) -> TextTable:
+def stages(results: BackendResults) -> TextTable:
     names = ["select_s", "prepare_s", "fit_s", "predict_s"]
     rows = (
         (*row[:2], *map(seconds, row[2:]))
-        for row in side.done[["model", "selection", *names]].to_numpy()
+        for row in results.completed[["model", "selection", *names]].to_numpy()
     )
     return text_table(
-        "Seconds in each stage", "Model Selection Select Prepare Fit Predict".split(), rows
+        "Seconds in each stage", ["Model", "Selection", "Select", "Prepare", "Fit", "Predict"], rows
     )
 
 
-def counts(side: BackendResults) -> TextTable:
-    repeats, names = side.run.facts.study.repeats or 1, ["tp", "fp", "tn", "fn"]
-    fits = side.results[side.results.status == "ok"].groupby(["model", "selection"], sort=False)
+def counts(results: BackendResults) -> TextTable:
+    """Tabulate confusion counts for one pass over the test rows, and the areas under the curves."""
+    repeats = results.study.repeats or 1
+    names = ["tp", "fp", "tn", "fn"]
+    fits = results.cells[results.cells.status == "ok"].groupby(["model", "selection"], sort=False)
     rows = (
         (
             *key,
@@ -160,52 +174,66 @@ def counts(side: BackendResults) -> TextTable:
         )
         for key, group in fits
     )
-    titles = "Model,Selection,Caught,False alarms,Passed,Missed,ROC AUC,PR AUC,Recall at 1% FPR"
-    return text_table(
-        "Confusion counts and areas, for every configuration", titles.split(","), rows
+    titles = ["Model", "Selection", "Attacks caught", "False alarms", "Benign passed"]
+    titles += ["Attacks missed", "ROC AUC", "PR AUC", "Recall at 1% FPR"]
+    return text_table("Confusion counts and areas, for every configuration", titles, rows)
+
+
+def class_recall(results: BackendResults) -> list[TextTable]:
+    """Return a table for each model, of every class's recall under every selection."""
+    tables = []
+    study = results.study
+    what = (
+        f"{formats.recall_name(study)} {formats.judged_at(study) if study.max_fpr else ''}".strip()
     )
-
-
-def class_recall(side: BackendResults) -> list[TextTable]:
-    tables, study = [], side.run.facts.study
-    what = f"{words.recall_name(study)} {words.judged_at(study) if study.max_fpr else ''}".strip()
 
     def bounds(row: Any) -> str:
         low, high = 100 * row.judged_recall_low, 100 * row.judged_recall_high
-        return words.bounds(low, high, 1, "") if study.max_fpr else ""
+        return formats.bounds(low, high, 1, "") if study.max_fpr else ""
 
     def cell(row: Any) -> TableCell:
         if row is None:
             return number(None, "")
         if row.lost:
-            return number(row.shown, ".1%", style="lost", aside="lost")
-        return number(row.shown, ".1%", aside=bounds(row))
+            return number(row.compared_recall, ".1%", style="lost", aside="lost")
+        return number(row.compared_recall, ".1%", aside=bounds(row))
 
-    for model, group in side.per_class.groupby("model", sort=False):
-        selections, kinds = list(group.selection.unique()), defaultdict[Any, dict[str, Any]](dict)
+    for model, group in results.per_class.groupby("model", sort=False):
+        selections = list(group.selection.unique())
+        groups: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
         by_size = group.rename(columns={"class": "name"}).sort_values(
             "rows", ascending=False, kind="stable"
         )
         for row in by_size.itertuples():
-            kinds[row.level, row.name][row.selection] = row
+            groups[row.level, row.name][row.selection] = row
         rows = []
-        for (level, name), kind in kinds.items():
-            is_new = not any(row.in_training for row in kind.values())
-            aside = "family" if level == "family" else "not in training" if is_new else ""
-            tested = number(max(row.rows for row in kind.values()), ",")
+        for (level, name), by_selection in groups.items():
+            aside = ""
+            if level == "family":
+                aside = "family"
+            elif not any(row.in_training for row in by_selection.values()):
+                aside = "not in training"
+            tested = number(max(row.rows for row in by_selection.values()), ",")
             rows.append(
-                [TableCell(name, aside=aside), tested, *map(cell, map(kind.get, selections))]
+                [
+                    TableCell(name, aside=aside),
+                    tested,
+                    *map(cell, map(by_selection.get, selections)),
+                ]
             )
         tables.append(text_table(f"{what} by class: {model}", ["Class", "Rows", *selections], rows))
     return tables
 
 
-def selectors(side: BackendResults) -> TextTable:
-    subsets = side.done[side.done.selection != "all"].groupby("selection", sort=False)
+def selectors(results: BackendResults) -> TextTable:
+    """Tabulate each selection's size, stability and time, and where it beats random subsets."""
+    subsets = results.completed[results.completed.selection != "all"].groupby(
+        "selection", sort=False
+    )
     rows = (
         (
             name,
-            TableCell(words.feature_count(group.n_features.mean()), group.n_features.mean()),
+            TableCell(formats.feature_count(group.n_features.mean()), group.n_features.mean()),
             number(group.stability.mean(), "z.2f"),
             seconds(group.select_s.mean()),
             ", ".join(group.model[group.beats_random == "yes"]) or "-",
@@ -217,21 +245,25 @@ def selectors(side: BackendResults) -> TextTable:
 
 
 def kept(shares: pd.DataFrame) -> TextTable:
+    """Tabulate the share of the fits in which each selection kept each feature."""
     rows = ((name, *(number(share, ".0%") for share in group)) for name, group in shares.iterrows())
     return text_table("Every feature that was chosen", ["Feature", *shares], rows)
 
 
-def serving(side: BackendResults) -> TextTable:
+def serving(results: BackendResults) -> TextTable:
+    """Tabulate each configuration's throughput, latency by batch size, and size in memory."""
+
     def latency(batch: dict[str, Any] | None) -> TableCell:
         if not batch:
             return number(None, "")
-        slow, calls = seconds(batch["p99_s"]).text, batch["calls"]
+        slow = formats.seconds(batch["p99_s"])
+        calls = batch["calls"]
         aside = f"p99 {slow}" if calls >= 100 else f"p99 {slow} ({calls} calls)"
         return seconds(batch["median_s"], aside if calls > 1 else "one call")
 
     rows = []
-    for row in side.done.itertuples():
-        stored = side.models.get((row.model, row.selection), {})
+    for row in results.completed.itertuples():
+        stored = results.model_details.get((row.model, row.selection), {})
         batches = {batch["rows"]: batch for batch in stored.get("batches", ())}
         largest = batches.get(BATCHES[-1])
         tested = row.tp + row.fp + row.tn + row.fn
@@ -243,19 +275,20 @@ def serving(side: BackendResults) -> TextTable:
                 row.selection,
                 number(float(f"{rate:.3g}"), ",.0f", aside="" if largest else "predicting only"),
                 *(latency(batches.get(size)) for size in BATCHES),
-                TableCell(words.size(size), size),
+                TableCell(formats.size(size), size),
             )
         )
     latencies = (f"Batch of {size:,}" for size in BATCHES)
     return text_table(
-        f"Serving, on {side.name}",
+        f"Serving, on {results.name}",
         ["Model", "Selection", "Flows a second", *latencies, "Model size"],
         rows,
     )
 
 
-def stopped(side: BackendResults) -> TextTable:
-    cells = side.results[side.results.status != "ok"]
+def stopped(results: BackendResults) -> TextTable:
+    """Tabulate the cells that have no result, counted by their reason."""
+    cells = results.cells[results.cells.status != "ok"]
     grouped = cells.groupby(["model", "selection", "status", "reason"], sort=False).size()
     rows = (
         (*key[:3], number(count, ","), TableCell(key[3], style="prose"))
@@ -267,8 +300,9 @@ def stopped(side: BackendResults) -> TextTable:
 
 
 def comparison(frame: pd.DataFrame) -> TextTable:
+    """Tabulate a recipe's figures beside its paper's, in a row for each item and metric."""
     rows = (
-        (item, metric, *(TableCell(words.figure(metric, value), value) for value in figures))
+        (item, metric, *(TableCell(formats.figure(metric, value), value) for value in figures))
         for item, metric, *figures in frame.to_numpy()
     )
     titles = ["Item", "Metric", "Published", "As published", "Leak-free"]
@@ -276,31 +310,38 @@ def comparison(frame: pd.DataFrame) -> TextTable:
 
 
 def comparison_by_item(frame: pd.DataFrame) -> Iterator[TextTable]:
-    """A row for each item, with its first three metrics; a table for each kind of item."""
-    sides = {"published": "published", "as_published": "as published", "leak_free": "leak-free"}
-    kinds = frame.groupby("item").metric.transform(",".join)
-    for _, group in frame.groupby(kinds, sort=False):
-        figures, metrics = group.set_index(["item", "metric"]), group.metric.unique()[:3]
+    """Yield a recipe's comparison with a row for each item and its first three metrics.
+
+    Items that have different metrics go into different tables.
+    """
+    titles_of = {"published": "published", "as_published": "as published", "leak_free": "leak-free"}
+    groups = frame.groupby("item").metric.transform(",".join)
+    for _, group in frame.groupby(groups, sort=False):
+        figures = group.set_index(["item", "metric"])
+        metrics = group.metric.unique()[:3]
         shown = [
-            (metric, side)
+            (metric, source)
             for metric in metrics
-            for side in sides
-            if group[side][group.metric == metric].notna().any()
+            for source in titles_of
+            if group[source][group.metric == metric].notna().any()
         ]
         rows = (
             [item]
             + [
-                TableCell(words.figure(metric, value := figures.at[(item, metric), side]), value)
-                for metric, side in shown
+                TableCell(
+                    formats.figure(metric, value := figures.at[(item, metric), source]), value
+                )
+                for metric, source in shown
             ]
             for item in group.item.unique()
         )
-        titles = ["Item", *(f"{metric}, {sides[side]}" for metric, side in shown)]
+        titles = ["Item", *(f"{metric}, {titles_of[source]}" for metric, source in shown)]
         yield text_table(f"Each item's {', '.join(metrics)}", titles, rows)
 
 
 def as_it_is(name: str, frame: pd.DataFrame) -> TextTable:
-    numeric = [pd.api.types.is_numeric_dtype(kind) for kind in frame.dtypes]
+    """Tabulate a DataFrame as it is stored in ``<name>.csv``."""
+    numeric = [pd.api.types.is_numeric_dtype(dtype) for dtype in frame.dtypes]
     rows = (
         (
             number(value, ".4g") if is_number else value
