@@ -1,1 +1,1 @@
-"""The lite model: train one configuration, save it, and score new flows with it."""
+"""The lite model: one selection and model of a study, refitted and saved to score new flows."""

@@ -1,4 +1,8 @@
-"""Five published studies, a file each: the paper's figures, its claims, and two ways to run it."""
+"""Recipes that repeat five published studies, each in a module of its own.
+
+A recipe holds a paper's figures and claims, and two ways to run its study: as published, and
+leak-free (with nothing learned from the test rows).
+"""
 
 from gpu_ids.errors import InputError, nearest_name
 from gpu_ids.recipes import (

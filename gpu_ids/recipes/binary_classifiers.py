@@ -1,4 +1,4 @@
-"""Which of three classifiers best tells DoS from benign flows by one feature?"""
+"""The ``binary-classifiers`` recipe: which of three classifiers best detects DoS flows?"""
 
 import re
 from collections.abc import Mapping
@@ -13,12 +13,12 @@ from gpu_ids.recipes import steps
 from gpu_ids.recipes.base import Claim, Item, Measured, Recipe, Setup, holds
 from gpu_ids.selection.uncorrelated import correlations
 
-TRAIN, TEST = 5000, 950
+TRAINING_ROWS, TEST_ROWS = 5000, 950
 FEATURE = "MIN_IP_PKT_LEN"
-"""What the paper found, and set its priors for."""
-ALIKE = 0.02
+"""The feature that the paper selected, and chose its priors for."""
+AUC_TOLERANCE = 0.02
 """Areas under the ROC curve that differ by less than this count as the same."""
-_BEST = "correlation:k=1"
+_MOST_CORRELATED = "correlation:k=1"
 _MODELS = {
     "bayes-logistic": "bayes-logistic",
     "bayes-gaussian": "bayes-gaussian:attack_mean=20,attack_sd=20,benign_mean=52,benign_sd=2",
@@ -27,18 +27,18 @@ _MODELS = {
 
 
 def _items(data: Dataset) -> list[Item]:
-    selections = {"": _BEST}
+    selections = {"": _MOST_CORRELATED}
     if column_key(FEATURE) in map(column_key, data.X):
         selections[f" on {FEATURE}"] = f"list:{FEATURE}"
     return [
-        Item(name + on, selection, model)
-        for on, selection in selections.items()
+        Item(name + suffix, selection, model)
+        for suffix, selection in selections.items()
         for name, model in _MODELS.items()
     ]
 
 
 def _first_rows(data: Dataset) -> Dataset:
-    """The first benign and DoS flows, with their numeric columns."""
+    """Return the first benign and DoS flows, with only their numeric columns."""
     names = [str(name) for name in data.labels.unique()]
     dos = [name for name in names if re.match(r"(?i)dos(?![a-z])", name)]
     if not dos:
@@ -46,7 +46,7 @@ def _first_rows(data: Dataset) -> Dataset:
             f"{data.name}: binary-classifiers needs the class DoS, and the labels are "
             f"{join_truncated(names, 8)}. Give NetFlow records that have it."
         )
-    rows = np.flatnonzero((data.y == 0) | data.labels.isin(dos))[: TRAIN + TEST]
+    rows = np.flatnonzero((data.y == 0) | data.labels.isin(dos))[: TRAINING_ROWS + TEST_ROWS]
     codes = data.X.columns.difference(steps.numeric(data).columns)
     return steps.without(data, codes, "a code, not an amount").rows(rows)
 
@@ -54,7 +54,9 @@ def _first_rows(data: Dataset) -> Dataset:
 def _as_published(data: Dataset, test: Dataset | None, seed: int) -> Setup:
     data = _first_rows(data)
     rows = np.arange(len(data.y))
-    train, later = map(data.rows, np.split(rows, [len(rows) * TRAIN // (TRAIN + TEST)]))
+    train, later = map(
+        data.rows, np.split(rows, [len(rows) * TRAINING_ROWS // (TRAINING_ROWS + TEST_ROWS)])
+    )
     for part, which in ((train, "first"), (later, "next")):
         if part.y.all() or not part.y.any():
             raise InputError(
@@ -68,18 +70,19 @@ def _leak_free(data: Dataset, test: Dataset | None, seed: int) -> Setup:
     return Setup(_first_rows(data), {"folds": 6, "scaling": "none"})
 
 
-def _tables(sides: Mapping[str, Measured]) -> dict[str, pd.DataFrame]:
-    setup = sides["as_published"].setup
+def _tables(variants: Mapping[str, Measured]) -> dict[str, pd.DataFrame]:
+    """Build the correlation matrix, and the posterior of each Bayesian model's parameters."""
+    setup = variants["as_published"].setup
     parts = [part.X.assign(ATTACK=part.y) for part in (setup.data, setup.test) if part]
     rows = pd.concat(parts).pipe(lambda frame: frame.fillna(frame.median()).fillna(0))
     matrix = pd.DataFrame(correlations(rows.to_numpy(np.float64)), rows.columns, rows.columns)
     shown = matrix.ATTACK.abs().nlargest(12).index
     posterior = [
-        (side, found["selection"], name, *figures)
-        for side, measured in sides.items()
-        for found in measured.run.details["models"]
-        if found["selection"] != "all"
-        for name, figures in found.get("posterior", {}).items()
+        (variant, details["selection"], name, *figures)
+        for variant, measured in variants.items()
+        for details in measured.run.details["models"]
+        if details["selection"] != "all"
+        for name, figures in details.get("posterior", {}).items()
     ]
     columns = ["run", "selection", "parameter", "mean", "low", "high"]
     return {
@@ -90,7 +93,7 @@ def _tables(sides: Mapping[str, Measured]) -> dict[str, pd.DataFrame]:
 
 def _is_most_correlated(measured: Measured) -> tuple[bool | None, str]:
     results = measured.run.results
-    chosen = results.features[results.selection == _BEST].dropna().mode()
+    chosen = results.features[results.selection == _MOST_CORRELATED].dropna().mode()
     if chosen.empty:
         return None, "no feature was chosen"
     if f"knn on {FEATURE}" not in measured.figures.index:
@@ -99,20 +102,25 @@ def _is_most_correlated(measured: Measured) -> tuple[bool | None, str]:
 
 
 def _areas(measured: Measured) -> tuple[list[float], str]:
-    """On the paper's own feature where there is one, since its Gaussians fit no other."""
+    """Return the three models' ROC AUCs, and a sentence that gives them.
+
+    They are on the paper's feature if the data has it, since its Gaussians fit no other.
+    """
     areas = measured.figures.roc_auc[-3:]
-    said = ", ".join(f"{name} {area:.3f}" for name, area in zip(_MODELS, areas, strict=True))
-    return areas.tolist(), f"{said}, on {FEATURE}" if FEATURE in areas.index[0] else said
+    evidence = ", ".join(f"{name} {area:.3f}" for name, area in zip(_MODELS, areas, strict=True))
+    if FEATURE in areas.index[0]:
+        evidence += f", on {FEATURE}"
+    return areas.tolist(), evidence
 
 
 def _the_bayesians_agree(measured: Measured) -> tuple[bool | None, str]:
-    (logistic, gaussian, _), said = _areas(measured)
-    return holds(abs(logistic - gaussian) < ALIKE, logistic, gaussian), said
+    (logistic, gaussian, _), evidence = _areas(measured)
+    return holds(abs(logistic - gaussian) < AUC_TOLERANCE, logistic, gaussian), evidence
 
 
 def _knn_is_last(measured: Measured) -> tuple[bool | None, str]:
-    areas, said = _areas(measured)
-    return holds(areas[2] < min(areas[:2]), areas), said
+    areas, evidence = _areas(measured)
+    return holds(areas[2] < min(areas[:2]), areas), evidence
 
 
 RECIPE = Recipe(

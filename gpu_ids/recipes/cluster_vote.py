@@ -1,4 +1,6 @@
-"""Do filters and wrappers lower the false-positive rate of voting clusterings?"""
+"""The ``cluster-vote`` recipe: does feature selection cut the false alarms of two voting
+clusterings?
+"""
 
 from collections.abc import Mapping
 
@@ -12,7 +14,7 @@ from gpu_ids.recipes import steps
 from gpu_ids.recipes.base import Claim, Item, Measured, Recipe, Setup, holds
 
 _VOTES = (("som", "kmeans"), ("kmeans", "som"), ("kmeans", "kmeans"), ("som", "som"))
-_RATES = {
+_PUBLISHED_FPR = {
     "all": (0.062, 0.062, 0.172, 0.191),
     "chi2": (0.062, 0.062, 0.172, 0.191),
     "info-gain": (0.093, 0.093, 0.180, 0.139),
@@ -21,7 +23,8 @@ _RATES = {
     "info-gain+naive-bayes": (0.013, 0.013, 0.014, 0.014),
     "info-gain+c45": (0.169, 0.169, 0.173, 0.214),
 }
-_STEPS = {
+"""The paper's false-positive rates: for each selection, one for each of ``_VOTES``."""
+_SPECS = {
     "all": "all",
     "chi2": "chi2:min=0.5",
     "info-gain": "info-gain:min=0.5",
@@ -31,41 +34,46 @@ _STEPS = {
 ITEMS = [
     Item(
         f"{selection} / {first} & {second}",
-        "+".join(_STEPS[step] for step in selection.split("+")),
+        "+".join(_SPECS[step] for step in selection.split("+")),
         f"cluster-vote:first={first},second={second}",
         {"fpr": rate},
     )
-    for selection, rates in _RATES.items()
+    for selection, rates in _PUBLISHED_FPR.items()
     for (first, second), rate in zip(_VOTES, rates, strict=True)
 ]
 PUBLISHED = pd.Series({item.name: item.published["fpr"] for item in ITEMS})
-_GROUPS = np.array(
-    [
-        "clustering only" if name == "all" else "wrapper" if "+" in name else "filter"
-        for name in _RATES
-    ]
-).repeat(len(_VOTES))
+
+
+def _kind_of(selection: str) -> str:
+    if selection == "all":
+        return "clustering only"
+    return "wrapper" if "+" in selection else "filter"
+
+
+_GROUPS = np.repeat([_kind_of(selection) for selection in _PUBLISHED_FPR], len(_VOTES))
+"""The kind of selection of each item, which is the factor of the paper's analysis of variance."""
 
 
 def groups(rates: pd.Series) -> dict[str, np.ndarray]:
-    """The 28 rates by kind of selection, less those that are missing."""
+    """Split the 28 false-positive rates by kind of selection, leaving out any that are missing."""
     return {name: rates[name == _GROUPS].dropna().to_numpy() for name in dict.fromkeys(_GROUPS)}
 
 
-def _testable(rates: pd.Series) -> bool:
+def _can_run_anova(rates: pd.Series) -> bool:
     return min(map(len, groups(rates).values())) > 1
 
 
 def _as_published(data: Dataset, test: Dataset | None, seed: int) -> Setup:
     data = steps.imputed(steps.normalised(steps.clamped(data)))
-    even = np.flatnonzero(balanced(data.y, np.ones(len(data.y), bool), seed))
-    shuffled = data.rows(np.random.default_rng(seed).permutation(even))
+    balanced_rows = np.flatnonzero(balanced(data.y, np.ones(len(data.y), bool), seed))
+    shuffled = data.rows(np.random.default_rng(seed).permutation(balanced_rows))
     return Setup(shuffled, {"folds": 10, "scaling": "none", "as_published": True})
 
 
-def _tables(sides: Mapping[str, Measured]) -> dict[str, pd.DataFrame]:
+def _tables(variants: Mapping[str, Measured]) -> dict[str, pd.DataFrame]:
+    """Build the paper's four statistical tables, from its rates and from those of both runs."""
     sources = {"published": PUBLISHED} | {
-        side: measured.figures.fpr for side, measured in sides.items()
+        variant: measured.figures.fpr for variant, measured in variants.items()
     }
     tests = {
         "anova": anova.effects,
@@ -75,7 +83,11 @@ def _tables(sides: Mapping[str, Measured]) -> dict[str, pd.DataFrame]:
     }
     return {
         name: pd.concat(
-            {source: test(groups(rates)) for source, rates in sources.items() if _testable(rates)},
+            {
+                source: test(groups(rates))
+                for source, rates in sources.items()
+                if _can_run_anova(rates)
+            },
             names=["rates"],
         ).reset_index(level=0)
         for name, test in tests.items()
@@ -84,27 +96,30 @@ def _tables(sides: Mapping[str, Measured]) -> dict[str, pd.DataFrame]:
 
 def _wrappers_are_lowest(measured: Measured) -> tuple[bool | None, str]:
     means = measured.figures.groupby(_GROUPS)[["fpr", "recall"]].mean()
-    said = (f"{name} {row.fpr:.3f} at recall {row.recall:.3f}" for name, row in means.iterrows())
+    evidence = (
+        f"{name} {row.fpr:.3f} at recall {row.recall:.3f}" for name, row in means.iterrows()
+    )
     lowest = means.fpr["wrapper"] < means.fpr.drop("wrapper").min()
-    return holds(lowest, means.fpr), "; ".join(said)
+    return holds(lowest, means.fpr), "; ".join(evidence)
 
 
 def _no_significant_difference(measured: Measured) -> tuple[bool | None, str]:
-    if not _testable(measured.figures.fpr):
+    if not _can_run_anova(measured.figures.fpr):
         return None, "a group has no results"
     row = anova.effects(groups(measured.figures.fpr)).set_index("source").loc["groups"]
-    said = f"F = {row.f:.3f}, p = {row.p:.3f}, η² = {row.eta_squared:.3f}"
-    return holds(row.p >= 0.05, row.p), said
+    evidence = f"F = {row.f:.3f}, p = {row.p:.3f}, η² = {row.eta_squared:.3f}"
+    return holds(row.p >= 0.05, row.p), evidence
 
 
 def _best_is_the_vote(measured: Measured) -> tuple[bool | None, str]:
-    figures, name = measured.figures, "chi2+c45 / som & kmeans"
-    chosen, best = figures.loc[name], figures.fpr.fillna(2).idxmin()
-    said = (
+    figures = measured.figures
+    chosen = figures.loc["chi2+c45 / som & kmeans"]
+    best = figures.fpr.fillna(np.inf).idxmin()
+    evidence = (
         f"it has {chosen.fpr:.3f} at recall {chosen.recall:.3f}; the lowest is {best}, with "
         f"{figures.fpr[best]:.3f} at recall {figures.recall[best]:.3f}"
     )
-    return holds(chosen.fpr <= figures.fpr.min(), chosen.fpr), said
+    return holds(chosen.fpr <= figures.fpr.min(), chosen.fpr), evidence
 
 
 RECIPE = Recipe(

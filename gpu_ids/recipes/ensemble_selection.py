@@ -1,4 +1,4 @@
-"""Does a vote of five selectors beat each of them?"""
+"""The ``ensemble-selection`` recipe: does a vote among five selectors beat each of them?"""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -9,7 +9,10 @@ from gpu_ids.recipes.base import Claim, Item, Measured, Recipe, Setup, holds
 from gpu_ids.selection.vote import VOTERS
 
 NOMINATED = 20
-"""By each selector. The paper does not say, but its table shows one that nominates at least 18."""
+"""The number of features that each selector nominates.
+
+The paper does not say, but its table shows a selector that nominates at least 18.
+"""
 PUBLISHED = {"time_saved": 0.8438, "accuracy_gained": 0.1693}
 _VOTES = {f"{n} votes": f"vote:k={NOMINATED},votes={n}" for n in (3, 4, 5)}
 _SELECTIONS = {"all": "all", **{name: f"{name}:k={NOMINATED}" for name in VOTERS}, **_VOTES}
@@ -22,7 +25,10 @@ ITEMS = [
 
 
 def _gains(measured: Measured) -> pd.DataFrame:
-    """For each vote, over the three models: against all features, and the single selectors."""
+    """Return each vote's time saved and accuracy gained, averaged over the three models.
+
+    Time is compared with all features, and accuracy with the mean of the single selectors.
+    """
     by_selection = measured.figures.groupby(lambda item: item.partition(" / ")[0])
     means = by_selection[["accuracy", "total_s"]].agg(lambda column: column.mean(skipna=False))
     gains = {
@@ -32,25 +38,30 @@ def _gains(measured: Measured) -> pd.DataFrame:
     return pd.DataFrame(gains).loc[list(_VOTES)]
 
 
-def _best(measured: Measured) -> pd.Series:
+def _best_vote(measured: Measured) -> pd.Series:
     gains = _gains(measured)
     return gains.loc[gains.accuracy_gained.fillna(-1).idxmax()]
 
 
-def _totals(sides: Mapping[str, Measured]) -> Iterator[tuple[Any, ...]]:
-    """The paper's figures are for the vote that tested best. The leak-free run keeps to the one
-    that did so as published, since choosing by its own test rows would be a leak."""
-    gains, best = [_gains(gain) for gain in sides.values()], _best(sides["as_published"]).name
+def _totals(variants: Mapping[str, Measured]) -> Iterator[tuple[Any, ...]]:
+    """Yield the comparison's rows for the paper's two headline figures.
+
+    The paper gives them for the vote that tested best. That vote is taken from the as-published run
+    for both, since choosing it by the leak-free run's own test rows would be a leak.
+    """
+    gains = [_gains(measured) for measured in variants.values()]
+    best = _best_vote(variants["as_published"]).name
     for vote in _VOTES:
         for metric, figure in PUBLISHED.items():
             ours = (gain.loc[vote, metric] for gain in gains)
             yield f"{vote} / all three models", metric, figure if vote == best else None, *ours
 
 
-def _tables(sides: Mapping[str, Measured]) -> dict[str, pd.DataFrame]:
-    selections = sides["as_published"].run.details["selections"]
+def _tables(variants: Mapping[str, Measured]) -> dict[str, pd.DataFrame]:
+    """Build the table of which selector voted for which feature."""
+    selections = variants["as_published"].run.details["selections"]
     ballots: dict[str, list[str]] = next(
-        (found["ballots"] for found in selections if "ballots" in found), {}
+        (details["ballots"] for details in selections if "ballots" in details), {}
     )
     table = pd.DataFrame({voter: pd.Series(1, names) for voter, names in ballots.items()})
     table = table.fillna(0).astype(int).assign(votes=lambda frame: frame.sum(axis=1))
@@ -59,15 +70,15 @@ def _tables(sides: Mapping[str, Measured]) -> dict[str, pd.DataFrame]:
 
 
 def _saves_time(measured: Measured) -> tuple[bool | None, str]:
-    best = _best(measured)
-    said = f"{best.name} save {best.time_saved:.2%}"
-    return holds(best.time_saved >= PUBLISHED["time_saved"], best.time_saved), said
+    best = _best_vote(measured)
+    evidence = f"{best.name} save {best.time_saved:.2%}"
+    return holds(best.time_saved >= PUBLISHED["time_saved"], best.time_saved), evidence
 
 
-def _gains_at_least(least: float, measured: Measured) -> tuple[bool | None, str]:
-    best = _best(measured)
-    said = f"{best.name} gain {best.accuracy_gained * 100:+.2f} points"
-    return holds(best.accuracy_gained > least, best.accuracy_gained), said
+def _gains_at_least(minimum: float, measured: Measured) -> tuple[bool | None, str]:
+    best = _best_vote(measured)
+    evidence = f"{best.name} gain {best.accuracy_gained * 100:+.2f} points"
+    return holds(best.accuracy_gained > minimum, best.accuracy_gained), evidence
 
 
 RECIPE = Recipe(

@@ -1,4 +1,4 @@
-"""Does a forest on ten features beat one on all of them?"""
+"""The ``lite-forest`` recipe: does a random forest on ten features beat one on all of them?"""
 
 from collections.abc import Mapping
 from functools import partial
@@ -21,30 +21,32 @@ _LITE = {"top 10 by importance": "forest:k=10", "top 10 by SHAP": "shap:k=10"}
 ITEMS = [
     *(Item(model, _FULL, model) for model in _MODELS),
     *(
-        Item(f"random-forest, {how}", f"{_FULL}+{spec}", "random-forest")
-        for how, spec in _LITE.items()
+        Item(f"random-forest, {ranking}", f"{_FULL}+{spec}", "random-forest")
+        for ranking, spec in _LITE.items()
     ),
 ]
 
 
 def _usable_columns(data: Dataset) -> Dataset:
+    """Drop the protocol and the nominal columns, as the paper does."""
     numbers = steps.numeric(data)
     codes = [name for name in data.X if name not in numbers or column_key(name) == "protocol"]
     return steps.without(data, codes, "a protocol or a category")
 
 
 def _as_published(data: Dataset, test: Dataset | None, seed: int) -> Setup:
+    """Drop mostly empty columns and rows with a negative value, and sample a tenth."""
     data = _usable_columns(data)
     data = steps.without(data, data.X.columns[data.X.isna().mean() > 0.5], "mostly missing")
     negative = data.X < 0
     kept = np.flatnonzero(~negative.any(axis=1))
-    for side, what in enumerate(("benign flows", "attacks")):
-        if (left := np.count_nonzero(data.y[kept] == side)) < 10:
-            columns = negative[data.y == side].sum().nlargest(2).loc[lambda rows: rows > 0].index
+    for label, kind in enumerate(("benign flows", "attacks")):
+        if (left := np.count_nonzero(data.y[kept] == label)) < 10:
+            columns = negative[data.y == label].sum().nlargest(2).loc[lambda rows: rows > 0].index
             negatives = f" once rows with a negative value ({join_truncated(columns)}) go"
             cause = negatives if len(columns) else ""
             raise InputError(
-                f"{data.name}: lite-forest needs 10 {what}, and has {left}{cause}. Add flows."
+                f"{data.name}: lite-forest needs 10 {kind}, and has {left}{cause}. Add flows."
             )
     drawn = kept[stratified_sample(data.y[kept], max(20, round(len(kept) / 10)), seed)]
     options = {"holdout": 0.4, "repeats": 1, "scaling": "none", "as_published": True}
@@ -56,13 +58,14 @@ def _leak_free(data: Dataset, test: Dataset | None, seed: int) -> Setup:
     return Setup(data, {"holdout": 0.4, "repeats": 3})
 
 
-def _tables(sides: Mapping[str, Measured]) -> dict[str, pd.DataFrame]:
+def _tables(variants: Mapping[str, Measured]) -> dict[str, pd.DataFrame]:
+    """Build the table of each feature's importance and SHAP score in both runs."""
     scores = {
-        f"{name}_{side}": pd.Series(found["scores"])
-        for side, measured in sides.items()
-        for found in measured.run.details["selections"]
+        f"{name}_{variant}": pd.Series(details["scores"])
+        for variant, measured in variants.items()
+        for details in measured.run.details["selections"]
         for name, spec in zip(("importance", "shap"), _LITE.values(), strict=True)
-        if found["selection"].endswith(spec)
+        if details["selection"].endswith(spec)
     }
     table = pd.DataFrame(scores).loc[lambda frame: frame.any(axis=1)]
     return {
@@ -72,23 +75,26 @@ def _tables(sides: Mapping[str, Measured]) -> dict[str, pd.DataFrame]:
 
 def _forest_is_best(measured: Measured) -> tuple[bool | None, str]:
     accuracy = measured.figures.accuracy[list(_MODELS)]
-    forest, rivals = accuracy["random-forest"], accuracy.drop("random-forest").fillna(0)
-    said = f"accuracy {forest:.4f}, against {rivals.max():.4f} for {rivals.idxmax()}"
-    return holds(forest >= rivals.max(), accuracy), said
+    forest = accuracy["random-forest"]
+    rivals = accuracy.drop("random-forest").fillna(0)
+    evidence = f"accuracy {forest:.4f}, against {rivals.max():.4f} for {rivals.idxmax()}"
+    return holds(forest >= rivals.max(), accuracy), evidence
 
 
-def _fewer_errors(how: str, measured: Measured) -> tuple[bool | None, str]:
-    full, lite = (measured.figures.loc[n] for n in ("random-forest", f"random-forest, {how}"))
-    said = (
+def _fewer_errors(ranking: str, measured: Measured) -> tuple[bool | None, str]:
+    full = measured.figures.loc["random-forest"]
+    lite = measured.figures.loc[f"random-forest, {ranking}"]
+    evidence = (
         f"false positives {full.fp:,.1f} → {lite.fp:,.1f}, "
         f"false negatives {full.fn:,.1f} → {lite.fn:,.1f}"
     ).replace(".0", "")
-    return holds(lite.fp < full.fp and lite.fn < full.fn, full.fp, lite.fp), said
+    return holds(lite.fp < full.fp and lite.fn < full.fn, full.fp, lite.fp), evidence
 
 
 def _saves_time(measured: Measured) -> tuple[bool | None, str]:
     seconds = measured.figures.total_s
-    full, lite = seconds["random-forest"], seconds[[item.name for item in ITEMS[-2:]]].mean()
+    full = seconds["random-forest"]
+    lite = seconds[[item.name for item in ITEMS[-2:]]].mean()
     return holds(lite < full, full, lite), f"{full * 1000:,.0f} ms → {lite * 1000:,.0f} ms"
 
 
@@ -109,8 +115,8 @@ RECIPE = Recipe(
     claims=(
         Claim("On all features, the forest is the best of the six models", _forest_is_best),
         *(
-            Claim(f"The {how} give fewer errors of both kinds", partial(_fewer_errors, how))
-            for how in _LITE
+            Claim(f"The {ranking} give fewer errors of both kinds", partial(_fewer_errors, ranking))
+            for ranking in _LITE
         ),
         Claim("Ten features take less time", _saves_time),
     ),

@@ -1,4 +1,4 @@
-"""Does a stack of five classifiers beat each of them on NSL-KDD?"""
+"""The ``stacking`` recipe: does a stack of five classifiers beat each of them on NSL-KDD?"""
 
 from functools import partial
 
@@ -24,8 +24,8 @@ _MEMBERS = list(_PUBLISHED)[:5]
 
 def _beats_its_members(stack: str, measured: Measured) -> tuple[bool | None, str]:
     stacked, members = measured.figures.accuracy[stack], measured.figures.accuracy[_MEMBERS]
-    said = f"{stacked:.2%}, against {members.max():.2%} for {members.fillna(0).idxmax()}"
-    return holds(stacked > members.max(), stacked, members), said
+    evidence = f"{stacked:.2%}, against {members.max():.2%} for {members.fillna(0).idxmax()}"
+    return holds(stacked > members.max(), stacked, members), evidence
 
 
 def _is_over_83(measured: Measured) -> tuple[bool | None, str]:
@@ -44,7 +44,7 @@ RECIPE = Recipe(
     leak_free=lambda data, test, seed: Setup(data, {"repeats": 3}, test),
     departures=(
         "Nothing leaks. KNN's values are scaled without the logarithm, and there is one fit, so "
-        "the random tree and the stacks show one seed's luck.",
+        "the random tree and the stacks depend on a single seed.",
     ),
     claims=(
         Claim("The linear stack beats its five members", partial(_beats_its_members, "stacking")),

@@ -1,4 +1,4 @@
-"""What the papers do to a whole data set before they split it."""
+"""Preprocessing that the papers apply to a whole data set, before they split it."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -13,6 +13,7 @@ _EM_ROUNDS = 200
 
 
 def without(data: Dataset, columns: Iterable[str], why: str) -> Dataset:
+    """Drop columns, and record ``why`` as the reason that they were left out."""
     dropped = dict.fromkeys(columns, why)
     if len(dropped) == data.X.shape[1]:
         raise InputError(
@@ -26,10 +27,10 @@ def numeric(data: Dataset) -> pd.DataFrame:
 
 
 def clamped(data: Dataset) -> Dataset:
-    """Infinite values, which were read as missing, become their column's largest finite one.
+    """Replace infinite values, which were read as missing, by their column's largest finite value.
 
-    A file's infinities and gaps cannot be told apart once it is read, so where a column had both,
-    all are left to be imputed.
+    Infinite and missing values cannot be told apart once a file is read, so in a column that had
+    both, all are left to be imputed.
     """
     X = data.X.copy(deep=False)
     for name, column in numeric(data).items():
@@ -40,45 +41,57 @@ def clamped(data: Dataset) -> Dataset:
 
 
 def normalised(data: Dataset) -> Dataset:
+    """Scale each numeric column to the range from 0 to 1."""
     numbers = numeric(data).astype(np.float64)
     span = (numbers.max() - numbers.min()).replace(0, 1)
-    return _with(data, (numbers - numbers.min()) / span)
+    return _with_columns(data, (numbers - numbers.min()) / span)
 
 
 def imputed(data: Dataset) -> Dataset:
+    """Fill the missing values of the numeric columns that vary, by ``conditional_means``."""
     numbers = numeric(data).loc[:, lambda frame: frame.max() > frame.min()]
     if not numbers.isna().any(axis=None):
         return data
     filled = conditional_means(numbers.to_numpy(np.float64))
-    return _with(data, pd.DataFrame(filled, numbers.index, numbers.columns))
+    return _with_columns(data, pd.DataFrame(filled, numbers.index, numbers.columns))
 
 
 def conditional_means(X: np.ndarray) -> np.ndarray:
-    """Fill NaN by one multivariate normal, fitted by EM. No column may be constant."""
+    """Fill NaN with its expected value under a multivariate normal. No column may be constant.
+
+    The normal is fitted by expectation-maximisation (EM). With precision matrix P, a row's missing
+    values m given its observed values o have the mean μ_m − inv(P_mm) P_mo (x_o − μ_o).
+    """
     centre, scale = np.nanmean(X, axis=0), np.nanstd(X, axis=0)
-    gaps, (n, d) = np.isnan(X), X.shape
-    partly = gaps.any(axis=1)
+    missing = np.isnan(X)
+    n, d = X.shape
+    is_incomplete = missing.any(axis=1)
     Z = np.nan_to_num((X - centre) / scale)
-    whole, rest = Z[~partly], Z[partly]
-    sums, products = whole.sum(axis=0), whole.T @ whole
-    patterns, kind = np.unique(gaps[partly], axis=0, return_inverse=True)
-    members = [np.flatnonzero(kind.ravel() == i) for i in range(len(patterns))]
-    doubt = np.zeros((d, d))
+    complete, incomplete = Z[~is_incomplete], Z[is_incomplete]
+    sums, products = complete.sum(axis=0), complete.T @ complete
+    patterns, pattern_of_row = np.unique(missing[is_incomplete], axis=0, return_inverse=True)
+    members = [np.flatnonzero(pattern_of_row.ravel() == i) for i in range(len(patterns))]
+    residual_covariance = np.zeros((d, d))
     for _ in range(_EM_ROUNDS):
-        mean = (sums + rest.sum(axis=0)) / n
-        covariance = (products + rest.T @ rest + doubt) / n - np.outer(mean, mean)
+        mean = (sums + incomplete.sum(axis=0)) / n
+        covariance = (products + incomplete.T @ incomplete + residual_covariance) / n - np.outer(
+            mean, mean
+        )
         precision = np.linalg.inv(covariance + 1e-8 * np.eye(d))  # many columns are copies
-        before, doubt = rest.copy(), np.zeros((d, d))
-        for gap, rows in zip(patterns, members, strict=True):
-            spread = np.linalg.inv(precision[np.ix_(gap, gap)])
-            known = rest[np.ix_(rows, ~gap)] - mean[~gap]
-            rest[np.ix_(rows, gap)] = mean[gap] - known @ precision[np.ix_(~gap, gap)] @ spread
-            doubt[np.ix_(gap, gap)] += len(rows) * spread
-        if np.abs(rest - before).max(initial=0) < 1e-5:
+        before = incomplete.copy()
+        residual_covariance = np.zeros((d, d))
+        for absent, rows in zip(patterns, members, strict=True):
+            conditional_covariance = np.linalg.inv(precision[np.ix_(absent, absent)])
+            known = incomplete[np.ix_(rows, ~absent)] - mean[~absent]
+            incomplete[np.ix_(rows, absent)] = (
+                mean[absent] - known @ precision[np.ix_(~absent, absent)] @ conditional_covariance
+            )
+            residual_covariance[np.ix_(absent, absent)] += len(rows) * conditional_covariance
+        if np.abs(incomplete - before).max(initial=0) < 1e-5:
             break
-    Z[partly] = rest
-    return np.where(gaps, Z * scale + centre, X)
+    Z[is_incomplete] = incomplete
+    return np.where(missing, Z * scale + centre, X)
 
 
-def _with(data: Dataset, columns: pd.DataFrame) -> Dataset:
+def _with_columns(data: Dataset, columns: pd.DataFrame) -> Dataset:
     return replace(data, X=pd.DataFrame(dict(data.X.items()) | dict(columns.items()), copy=False))

@@ -95,6 +95,9 @@ def test_the_file_scores_as_the_model_that_the_study_measured(
     test.to_csv(tmp_path / "new.csv", index=False)
     model = gpu_ids.load_model(tmp_path / "m")
     assert model.score(tmp_path / "new.csv").score.tolist() == (1 - in_memory[:, 0]).tolist()
+    unpickled = pickle.loads(pickle.dumps(model))
+    pd.testing.assert_frame_equal(unpickled.score(test), model.score(test), check_exact=True)
+    assert unpickled.about == model.about
     figures, row = model.evaluate(test), run.results.iloc[1]
     assert [figures[count] for count in ("tp", "fp", "tn", "fn")] == [
         row.tp,
@@ -213,6 +216,14 @@ def test_training_rows_leave_only_when_that_is_allowed(model, tmp_path):
         in_memory.save(tmp_path / "m")
     assert not list(tmp_path.iterdir())
     assert in_memory.save(tmp_path / "m", include_training_rows=True).exists()
+
+
+def test_pickling_a_new_model_keeps_its_drift_test_and_its_guard_on_training_rows(tmp_path):
+    model = exported(planted(), model="knn")
+    unpickled = pickle.loads(pickle.dumps(model))
+    pd.testing.assert_frame_equal(unpickled.drift(new_flows()), model.drift(new_flows()))
+    with pytest.raises(gpu_ids.InputError, match="training flows"):
+        unpickled.save(tmp_path / "m")
 
 
 def test_a_model_holds_no_local_path(tmp_path):

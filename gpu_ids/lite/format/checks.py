@@ -1,4 +1,7 @@
-"""Is a model that was read sound? Kernels check no index, so none may point outside an array."""
+"""Validate a model that was read from a file.
+
+The compiled kernels do not check bounds, so no stored index may point outside its array.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from gpu_ids.data.names import column_key
+from gpu_ids.evaluation.sketch import Sketch
 from gpu_ids.kernels.cpu.branches import Branches
 from gpu_ids.kernels.cpu.tree import Tree
 from gpu_ids.lite.format.contents import LiteContents
 from gpu_ids.study_options import SCALINGS
 from gpu_ids.typed import convert
 
-_ABOUT: dict[str, Any] = {
+_ABOUT_TYPES: dict[str, Any] = {
     "model": str,
     "label": str,
     "synthetic": bool,
@@ -20,78 +24,91 @@ _ABOUT: dict[str, Any] = {
     "attacks": list[str],
     "extractors": list[str],
 }
-"""The notes that scoring reads, with their types."""
+"""The keys of ``about`` that scoring reads, with their types."""
 
 
 def check_lite(lite: LiteContents, check_model: Callable[[Any, int], None]) -> LiteContents:
-    """Raises if it is not; otherwise it is ready to score."""
-    need(lite.scaling in SCALINGS and len(lite.classes) >= 2, "settings")
-    need(lite.threshold is None or 0 <= lite.threshold <= 1, "threshold")
+    """Return the contents if they are safe to score with, and raise an exception if not.
+
+    ``check_model`` validates the fitted model, given the number of columns that it receives.
+    """
+    require(lite.scaling in SCALINGS and len(lite.classes) >= 2, "settings")
+    require(lite.threshold is None or 0 <= lite.threshold <= 1, "threshold")
     convert(list[str], lite.classes, "classes")
-    for key, kind in _ABOUT.items():
+    for key, kind in _ABOUT_TYPES.items():
         convert(kind, lite.about[key], key)
     convert(list[str], lite.about.get("not_labels", []), "not_labels")
     names = [column_key(feature.name) for feature in lite.features]
-    need(all(names) and len(set(names)) == len(names), "features")
-    need(all(feature.levels != [] for feature in lite.features), "features")
+    require(all(names) and len(set(names)) == len(names), "features")
+    require(all(feature.levels != [] for feature in lite.features), "features")
     ranges = np.array(
         [(feature.low, feature.high, feature.median) for feature in lite.features], float
     )
-    need(np.isfinite(ranges).all(), "ranges")
+    require(np.isfinite(ranges).all(), "ranges")
     width = int(lite.detector.encoding.places[-1])
     check_model(lite.model, len(lite.projection.components) if lite.projection else width)
     shares = lite.shares(np.zeros((1, len(lite.features))))
-    need(np.isfinite(shares).all() and shares.shape[1] == len(lite.classes), "answers")
-    need(isinstance(lite.node_scores, list | tuple), "explanations")
-    need(all(scores.dtype.kind == "f" for scores in lite.node_scores), "explanations")
-    if sketch := lite.sketch:
-        classes, curves = len(sketch.mix), sketch.curves
-        fits = all(c.shares.shape == (len(c.edges) + 1, classes) and len(c.edges) for c in curves)
-        fits = fits and all(c.slack is None or c.slack.shape == (classes,) for c in curves)
-        parts = [
-            sketch.mix,
-            sketch.rows,
-            *(part for curve in curves for part in curve if part is not None),
-        ]
-        is_whole = len(curves) == len(lite.features) + 1 and sketch.rows.shape == (classes,)
-        need(fits and is_whole and all(np.isfinite(part).all() for part in parts), "sketches")
+    require(np.isfinite(shares).all() and shares.shape[1] == len(lite.classes), "answers")
+    require(isinstance(lite.node_scores, list | tuple), "explanations")
+    require(all(scores.dtype.kind == "f" for scores in lite.node_scores), "explanations")
+    if lite.sketch:
+        _check_sketch(lite.sketch, len(lite.features))
         for feature in lite.features:
-            need(feature.benign is not None and np.isfinite(feature.benign), "norms")
-            need(feature.levels is None or feature.benign in range(len(feature.levels)), "norms")
+            require(feature.benign is not None and np.isfinite(feature.benign), "norms")
+            require(feature.levels is None or feature.benign in range(len(feature.levels)), "norms")
     return lite
 
 
-def need(condition: object, what: str) -> None:
+def _check_sketch(sketch: Sketch, features: int) -> None:
+    classes = len(sketch.mix)
+    require(len(sketch.curves) == features + 1 and sketch.rows.shape == (classes,), "sketches")
+    require(np.isfinite(sketch.mix).all() and np.isfinite(sketch.rows).all(), "sketches")
+    for curve in sketch.curves:
+        edges = len(curve.edges)
+        require(edges > 0 and curve.shares.shape == (edges + 1, classes), "sketches")
+        require(curve.slack is None or curve.slack.shape == (classes,), "sketches")
+        require(all(np.isfinite(part).all() for part in curve if part is not None), "sketches")
+
+
+def require(condition: object, what: str) -> None:
+    """Raise ``ValueError`` about the model's part ``what``, unless the condition holds."""
     if not condition:
         raise ValueError(f"its {what} do not fit together")
 
 
 def check_trees(model: Any, width: int) -> None:
-    """Its classes, and its forest if it has one."""
+    """Validate a model's mask of classes, and its forest if it has one."""
     classes = int(model.present_.sum())
-    need(model.present_.dtype == bool and classes, "classes")
+    require(model.present_.dtype == bool and classes, "classes")
     for tree in getattr(model, "forest_", ()):
         _check_tree(tree, width, classes)
 
 
 def _check_nodes(width: int, column: np.ndarray, first: np.ndarray, children: np.ndarray) -> None:
-    """Children come after their parents, so every way down ends."""
-    node, inner = np.arange(len(column)), column >= 0
-    whole = all(part.dtype == np.int32 and part.shape == node.shape for part in (column, first))
-    leads_on = (first > node) & (children > 0) & (first.astype(int) + children <= len(node))
-    need(whole and len(node) and column.max() < width and leads_on[inner].all(), "trees")
+    """Require children to come after their parent, so that every path ends in a leaf."""
+    node = np.arange(len(column))
+    is_split = column >= 0
+    has_layout = all(
+        part.dtype == np.int32 and part.shape == node.shape for part in (column, first)
+    )
+    points_forward = (first > node) & (children > 0) & (first.astype(int) + children <= len(node))
+    require(
+        has_layout and len(node) and column.max() < width and points_forward[is_split].all(),
+        "trees",
+    )
 
 
 def _check_tree(tree: Tree, width: int, classes: int) -> None:
     _check_nodes(width, tree.column, tree.target, np.array(2))
     leaves = tree.target[tree.column < 0]
-    known = (leaves >= 0) & (leaves < classes + len(tree.shares))
-    shapes = tree.threshold.shape == tree.column.shape and tree.shares.shape[1:] == (classes,)
-    need(shapes and known.all(), "trees")
+    is_known = (leaves >= 0) & (leaves < classes + len(tree.shares))
+    has_shapes = tree.threshold.shape == tree.column.shape and tree.shares.shape[1:] == (classes,)
+    require(has_shapes and is_known.all(), "trees")
 
 
 def check_branches(tree: Branches, width: int) -> None:
-    need(tree.threshold.shape == tree.children.shape == tree.column.shape, "trees")
-    need(tree.children.dtype == np.int32, "trees")
-    ways = np.where(np.isnan(tree.threshold), tree.children, 2)
-    _check_nodes(width, tree.column, tree.first, ways)
+    """Validate a tree whose nominal splits may have more than two children."""
+    require(tree.threshold.shape == tree.children.shape == tree.column.shape, "trees")
+    require(tree.children.dtype == np.int32, "trees")
+    child_counts = np.where(np.isnan(tree.threshold), tree.children, 2)
+    _check_nodes(width, tree.column, tree.first, child_counts)

@@ -1,4 +1,4 @@
-"""A fitted model with all that stands between a file's cells and its answer."""
+"""What a lite model holds: the fitted model, its preprocessing and its threshold."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -15,34 +15,38 @@ from gpu_ids.pipeline.detector import Detector
 from gpu_ids.pipeline.encoding import Projection
 from gpu_ids.pipeline.shares import default_to_benign
 
-_ENCODED_VALUES = 1 << 23  # at once, however many levels are one-hot encoded
+_ENCODED_VALUES = 1 << 23
+"""The most values to encode at once. One-hot encoding can make a few rows very wide."""
 
 
 @dataclass(frozen=True)
 class Feature:
+    """One input column, with the range and the median of its training values."""
+
     name: str
     low: float
     high: float
     median: float
     levels: list[str] | None
-    """For a nominal feature, the values seen in training; an empty one stands for missing."""
+    """A nominal feature's training values, with "" for missing. None for a numeric feature."""
     benign: float | None = None
-    """The benign flows' median, or the code of their commonest value."""
+    """The typical benign value: the median, or the code of the commonest nominal value."""
     folds_case: bool = False
-    """Whether training merged all values that differ only in letter case, as it once did."""
+    """Whether letter case is ignored in all values, as in model files before version 3."""
 
     def codes(self, names: Sequence[str]) -> np.ndarray:
-        """Each name's place among the levels; after the last, if training never saw it."""
-        levels, fold = self.levels or [], str.casefold if self.folds_case else value_key(self.name)
+        """Return each name's index in ``levels``, or ``len(levels)`` if training never saw it."""
+        levels = self.levels or []
+        fold = str.casefold if self.folds_case else value_key(self.name)
         known = {_level_key(level, fold): code for code, level in enumerate(levels)}
         if "-" in known:  # a model whose training kept Zeek's dash for unset as a value
             known.setdefault("", known["-"])
-        if is_protocol(self.name):  # 6 is tcp
-            names = [_as_known(name, levels) for name in names]
+        if is_protocol(self.name):  # a protocol may be given by name or by number: tcp is 6
+            names = [_level_of_protocol(name, levels) for name in names]
         return np.array([known.get(_level_key(name, fold), len(levels)) for name in names], float)
 
     def is_far(self, values: np.ndarray) -> np.ndarray:
-        """Further outside the training range than that range is wide, or a value never seen."""
+        """Mark unseen nominal values, and numbers over one range's width outside the range."""
         if self.levels is not None:
             return values == len(self.levels)
         width = self.high - self.low
@@ -51,23 +55,30 @@ class Feature:
 
 @dataclass(frozen=True, eq=False)
 class LiteContents:
+    """Everything that a model file stores, and the predictions that follow from it."""
+
     model: Any
-    """A ``Model``, or a ``StoredForest``."""
+    """The fitted ``Model``, or a ``StoredForest``."""
     features: list[Feature]
     scaling: str
     classes: list[str]
-    """The first is benign."""
+    """The names of the classes. The first is benign."""
     threshold: float | None
-    """A flow is an attack if its score is above this. None: if its likeliest class is one."""
+    """A flow is an attack if its score is above this. With None, the likeliest class decides."""
     about: dict[str, Any]
+    """What the model was trained on, and the figures that were measured for it."""
     projection: Projection | None = None
     sketch: Sketch | None = None
-    """Of each feature, and last of the scores. A file of format version 1 has none."""
+    """The training distribution of each feature, and last that of the scores.
+
+    Drift is measured against it. A file of format version 1 has none.
+    """
     node_scores: Sequence[np.ndarray] = ()
-    """For each of the model's trees, if it has any: how far each node leans to attack."""
+    """How strongly each node favours an attack, in an array for each of the model's trees."""
 
     @cached_property
     def detector(self) -> Detector:
+        """The model joined with its preprocessing."""
         columns = [
             Column(
                 Profile(feature.low, feature.high, feature.median, 0),
@@ -82,30 +93,34 @@ class LiteContents:
         return max(1, _ENCODED_VALUES // int(self.detector.encoding.places[-1]))
 
     def shares(self, values: np.ndarray) -> np.ndarray:
-        """(m, classes), from (m, features) numbers and codes."""
+        """Return (rows, classes) probabilities for (rows, features) numbers and codes."""
         if 0 < len(values) <= self.rows_at_once:
             shares = self.detector.score(values)
         else:
-            shares = np.concatenate([np.empty((0, len(self.classes))), *self._by_parts(values)])
+            shares = np.concatenate(
+                [np.empty((0, len(self.classes))), *self._shares_in_batches(values)]
+            )
         default_to_benign(shares)
         return shares
 
     def flagged(self, shares: np.ndarray) -> np.ndarray:
+        """Return whether each row is predicted to be an attack, given its probabilities."""
         if self.threshold is None:
             return shares.argmax(axis=1) > 0
         return 1 - shares[:, 0] > self.threshold
 
-    def called(self, shares: np.ndarray) -> np.ndarray:
-        """Each row's class number."""
+    def predicted_classes(self, shares: np.ndarray) -> np.ndarray:
+        """Return each row's predicted class: 0 unless flagged, else the likeliest attack."""
         return self.flagged(shares) * (1 + shares[:, 1:].argmax(axis=1))
 
-    def _by_parts(self, values: np.ndarray) -> Iterator[np.ndarray]:
+    def _shares_in_batches(self, values: np.ndarray) -> Iterator[np.ndarray]:
         step = self.rows_at_once
         for first in range(0, len(values), step):
             yield self.detector.score(values[first : first + step])
 
 
-def _as_known(protocol: str, levels: Sequence[str]) -> str:
+def _level_of_protocol(protocol: str, levels: Sequence[str]) -> str:
+    """Return the level that names the same protocol, or the name itself if none does."""
     return next(
         (level for level in levels if protocol_key(level) == protocol_key(protocol)), protocol
     )

@@ -1,4 +1,4 @@
-"""The model file: a zip of JSON and plain arrays."""
+"""Read and write the model file: a zip of JSON and NumPy arrays, which holds no code."""
 
 import json
 import zipfile
@@ -21,14 +21,17 @@ from gpu_ids.typed import convert
 
 FORMAT = "gpu-ids model"
 FORMAT_VERSION = 3
-_SINCE_2 = ("projection", "sketch", "node_scores")
+_KEYS_SINCE_VERSION_2 = ("projection", "sketch", "node_scores")
+_BAYES_FIT = "Fit"
+"""The name under which model files store a ``BayesFit``. It is part of the format."""
 HAS_ONNX = "random-forest extra-trees decision-tree xgboost logistic mlp kmeans som".split()
 HOLD_ROWS = ("knn", "svm", "stacking")
 """The models whose files contain training rows."""
 
 
 def name_of(model: Any) -> str:
-    return str(_describe(model)[1]["spec"]).partition(":")[0]
+    """Return the name by which ``--model`` knows a fitted model, without its options."""
+    return str(_as_plain_data(model)[1]["spec"]).partition(":")[0]
 
 
 def is_onnx(file: Path) -> bool:
@@ -44,6 +47,7 @@ def check_has_onnx(name: str) -> None:
 
 
 def check_holds_no_rows(name: str) -> None:
+    """Refuse a model whose file would contain training flows."""
     if name in HOLD_ROWS:
         raise InputError(
             f"the file of this {name} model would contain training flows, which anyone who has it "
@@ -53,6 +57,7 @@ def check_holds_no_rows(name: str) -> None:
 
 
 def to_bytes(lite: LiteContents) -> bytes:
+    """Return the contents of a model file."""
     return archive.pack(
         {
             "format": FORMAT,
@@ -63,14 +68,17 @@ def to_bytes(lite: LiteContents) -> bytes:
             "scaling": lite.scaling,
             "features": [asdict(feature) for feature in lite.features],
             "model": lite.model,
-            **{key: getattr(lite, key) for key in _SINCE_2},
+            **{key: getattr(lite, key) for key in _KEYS_SINCE_VERSION_2},
         },
-        _describe,
+        _as_plain_data,
     )
 
 
 def read_model(file: Any, where: str | Path) -> LiteContents:
-    """From a path or an open file. Whatever trained it, the model comes back on the CPU."""
+    """Read and validate a model from a path or an open file; ``where`` names it in errors.
+
+    The model scores on the CPU, whichever device trained it.
+    """
     if is_onnx(Path(where)):
         raise InputError(
             f"{where}: ONNX is for ONNX Runtime. For gpu-ids score, export again with a name such "
@@ -78,28 +86,32 @@ def read_model(file: Any, where: str | Path) -> LiteContents:
         )
     try:
         with zipfile.ZipFile(file) as stored:
-            head = json.loads(archive.contents(stored))
-            if head["format"] != FORMAT:
+            header = json.loads(archive.contents(stored))
+            if header["format"] != FORMAT:
                 raise ValueError("it is of another format")
-            if (version := head["format_version"]) > FORMAT_VERSION:
+            if (version := header["format_version"]) > FORMAT_VERSION:
                 raise InputError(
                     f"{where}: its format version is {version}, and this release reads up to "
                     f"{FORMAT_VERSION}. Upgrade gpu-ids."
                 )
             kinds: dict[str, Any] = {
-                "Model": _model,
+                "Model": _restore_model,
                 "Tree": Tree,
                 "Branches": Branches,
-                "BayesFit": BayesFit,
+                _BAYES_FIT: BayesFit,
                 "Projection": Projection,
                 "Sketch": Sketch,
                 "Curve": Curve,
             }
-            found = archive.unpack(stored, kinds)
-        earlier = {"folds_case": True} if version < 3 else {}
-        features = [convert(Feature, each | earlier, "a feature") for each in found["features"]]
-        parts = {key: found[key] for key in ("model", "scaling", "classes", "threshold", "about")}
-        parts |= {key: found[key] for key in _SINCE_2 if version >= 2}
+            contents = archive.unpack(stored, kinds)
+        implied = {"folds_case": True} if version < 3 else {}
+        features = [
+            convert(Feature, fields | implied, "a feature") for fields in contents["features"]
+        ]
+        parts = {
+            key: contents[key] for key in ("model", "scaling", "classes", "threshold", "about")
+        }
+        parts |= {key: contents[key] for key in _KEYS_SINCE_VERSION_2 if version >= 2}
         return check_lite(LiteContents(**parts, features=features), _check_model)
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(
@@ -118,9 +130,12 @@ def read_model(file: Any, where: str | Path) -> LiteContents:
         ) from error
 
 
-def _describe(value: Any) -> tuple[str, Mapping[str, Any]]:
+def _as_plain_data(value: Any) -> tuple[str, Mapping[str, Any]]:
+    """Return the kind and the fields under which the archive stores an object."""
     if isinstance(value, StoredForest):
         return "Model", {"spec": value.spec, "state": value.state}
+    if isinstance(value, BayesFit):
+        return _BAYES_FIT, archive.by_fields(value)[1]
     if isinstance(value, tuple):
         return archive.by_fields(value)
     from gpu_ids.lite.format.states import state_of
@@ -128,7 +143,8 @@ def _describe(value: Any) -> tuple[str, Mapping[str, Any]]:
     return "Model", state_of(value)
 
 
-def _model(spec: str, state: dict[str, Any]) -> Any:
+def _restore_model(spec: str, state: dict[str, Any]) -> Any:
+    """Rebuild a fitted model. A forest avoids the slow import of scikit-learn."""
     if spec.partition(":")[0] in FORESTS:
         return StoredForest(spec, state)
     from gpu_ids.lite.format.states import restored_model

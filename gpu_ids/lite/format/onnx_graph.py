@@ -10,11 +10,14 @@ from gpu_ids.kernels.cpu.branches import Branches
 
 ML = "ai.onnx.ml"
 OPSETS = {"": 19, ML: 5}
-"""The fifth of ``ai.onnx.ml`` is the first whose trees add up in double precision, as ours do."""
+"""The operator sets. Version 5 of ``ai.onnx.ml`` is the first to sum trees in float64."""
 
 
 class Graph:
-    """Values are known by their names. An array that is given in place of one is a constant."""
+    """An ONNX graph under construction, in which each value is known by a name.
+
+    ``taken`` are the names of the inputs, which generated names must avoid.
+    """
 
     def __init__(self, taken: Sequence[str]) -> None:
         self.nodes: list[Any] = []
@@ -22,6 +25,7 @@ class Graph:
         self._prefix = "_" * (1 + max(len(name) - len(name.lstrip("_")) for name in taken))
 
     def add(self, operator: str, *inputs: Any, name: str = "", **attributes: Any) -> str:
+        """Add an operator and return its output's name. An input that is no name is a constant."""
         names = [given if type(given) is str else self._constant(given) for given in inputs]
         name = name or f"{self._prefix}{operator}{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, names, [name], **attributes))
@@ -31,39 +35,42 @@ class Graph:
         return self.add("Cast", value, to=helper.np_dtype_to_tensor_dtype(np.dtype(kind)))
 
     def column(self, value: str) -> str:
-        """[N] as [N, 1]."""
+        """Reshape a value from [N] to [N, 1]."""
         return self.add("Unsqueeze", value, np.array([1]))
 
     def sum_of_trees(self, X: str, trees: Sequence[Branches]) -> str:
-        """[N, targets]: the sums of the leaves' shares.
+        """Add an operator that sums the values of the leaves reached, giving [N, targets].
 
-        An ONNX leaf has one target, so a tree comes once for each that its fullest leaf needs.
+        An ONNX leaf has a single target, so a tree is repeated as many times as its fullest leaf
+        has values that are not zero.
         """
         parts: dict[str, list[np.ndarray]] = {}
-        roots, nodes, leaves = [], 0, 0
+        roots = []
+        nodes = leaves = 0
         for tree in map(_with_a_split, trees):
             is_leaf = tree.column < 0
             shares = tree.shares[is_leaf]
             targets = np.argsort(shares == 0, axis=1, kind="stable")
             left, right = tree.first[~is_leaf], tree.first[~is_leaf] + 1
-            for layer in range(max(1, np.count_nonzero(shares, axis=1).max())):
-                place = (
+            for copy in range(max(1, np.count_nonzero(shares, axis=1).max())):
+                index = (
                     np.where(is_leaf, leaves + is_leaf.cumsum(), nodes + (~is_leaf).cumsum()) - 1
                 )
-                found = {
+                attributes = {
                     "nodes_featureids": tree.column[~is_leaf],
                     "nodes_splits": tree.threshold[~is_leaf],
-                    "nodes_truenodeids": place[left],
+                    "nodes_truenodeids": index[left],
                     "nodes_trueleafs": is_leaf[left],
-                    "nodes_falsenodeids": place[right],
+                    "nodes_falsenodeids": index[right],
                     "nodes_falseleafs": is_leaf[right],
-                    "leaf_targetids": targets[:, layer],
-                    "leaf_weights": shares[np.arange(len(shares)), targets[:, layer]],
+                    "leaf_targetids": targets[:, copy],
+                    "leaf_weights": shares[np.arange(len(shares)), targets[:, copy]],
                 }
-                for key, values in found.items():
+                for key, values in attributes.items():
                     parts.setdefault(key, []).append(values)
                 roots.append(nodes)
-                nodes, leaves = nodes + len(left), leaves + len(shares)
+                nodes += len(left)
+                leaves += len(shares)
         joined = {key: np.concatenate(values) for key, values in parts.items()}
         tensors = {
             key: joined.pop(key).astype(np.float64) for key in ("nodes_splits", "leaf_weights")
@@ -86,7 +93,7 @@ class Graph:
 
 
 def _with_a_split(tree: Branches) -> Branches:
-    """ONNX has no tree that is only a leaf."""
+    """Give a tree that is only a leaf a dummy split, since ONNX requires one."""
     if tree.column[0] >= 0:
         return tree
     column, first = np.array([0, -1, -1]), np.array([1, 0, 0])

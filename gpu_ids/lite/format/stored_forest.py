@@ -1,4 +1,4 @@
-"""A stored forest, which scores without scikit-learn, and so starts in half the time."""
+"""A forest read from a model file. It needs no scikit-learn, which halves the start-up time."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,15 +16,18 @@ FORESTS = ("random-forest", "extra-trees")
 
 
 class StoredForest:
-    """It answers as much of a ``Model`` as scoring asks."""
+    """A stand-in for a fitted forest, with only the methods of ``Model`` that scoring uses."""
 
     sensitive_to_init = False
 
     def __init__(self, spec: str, state: dict[str, Any]) -> None:
-        self.spec, self.state = spec, state
-        self.present_, self.forest_ = state["present_"], state["forest_"]
+        self.spec = spec
+        self.state = state
+        self.present_ = state["present_"]
+        self.forest_ = state["forest_"]
 
     def check(self, width: int) -> None:
+        """Validate the trees for ``width`` columns, and make them ready to score."""
         check_trees(self, width)
         self._voter = Voter(self.forest_)
 

@@ -1,4 +1,4 @@
-"""A lite model as ONNX, from raw columns to the verdict. Each step mirrors one of scoring's."""
+"""Write a lite model as an ONNX graph that repeats each step of scoring, from column to verdict."""
 
 import json
 from typing import Any
@@ -22,21 +22,27 @@ from gpu_ids.version import __version__
 
 
 def to_onnx(lite: LiteContents) -> bytes:
+    """Return the bytes of an ONNX file, or raise ``InputError`` if the model has no such form."""
     check_has_onnx(name_of(lite.model))
-    names, has_classes = [feature.name for feature in lite.features], bool(lite.classes[2:])
+    names = [feature.name for feature in lite.features]
     outputs = {"score": TensorProto.DOUBLE, "verdict": TensorProto.STRING}
-    outputs |= {"class": TensorProto.STRING} if has_classes else {}
-    for name in outputs.keys() & names:
-        raise InputError(f"a feature is called '{name}', as an ONNX output is. Rename that column.")
+    if len(lite.classes) > 2:
+        outputs["class"] = TensorProto.STRING
+    if clashes := outputs.keys() & names:
+        raise InputError(
+            f"a feature is called '{min(clashes)}', as an ONNX output is. Rename that column."
+        )
     graph = Graph(names)
-    _call(graph, lite, _shares(graph, lite, _encoded(graph, lite)))
+    _add_outputs(graph, lite, _probabilities(graph, lite, _encoded(graph, lite)))
     inputs = {f.name: TensorProto.STRING if f.levels else TensorProto.DOUBLE for f in lite.features}
-    ends = (
-        [helper.make_tensor_value_info(name, kind, ["N"]) for name, kind in side.items()]
-        for side in (inputs, outputs)
-    )
     model = helper.make_model(
-        helper.make_graph(graph.nodes, "gpu-ids lite model", *ends, graph.constants),
+        helper.make_graph(
+            graph.nodes,
+            "gpu-ids lite model",
+            _declared(inputs),
+            _declared(outputs),
+            graph.constants,
+        ),
         opset_imports=[helper.make_opsetid(*each) for each in OPSETS.items()],
         ir_version=10,
         producer_name="gpu-ids",
@@ -47,10 +53,21 @@ def to_onnx(lite: LiteContents) -> bytes:
     return model.SerializeToString()
 
 
+def _declared(types: dict[str, Any]) -> list[Any]:
+    """Declare inputs or outputs of shape [N], given each one's element type."""
+    return [helper.make_tensor_value_info(name, kind, ["N"]) for name, kind in types.items()]
+
+
 def _encoded(graph: Graph, lite: LiteContents) -> str:
-    """[N, width] doubles, rounded to float32 wherever ours are."""
-    add, encoding, columns = graph.add, lite.detector.encoding, {}
-    numeric, (fill, low, span) = encoding.numeric, encoding.ranges
+    """Add filling, scaling and encoding.
+
+    The result is float64, rounded wherever ours is float32.
+    """
+    add = graph.add
+    encoding = lite.detector.encoding
+    columns = {}  # each block of encoded columns, with their positions in the model's input
+    numeric = encoding.numeric
+    fill, low, span = encoding.ranges
     if len(numeric):
         X = add("Concat", *(graph.column(lite.features[j].name) for j in numeric), axis=1)
         X = add("Where", add("Less", add("Abs", X), np.inf), X, fill)  # NaN is not less either
@@ -60,7 +77,8 @@ def _encoded(graph: Graph, lite: LiteContents) -> str:
         columns[X] = encoding.places[numeric]
     for feature, start in zip(lite.features, encoding.places, strict=False):
         if feature.levels:
-            count, spellings = len(feature.levels), _spellings(feature)
+            count = len(feature.levels)
+            spellings = _spellings(feature)
             keys: dict[str, Any] = {
                 "keys_strings": list(spellings),
                 "values_int64s": list(spellings.values()),
@@ -83,29 +101,32 @@ def _encoded(graph: Graph, lite: LiteContents) -> str:
 
 
 def _spellings(feature: Feature) -> dict[str, int]:
-    """ONNX compares text exactly, so the usual ways to write each level are listed."""
+    """Map the usual spellings of each level to its code, since ONNX compares text exactly."""
     levels = feature.levels or []
     known = [*levels, *(f"{level}.0" for level in levels), "true", "false"]
-    known += [*PROTOCOLS, *map(str, PROTOCOLS.values())] if is_protocol(feature.name) else []
+    if is_protocol(feature.name):
+        known += [*PROTOCOLS, *map(str, PROTOCOLS.values())]
     cases = (str, str.lower, str.upper, str.title)
-    meant = {case(text): text for text in known for case in cases}
-    meant |= {case(text): "" for text in (*MISSING, "NaN") for case in cases}
-    codes = feature.codes(list(meant.values())).astype(int).tolist()
-    return {text: code for text, code in zip(meant, codes, strict=True) if code < len(levels)}
+    meanings = {case(text): text for text in known for case in cases}
+    meanings |= {case(text): "" for text in (*MISSING, "NaN") for case in cases}
+    codes = feature.codes(list(meanings.values())).astype(int).tolist()
+    return {text: code for text, code in zip(meanings, codes, strict=True) if code < len(levels)}
 
 
-def _shares(graph: Graph, lite: LiteContents, X: str) -> str:
-    """[N, classes]; or where the score is all that is needed, just the benign class's."""
-    add, model = graph.add, lite.model
+def _probabilities(graph: Graph, lite: LiteContents, X: str) -> str:
+    """Add the model. The result is [N, classes], or just the benign column if that is enough."""
+    add = graph.add
+    model = lite.model
     to_classes = np.eye(len(model.present_))[model.present_]
     if isinstance(model, Clustering):
         centres = model.cluster_centers_.astype(np.float64)
-        gaps = add("Sub", (centres**2).sum(axis=1) / 2, add("MatMul", X, centres.T))
-        nearest = add("ArgMin", gaps, axis=1, keepdims=0)
+        # |c|²/2 − x·c orders the centres as the distance |x − c| does.
+        distances = add("Sub", (centres**2).sum(axis=1) / 2, add("MatMul", X, centres.T))
+        nearest = add("ArgMin", distances, axis=1, keepdims=0)
         if model.boundary_ is None:
             return add("Gather", model.cluster_shares_ @ to_classes, nearest)
-        apart = add("Sub", X, add("Gather", centres, nearest))
-        distance = add("Sqrt", add("ReduceSum", add("Mul", apart, apart), np.array([1])))
+        offsets = add("Sub", X, add("Gather", centres, nearest))
+        distance = add("Sqrt", add("ReduceSum", add("Mul", offsets, offsets), np.array([1])))
         return add("Div", model.boundary_, add("Add", distance, model.boundary_))
     if isinstance(model, Logistic):
         margins = add("Add", add("MatMul", X, model.coef_.T), model.intercept_)
@@ -118,24 +139,25 @@ def _shares(graph: Graph, lite: LiteContents, X: str) -> str:
     elif isinstance(model, XGBoost):
         margins = add("Add", graph.sum_of_trees(X, trees_of(model)), model.base_margins())
     else:
-        wanted = to_classes if lite.classes[2:] else to_classes[:, :1]
+        wanted = to_classes if len(lite.classes) > 2 else to_classes[:, :1]
         trees = [tree._replace(shares=tree.shares @ wanted) for tree in trees_of(model)]
         return add("Div", graph.sum_of_trees(X, trees), float(len(trees)))
     return add("MatMul", add("Softmax", margins, axis=1), to_classes)
 
 
-def _call(graph: Graph, lite: LiteContents, shares: str) -> None:
+def _add_outputs(graph: Graph, lite: LiteContents, shares: str) -> None:
+    """Add ``score``, ``verdict`` and, for a multi-class model, ``class``."""
     add = graph.add
     score = add("Sub", 1.0, add("Gather", shares, 0, axis=1), name="score")
     is_attack = add("Greater", score, 0.5 if lite.threshold is None else lite.threshold)
-    if lite.classes[2:]:
+    if len(lite.classes) > 2:
         attacks = add("Gather", shares, np.arange(1, len(lite.classes)), axis=1)
-        called = add("ArgMax", shares, axis=1, keepdims=0)
+        predicted = add("ArgMax", shares, axis=1, keepdims=0)
         if lite.threshold is not None:
-            called = add(
+            predicted = add(
                 "Where", is_attack, add("Add", add("ArgMax", attacks, axis=1, keepdims=0), 1), 0
             )
-        is_attack = add("Greater", called, 0)
-        add("Gather", np.array(lite.classes, object), called, name="class")
+        is_attack = add("Greater", predicted, 0)
+        add("Gather", np.array(lite.classes, object), predicted, name="class")
     verdicts = np.array(["benign", "attack"], object)
     add("Gather", verdicts, graph.cast(is_attack, np.int64), name="verdict")

@@ -1,4 +1,4 @@
-"""The trees of any model that has some, in one form: for ONNX, and for explanations."""
+"""Convert the trees of any tree model to one form, for ONNX and for explanations."""
 
 import json
 from typing import Any
@@ -13,28 +13,39 @@ from gpu_ids.models.xgboost import XGBoost
 
 
 def trees_of(model: Model) -> list[Branches]:
-    """None, for another kind of model. A boosted tree's leaves add to the margin of one class."""
+    """Return a model's trees, or an empty list if it has none.
+
+    The leaves of a boosted tree add to the margin (the log-odds) of a single class.
+    """
     if hasattr(model, "forest_"):
         return [as_branches(tree) for tree in model.forest_]
     if hasattr(model, "tree_"):
         return [model.tree_]
     classes = int(model.present_.sum())
     if isinstance(model, XGBoost):
-        grown = json.loads(model.trees_)["learner"]["gradient_booster"]["model"]["trees"]
-        found = (_of_xgboost(tree) for tree in grown)
+        dumped = json.loads(model.trees_)["learner"]["gradient_booster"]["model"]["trees"]
+        trees = (_from_xgboost(tree) for tree in dumped)
     elif isinstance(model, LightGBM):
-        found = (
-            _of_lightgbm(t["tree_structure"]) for t in model.booster_.dump_model()["tree_info"]
+        trees = (
+            _from_lightgbm(tree["tree_structure"])
+            for tree in model.booster_.dump_model()["tree_info"]
         )
     else:
         return []
     # With two classes, every tree adds to the second; with more, they take turns.
     targets = np.eye(classes)[-1:] if classes <= 2 else np.eye(classes)
-    return [t._replace(shares=t.shares * targets[i % len(targets)]) for i, t in enumerate(found)]
+    return [
+        tree._replace(shares=tree.shares * targets[i % len(targets)])
+        for i, tree in enumerate(trees)
+    ]
 
 
-def _of_xgboost(tree: dict[str, Any]) -> Branches:
-    """It sends left the values below a condition, and a leaf keeps its value in that place."""
+def _from_xgboost(tree: dict[str, Any]) -> Branches:
+    """Convert a tree from XGBoost's JSON.
+
+    XGBoost goes left on ``x < condition`` where we use ``<=``, and stores a leaf's value as its
+    condition.
+    """
     conditions = np.array(tree["split_conditions"], np.float32)
     left, right, column = (
         np.array(tree[key]) for key in ("left_children", "right_children", "split_indices")
@@ -43,11 +54,13 @@ def _of_xgboost(tree: dict[str, Any]) -> Branches:
     return from_children(left, right, column, threshold, conditions[:, None].astype(np.float64))
 
 
-def _of_lightgbm(root: dict[str, Any]) -> Branches:
-    nodes, left = [root], []
-    for node in nodes:
+def _from_lightgbm(root: dict[str, Any]) -> Branches:
+    """Convert LightGBM's nested nodes, numbering them breadth first."""
+    nodes = [root]
+    left = []
+    for node in nodes:  # the list grows as it is walked
         left.append(len(nodes) if "left_child" in node else -1)
-        nodes += [node[side] for side in ("left_child", "right_child") if side in node]
+        nodes += [node[child] for child in ("left_child", "right_child") if child in node]
     column, threshold, value = (
         np.array([node.get(key, 0) for node in nodes], float)
         for key in ("split_feature", "threshold", "leaf_value")

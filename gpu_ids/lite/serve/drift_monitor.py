@@ -1,4 +1,4 @@
-"""Whether the flows that a model scores still look like those that it learned from."""
+"""Detect drift: flows being scored that no longer look like the training flows."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -11,33 +11,36 @@ from gpu_ids.evaluation.drift import RISK, Drift, Moved, Reservoir, drift_of
 from gpu_ids.lite.format.contents import LiteContents
 
 WINDOW = 2000
-"""The fewest flows in a window of a stream."""
+"""The minimum number of flows in each window of a stream that is tested for drift."""
 NO_SKETCH = "this model's file is of format version 1, so it cannot judge drift; export it again"
 
 
 @dataclass(frozen=True)
 class DriftReport:
-    """Some flows, beside the training flows. The last of ``drift.features`` is the score."""
+    """A comparison of some scored flows with the training flows.
+
+    The last entry of ``drift.features`` is for the scores.
+    """
 
     lite: LiteContents
     drift: Drift
     flows: int
     sample: np.ndarray
-    """Some of them: their features, and last their scores."""
+    """A random sample of the scored flows: their features, and last their score."""
 
     @property
     def moved(self) -> dict[str, Moved]:
-        """Worst first."""
+        """The features that have drifted, by name, the worst first."""
         names = [*(feature.name for feature in self.lite.features), "the scores"]
-        found = zip(names, self.drift.features, strict=True)
-        return dict(
-            sorted((each for each in found if each[1].drifted), key=lambda m: -m[1].distance)
-        )
+        features = zip(names, self.drift.features, strict=True)
+        drifted = [(name, moved) for name, moved in features if moved.drifted]
+        return dict(sorted(drifted, key=lambda item: -item[1].distance))
 
     @property
     def warning(self) -> str:
+        """A sentence on what has drifted, or an empty string if there is nothing to fear."""
         if not (moved := self.moved):
-            return self._unflagged
+            return self._unflagged_attacks_warning
         count = sum(each.drifted for each in self.drift.features[:-1])
         listed = join_truncated((f"{name} ({each.cause})" for name, each in moved.items()), 8)
         what = f"{count} of {len(self.lite.features)} features have" if count else "the scores have"
@@ -49,12 +52,11 @@ class DriftReport:
         )
 
     @property
-    def _unflagged(self) -> str:
-        """Another mix of the classes is no comfort if the model misses its attacks."""
+    def _unflagged_attacks_warning(self) -> str:
+        """A warning if the flows look like attacks that the model does not flag."""
         attacks = 1 - self.drift.mix[0]
-        flagged = np.sum(self.sample[:, -1] > (self.lite.threshold or 0.5)) / max(
-            len(self.sample), 1
-        )
+        scores = self.sample[:, -1]
+        flagged = np.sum(scores > (self.lite.threshold or 0.5)) / max(len(scores), 1)
         if not (self.drift.is_remixed and attacks - flagged > 0.5):
             return ""
         return (
@@ -64,6 +66,7 @@ class DriftReport:
 
     @property
     def reassurance(self) -> str:
+        """The text to show when there is no warning."""
         if self.drift.is_remixed and self.lite.sketch:
             now, before = 1 - self.drift.mix[0], 1 - self.lite.sketch.mix[0]
             return (
@@ -73,6 +76,7 @@ class DriftReport:
         return "none seen" + (", though so few flows show little" if self.flows < 100 else "")
 
     def table(self) -> pd.DataFrame:
+        """Return the table of ``LiteModel.drift``, with a row for each feature."""
         *features, score = self.drift.features
         frame = pd.DataFrame(map(asdict, features))
         frame.insert(0, "feature", [feature.name for feature in self.lite.features])
@@ -89,37 +93,44 @@ class DriftReport:
 
 
 class DriftMonitor:
-    """Keeps a sample of all the flows, and one of the latest window."""
+    """Tests scored flows for drift, from one sample of them all and one of the latest window."""
 
     def __init__(self, lite: LiteContents) -> None:
-        self._lite, self._windows, self._warned = lite, 0, frozenset[str]()
-        self._all, self._window = (Reservoir(len(lite.features) + 1) for _ in range(2))
+        self._lite = lite
+        self._windows = 0
+        self._warned = frozenset[str]()
+        self._all = Reservoir(len(lite.features) + 1)
+        self._window = Reservoir(len(lite.features) + 1)
         self.in_windows = False
+        """Whether each window is tested as it fills, as on a live stream."""
 
     def add(self, values: np.ndarray, scores: np.ndarray) -> None:
-        for sample in (self._all, self._window) if self.in_windows else (self._all,):
-            sample.add(values, scores)
+        self._all.add(values, scores)
+        if self.in_windows:
+            self._window.add(values, scores)
 
     def whole(self) -> DriftReport:
-        # On a stream, the windows have the other half of the risk.
-        return self._judged(self._all, RISK / 2 if self.in_windows else RISK)
+        """Compare all the flows so far with the training flows."""
+        # On a stream, the other half of the error rate is spent on the windows.
+        return self._report(self._all, RISK / 2 if self.in_windows else RISK)
 
     def alerts(self) -> Iterator[str]:
-        """What the window that has just filled says, if drift has begun, spread or ended."""
+        """Test the window if it is full, and yield a message if drift began, spread or ended."""
         if not self._lite.sketch or self._window.seen < WINDOW:
             return
         self._windows += 1
-        seen = self._judged(self._window, RISK / 2 / self._windows / (self._windows + 1))
-        where = f"in flows {self._all.seen - seen.flows + 1:,} to {self._all.seen:,}"
+        # Alpha spending: window n gets 1 / (n (n + 1)) of that half, and these shares sum to 1.
+        report = self._report(self._window, RISK / 2 / self._windows / (self._windows + 1))
+        where = f"in flows {self._all.seen - report.flows + 1:,} to {self._all.seen:,}"
         self._window = Reservoir(len(self._lite.features) + 1)
-        if seen.moved.keys() - self._warned:
-            self._warned |= seen.moved.keys()
-            yield f"{where}, {seen.warning}"
-        elif self._warned and not seen.moved:
+        if report.moved.keys() - self._warned:
+            self._warned |= report.moved.keys()
+            yield f"{where}, {report.warning}"
+        elif self._warned and not report.moved:
             self._warned = frozenset()
             yield f"{where}, the traffic fits the model again"
 
-    def _judged(self, sample: Reservoir, risk: float) -> DriftReport:
+    def _report(self, sample: Reservoir, risk: float) -> DriftReport:
         lite = self._lite
         if not lite.sketch:
             raise InputError(f"{NO_SKETCH}.")

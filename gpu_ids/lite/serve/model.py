@@ -1,5 +1,6 @@
-"""An exported model, as Python users meet it."""
+"""``LiteModel``: the Python interface of an exported model."""
 
+import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -16,7 +17,7 @@ from gpu_ids.data.layouts.dialects import GENERIC, Dialect, dialect_named
 from gpu_ids.errors import InputError
 from gpu_ids.inputs import Names, as_columns, as_names, as_paths
 from gpu_ids.lite.format.contents import LiteContents
-from gpu_ids.lite.format.file import check_holds_no_rows, is_onnx, name_of, to_bytes
+from gpu_ids.lite.format.file import check_holds_no_rows, is_onnx, name_of, read_model, to_bytes
 from gpu_ids.lite.serve.rows import PlainRows
 from gpu_ids.lite.serve.scoring import Scorer
 from gpu_ids.results.files import replace_file
@@ -38,7 +39,7 @@ class LiteModel:
     features, classes : list of str
         The columns that it reads, and what it tells apart. The first class is benign.
     threshold : float or None
-        A flow is an attack if its score is above this. None: if its likeliest class is one.
+        A flow is an attack if its score is above this. With None, the likeliest class decides.
     about : dict
         What it was trained on, and the figures that were measured for it.
 
@@ -53,7 +54,8 @@ class LiteModel:
     """
 
     def __init__(self, lite: LiteContents, include_training_rows: bool = False) -> None:
-        self._lite, self._plain = lite, PlainRows(lite)
+        self._lite = lite
+        self._plain = PlainRows(lite)
         self._may_include_rows = include_training_rows
         self.features = [feature.name for feature in lite.features]
         self.classes = lite.classes
@@ -68,46 +70,52 @@ class LiteModel:
         columns: Names = (),
         explain: bool = False,
     ) -> pd.DataFrame:
-        """The table that ``gpu-ids score`` writes. ``columns`` are for files with no header.
-        ``explain`` adds ``because``: the features that weighed most in each flagged flow."""
+        """Return the table that ``gpu-ids score`` writes, with a row for each flow.
+
+        ``columns`` names the columns of files with no header. ``explain`` adds the column
+        ``because``: the features that weighed most in each flagged flow.
+        """
         scorer = self.scorer(data, label, columns, explain)
         return pa.concat_tables([scorer.schema.empty_table(), *scorer.tables()]).to_pandas()
 
     def predict(self, data: NewFlows) -> np.ndarray:
-        """1 for each flow that is an attack, else 0."""
+        """Return 1 for each flow that is predicted to be an attack, and 0 for the others."""
         if (values := self._plain.values(data)) is not None:
             return self._lite.flagged(self._lite.shares(values)).astype(np.int64)
-        return (self._readable(data).verdict == "attack").to_numpy(np.int64)
+        return (self._score_or_raise(data).verdict == "attack").to_numpy(np.int64)
 
     def predict_proba(self, data: NewFlows) -> np.ndarray:
-        """(m, 2): the shares of benign, and of attack, which is the score."""
+        """Return (rows, 2) probabilities: benign, and attack, which is the score."""
         if (values := self._plain.values(data)) is not None:
             scores = 1 - self._lite.shares(values)[:, 0]
         else:
-            scores = self._readable(data).score.to_numpy()
+            scores = self._score_or_raise(data).score.to_numpy()
         return np.column_stack([1 - scores, scores])
 
     def evaluate(
         self, data: NewFlows, *, label: str | None = None, benign: Names = (), attack: Names = ()
     ) -> dict[str, float]:
-        """The detection figures of ``results.csv`` on labelled flows, attack against benign."""
-        if not (
-            figures := self._through(data, label).tally.figures(as_names(benign), as_names(attack))
-        ):
+        """Return the detection metrics of ``results.csv`` on labelled flows, as two classes."""
+        tally = self._score_all(data, label).tally
+        figures = tally.figures(as_names(benign), as_names(attack))
+        if not figures:
             raise InputError("no flow has a label. Name the column with label=.")
         return figures[0]
 
     def drift(self, data: NewFlows, *, columns: Names = ()) -> pd.DataFrame:
-        """A row for each ``feature``: whether it has ``drifted`` from the training flows, how far,
-        and the likely ``cause``. ``attrs`` tells of the scores, and of the mix of classes."""
-        return self._through(data, None, columns).watch.whole().table()
+        """Compare the flows with the training flows, in a row for each ``feature``.
+
+        The table says whether it has ``drifted``, how far, and the likely ``cause``. Its ``attrs``
+        describe the scores and the mix of classes.
+        """
+        return self._score_all(data, None, columns).watch.whole().table()
 
     def scorer(
         self, data: NewFlows, label: str | None = None, columns: Names = (), explain: bool = False
     ) -> Scorer:
-        """Its ``tables()`` gives the scores batch by batch, in constant memory."""
+        """Return a ``Scorer``, whose ``tables()`` yields scores in batches, in constant memory."""
         data = self._plain.frame(data) if isinstance(data, Mapping | np.ndarray) else data
-        streams = _streams(data, label, as_columns(columns), self._plain.dialect)
+        streams = _open_streams(data, label, as_columns(columns), self._plain.dialect)
         return Scorer(self._lite, streams, label, explain)
 
     def save(self, path: PathLike, *, include_training_rows: bool = False) -> Path:
@@ -116,22 +124,27 @@ class LiteModel:
         A ``knn``, ``svm`` or ``stacking`` model contains training rows, and is refused unless
         ``include_training_rows`` is given here or was given to ``export_model``.
         """
-        file, write = Path(path).expanduser(), to_bytes
+        file = Path(path).expanduser()
         check_new(file)
         if is_onnx(file):
-            from gpu_ids.lite.format.to_onnx import to_onnx as write
-        elif not (include_training_rows or self._may_include_rows):
+            from gpu_ids.lite.format.to_onnx import to_onnx
+
+            replace_file(file, to_onnx(self._lite))
+            return file
+        if not (include_training_rows or self._may_include_rows):
             check_holds_no_rows(name_of(self._lite.model))
-        replace_file(file, write(self._lite))
+        replace_file(file, to_bytes(self._lite))
         return file
 
-    def _through(self, data: NewFlows, label: str | None, columns: Names = ()) -> Scorer:
+    def _score_all(self, data: NewFlows, label: str | None, columns: Names = ()) -> Scorer:
+        """Score every flow, and return the scorer for the counts that it gathered."""
         scorer = self.scorer(data, label, columns)
         for _ in scorer.tables():
             pass
         return scorer
 
-    def _readable(self, data: NewFlows) -> pd.DataFrame:
+    def _score_or_raise(self, data: NewFlows) -> pd.DataFrame:
+        """Score the flows for a caller that has no way to mark one as unreadable."""
         scored = self.score(data)
         if scored.score.isna().any():
             row = scored.row[scored.score.isna()].iloc[0]
@@ -141,16 +154,25 @@ class LiteModel:
             )
         return scored
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Caches and compiled indexes cannot be pickled, so the model travels as its file's bytes.
+        return _unpickle, (to_bytes(self._lite), self._may_include_rows)
+
     def __repr__(self) -> str:
         return f"<LiteModel: {self.about['model']} on {len(self.features)} features>"
 
 
+def _unpickle(contents: bytes, include_training_rows: bool) -> LiteModel:
+    return LiteModel(read_model(io.BytesIO(contents), "the pickled model"), include_training_rows)
+
+
 def check_new(file: Path) -> None:
+    """Refuse to overwrite a file."""
     if file.exists():
         raise InputError(f"{file}: it exists, and is kept. Choose another --out.")
 
 
-def _streams(
+def _open_streams(
     data: NewFlows, label: str | None, columns: Sequence[str], trained_on: Dialect
 ) -> list[Stream]:
     if isinstance(data, pd.DataFrame):
@@ -159,17 +181,17 @@ def _streams(
         frame = data.X.assign(**{data.label_column: data.labels.to_numpy()})
         return [FrameStream(data.name, frame, dialect_named(data.layout))]
     else:
-        streams = _files(data, label, columns)
+        streams = _open_files(data, label, columns)
     for stream in streams:
-        # A few columns that were cut from a sensor's log no longer show whose they are.
+        # Columns cut from a sensor's log no longer show its layout, so assume the training one.
         if stream.dialect is GENERIC and trained_on.unset:
             stream.dialect = trained_on
     return streams
 
 
-def _files(data: Any, label: str | None, columns: Sequence[str]) -> list[Stream]:
+def _open_files(data: Any, label: str | None, columns: Sequence[str]) -> list[Stream]:
     paths = as_paths(data)
-    if STANDARD_INPUT in paths and paths[1:]:
+    if STANDARD_INPUT in paths and len(paths) > 1:
         raise InputError("standard input cannot be mixed with files. Score them one at a time.")
     sources = [Piped()] if STANDARD_INPUT in paths else find_sources(paths)
     return open_sources(sources, label, columns)

@@ -1,4 +1,4 @@
-"""Flows that are given as a dict or an array, and so need no reading."""
+"""The fast path for flows given as a dict or an array, which skips the file reader."""
 
 import math
 from collections.abc import Mapping
@@ -17,13 +17,16 @@ from gpu_ids.lite.format.contents import LiteContents
 
 
 class PlainRows:
-    """It takes only what reading would leave as it is. The rest goes by way of a DataFrame."""
+    """Converts a dict or an array to model input, where the reader would give the same result.
+
+    Any other input is turned into a DataFrame and read in the usual way.
+    """
 
     def __init__(self, lite: LiteContents) -> None:
         self._features = lite.features
         self._nominal = [j for j, feature in enumerate(lite.features) if feature.levels is not None]
         self._names = [feature.name for feature in lite.features]
-        self._has_units = PYTHON_PORT in lite.about["extractors"]
+        self._needs_unit_conversion = PYTHON_PORT in lite.about["extractors"]
         self._code = lru_cache(4096, typed=True)(self._code_of)
         self.dialect = dialect_named(lite.about.get("layout", ""))
         """The layout of the training flows, where the model's file records it."""
@@ -31,8 +34,8 @@ class PlainRows:
         self._optional = [name for name in self._names if column_key(name) in fields]
 
     def values(self, data: Any) -> np.ndarray | None:
-        """(m, features) numbers and codes, or None."""
-        if self._has_units:
+        """Return (rows, features) numbers and codes, or None if the data needs the reader."""
+        if self._needs_unit_conversion:
             return None
         if type(data) is np.ndarray and data.dtype.kind in "fiu" and not self._nominal:
             values = self._as_rows(data).astype(np.float64)
@@ -41,7 +44,8 @@ class PlainRows:
         if type(data) is np.ndarray and (rows := self._as_rows(data)).shape[0] == 1:
             cells = rows[0].tolist()
         elif type(data) is dict:
-            flow = self._with_unset(data)
+            flow = self._with_unset_fields(data)
+            # An Ellipsis marks a cell that this path cannot handle.
             cells = [flow.get(name, ...) for name in self._names]
         else:
             return None
@@ -53,14 +57,15 @@ class PlainRows:
         return np.array([[cell if math.isfinite(cell) else math.nan for cell in cells]], np.float64)
 
     def frame(self, data: np.ndarray | Mapping[str, Any]) -> pd.DataFrame:
+        """Return the data as a DataFrame, for the reader."""
         if isinstance(data, np.ndarray):
             return pd.DataFrame(self._as_rows(data), columns=self._names).infer_objects()
         if all(map(_is_column, data.values())):
             return pd.DataFrame(dict(data))
-        return pd.json_normalize(dict(self._with_unset(data)))
+        return pd.json_normalize(dict(self._with_unset_fields(data)))
 
-    def _with_unset(self, flow: Mapping[str, Any]) -> Mapping[str, Any]:
-        """A sensor's record leaves out the fields that are unset."""
+    def _with_unset_fields(self, flow: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Add as missing the fields that a sensor leaves out when they are unset."""
         if not (absent := [name for name in self._optional if name not in flow]):
             return flow
         given = set(map(column_key, map(str, flow)))
@@ -78,12 +83,14 @@ class PlainRows:
         return array.reshape(-1, len(self._names))
 
     def _code_of(self, j: int, cell: str | int) -> float | EllipsisType:
-        name, feature = str(cell).strip(), self._features[j]
+        """Return the code of a value of nominal feature ``j``, or Ellipsis if it is in doubt."""
+        name = str(cell).strip()
+        feature = self._features[j]
         if isinstance(cell, bool) and self.dialect.booleans:
             name = "T" if cell else "F"
         is_missing = name.casefold() in MISSING or name in self.dialect.unset
         code = float(feature.codes(["" if is_missing else name])[0])
-        # Only reading, which looks at the other fields too, can tell what these stand for.
+        # Only the reader, which sees the other fields too, can tell what these values mean.
         is_unseen = code == len(feature.levels or ())
         return ... if is_unseen and (cell in (0, 1) or name in ("-", "(empty)")) else code
 

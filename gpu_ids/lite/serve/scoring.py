@@ -1,4 +1,4 @@
-"""Score a table of new flows, a batch at a time."""
+"""Score new flows a batch at a time, and keep count of what could not be read or was unusual."""
 
 import time
 from collections import Counter
@@ -29,53 +29,65 @@ from gpu_ids.results.files import join_list
 from gpu_ids.threads import in_parallel
 
 UNREADABLE = "unreadable"
-_ADDED = ("file", "row", "label", "score", "verdict", "class", "out_of_range", "because")
+_OUTPUT_COLUMNS = ("file", "row", "label", "score", "verdict", "class", "out_of_range", "because")
 _IDENTIFYING = ("row number", "identifier", "address", "port", "time")
+"""The kinds of column that are copied to the output, to identify each flow."""
 _ALERT_PAUSE = 10
 """Seconds before a stream repeats an alert with the same cause."""
 
 
 @dataclass
-class _Source:
-    """Which of a stream's columns are read, by key."""
+class _StreamPlan:
+    """The columns to read from one stream, by their keys (see ``column_key``)."""
 
     stream: Stream
     label: str | None
-    finer: str | None
-    """A second label, which may name the classes where the first is 0 or 1."""
+    class_label: str | None
+    """A second label column, which may name the classes where the first is only 0 or 1."""
     identifiers: list[str]
     wanted: list[str]
+    """Every column that is read."""
     text: list[str]
+    """The wanted columns that are kept as text."""
 
 
 @dataclass
 class Scorer:
-    """Refuses at once the streams that cannot be scored. It counts as it goes."""
+    """Scores streams of flows, and gathers the counts, metrics and drift that ``score`` reports.
+
+    A stream that lacks a feature is refused when the scorer is made, before anything is written.
+    """
 
     lite: LiteContents
     streams: Sequence[Stream]
     label: str | None = None
     explain: bool = False
     counts: Counter[str] = field(default_factory=Counter)
+    """The number of flows in all, flagged, out of range, and unreadable for each cause."""
     filled: Counter[str] = field(default_factory=Counter)
+    """The missing values that were filled in, by feature."""
     far: Counter[str] = field(default_factory=Counter)
+    """The values far outside the training range, by feature."""
     unread: Counter[str] = field(default_factory=Counter)
+    """The words found where a number was needed, by feature."""
     aside: Counter[str] = field(default_factory=Counter)
-    """The lines that are no flows, by the reason."""
+    """The lines that are not flows, such as comments, by the reason."""
 
     def __post_init__(self) -> None:
         self._keys = [column_key(feature.name) for feature in self.lite.features]
-        self._sources = [self._plan(stream) for stream in self.streams]
-        self._identifiers = {
-            key: f"{name} (input)" if name.casefold() in _ADDED else name
-            for source in self._sources
-            for key in source.identifiers
-            for name in [self._spelling(key)]
-        }
-        self._causes: dict[str, int] = {}
-        self._alerted: dict[str, float] = {}
+        self._plans = [self._plan_stream(stream) for stream in self.streams]
+        self._identifiers: dict[str, str] = {}
+        """The name in the output of each identifying column, by its key."""
+        for plan in self._plans:
+            for key in plan.identifiers:
+                name = self._spelling(key)
+                is_taken = name.casefold() in _OUTPUT_COLUMNS
+                self._identifiers[key] = f"{name} (input)" if is_taken else name
+        self._batch_problems: dict[str, int] = {}
+        self._last_alerted: dict[str, float] = {}
         self._lacking: dict[str, None] = {}
-        self.tally, self.watch = Tally(self.lite), DriftMonitor(self.lite)
+        self.tally = Tally(self.lite)
+        self.watch = DriftMonitor(self.lite)
         if self.explain:
             from gpu_ids.lite.serve.explain import Explainer  # it needs every kind of model
 
@@ -83,187 +95,219 @@ class Scorer:
 
     @property
     def schema(self) -> pa.Schema:
-        before = ["file"] if self.streams[1:] else []
-        label = ["label"] if any(source.label for source in self._sources) else []
-        after = ["verdict", *(["class"] if self.lite.classes[2:] else []), "out_of_range"]
-        after += ["because"] if self.explain else []
+        """The columns of the output."""
+        names = ["file"] if len(self.streams) > 1 else []
+        names += ["row", *self._identifiers.values()]
+        if any(plan.label for plan in self._plans):
+            names.append("label")
+        names += ["score", "verdict"]
+        if len(self.lite.classes) > 2:
+            names.append("class")
+        names.append("out_of_range")
+        if self.explain:
+            names.append("because")
         kinds = {"row": pa.int64(), "score": pa.float64()}
-        names = [*before, "row", *self._identifiers.values(), *label, "score", *after]
         return pa.schema([(name, kinds.get(name, pa.string())) for name in names])
 
     def tables(self) -> Iterator[pa.Table]:
-        """A row for each flow, in order."""
-        for source in self._sources:
-            stream, probe, rows = source.stream, source.label or self._keys[0], 0
+        """Yield the output in batches, with a row for each flow in the order of the input."""
+        for plan in self._plans:
+            stream = plan.stream
+            probe = plan.label or self._keys[0]
+            rows = 0
             # Each row of a DataFrame or a Parquet file is answered, so that the two line up.
             every_row = not stream.has_lines
-            for batch in read_batches(stream, probe, source.wanted, source.text, every_row):
+            for batch in read_batches(stream, probe, plan.wanted, plan.text, every_row):
                 self.aside.update({why: len(batch.aside.get(why, ())) for why in HARMLESS})
-                table = self._score(source, batch, rows)
+                table = self._score_batch(plan, batch, rows)
                 rows += len(table)
                 yield table
 
     def alerts(self) -> Iterator[str]:
         """Say why flows of the latest batch could not be read, unless that was said just now."""
         now = time.monotonic()
-        for cause, count in self._causes.items():
-            if now - self._alerted.get(cause, -np.inf) >= _ALERT_PAUSE:
-                self._alerted[cause] = now
+        for cause, count in self._batch_problems.items():
+            if now - self._last_alerted.get(cause, -np.inf) >= _ALERT_PAUSE:
+                self._last_alerted[cause] = now
                 yield (
                     f"{plural(count, 'flow')} up to row {self.counts['flows']:,} could not be "
                     f"read ({cause}); the verdict is {UNREADABLE}"
                 )
 
     def notes(self) -> Iterator[str]:
-        """What a user should know of the flows so far."""
+        """Yield warnings about the flows that have been scored so far."""
         if self.lite.about["synthetic"]:
             yield "this model was trained on synthetic flows"
         if not self.lite.sketch:
             yield NO_SKETCH
-        ours = self.lite.about["extractors"]
-        theirs = {source.stream.dialect.extractor for source in self._sources} - {"", *ours}
-        if ours and theirs:
+        trained_on = self.lite.about["extractors"]
+        others = {plan.stream.dialect.extractor for plan in self._plans} - {"", *trained_on}
+        if trained_on and others:
             yield (
-                f"these flows were measured by {min(theirs)} and the training flows by {ours[0]}, "
-                "whose values differ; check the scores on labelled flows"
+                f"these flows were measured by {min(others)} and the training flows by "
+                f"{trained_on[0]}, whose values differ; check the scores on labelled flows"
             )
         if far := self.counts["far"]:
-            names = join_truncated(name for name, _ in (+self.far).most_common())
+            names = _commonest(self.far)
             yield f"{plural(far, 'flow')} far outside training ({names}); see out_of_range"
-        if filled := +self.filled:
-            names = join_truncated(name for name, _ in filled.most_common())
-            yield f"filled {plural(filled.total(), 'missing value')} as in training ({names})"
+        if filled := self.filled.total():
+            names = _commonest(self.filled)
+            yield f"filled {plural(filled, 'missing value')} as in training ({names})"
         if unreadable := self.counts[UNREADABLE]:
             lines = plural(unreadable, "line")
             yield f"{lines} with too few or too many cells, or otherwise damaged: {UNREADABLE}"
         if self._lacking:
-            names, flows = join_truncated(self._lacking), plural(self.counts["lacking"], "flow")
-            yield f"{flows} under a header that lacks {names}: {UNREADABLE}"
-        if unread := +self.unread:
-            names = join_truncated(name for name, _ in unread.most_common())
+            flows = plural(self.counts["lacking"], "flow")
+            yield f"{flows} under a header that lacks {join_truncated(self._lacking)}: {UNREADABLE}"
+        if self.unread.total():
             flows = plural(self.counts["unread"], "flow")
-            yield f"{flows} with words among numbers ({names}): {UNREADABLE}"
+            yield f"{flows} with words among numbers ({_commonest(self.unread)}): {UNREADABLE}"
 
     def _spelling(self, key: str) -> str:
+        """Return a column's name as the first stream that has it writes it."""
         return next(stream.names[key] for stream in self.streams if key in stream.names)
 
-    def _plan(self, stream: Stream) -> _Source:
-        names, about = stream.names, self.lite.about
-        if lacking := [
-            feature.name for feature in self.lite.features if column_key(feature.name) not in names
-        ]:
+    def _plan_stream(self, stream: Stream) -> _StreamPlan:
+        names = stream.names
+        about = self.lite.about
+        lacking = [f.name for f in self.lite.features if column_key(f.name) not in names]
+        if lacking:
             raise InputError(
                 f"{stream.where}: it lacks {plural(len(lacking), 'column')} that the model needs: "
                 f"{join_truncated(lacking, 20)}. Give flows that have them all."
             )
         extractors = {stream.dialect.extractor, *about["extractors"]} - {""}
         if PYTHON_PORT in extractors and extractors != {PYTHON_PORT}:
-            raise self._other_meanings(stream, stream.dialect.extractor)
-        label, finer = self._labels(stream)
+            raise self._other_extractor_error(stream, stream.dialect.extractor)
+        label, class_label = self._label_columns(stream)
         identifiers = [
             key for key in names if stream.why_not_a_feature(key) in _IDENTIFYING and key != label
         ]
         units = set(UNIT_COLUMNS) if extractors and set(UNIT_COLUMNS) <= names.keys() else set()
         numbers = {*self._keys, *units}
-        text = {*identifiers, *filter(None, [label, finer])} - numbers
-        return _Source(stream, label, finer, identifiers, list(numbers | text), list(text))
+        text = {*identifiers, *filter(None, [label, class_label])} - numbers
+        return _StreamPlan(
+            stream, label, class_label, identifiers, list(numbers | text), list(text)
+        )
 
-    def _labels(self, stream: Stream) -> tuple[str | None, str | None]:
-        """The label column and a second one, if it has them. That of the training flows leads."""
+    def _label_columns(self, stream: Stream) -> tuple[str | None, str | None]:
+        """Return the keys of the best two label columns, with None for any that is absent.
+
+        The training flows' label column is preferred, unless it is empty here.
+        """
         if self.label:
             return label_of(stream, self.label), None
         ranks = {key: label_rank(name) for key, name in stream.meanings.items()}
-        ranks |= dict.fromkeys(ranks.keys() & {column_key(self.lite.about["label"])}, -1)
+        training_label = column_key(self.lite.about["label"])
+        if training_label in ranks:
+            ranks[training_label] = -1
         features = {*self._keys, *map(column_key, self.lite.about.get("not_labels", ()))}
         known = {
             key: rank for key, rank in ranks.items() if rank is not None and key not in features
         }
         places = list(stream.names)
         found = sorted(known, key=known.__getitem__)
-        if found[1:]:
-            found.sort(key=lambda key: not has_labels(stream.first_cells(places.index(key))))
-        return (*found, None, None)[0], (*found, None, None)[1]
+        if len(found) < 2:
+            return (found[0] if found else None), None
+        found.sort(key=lambda key: not has_labels(stream.first_cells(places.index(key))))
+        return found[0], found[1]
 
-    def _other_meanings(self, stream: Stream, extractor: str) -> InputError:
+    def _other_extractor_error(self, stream: Stream, extractor: str) -> InputError:
         return InputError(
             f"{stream.where}: it is from {extractor}, and the model learned from "
             f"{self.lite.about['extractors'][0]}. Their columns share names, but packet lengths "
             "and times mean other things. Train on flows from the same program."
         )
 
-    def _score(self, source: _Source, batch: Batch, before: int) -> pa.Table:
+    def _score_batch(self, plan: _StreamPlan, batch: Batch, rows_before: int) -> pa.Table:
+        """Return a batch's rows of the output, and add them to the counts."""
         columns = batch.columns
-        self._causes = {why: len(batch.aside[why]) for why in DAMAGED if why in batch.aside}
-        values, unread, written = self._values(source.stream, columns, is_first=not before)
+        self._batch_problems = {why: len(batch.aside[why]) for why in DAMAGED if why in batch.aside}
+        values, unread, written = self._read_features(
+            plan.stream, columns, is_first=not rows_before
+        )
         self._count_unread(unread, batch.lacking)
         shares = self.lite.shares(values)
-        scores, called = 1 - shares[:, 0], self.lite.called(shares)
+        scores = 1 - shares[:, 0]
+        predicted = self.lite.predicted_classes(shares)
         # A value that is there but cannot be read may be the very one that shows an attack.
         is_unread = unread.any(axis=0)
-        called[is_unread], read = 0, np.flatnonzero(~is_unread)
-        found = {
+        predicted[is_unread] = 0
+        readable = np.flatnonzero(~is_unread)
+        output = {
             "score": pa.array(scores, mask=is_unread),
             "verdict": pa.array(["benign", "attack", UNREADABLE]).take(
-                np.where(is_unread, 2, called.clip(0, 1))
+                np.where(is_unread, 2, predicted.clip(0, 1))
             ),
-            "class": pa.array(self.lite.classes).take(pa.array(called, mask=is_unread)),
-            "out_of_range": self._marks(values, unread),
+            "class": pa.array(self.lite.classes).take(pa.array(predicted, mask=is_unread)),
+            "out_of_range": self._out_of_range(values, unread),
         }
-        self.watch.add(*(part[read] if is_unread.any() else part for part in (values, scores)))
+        if is_unread.any():
+            self.watch.add(values[readable], scores[readable])
+        else:  # indexing would copy the batch
+            self.watch.add(values, scores)
         if self.explain:
-            places = pa.array(np.cumsum(called > 0) - 1, mask=called == 0)
-            written = {j: cells[called > 0] for j, cells in written.items()}
-            found["because"] = self._explainer.because(values[called > 0], written).take(places)
-        found |= {self._identifiers[key]: _as_text(columns[key]) for key in source.identifiers}
-        if source.label:
-            found["label"] = _as_text(columns[source.label])
-            labels = tidy_labels(names_of(columns[source.label]))[read]
-            self.tally.add(labels, scores[read], called[read])
-            if source.finer and set(labels.categories) <= {"0", "1"}:
+            places = pa.array(np.cumsum(predicted > 0) - 1, mask=predicted == 0)
+            written = {j: cells[predicted > 0] for j, cells in written.items()}
+            output["because"] = self._explainer.because(values[predicted > 0], written).take(places)
+        output |= {self._identifiers[key]: _as_text(columns[key]) for key in plan.identifiers}
+        if plan.label:
+            output["label"] = _as_text(columns[plan.label])
+            labels = tidy_labels(names_of(columns[plan.label]))[readable]
+            self.tally.add(labels, scores[readable], predicted[readable])
+            if plan.class_label and set(labels.categories) <= {"0", "1"}:
                 self.tally.add_classes(
-                    tidy_labels(names_of(columns[source.finer]))[read], labels, called[read]
+                    tidy_labels(names_of(columns[plan.class_label]))[readable],
+                    labels,
+                    predicted[readable],
                 )
 
-        table = pa.table(found)
+        table = pa.table(output)
         if damaged := [batch.aside[why] for why in DAMAGED if why in batch.aside]:
             table = _with_unreadable(table, batch.lines, np.concatenate(damaged))
-        self.counts.update(flows=len(table), attacks=int(np.count_nonzero(called)))
-        self.counts[UNREADABLE] += len(table) - len(called)
-        found = dict(zip(table.column_names, table.columns, strict=True))
-        found["file"] = pa.repeat(source.stream.where, len(table))
-        found["row"] = pa.array(np.arange(len(table)) + before + 1)
-        blank, schema = pa.nulls(len(table), pa.string()), self.schema
-        return pa.table([found.get(name, blank) for name in schema.names], schema=schema)
+        self.counts.update(flows=len(table), attacks=int(np.count_nonzero(predicted)))
+        self.counts[UNREADABLE] += len(table) - len(predicted)
+        output = dict(zip(table.column_names, table.columns, strict=True))
+        output["file"] = pa.repeat(plan.stream.where, len(table))
+        output["row"] = pa.array(np.arange(len(table)) + rows_before + 1)
+        blank = pa.nulls(len(table), pa.string())
+        schema = self.schema
+        return pa.table([output.get(name, blank) for name in schema.names], schema=schema)
 
     def _count_unread(self, unread: np.ndarray, lacking: frozenset[str]) -> None:
         """Count the flows with words for numbers, and mark those whose header lacks a feature."""
         names = np.array([feature.name for feature in self.lite.features])
         if rows := int(unread.any(axis=0).sum()):
             self.counts["unread"] += rows
-            self._causes[f"words among numbers in {join_truncated(names[unread.any(axis=1)])}"] = (
-                rows
-            )
-        is_lacking, rows = np.isin(self._keys, list(lacking)), unread.shape[1]
+            affected = join_truncated(names[unread.any(axis=1)])
+            self._batch_problems[f"words among numbers in {affected}"] = rows
+        is_lacking = np.isin(self._keys, list(lacking))
+        rows = unread.shape[1]
         if rows and is_lacking.any():
             unread[is_lacking] = True
             self.counts["lacking"] += rows
             self._lacking |= dict.fromkeys(names[is_lacking].tolist())
-            self._causes[f"their header lacks {join_truncated(names[is_lacking])}"] = rows
+            self._batch_problems[f"their header lacks {join_truncated(names[is_lacking])}"] = rows
 
-    def _values(
+    def _read_features(
         self, stream: Stream, columns: dict[str, pa.ChunkedArray], is_first: bool
     ) -> tuple[np.ndarray, np.ndarray, dict[int, pd.Categorical]]:
-        """(m, features) numbers and codes; (features, m) whether a cell could not be read; and the
-        nominal features' cells."""
+        """Convert a batch's columns to model input.
+
+        Returns (rows, features) numbers and codes, a (features, rows) mask of the cells that could
+        not be read, and each nominal feature's cells as they were written.
+        """
         timed = clock_keys(stream, columns) if stream.dialect.extractor else []
-        converter, trained_on = UnitConverter(stream, columns, timed), self.lite.about["extractors"]
+        converter = UnitConverter(stream, columns, timed)
+        trained_on = self.lite.about["extractors"]
         if stream.dialect.extractor != PYTHON_PORT and trained_on and converter.in_seconds():
             raise InputError(
                 f"{stream.where}: its durations are in seconds, as {PYTHON_PORT} writes them, but "
                 "its columns are not in that program's order. Give the file as it was written."
             )
         values = np.empty((len(columns[self._keys[0]]), len(self._keys)), order="F")
-        unread, written = np.zeros(values.shape[::-1], bool), {}
+        unread = np.zeros((len(self._keys), len(values)), bool)
+        written = {}
 
         def read(j: int) -> None:
             feature, key = self.lite.features[j], self._keys[j]
@@ -281,7 +325,7 @@ class Scorer:
                     f"{stream.where}: column '{stream.names[key]}' holds text, such as "
                     f"'{cells.names.categories[-1]}', but the model needs numbers."
                 )
-            np.add(cells.numbers, 0.0, out=values[:, j])
+            np.add(cells.numbers, 0.0, out=values[:, j])  # adding 0.0 turns -0.0 into 0.0
             unread[j] = False if cells.is_word is None else cells.is_word
             self.unread[feature.name] += cells.words
             self.filled[feature.name] += int(np.isnan(cells.numbers).sum()) - cells.words
@@ -289,8 +333,8 @@ class Scorer:
         in_parallel(read, range(len(self._keys)))
         return values, unread, written
 
-    def _marks(self, values: np.ndarray, unread: np.ndarray) -> pa.Array:
-        """The features in which each row is far from training or unread, joined by ``;``."""
+    def _out_of_range(self, values: np.ndarray, unread: np.ndarray) -> pa.Array:
+        """Name each row's features that are far from training or unreadable, joined by ``;``."""
         features = self.lite.features
         far = np.array(
             [feature.is_far(column) for feature, column in zip(features, values.T, strict=True)]
@@ -300,17 +344,27 @@ class Scorer:
             {feature.name: int(mask.sum()) for feature, mask in zip(features, far, strict=True)}
         )
         far |= unread
-        rows, kind = np.flatnonzero(far.any(axis=0)), np.zeros(len(values), np.int64)
+        rows = np.flatnonzero(far.any(axis=0))
+        # Few sets of features occur, so each set's text is built once and then indexed.
+        text_index = np.zeros(len(values), np.int64)
         patterns = np.ascontiguousarray(np.packbits(far[:, rows], axis=0).T)
-        _, first, pattern = np.unique(patterns.view(f"V{patterns.shape[1]}"), True, True)
-        kind[rows] = pattern.ravel() + 1
+        _, first, pattern = np.unique(
+            patterns.view(f"V{patterns.shape[1]}"), return_index=True, return_inverse=True
+        )
+        text_index[rows] = pattern.ravel() + 1
         names = (
             join_list(features[j].name for j in np.flatnonzero(far[:, rows[i]])) for i in first
         )
-        return pa.array([None, *names], pa.string()).take(kind)
+        return pa.array([None, *names], pa.string()).take(text_index)
+
+
+def _commonest(counts: Counter[str]) -> str:
+    """List the names whose count is above zero, the commonest first."""
+    return join_truncated(name for name, count in counts.most_common() if count > 0)
 
 
 def _with_protocol_numbers(cells: Cells) -> Cells:
+    """Replace protocol names by their numbers, for a model that learned numbers."""
     if cells.names is None or cells.is_word is None:
         return cells
     known = [PROTOCOLS.get(name.casefold(), np.nan) for name in cells.names.categories]
@@ -320,7 +374,7 @@ def _with_protocol_numbers(cells: Cells) -> Cells:
 
 
 def _with_unreadable(table: pa.Table, lines: np.ndarray, damaged: np.ndarray) -> pa.Table:
-    """A line that could not be split into its cells keeps its place, with no score."""
+    """Insert a row with no score for each damaged line, at that line's position."""
     order = np.argsort(np.append(lines, damaged))
     table = table.take(pa.array(order, mask=order >= len(lines)))
     at = table.column_names.index("verdict")

@@ -1,4 +1,4 @@
-"""Which selection and model of a run to export, and whether they can be."""
+"""Find the selection and model of a run that the user wants to export, or say why that fails."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -19,18 +19,23 @@ from gpu_ids.study_options import BASELINE
 
 @dataclass(frozen=True, eq=False)
 class ExportTarget:
+    """The selection and model to export, with what the study found for them."""
+
     selection: Candidate
     model: Candidate
     row: pd.Series
-    """Of the run's summary, or of its search."""
+    """Their row in the run's summary, or in its search."""
     features: Sequence[str] = ()
-    """Where the study has settled them: for its recommendation, and for the sizes of its search."""
+    """The features, if the study has already fixed them. If empty, they are selected again."""
 
 
 def find_configuration(run: Run, select: str | None, model: str | None) -> ExportTarget:
-    """By label, or by spec whatever its spacing or the order of its options. With neither a
-    selection nor a model, the recommended ones."""
-    where, facts = str(run.folder or "the run"), run.facts
+    """Look up a selection and a model in the run; with neither, take its recommendation.
+
+    Each may be given by its label, or by a spec with any spacing and order of options.
+    """
+    where = str(run.folder or "the run")
+    facts = run.facts
     if facts.study.as_published:
         raise InputError(f"{where}: this run leaks on purpose. Export from the folder above.")
     advice = run.recommendation
@@ -40,42 +45,51 @@ def find_configuration(run: Run, select: str | None, model: str | None) -> Expor
         select, model = advice.selection, advice.model
     if select is None or model is None:
         raise InputError("give both --select and --model, or neither for the recommendation.")
-    sizes = {s: parse_one(s, SELECTOR, may_import=False).description for s in run.search.selection}
-    model_label, fitting = _find(where, TEXT.check("--model", model), facts.models, MODEL)
+    searched = {
+        s: parse_one(s, SELECTOR, may_import=False).description for s in run.search.selection
+    }
+    model_label, model_candidate = _find(where, TEXT.check("--model", model), facts.models, MODEL)
     label, selection = _find(
-        where, TEXT.check("--select", select), facts.selections | sizes, SELECTOR
+        where, TEXT.check("--select", select), facts.selections | searched, SELECTOR
     )
     rows = run.summary if label in facts.selections else run.search.assign(folds_ok=1)
     rows = rows[(rows.model == model_label) & (rows.selection == label)]
+    # Prefer our own backends' rows, since scikit-learn's models are never the ones exported.
     rows = rows.sort_values("backend", key=lambda names: names == "sklearn", kind="stable")
     if len(rows) and rows.verdict.iloc[0] == SKIPPED:  # it keeps every feature
         return find_configuration(run, BASELINE, model)
     if rows.empty or not rows.folds_ok.iloc[0]:
         cause = "it did not run" if rows.empty else rows.reason.iloc[0]
         raise InputError(f"{model} on {select} has no result ({cause}). Export another.")
-    Lineup({label: selection}, {model_label: fitting}).check_libraries()
-    row, features = rows.iloc[0], list[str]()
+    Lineup({label: selection}, {model_label: model_candidate}).check_libraries()
+    row = rows.iloc[0]
+    features: list[str] = []
     if advice and (advice.selection, advice.model) == (label, model_label):
-        features = advice.features if label in sizes or advice.features_from == ALL_ROWS else []
+        features = advice.features if label in searched or advice.features_from == ALL_ROWS else []
     elif facts.search and facts.search.features and label == facts.search.selection:
         features = facts.search.features
-    elif label in sizes:
+    elif label in searched:
         features = typical_features(run.results if label in facts.selections else run.untimed, row)
-    return ExportTarget(selection, fitting, row, features)
+    return ExportTarget(selection, model_candidate, row, features)
 
 
 def _find(
-    where: str, typed: str, ran: Mapping[str, Description], role: str
+    where: str, typed: str, described: Mapping[str, Description], role: str
 ) -> tuple[str, Candidate]:
+    """Return the label and the candidate that the user's text refers to, among those described."""
     label = typed
-    if typed not in ran:
+    if typed not in described:
         with suppress(InputError, StopIteration):
-            meant = parse_one(typed, role, may_import=False)
-            label = next(name for name, each in ran.items() if _ours(each, role) == meant)
-    if label not in ran:
+            parsed = parse_one(typed, role, may_import=False)
+            label = next(
+                name
+                for name, description in described.items()
+                if _built_in_candidate(description, role) == parsed
+            )
+    if label not in described:
         kind = "model" if role == MODEL else "selection"
-        raise InputError(f"{where}: it has no {kind} '{typed}'. {nearest_name(typed, ran)}")
-    if not (candidate := _ours(ran[label], role)):
+        raise InputError(f"{where}: it has no {kind} '{typed}'. {nearest_name(typed, described)}")
+    if not (candidate := _built_in_candidate(described[label], role)):
         raise InputError(
             f"{label} cannot be exported: it was given as a Python object or an import path, and a "
             "model file holds no code. Export one that was given as a spec, or fit yours on the "
@@ -84,5 +98,6 @@ def _find(
     return label, candidate
 
 
-def _ours(described: Description, role: str) -> Candidate | None:
+def _built_in_candidate(described: Description, role: str) -> Candidate | None:
+    """Rebuild a candidate from its spec; None if it contains the user's own code."""
     return parse_one(str(described.spec), role, may_import=False) if described.is_ours else None

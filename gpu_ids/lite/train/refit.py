@@ -1,4 +1,4 @@
-"""Refit one configuration of a run on all its training rows, and check it where that can be."""
+"""Refit one configuration of a run on all its training rows, and test it on flows it never saw."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +25,7 @@ from gpu_ids.study.prepare import as_studied
 from gpu_ids.threads import limit_threads, thread_count
 
 _FIGURES = "attack_recall fpr precision f1 accuracy roc_auc delta_recall delta_fpr time_saved"
+"""The columns of the study's summary that the model file records."""
 
 
 def train(
@@ -35,40 +36,48 @@ def train(
     backend: str,
     max_fpr: float | None,
 ) -> LiteContents:
+    """Return the lite model of the chosen configuration.
+
+    It is tested on ``test`` if that is given, or else on the later flows of a split by time.
+    """
     study = replace(run.facts.study, avoided=None, max_fpr=max_fpr or run.facts.study.max_fpr)
     table = build_table(replace(data, X=data.X[run.facts.features]), None)
     table = as_studied(table, study, data, [])
-    trainer = Trainer(study, backend, table, chosen, _about(run, data, chosen, backend))
-    every = np.ones(len(table.labels), bool)
+    trainer = Trainer(study, backend, table, chosen, _describe_training(run, data, chosen, backend))
+    all_rows = np.ones(len(table.labels), bool)
     with limit_threads(thread_count()), get_backend(backend).device().explaining_memory():
-        fit, tested = trainer.finished(every, chosen.features), None
+        fit = trainer.train(all_rows, chosen.features)
+        tested = None
         if test:
-            tested = _on_test(trainer, fit, data, test)
+            tested = _figures_on_test_file(trainer, fit, data, test)
         elif study.split == "time":
             # The shipped model has seen the later flows, so one made in the same way stands in.
             ((where, past, future),) = by_time(table, data, study, study.seed, [])
             is_searched = chosen.row.selection in set(run.search.selection)
-            earlier = trainer.finished(past, chosen.features if is_searched else ())
+            earlier = trainer.train(past, chosen.features if is_searched else ())
             tested = figures_on(trainer, earlier, np.flatnonzero(future), where)
     checked = {"tested": tested} if tested or run.facts.test else {}
     features = [replace(feature, folds_case=data.folds_case) for feature in fit.lite.features]
     return replace(fit.lite, features=features, about=fit.lite.about | checked)
 
 
-def _on_test(trainer: Trainer, fit: TrainedLite, data: Dataset, test: Dataset) -> dict[str, Any]:
-    """In a table of their own, so that nothing of the test reaches the model."""
+def _figures_on_test_file(
+    trainer: Trainer, fit: TrainedLite, data: Dataset, test: Dataset
+) -> dict[str, Any]:
+    """Score the test flows. They get a table of their own, so none reaches the model."""
     names = [feature.name for feature in fit.lite.features]
     both = build_table(replace(data, X=data.X[names]), test)
     if lacking := [name for name in names if name not in both.names]:
         raise InputError(f"{test.name}: it lacks {join_truncated(lacking)}. Give another --test.")
-    rows, fit = (
-        np.arange(both.given_rows, len(both.labels)),
-        fit._replace(kept=list(range(len(names)))),
-    )
+    rows = np.arange(both.given_rows, len(both.labels))
+    fit = fit._replace(kept=list(range(len(names))))
     return figures_on(replace(trainer, table=both), fit, rows, Path(test.name).name)
 
 
-def _about(run: Run, data: Dataset, chosen: ExportTarget, backend: str) -> dict[str, Any]:
+def _describe_training(
+    run: Run, data: Dataset, chosen: ExportTarget, backend: str
+) -> dict[str, Any]:
+    """Return ``about``: the data, the software, and what the study measured."""
     row = chosen.row
     extractors = {extractor_of(origin.dialect) for origin in data.origins} - {""}
     return {
@@ -96,7 +105,7 @@ def _about(run: Run, data: Dataset, chosen: ExportTarget, backend: str) -> dict[
 def _other_implementations(
     run: Run, chosen: ExportTarget, backend: Backend
 ) -> list[dict[str, str]]:
-    """For the model and the selection, where the refit is not by what the run measured."""
+    """List the stages that are refitted by other code than the study measured."""
     cells = pd.concat([run.results, run.untimed]) if len(run.untimed) else run.results
     cell = cells[(cells[KEY] == chosen.row[KEY]).all(axis=1)].iloc[0]
     selecting = " + ".join(stage.label for stage in chosen.selection.stages(backend))

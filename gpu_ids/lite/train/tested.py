@@ -1,4 +1,4 @@
-"""An exported model's promise, checked on a run's test file or on its later flows."""
+"""Measure an exported model on test flows, and check that it keeps its false-positive budget."""
 
 from typing import Any
 
@@ -11,11 +11,17 @@ from gpu_ids.lite.train.trainer import TrainedLite, Trainer
 
 
 def figures_on(trainer: Trainer, fit: TrainedLite, rows: np.ndarray, where: str) -> dict[str, Any]:
-    """At the model's own threshold, in all and by class."""
-    table, lite = trainer.table, fit.lite
-    labels, flagged = table.labels[rows], lite.called(trainer.shares(fit, rows)) > 0
-    sizes, caught = (np.bincount(labels, w, len(table.class_names)) for w in (None, flagged))
-    fpr, budget = ratio(caught[0], sizes[0]), lite.about.get("held_out", {}).get("max_fpr")
+    """Return the recall, overall and by class, and the false-positive rate on those rows.
+
+    They are measured at the model's own threshold. ``where`` names the rows for the user.
+    """
+    table = trainer.table
+    labels = table.labels[rows]
+    flagged = fit.lite.predicted_classes(trainer.shares(fit, rows)) > 0
+    sizes = np.bincount(labels, minlength=len(table.class_names))
+    caught = np.bincount(labels, weights=flagged, minlength=len(table.class_names))
+    fpr = ratio(caught[0], sizes[0])
+    budget = fit.lite.about.get("held_out", {}).get("max_fpr")
     figures = {
         "on": where,
         "rows": len(rows),
@@ -30,6 +36,12 @@ def figures_on(trainer: Trainer, fit: TrainedLite, rows: np.ndarray, where: str)
     if not budget:
         return figures
     distinct = table.distinct(rows[labels == 0])
-    is_luck = bdtrc(round(fpr * distinct) - 1, distinct, budget) >= RISK
-    state = "kept" if fpr <= budget else "over" if is_luck else "broken"
+    # One-sided binomial test: the chance of this many false alarms if the true rate is the budget.
+    p_value = bdtrc(round(fpr * distinct) - 1, distinct, budget)
+    if fpr <= budget:
+        state = "kept"
+    elif p_value >= RISK:
+        state = "over"
+    else:
+        state = "broken"
     return figures | {"max_fpr": budget, "budget": state}

@@ -1,4 +1,4 @@
-"""Fit one configuration to some rows of a table, set its threshold, and sketch those rows."""
+"""Fit a lite model: select features, fit, set the threshold and sketch the training flows."""
 
 import io
 from collections.abc import Collection
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpu_ids.errors import InputError
-from gpu_ids.evaluation.sketch import CLASS_ROWS, curve_of, rows_by_class, sketch_of
+from gpu_ids.evaluation.sketch import CLASS_ROWS, Curve, curve_of, rows_by_class, sketch_of
 from gpu_ids.evaluation.splits import stratified_sample
 from gpu_ids.judge.comparison import KEPT
 from gpu_ids.judge.threshold import DEFAULT, HeldOut, Threshold
@@ -31,15 +31,20 @@ from gpu_ids.study_options import BASELINE, BENIGN_FPR, Study
 
 
 class TrainedLite(NamedTuple):
+    """A fitted lite model, with the columns of the training table that it reads."""
+
     lite: LiteContents
-    """As it will be once it is loaded."""
+    """The model, exactly as it will be once it is saved and loaded."""
     kept: list[int]
-    """Its columns in the table."""
+    """The index in the table of each of its features."""
 
 
 @dataclass(frozen=True, eq=False)
 class Trainer:
-    """``study.max_fpr`` is the budget to set the threshold for, if there is one."""
+    """Fits one configuration to rows of a table.
+
+    ``study.max_fpr``, if set, decides the threshold.
+    """
 
     study: Study
     backend: str
@@ -47,31 +52,37 @@ class Trainer:
     chosen: ExportTarget
     about: dict[str, Any]
 
-    def finished(self, among: np.ndarray, names: Collection[str]) -> TrainedLite:
-        """The model of that mask's rows. ``names`` are its features, where those are settled."""
-        study, row = self.study, self.chosen.row
+    def train(self, training: np.ndarray, names: Collection[str]) -> TrainedLite:
+        """Fit a model to the rows in the mask ``training``.
+
+        ``names`` are its features. If there are none, they are selected from those rows.
+        """
+        study = self.study
+        row = self.chosen.row
         sets_its_own = sets_its_own_threshold(study, self.chosen.model)
         if sets_its_own or study.max_fpr:
-            self._check_budget(among, HELD_OUT[1] if sets_its_own else 1)
+            self._check_budget(training, HELD_OUT[1] if sets_its_own else 1)
         must_move = row.selection != BASELINE and row.threshold != KEPT
-        sets_here = not sets_its_own and bool(study.max_fpr or must_move)
-        deployment = self._deployment(among, names)
-        shipped = deployment.fit(among)
+        needs_threshold = not sets_its_own and bool(study.max_fpr or must_move)
+        deployment = self._deployment(training, names)
+        shipped = deployment.fit(training)
         lite = self._as_lite(shipped)
-        unseen = deployment.unseen(among, shipped, most_parts=PARTS if sets_here else 1)
-        if sets_here:
-            lite = self._with_threshold(lite, deployment.threshold(among, unseen), unseen)
+        unseen = deployment.unseen(training, shipped, most_parts=PARTS if needs_threshold else 1)
+        if needs_threshold:
+            lite = self._with_threshold(lite, deployment.threshold(training, unseen), unseen)
         return TrainedLite(
-            self._sketched(TrainedLite(lite, shipped.kept), among, unseen), shipped.kept
+            self._with_sketch(TrainedLite(lite, shipped.kept), training, unseen), shipped.kept
         )
 
-    def _deployment(self, among: np.ndarray, names: Collection[str]) -> Deployment:
-        """The model on the named features; with no names, on those selected from these rows."""
-        study, table, selection = self.study, self.table, self.chosen.selection
+    def _deployment(self, training: np.ndarray, names: Collection[str]) -> Deployment:
+        """Prepare to fit on the named features, or on those selected from these rows."""
+        study = self.study
+        table = self.table
+        selection = self.chosen.selection
         subset = Subset([j for j, name in enumerate(table.names) if name in names])
         if not subset.kept or any(step.name == "pca" for step in selection.steps):
             # Seeded and balanced as the run's first fit, so a test file gives the very same list.
-            fold = make_fold(table, study, 0, "", among, ~among)
+            fold = make_fold(table, study, 0, "", training, ~training)
             cleaning = CleanUnit(study, self.backend, fold).run(table).cleaning
             subset = SelectUnit(study, self.backend, fold, selection, cleaning, []).run(table)
         if not subset.kept:
@@ -82,6 +93,7 @@ class Trainer:
     def _with_threshold(
         self, lite: LiteContents, threshold: Threshold, unseen: HeldOut
     ) -> LiteContents:
+        """Give the model its threshold, and refuse one at which it flags no attack."""
         budget = self.study.max_fpr
         if budget and not threshold.figures.get("recall"):
             tied = np.mean(unseen.scores[unseen.labels == 0] >= (threshold.value or 0))
@@ -95,24 +107,28 @@ class Trainer:
         return lite if threshold.value is None else replace(lite, threshold=threshold.value)
 
     def _as_lite(self, fitted: FittedDetector) -> LiteContents:
-        """The detector as it will be once it is saved and loaded."""
-        study, table, (detector, kept, _) = self.study, self.table, fitted
-        features, about = [], self.about
+        """Convert a detector, and pass it through the file format so that the two cannot differ."""
+        study = self.study
+        table = self.table
+        detector, kept, _ = fitted
+        about = self.about
+        features = []
         for j, column in zip(kept, detector.columns, strict=True):
             values = ["", *table.levels.get(j, ())]
             levels = None if column.levels is None else [values[code] for code in column.levels]
             features.append(Feature(table.names[j], *column.profile[:3], levels))
-        model, classes = detector.model, table.target_names(study.multiclass)
+        model = detector.model
+        classes = table.target_names(study.multiclass)
         if held := getattr(model, "held_out_", None):
             budget = {"recall": None, "max_fpr": study.max_fpr or BENIGN_FPR}
             about = about | {"held_out": held | budget}
         threshold = None if study.multiclass else DEFAULT
-        projection = detector.transformer and detector.transformer.projection_
+        projection = detector.transformer.projection_ if detector.transformer else None
         lite = LiteContents(model, features, study.scaling, classes, threshold, about, projection)
         return read_model(io.BytesIO(to_bytes(lite)), "the new model")
 
     def values(self, fit: TrainedLite, rows: np.ndarray) -> np.ndarray:
-        """Those rows, as the model would read them from a file."""
+        """Return rows of the table, coded as the model would read them from a file."""
         values = self.table.take(rows, fit.kept)
         for i, (j, feature) in enumerate(zip(fit.kept, fit.lite.features, strict=True)):
             if feature.levels is not None:
@@ -120,40 +136,38 @@ class Trainer:
         return values
 
     def shares(self, fit: TrainedLite, rows: np.ndarray) -> np.ndarray:
+        """Return the model's class probabilities for rows of the table."""
         parts = np.array_split(rows, 1 + len(rows) // BATCH_ROWS)
         return np.concatenate([fit.lite.shares(self.values(fit, part)) for part in parts])
 
-    def _check_budget(self, among: np.ndarray, held_out: float) -> None:
-        """``held_out`` is the share of the benign flows that can set the threshold."""
-        max_fpr, benign = self.study.max_fpr or BENIGN_FPR, among & (self.table.labels == 0)
+    def _check_budget(self, training: np.ndarray, held_out: float) -> None:
+        """Refuse a false-positive budget that is too small for the benign flows to show.
+
+        ``held_out`` is the share of them on which the threshold is set.
+        """
+        max_fpr = self.study.max_fpr or BENIGN_FPR
+        benign = training & (self.table.labels == 0)
         if (distinct := self.table.distinct(benign)) * held_out * max_fpr < 1:
             raise InputError(
                 f"--max-fpr {max_fpr:g} cannot be seen in {distinct:,} distinct benign flows. "
                 f"Give more, or ask for at least {min(1.01 / distinct / held_out, 0.99):.3g}."
             )
 
-    def _sketched(self, fit: TrainedLite, among: np.ndarray, held: HeldOut) -> LiteContents:
-        """With what drift is judged by, and what explanations need."""
-        lite, rows = fit.lite, np.flatnonzero(among)
-        unseen = np.full(len(among), np.nan)
-        unseen[held.rows] = held.scores
+    def _with_sketch(self, fit: TrainedLite, training: np.ndarray, held: HeldOut) -> LiteContents:
+        """Add the training distributions and typical values that drift and explanations need."""
+        lite = fit.lite
+        rows = np.flatnonzero(training)
         by_class, mix = rows_by_class(self.table.labels[rows])
         drawn = rows[np.concatenate(by_class)]
+        # For each class, the positions of its rows among those drawn.
         places = np.split(np.arange(len(drawn)), np.cumsum(list(map(len, by_class)))[:-1])
         values = self.values(fit, drawn)
         sketch = sketch_of(values.T, places, mix)
-        cut = DEFAULT if lite.threshold is None else lite.threshold
-        edges, seen = np.array([cut / 2, cut, (1 + cut) / 2]), 1 - lite.shares(values)[:, 0]
-        fresh = [found[~np.isnan(found)] for found in (unseen[drawn[at]] for at in places)]
-        as_fitted = curve_of([seen[at] for at in places], edges)
-        scores = curve_of(
-            [f if len(f) else seen[at] for f, at in zip(fresh, places, strict=True)], edges
-        )
-        # Other fits gave those scores, and to fewer rows.
-        luck = 1.5 / np.sqrt([max(len(found), 1) for found in fresh])
-        scores = scores._replace(slack=np.abs(scores.shares - as_fitted.shares).max(axis=0) + luck)
+        held_out_scores = np.full(len(training), np.nan)
+        held_out_scores[held.rows] = held.scores
+        scores = _score_distribution(lite, values, held_out_scores[drawn], places)
         features = [
-            replace(feature, benign=_usual(feature, column[places[0]]))
+            replace(feature, benign=_typical_benign_value(feature, column[places[0]]))
             for feature, column in zip(lite.features, values.T, strict=True)
         ]
         sample = rows[stratified_sample(self.table.labels[rows], 5 * CLASS_ROWS, 0)]
@@ -165,7 +179,28 @@ class Trainer:
         )
 
 
-def _usual(feature: Feature, benign: np.ndarray) -> float:
+def _score_distribution(
+    lite: LiteContents, values: np.ndarray, held_out_scores: np.ndarray, places: list[np.ndarray]
+) -> Curve:
+    """Return each class's distribution of scores, with the slack that the drift test allows it.
+
+    A model is overconfident on its own training rows, so held-out scores are used where a class has
+    any. ``held_out_scores`` is NaN for the other rows, and ``places`` lists each class's rows.
+    """
+    threshold = DEFAULT if lite.threshold is None else lite.threshold
+    edges = np.array([threshold / 2, threshold, (1 + threshold) / 2])
+    training_scores = 1 - lite.shares(values)[:, 0]
+    in_sample = [training_scores[rows] for rows in places]
+    held_out = [held_out_scores[rows][~np.isnan(held_out_scores[rows])] for rows in places]
+    best = [new if len(new) else old for new, old in zip(held_out, in_sample, strict=True)]
+    curve = curve_of(best, edges)
+    # The held-out scores come from other fits and from fewer rows, so allow for both.
+    between_fits = np.abs(curve.shares - curve_of(in_sample, edges).shares).max(axis=0)
+    sampling_error = 1.5 / np.sqrt([max(len(scores), 1) for scores in held_out])
+    return curve._replace(slack=between_fits + sampling_error)
+
+
+def _typical_benign_value(feature: Feature, benign: np.ndarray) -> float:
     if feature.levels is not None:
         return float(np.bincount(benign.astype(np.int64)).argmax())
     present = benign[~np.isnan(benign)]

@@ -1,27 +1,28 @@
-"""The very rows of a run, read again and put through its recipe if it had one."""
+"""Read a run's training and test flows again, and check that they have not changed."""
 
 from dataclasses import replace
 from pathlib import Path
 
-import pandas as pd
-
-from gpu_ids.data.cells import fold_names, merge_names, used_names
 from gpu_ids.data.dataset import Choices, Dataset, Origin
-from gpu_ids.data.labels.values import is_undecided
 from gpu_ids.errors import InputError
 from gpu_ids.inputs import DEMO_NAME, Flows, Inputs
 from gpu_ids.recipes import get_recipe
-from gpu_ids.results.facts import Facts
 from gpu_ids.results.run import Run
+from gpu_ids.store.migration import flows_as_studied, reading_choices
 
 
 def training_data(run: Run, given: Dataset | Flows | None) -> Dataset:
-    facts, stored = run.facts, run.facts.data
+    """Return the rows that the run trained on, sampled and prepared as they were then.
+
+    ``given`` replaces the files that the run recorded. Raises ``InputError`` if the rows differ.
+    """
+    facts = run.facts
+    stored = facts.data
     if given is None and stored.name != DEMO_NAME:
-        given = [_find(file, run.folder) for file in stored.files]
+        given = [_locate(file, run.folder) for file in stored.files]
     is_loaded = isinstance(given, Dataset)
     draws = [draw for draw in stored.samples if draw not in getattr(given, "samples", ())]
-    inputs = Inputs(given, None, Choices() if is_loaded else _as_it_read_them(facts))
+    inputs = Inputs(given, None, Choices() if is_loaded else reading_choices(facts))
     opened = inputs.opened()[0]
     # Whether the flows still have the run's columns is checked below, with the rest.
     data = replace(inputs, choices=Choices()).read(opened, None, draws[0] if draws else None)[0]
@@ -30,78 +31,36 @@ def training_data(run: Run, given: Dataset | Flows | None) -> Dataset:
     if facts.recipe:
         data = get_recipe(facts.recipe.name).leak_free(data, None, facts.study.seed).data
 
-    if stored.fingerprint:
-        data = _as_studied(data, facts, stored.fingerprint)
-        is_same = data.fingerprint(facts.features) == stored.fingerprint
-    else:  # an earlier release stored only the files' checksums
-        ours, theirs = ([file.sha256 for file in files] for files in (data.origins, stored.files))
-        is_same = len(data.y) == stored.rows and (ours == theirs or stored.name == DEMO_NAME)
-    if not (is_same and set(facts.features) <= set(map(str, data.X))):
+    studied = flows_as_studied(data, facts, stored)
+    has_features = set(facts.features) <= set(map(str, data.X))
+    if studied is None or len(studied.y) != stored.rows or not has_features:
         raise InputError(
             f"{data.name}: the data has changed since the run, or was edited in Python before it, "
             "so its figures would not hold. Give the same flows with --data (in Python, the "
             "edited Dataset as data=), or run the study again."
         )
-    return data
+    return studied
 
 
 def test_data(run: Run, data: Dataset, given: Dataset | Flows | None) -> Dataset | None:
-    """The run's test flows, if it had some and they can still be found; or else those given."""
+    """Return the given test flows; or else the run's own, if they are there and unchanged."""
     stored = run.facts.test
     if given is not None:
         return Inputs(data, given).load()[1]
     try:
-        files = [_find(file, run.folder) for file in stored.files] if stored else None
+        files = [_locate(file, run.folder) for file in stored.files] if stored else None
         test = Inputs(data, files).load()[1]
     except InputError:
         return None
-    if test and stored:
-        ours, theirs = ([file.sha256 for file in each] for each in (test.origins, stored.files))
-        test = _as_studied(test, run.facts, stored.fingerprint)
-        is_same = test.fingerprint(run.facts.features) == stored.fingerprint
-        return test if is_same or (not stored.fingerprint and ours == theirs) else None
-    return None
+    return flows_as_studied(test, run.facts, stored) if test and stored else None
 
 
-def _as_studied(data: Dataset, facts: Facts, fingerprint: str | None) -> Dataset:
-    """Return the flows as the release that made the run read them, if that differs from today.
+def _locate(file: Origin, folder: Path | None) -> Path:
+    """Find a file that the run read.
 
-    It folded letter case in every column, read some codes as amounts, and outside Zeek's own logs
-    kept Zeek's dash as a value.
+    Tried in turn: its absolute path, and the name that was typed, from the working directory and
+    from the two folders above the run's.
     """
-    if not fingerprint or data.fingerprint(facts.features) == fingerprint:
-        return data
-    for keeps_dashes in (False, True):
-        X = data.X.copy(deep=False)
-        for name in X.select_dtypes("category"):
-            values = fold_names(pd.Categorical(X[name]), str.casefold)
-            if name not in facts.nominal:
-                cells = pd.Series(values, X.index, object).replace({"T": "1", "F": "0"})
-                X[name] = pd.to_numeric(cells, errors="coerce").astype(float)
-            elif keeps_dashes:
-                X[name] = used_names(
-                    merge_names(values.codes.astype(int) + 1, ["-", *values.categories])
-                )
-            else:
-                X[name] = values
-        earlier = replace(data, X=X, folds_case=True)
-        if earlier.fingerprint(facts.features) == fingerprint:
-            return earlier
-    return data
-
-
-def _as_it_read_them(facts: Facts) -> Choices:
-    """A run keeps its features and its attacks, though a later release might leave some out."""
-    stored, options = facts.data, facts.data.options
-    attacks = pd.Categorical([name for name in stored.classes if name not in stored.benign])
-    undecided = attacks[is_undecided(attacks)].tolist()
-    return replace(
-        options, keep=(*options.keep, *facts.features), attack=(*options.attack, *undecided)
-    )
-
-
-def _find(file: Origin, folder: Path | None) -> Path:
-    """Where the run read it; or by the name that was typed, from here or above the run's folder."""
     name = Path(file.name)
     name = next((parent for parent in name.parents if parent.suffix.lower() == ".zip"), name)
     above = folder.absolute().parents[:2] if folder else ()
