@@ -1,4 +1,8 @@
-"""What is in some flows that could mislead. A check to a file."""
+"""Audit a data set for flaws that would make a detector's results misleading.
+
+Each check is a module with a function ``check``, which returns a ``Finding`` or None, or raises
+``CannotRun``. ``run_audit`` calls them in the order of ``CHECKS``.
+"""
 
 import html
 from collections.abc import Callable
@@ -37,7 +41,7 @@ CHECKS: dict[str, Callable[[AuditInput], Finding | None]] = {
 
 @dataclass(frozen=True, repr=False)
 class Audit:
-    """What ``audit_flows`` returns."""
+    """A summary of a data set and the findings about it, as ``audit_flows`` returns them."""
 
     rows: int
     distinct_rows: int
@@ -48,11 +52,12 @@ class Audit:
     files: list[dict[str, Any]]
     synthetic: bool
     findings: list[Finding]
-    """The most serious first."""
+    """The findings, with the most serious first."""
     checks: dict[str, str]
-    """For each check: ``passed``, ``found``, or ``not run`` and why."""
+    """The result of each check: ``passed``, ``found``, or ``not run`` with the reason."""
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the fields as plain values, as ``gpu-ids audit --json`` prints them."""
         return asdict(self)
 
     def __repr__(self) -> str:
@@ -71,6 +76,7 @@ class Audit:
 
 
 def run_audit(flows: AuditInput) -> Audit:
+    """Run every check, and gather the findings with a summary of the flows."""
     checks = {}
     for name, check in CHECKS.items():
         try:
@@ -79,11 +85,13 @@ def run_audit(flows: AuditInput) -> Audit:
             checks[name] = f"not run: {why}"
             continue
         checks[name] = "found" if finding else "passed"
-        flows.findings += [finding] if finding else []
-    data, table = flows.data, flows.table
+        if finding:
+            flows.findings.append(finding)
+    data = flows.data
+    table = flows.table
     return Audit(
         rows=len(data.y),
-        distinct_rows=table.distinct(flows.given),
+        distinct_rows=table.distinct(flows.data_rows),
         attacks=int(data.y.sum()),
         features=table.names,
         excluded=flows.excluded,

@@ -1,13 +1,13 @@
-"""The flag columns of the original CICFlowMeter, which hold other flags than their names say."""
+"""Check for the original CICFlowMeter's flag columns, which count other flags than they name."""
 
 import numpy as np
 
-from gpu_ids.audit.base import AuditInput, Finding, Part, finding
+from gpu_ids.audit.base import AuditInput, Finding, Observation, combine
 from gpu_ids.data.columns.shapes import FEWEST_ROWS
 from gpu_ids.data.layouts.dialects import JAVA, extractor_of
 from gpu_ids.data.names import column_key
 
-_HOLDS = {
+_TRUE_FLAG = {
     "fin_flag_cnt": "RST",
     "syn_flag_cnt": "PSH",
     "rst_flag_cnt": "ECE",
@@ -21,25 +21,26 @@ _HOLDS = {
 
 def check(flows: AuditInput) -> Finding | None:
     table = flows.table
-    places = {column_key(name): j for j, name in enumerate(table.names)}
-    columns = {key: table.columns[j][: table.given_rows] for key, j in places.items()}
-    misnamed = [key for key in _HOLDS if key in places]
-    # That meter looks at the first packet alone, so no flag is ever counted twice.
+    positions = {column_key(name): j for j, name in enumerate(table.names)}
+    columns = {key: table.columns[j][: table.given_rows] for key, j in positions.items()}
+    misnamed = [key for key in _TRUE_FLAG if key in positions]
+    # The original CICFlowMeter looks at the first packet alone, so no flag is ever counted twice.
     counts = [columns[key] for key in (*misnamed, "ack_flag_cnt") if key in columns]
     if not misnamed or any((column > 1).any() for column in counts):
         return None
     is_original = table.given_rows >= FEWEST_ROWS and extractor_of(flows.data.layout) == JAVA
     if {"syn_flag_cnt", "fwd_psh_flags"} <= columns.keys():
+        # If the "SYN" column really holds PSH, it agrees with the forward PSH column.
         syn, push = columns["syn_flag_cnt"], columns["fwd_psh_flags"]
         if np.count_nonzero(syn) >= 10:
             is_original = bool(np.mean(push[syn > 0] > 0) > 0.9)
     if not is_original:
         return None
-    names = [table.names[places[key]] for key in misnamed]
-    listed = ", ".join(f"{name} holds {_HOLDS[column_key(name)]}" for name in names)
+    names = [table.names[positions[key]] for key in misnamed]
+    listed = ", ".join(f"{name} holds {_TRUE_FLAG[column_key(name)]}" for name in names)
     text = (
         "The flag columns are misnamed, as the original CICFlowMeter writes them, and describe "
         f"only a flow's first packet: {listed}."
     )
     remedy = "If one is recommended, have a sensor collect the flag that it holds."
-    return finding("misnamed", [Part("warning", text, remedy, names)])
+    return combine("misnamed", [Observation("warning", text, remedy, names)])

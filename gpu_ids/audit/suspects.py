@@ -1,7 +1,7 @@
-"""Features whose values act like an identifier or a clock, whatever they are called.
+"""Find features whose values act like an identifier or a clock, whatever their names.
 
-What surely is one is left out as the flows are read. These tests ask for less, so their answer is
-shown to the user and decides nothing.
+Columns that certainly are one were left out as the flows were read (``data.columns.leaks``). The
+tests here need less evidence, so their result is only shown to the user and removes no column.
 """
 
 from collections.abc import Sequence
@@ -14,10 +14,10 @@ from gpu_ids.data.io.text_format import LISTS
 from gpu_ids.data.names import is_behaviour, is_measure
 from gpu_ids.pipeline.table import Table
 
-SAMPLE = 5000
+SAMPLE_ROWS = 5000
 IN_ORDER = "it follows the row order, like a clock or a counter"
 _FIRST_EPHEMERAL_PORTS = (1024, 32768, 49152)
-_SURE = {
+_REASON_FOR_LEAK = {
     leaks.TIME: "its values look like times",
     leaks.PARTLY_TIME: "in some rows it rises like a clock",
     leaks.ADDRESS: "its values look like addresses",
@@ -29,44 +29,58 @@ _SURE = {
 
 
 def suspect_features(table: Table, columns: Sequence[int]) -> dict[str, str]:
-    """Return the name of each of these columns that acts like an identifier or a clock, and why.
+    """Return the names of the columns that act like an identifier or a clock, each with a reason.
 
-    Only a sample of the training file's rows is looked at. A name never raises a suspicion, but
-    one that says "bytes" or "window" settles those shapes that a measure can have too.
+    Only a sample of the training file's rows is examined. A name never raises a suspicion. But a
+    name that says "bytes" or "window" clears a column of those patterns that a real measurement can
+    show too.
     """
-    reasons = {table.names[j]: _reason(table, j) for j in columns}
+    reasons = {table.names[j]: _why_suspect(table, j) for j in columns}
     return {name: reason for name, reason in reasons.items() if reason}
 
 
-def _reason(table: Table, j: int) -> str | None:
-    name, column = table.names[j], table.columns[j][: table.given_rows]
-    step = 1 + len(column) // SAMPLE
-    values, attack = column[::step].astype(np.float64), table.labels[: len(column) : step] > 0
+def _why_suspect(table: Table, j: int) -> str | None:
+    """Return why column ``j`` is suspect, or None if it is not."""
+    name = table.names[j]
+    column = table.columns[j][: table.given_rows]
+    step = 1 + len(column) // SAMPLE_ROWS
+    values = column[::step].astype(np.float64)
+    attack = table.labels[: len(column) : step] > 0
     if len(values) < shapes.FEWEST_ROWS:
         return None
     if table.nominal[j]:
         levels = pd.Categorical(table.levels[j])
-        if reason := _SURE.get(leaks.identifier_in(name, levels) or ""):
+        if reason := _REASON_FOR_LEAK.get(leaks.identifier_in(name, levels) or ""):
             return reason
         if is_behaviour(name):
             return None
-        values[values == 0] = np.nan
-        return _of_one_side(values, attack) or _of_names(values, attack)
+        values[values == 0] = np.nan  # code 0 stands for a missing category
+        return _filled_only_in_attacks(values, attack) or _acts_like_host_ids(values, attack)
 
     is_known = ~np.isnan(values)
     sample = values[is_known]
     if len(sample) >= shapes.FEWEST_ROWS and np.ptp(sample):
-        reason = _of_order(name, sample, attack[is_known]) or _of_numbers(name, sample)
-        if reason := reason or _SURE.get(leaks.identifier_in(name, column) or ""):
+        reason = (
+            _suspect_by_order(name, sample, attack[is_known])
+            or _suspect_by_values(name, sample)
+            or _REASON_FOR_LEAK.get(leaks.identifier_in(name, column) or "")
+        )
+        if reason:
             return reason
     if is_measure(name) or is_behaviour(name):
         return None
     is_code = shapes.is_whole(sample) and not shapes.is_skewed(sample)
-    return _of_one_side(values, attack) or (_of_names(values, attack) if is_code else None)
+    if reason := _filled_only_in_attacks(values, attack):
+        return reason
+    return _acts_like_host_ids(values, attack) if is_code else None
 
 
-def _of_order(name: str, sample: np.ndarray, attack: np.ndarray) -> str | None:
-    """A file that is sorted by a measure is in order too, but a measure does not rise evenly."""
+def _suspect_by_order(name: str, sample: np.ndarray, attack: np.ndarray) -> str | None:
+    """Return a reason if the values follow the row order, in all rows or within one class.
+
+    A file may simply be sorted by a measurement. Unlike a clock, a measurement does not rise
+    evenly.
+    """
     for part in (sample, sample[attack], sample[~attack]):
         if len(part) < shapes.FEWEST_ROWS or len(np.unique(part)) < 20:
             continue
@@ -87,7 +101,8 @@ def _has_smooth_tails(sample: np.ndarray) -> bool:
     return bool(high - low < 0.35 * np.ptp(ordered) and np.diff(body).max() < 0.2 * np.ptp(body))
 
 
-def _of_numbers(name: str, sample: np.ndarray) -> str | None:
+def _suspect_by_values(name: str, sample: np.ndarray) -> str | None:
+    """Return a reason if the values are distributed like times, sequence numbers, ports or ids."""
     positive = sample[sample > 0]
     is_varied = len(positive) >= shapes.FEWEST_ROWS and shapes.distinct_share(positive) > 0.5
     seconds, unit = shapes.epoch_seconds(sample)
@@ -101,7 +116,7 @@ def _of_numbers(name: str, sample: np.ndarray) -> str | None:
     if is_varied and 1 << 30 < positive.max() < 1 << 32 and shapes.is_even(np.append(positive, 0)):
         return "its values are spread evenly over 32 bits, like TCP sequence numbers"
     if shapes.are_service_ports(sample, share=0.5 if is_measure(name) else 0.15):
-        return _SURE[leaks.PORT]
+        return _REASON_FOR_LEAK[leaks.PORT]
     if is_measure(name):
         return None
     if shapes.could_be_ports(sample) and sample.max() > 60_000:
@@ -117,24 +132,32 @@ def _of_numbers(name: str, sample: np.ndarray) -> str | None:
     return None
 
 
-def _of_one_side(values: np.ndarray, attack: np.ndarray) -> str | None:
+def _filled_only_in_attacks(values: np.ndarray, attack: np.ndarray) -> str | None:
+    """Return a reason if many attacks have a value in the column, and no benign flow has."""
     is_filled = ~np.isnan(values)
     if np.count_nonzero(~attack) < shapes.FEWEST_ROWS or is_filled[~attack].any():
         return None
-    if np.count_nonzero(is_filled) >= max(leaks.FEWEST_ON_A_SIDE, 0.1 * np.count_nonzero(attack)):
+    if np.count_nonzero(is_filled) >= max(leaks.MIN_ROWS_PER_CLASS, 0.1 * np.count_nonzero(attack)):
         return "only attacks have a value in it, like a signature or a second label"
     return None
 
 
-def _of_names(values: np.ndarray, attack: np.ndarray) -> str | None:
-    """Hosts are many, about as busy as each other, and attackers or not in no order."""
+def _acts_like_host_ids(values: np.ndarray, attack: np.ndarray) -> str | None:
+    """Return a reason if the values behave like the ids of hosts.
+
+    Hosts are many and about equally busy. Each sends mostly attacks or mostly benign flows, and
+    which it does is unrelated to the order of the ids.
+    """
     flows = pd.Series(attack).groupby(values).agg(["size", "mean"])
     if len(flows) < 8 or flows["size"].median() < 4 or not 0 < attack.mean() < 1:
         return None
-    rates, sizes = flows["mean"].to_numpy(), flows["size"].to_numpy()
-    explained = 1 - np.average(rates * (1 - rates), weights=sizes) / np.var(attack)
-    changes = np.count_nonzero(np.diff(rates > 0.5))
+    attack_rates = flows["mean"].to_numpy()
+    sizes = flows["size"].to_numpy()
+    variance_explained = 1 - np.average(attack_rates * (1 - attack_rates), weights=sizes) / np.var(
+        attack
+    )
+    class_changes = np.count_nonzero(np.diff(attack_rates > 0.5))
     is_even = sizes.max() < 10 * np.median(sizes)
-    if is_even and explained > 0.6 and changes >= max(4, len(rates) / 10):
+    if is_even and variance_explained > 0.6 and class_changes >= max(4, len(attack_rates) / 10):
         return "each of its values goes with one class, in no order, like the ids of hosts"
     return None

@@ -1,4 +1,4 @@
-"""The public data sets: where they are, on what terms, and whom to cite."""
+"""Download public data sets, and record where each is, its terms of use and whom to cite."""
 
 import os
 import time
@@ -9,33 +9,38 @@ from urllib.parse import quote
 
 from gpu_ids.errors import InputError, nearest_name
 
-Progress = Callable[[int, int], None]
-"""It is told the bytes so far, and the total."""
+ByteProgress = Callable[[int, int], None]
+"""A function to call with the number of bytes downloaded so far, and the total."""
 ATTEMPTS = 5
 """A download is given up after this many attempts in a row that brought nothing new."""
 FIRST_PAUSE = 0.5
-"""Seconds before the second attempt. Each later pause is twice as long."""
+"""The seconds to wait before the second attempt. Each later pause is twice as long."""
 
 
 @dataclass(frozen=True)
 class Remote:
+    """A file on a server, with the checksum that a download must have."""
+
     url: str
     sha256: str | None = None
 
 
 @dataclass(frozen=True)
 class PublicSet:
+    """The description of a public data set, and the way to get it."""
+
     about: str
     page: str
     terms: str
     citation: str
     files: dict[str, Remote] = field(default_factory=dict)
-    """By the name to save each under. Empty where the set must be fetched by hand."""
+    """The files to download, by the name to save each under. Empty if there is no direct link."""
     by_hand: str = "Its makers hand it out through their own page."
+    """The instructions for a set that has no direct link."""
 
 
 _UNB = "https://www.unb.ca/cic/datasets"
-_CITE = "Free for research if you cite it. The makers' page has the terms in force."
+_USUAL_TERMS = "Free for research if you cite it. The makers' page has the terms in force."
 _ICISSP = (
     "I. Sharafaldin, A. H. Lashkari and A. A. Ghorbani, Toward Generating a New Intrusion "
     "Detection Dataset and Intrusion Traffic Characterization, ICISSP 2018."
@@ -43,7 +48,7 @@ _ICISSP = (
 _NSL_MIRROR = (
     "https://raw.githubusercontent.com/defcom17/NSL_KDD/27bbbdf5c5cccf9970b8b6037a0f19dc09c5a0a9"
 )
-_NSL = {
+_NSL_FILES = {
     "KDDTrain+.txt": "1b86d2f957b33082081bba410fe129b475efebcc13c9014c3f447c8271aadf95",
     "KDDTest+.txt": "fa46b0935342616aa83b7c2578db355b6a7aaabbc492248172c7a1e8b7ab8f84",
 }
@@ -63,14 +68,16 @@ _DAYS = {
     "Thursday-01-03": "b0534c5d7d8b41e03df71c6966c995d116a8ed28e61f377c8b14cdf5d28f4edf",
     "Friday-02-03": "d96f38e7496aba83475031e6fb8c6fdf1abf6aa1b71325a917798f3c7de93de1",
 }
-_2018 = {f"{day}-2018_TrafficForML_CICFlowMeter.csv": digest for day, digest in _DAYS.items()}
+_IDS2018_FILES = {
+    f"{day}-2018_TrafficForML_CICFlowMeter.csv": digest for day, digest in _DAYS.items()
+}
 
 
 def _kdd99(about: str, name: str, number: int, digest: str) -> PublicSet:
     return PublicSet(
         about,
         "https://archive.ics.uci.edu/ml/machine-learning-databases/kddcup99-mld/",
-        _CITE,
+        _USUAL_TERMS,
         "KDD Cup 1999 Data, UCI Machine Learning Repository.",
         {name: Remote(f"https://ndownloader.figshare.com/files/{number}", digest)},
     )
@@ -80,10 +87,13 @@ SETS = {
     "nsl-kdd": PublicSet(
         "NSL-KDD, training and test files (23 MB), from a mirror",
         f"{_UNB}/nsl.html",
-        _CITE,
+        _USUAL_TERMS,
         "M. Tavallaee, E. Bagheri, W. Lu and A. A. Ghorbani, A Detailed Analysis of the KDD CUP 99 "
         "Data Set, IEEE CISDA 2009.",
-        {name: Remote(f"{_NSL_MIRROR}/{quote(name)}", digest) for name, digest in _NSL.items()},
+        {
+            name: Remote(f"{_NSL_MIRROR}/{quote(name)}", digest)
+            for name, digest in _NSL_FILES.items()
+        },
     ),
     "kdd99": _kdd99(
         "KDD Cup 99, 4,898,431 flows",
@@ -100,14 +110,14 @@ SETS = {
     "cse-cic-ids2018": PublicSet(
         "CSE-CIC-IDS2018, ten days (6.9 GB)",
         f"{_UNB}/ids-2018.html",
-        _CITE,
+        _USUAL_TERMS,
         f"{_ICISSP} Also link to https://registry.opendata.aws/cse-cic-ids2018/",
-        {name: Remote(f"{_BUCKET}/{name}", digest) for name, digest in _2018.items()},
+        {name: Remote(f"{_BUCKET}/{name}", digest) for name, digest in _IDS2018_FILES.items()},
     ),
     "cicids2017": PublicSet(
         "CICIDS2017",
         f"{_UNB}/ids-2017.html",
-        _CITE,
+        _USUAL_TERMS,
         _ICISSP,
         by_hand="Its makers ask you to fill in a form. Take MachineLearningCSV.zip, or "
         "GeneratedLabelledFlows.zip if you want times; gpu-ids reads the zip as it is.",
@@ -115,14 +125,14 @@ SETS = {
     "cicids2017-improved": PublicSet(
         "CICIDS2017, corrected",
         "https://intrusion-detection.distrinet-research.be/CNS2022/",
-        _CITE,
+        _USUAL_TERMS,
         "L. Liu, G. Engelen, T. Lynar, D. Essam and W. Joosen, Error Prevalence in NIDS datasets: "
         f"A Case Study on CIC-IDS-2017 and CSE-CIC-IDS-2018, IEEE CNS 2022. Also {_ICISSP}",
     ),
     "cic-ddos2019": PublicSet(
         "CIC-DDoS2019",
         f"{_UNB}/ddos-2019.html",
-        _CITE,
+        _USUAL_TERMS,
         "I. Sharafaldin, A. H. Lashkari, S. Hakak and A. A. Ghorbani, Developing Realistic "
         "Distributed Denial of Service (DDoS) Attack Dataset and Taxonomy, IEEE ICCST 2019.",
     ),
@@ -143,7 +153,7 @@ SETS = {
     "unsw-nb15": PublicSet(
         "UNSW-NB15",
         "https://research.unsw.edu.au/projects/unsw-nb15-dataset",
-        _CITE,
+        _USUAL_TERMS,
         "N. Moustafa and J. Slay, UNSW-NB15: A Comprehensive Data Set for Network Intrusion "
         "Detection Systems, MilCIS 2015.",
     ),
@@ -151,15 +161,20 @@ SETS = {
 
 
 def public_set(name: str) -> PublicSet:
+    """Look up a data set by its name, in any letter case."""
     if name.lower() not in SETS:
         raise InputError(f"no data set is called '{name}'. {nearest_name(name, SETS)}")
     return SETS[name.lower()]
 
 
 def download(
-    name: str, folder: Path | None, mirror: str | None, progress: Callable[[str], Progress]
+    name: str, folder: Path | None, mirror: str | None, progress: Callable[[str], ByteProgress]
 ) -> Iterator[Path]:
-    """Each file of a set, fetched unless a sound copy is already in ``folder`` or the cache."""
+    """Yield the path of each file of a set, downloading those that are missing or damaged.
+
+    The files go to ``folder``, or else to the cache. ``progress`` is called with a file's name, and
+    returns the function that follows that file's download.
+    """
     import pooch
 
     cache = Path(os.environ.get("GPU_IDS_CACHE") or pooch.os_cache("gpu-ids"))
@@ -176,11 +191,10 @@ def download(
         draft = target.with_name(f".{file}.part")
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
-            _fetch(url, draft, progress(file))
+            _fetch_with_retries(url, draft, progress(file))
         except (OSError, ValueError) as error:
-            cause = (
-                getattr(error.__dict__.get("response"), "status_code", None) or type(error).__name__
-            )
+            response = getattr(error, "response", None)
+            cause = type(error).__name__ if response is None else response.status_code
             raise InputError(
                 f"{url}: cannot be fetched into {target.parent} ({cause}). Run again to resume, "
                 f"give --mirror, or see {public_set(name).page}"
@@ -195,30 +209,36 @@ def download(
         yield target
 
 
-def _fetch(url: str, draft: Path, show: Progress) -> None:
-    """Complete ``draft``, trying again after any failure that may pass."""
+def _fetch_with_retries(url: str, draft: Path, progress: ByteProgress) -> None:
+    """Download the rest of ``draft``, and try again after any failure that may be temporary."""
     import requests
 
-    failures, most = 0, _size(draft)
+    failures = 0
+    most_bytes = _size(draft)
     while True:
         try:
-            return _fetch_rest(url, draft, show)
+            return _fetch_rest(url, draft, progress)
         except requests.RequestException as error:
             status = 500 if error.response is None else error.response.status_code
-            failures = 1 if _size(draft) > most else failures + 1
-            most = max(most, _size(draft))
-            may_pass = (status >= 500 or status in (408, 429)) and not isinstance(error, ValueError)
-            if failures >= ATTEMPTS or not may_pass:
+            failures = 1 if _size(draft) > most_bytes else failures + 1
+            most_bytes = max(most_bytes, _size(draft))
+            is_temporary = (status >= 500 or status in (408, 429)) and not isinstance(
+                error, ValueError
+            )
+            if failures >= ATTEMPTS or not is_temporary:
                 raise
             time.sleep(FIRST_PAUSE * 2 ** (failures - 1))
 
 
-def _fetch_rest(url: str, draft: Path, show: Progress) -> None:
+def _fetch_rest(url: str, draft: Path, progress: ByteProgress) -> None:
+    """Request the bytes that ``draft`` lacks. If the server ignores the range, start again."""
     import requests
 
     done = _size(draft)
     # A range counts the bytes as they are stored, so the server must not compress them.
-    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={done}-"} if done else {})
+    headers = {"Accept-Encoding": "identity"}
+    if done:
+        headers["Range"] = f"bytes={done}-"
     with requests.get(url, headers=headers, stream=True, timeout=60) as response:
         if done and response.status_code == requests.codes.range_not_satisfiable:
             return  # nothing is left, and the checksum will tell whether it is whole
@@ -229,7 +249,7 @@ def _fetch_rest(url: str, draft: Path, show: Progress) -> None:
         with draft.open("ab" if done else "wb") as file:
             for chunk in response.iter_content(1 << 16):
                 done += file.write(chunk)
-                show(done, total)
+                progress(done, total)
 
 
 def _size(file: Path) -> int:
