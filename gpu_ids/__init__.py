@@ -1,4 +1,8 @@
-"""If you keep only k features, what do you lose, what do you save, and can you trust that?"""
+"""Find out what an intrusion detector loses, and what it saves, when it keeps only k features.
+
+``load`` reads labelled network flows, ``bench`` compares feature subsets with all features, and
+``export_model`` turns the result into a small model that scores new flows.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -12,21 +16,20 @@ if TYPE_CHECKING:
     from gpu_ids.api.exports import export_model
     from gpu_ids.api.flows import load
     from gpu_ids.api.lite import load_model
-    from gpu_ids.api.runs import load_run, rank, write_report
+    from gpu_ids.api.runs import Run, load_run, rank, write_report
     from gpu_ids.api.studies import bench, reproduce
     from gpu_ids.data.dataset import Dataset
     from gpu_ids.lite.serve.model import LiteModel
     from gpu_ids.models.foreign import WithCodes
     from gpu_ids.results.ranking import Ranking
-    from gpu_ids.results.run import Run
 
-# Each name is imported once it is used: to load or score flows needs no scikit-learn, which takes
-# longer to import than those take to run.
-_HOMES = {
+# Each public name is imported on first use. Loading or scoring flows needs no scikit-learn, and
+# importing it would take longer than the work itself.
+_MODULE_OF = {
     "Dataset": "data.dataset",
     "LiteModel": "lite.serve.model",
     "Ranking": "results.ranking",
-    "Run": "results.run",
+    "Run": "api.runs",
     "WithCodes": "models.foreign",
     "audit_flows": "api.audits",
     "bench": "api.studies",
@@ -48,8 +51,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"gpu_ids.{_HOMES[name]}"), name)
+    if name in _MODULE_OF:
+        return getattr(import_module(f"gpu_ids.{_MODULE_OF[name]}"), name)
     raise AttributeError(f"module 'gpu_ids' has no attribute '{name}'")
 
 

@@ -1,37 +1,42 @@
-"""Flows in any of the forms that a caller may give them."""
+"""Turn the flows that a caller gives, as paths, a DataFrame or a ``Dataset``, into data sets."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import pandas as pd
 
-from gpu_ids.data.dataset import Choices, Dataset
+from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.io.batches import FrameStream, Stream, open_sources
 from gpu_ids.data.io.sources import PathLike, find_sources
 from gpu_ids.data.loading.load import check_named_columns, open_files, read_all
 from gpu_ids.data.loading.reader import Reader
 from gpu_ids.datasets.synthetic import synthetic_flows
 from gpu_ids.errors import InputError
-from gpu_ids.options import SWITCH, TEXT
+from gpu_ids.reading_options import Choices
+from gpu_ids.reading_options import as_columns as as_columns
+from gpu_ids.reading_options import as_names as as_names
 
 DEMO_ROWS = 10_000
 DEMO_NAME = "built-in synthetic flows"
 Flows: TypeAlias = PathLike | Sequence[PathLike] | pd.DataFrame
 Names = str | Sequence[str]
 Opened: TypeAlias = Dataset | list[Reader]
+"""A data set that is already in memory, or a reader for each table that is still to be read."""
 
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
+    """A call's training flows and optional test flows, with the options for reading them."""
+
     data: Dataset | Flows | None
-    """None stands for the built-in synthetic flows."""
+    """The training flows. None stands for the built-in synthetic flows."""
     test: Dataset | Flows | None = None
     choices: Choices = field(default_factory=Choices)
 
     def opened(self) -> tuple[Opened, Opened | None]:
-        """Nothing is read beyond the headers."""
+        """Open the training flows and the test flows, reading no more than their headers."""
         choices = self.choices
         if isinstance(self.data, Dataset):
             if choices != Choices():
@@ -41,25 +46,38 @@ class Inputs:
             choices = self.data.choices
         if self.data is None and self.test is not None:
             raise InputError("--test was given without training data. Name the training file too.")
-        return _open(self.data, choices), None if self.test is None else _open(self.test, choices)
+        data = _open(self.data, choices)
+        test = None if self.test is None else _open(self.test, choices)
+        return data, test
 
     def read(
         self, data: Opened, test: Opened | None, draw: tuple[int, int] | None
     ) -> tuple[Dataset, Dataset | None]:
-        """``draw`` is the rows and the seed of a sample of the data."""
+        """Read what ``opened`` returned.
+
+        ``draw`` is the size and the seed of a sample to take from the training flows, if any.
+        """
         if isinstance(data, list):
-            data = read_all(data, *draw or ())
+            sample_size, seed = draw or (None, 0)
+            data = read_all(data, sample_size, seed)
             check_named_columns(data, self.choices)
         elif draw and draw not in data.samples:
             data = data.sample(*draw)
-        return data, read_all(test, like=data) if isinstance(test, list) else test
+        if isinstance(test, list):
+            test = read_all(test, like=data)
+        return data, test
 
     def load(self, draw: tuple[int, int] | None = None) -> tuple[Dataset, Dataset | None]:
-        return self.read(*self.opened(), draw)
+        """Open and read the flows in one step."""
+        data, test = self.opened()
+        return self.read(data, test, draw)
 
 
 def read_unlabelled(flows: Flows, like: Dataset) -> Dataset:
-    """With the features of ``like``. Every flow is called benign, which says nothing of it."""
+    """Read flows that have no labels, with the features of ``like``.
+
+    A ``Dataset`` must have labels, so every flow gets the placeholder "benign".
+    """
     choices = replace(like.choices, label=None, benign=(), attack=(), label_from_name=True)
     if isinstance(flows, pd.DataFrame):
         streams: list[Stream] = [FrameStream("DataFrame", flows)]
@@ -68,32 +86,8 @@ def read_unlabelled(flows: Flows, like: Dataset) -> Dataset:
     return read_all([Reader(stream, choices, one_label="benign") for stream in streams], like=like)
 
 
-def as_choices(given: Mapping[str, Any]) -> Choices:
-    """From a function's arguments, among which are the fields of ``Choices``."""
-
-    label = given["label"]
-    from_name = SWITCH.check("--label-from-name", given["label_from_name"])
-    if from_name and label is not None:
-        raise InputError("--label and --label-from-name each give the class. Give only one.")
-    return Choices(
-        None if label is None else TEXT.check("--label", label),
-        **{key: as_names(given[key]) for key in ("benign", "keep", "drop", "attack", "nominal")},
-        columns=as_columns(given["columns"]),
-        label_from_name=from_name,
-    )
-
-
-def as_names(given: Any) -> tuple[str, ...]:
-    return tuple(map(str, given if pd.api.types.is_list_like(given) else [given]))
-
-
-def as_columns(given: Any) -> tuple[str, ...]:
-    """A list of names, or one text with commas between them."""
-    names = as_names(given)
-    return tuple(name.strip() for name in (names[0].split(",") if len(names) == 1 else names))
-
-
 def as_paths(data: Any) -> list[PathLike]:
+    """Return one path, or a collection of paths, as a list. Anything else is refused."""
     paths = list(data) if isinstance(data, Iterable) and not isinstance(data, str) else [data]
     if not all(isinstance(path, str | os.PathLike) for path in paths):
         raise InputError(
@@ -104,9 +98,8 @@ def as_paths(data: Any) -> list[PathLike]:
 
 
 def _open(data: Dataset | Flows | None, choices: Choices) -> Opened:
-    if (data is None or isinstance(data, pd.DataFrame)) and (
-        choices.label_from_name or choices.columns
-    ):
+    is_in_memory = data is None or isinstance(data, pd.DataFrame)
+    if is_in_memory and (choices.label_from_name or choices.columns):
         raise InputError(
             "--label-from-name and --columns are for files. Name some, or leave them out."
         )

@@ -1,3 +1,5 @@
+"""Fixtures that the whole test suite shares."""
+
 import math
 import os
 import shutil
@@ -25,7 +27,7 @@ settings.load_profile("quick")
 
 
 def lacking(what):
-    """Skip a test for want of something that CI must have, and so fail there."""
+    """Skip a test because something is missing. In CI, where nothing may be missing, fail it."""
     if os.environ.get("GPU_IDS_NO_SKIPS"):
         pytest.fail(f"needs {what}")
     pytest.skip(f"needs {what}")
@@ -33,6 +35,7 @@ def lacking(what):
 
 @pytest.fixture(scope="session")
 def shared():
+    """The folder of public flows and of WEKA's reference outputs."""
     folder = os.environ.get("GPU_IDS_SHARED")
     if not folder or not Path(folder, "data").is_dir():
         lacking("GPU_IDS_SHARED, the folder of public flows and WEKA's outputs")
@@ -41,13 +44,14 @@ def shared():
 
 @pytest.fixture(scope="session")
 def compilers():
-    """What the GPU emulator needs."""
+    """Require the compilers that the GPU emulator needs."""
     if not (find_spec("numba_cuda") and shutil.which("g++")):
         lacking("g++, and numba-cuda from the dev extra")
 
 
 @pytest.fixture(scope="session")
 def nsl_kdd(shared):
+    """NSL-KDD's training set and test set."""
     import gpu_ids
 
     return [gpu_ids.load(shared / f"data/nsl-kdd/KDD{part}+.txt") for part in ("Train", "Test")]
@@ -55,6 +59,7 @@ def nsl_kdd(shared):
 
 @pytest.fixture
 def time_once(monkeypatch):
+    """Time each fit only once, for tests that do not look at the times."""
     monkeypatch.setattr(stopwatch, "SHORT", 0)
     monkeypatch.setattr(stopwatch.disturbance, "LEAST", math.inf)  # tests share their cores
     monkeypatch.setattr(latency, "SLOWEST", 0)
@@ -62,14 +67,18 @@ def time_once(monkeypatch):
 
 @pytest.fixture
 def no_charts(monkeypatch):
-    """Drawing them takes seconds, which only the report's own tests need to spend."""
+    """Skip drawing charts, which takes seconds that only the report's own tests need to spend."""
     monkeypatch.setattr("gpu_ids.report.charts.canvas._render", lambda chart, folder: "")
     monkeypatch.setattr("gpu_ids.report.charts.canvas.MOST_PROCESSES", 1)
 
 
 @pytest.fixture
 def cli(tmp_path, monkeypatch, capsys, time_once, no_charts):
-    """Runs the command in a folder that holds ``flows.csv``; gives status, stdout and stderr."""
+    """A function that runs the command in this process, and returns its status, stdout and stderr.
+
+    It runs in a folder that holds ``flows.csv``, with no second process and no charts.
+    ``tests/cli/test_as_shipped.py`` runs the commands with nothing switched off.
+    """
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(running, "ISOLATE", False)  # so that what a test patches is what runs
     monkeypatch.setenv("COLUMNS", "200")

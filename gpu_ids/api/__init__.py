@@ -1,1 +1,1 @@
-"""The functions of the Python interface, which ``gpu_ids`` offers by name."""
+"""The public Python interface. The package ``gpu_ids`` imports each name from here on first use."""

@@ -1,4 +1,4 @@
-"""Audit flows."""
+"""``audit_flows``: check a data set for flaws that would make a detector's results misleading."""
 
 from gpu_ids.audit import Audit, run_audit
 from gpu_ids.audit.base import AuditInput
@@ -9,7 +9,7 @@ from gpu_ids.pipeline.table import build_table
 
 
 def audit_flows(data: Dataset | Flows, *, test: Dataset | Flows | None = None) -> Audit:
-    """Say what in these flows could mislead.
+    """Check flows for leaks, duplicates, imbalance and other flaws that could mislead a study.
 
     Parameters
     ----------
@@ -32,9 +32,11 @@ def audit_flows(data: Dataset | Flows, *, test: Dataset | Flows | None = None) -
     """
     flows = Inputs(data).load()[0]
     try:
-        tested = Inputs(flows, test).load()[1]
+        test_flows = Inputs(flows, test).load()[1]
     except NoLabels:
         assert test is not None and not isinstance(test, Dataset)
-        both = build_table(flows, read_unlabelled(test, flows))
-        return run_audit(AuditInput(flows, None, build_table(flows, None), unlabelled=both))
-    return run_audit(AuditInput(flows, tested, build_table(flows, tested)))
+        with_unlabelled = build_table(flows, read_unlabelled(test, flows))
+        return run_audit(
+            AuditInput(flows, None, build_table(flows, None), unlabelled=with_unlabelled)
+        )
+    return run_audit(AuditInput(flows, test_flows, build_table(flows, test_flows)))

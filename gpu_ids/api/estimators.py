@@ -1,4 +1,4 @@
-"""Models and selectors for scikit-learn's pipelines."""
+"""``make_model`` and ``make_selector``: the built-in methods as scikit-learn estimators."""
 
 from typing import Any
 
@@ -15,18 +15,18 @@ from gpu_ids.study_options import SEED
 def make_model(
     spec: str, *, backend: str = "auto", seed: int = 0, categorical_features: Any = None
 ) -> Model:
-    """One of our models, as a scikit-learn classifier. It does no scaling.
+    """Return a built-in model as a scikit-learn classifier. It does not scale its input.
 
     Parameters
     ----------
     spec : str
-        Such as ``"knn:k=3"``. ``gpu-ids list`` shows them all.
+        The model's name and options, such as ``"knn:k=3"``. ``gpu-ids list`` shows them all.
     backend : str
         ``auto``, ``rapids``, ``cuda``, ``cpu`` or ``sklearn``.
     seed : int
-        Its ``random_state``.
+        The model's ``random_state``.
     categorical_features : positions, names or a mask
-        The nominal columns. A DataFrame's ``category`` columns need no mark.
+        The nominal columns. A DataFrame's ``category`` columns are recognised without it.
 
     Returns
     -------
@@ -40,7 +40,7 @@ def make_model(
     >>> model.predict([[8.0]]).tolist()
     ['attack']
     """
-    model = _built(parse_one(TEXT.check("spec", spec), MODEL), backend, seed)
+    model = _build(parse_one(TEXT.check("spec", spec), MODEL), backend, seed)
     return model.set_params(categorical_features=categorical_features)
 
 
@@ -52,16 +52,16 @@ def make_selector(
     seed: int = 0,
     categorical_features: Any = None,
 ) -> Selector:
-    """One of our selectors, as a scikit-learn selector.
+    """Return a built-in feature selector as a scikit-learn selector.
 
     Parameters
     ----------
     spec : str
-        Such as ``"info-gain:k=10"``, or a chain with ``+``.
+        The selector's name and options, such as ``"info-gain:k=10"``. Chain several with ``+``.
     estimator : spec or scikit-learn classifier
-        The model that ``wrapper`` or ``auto`` tries the subsets on.
+        The model that ``wrapper`` or ``auto`` uses to evaluate feature subsets.
     backend, seed, categorical_features
-        As for ``make_model``.
+        These mean the same as in ``make_model``.
 
     Returns
     -------
@@ -77,15 +77,17 @@ def make_selector(
     >>> selector.fit(X, y).get_support().tolist()
     [False, True]
     """
-    selector = _built(parse_one(TEXT.check("spec", spec), SELECTOR), backend, seed)
+    selector = _build(parse_one(TEXT.check("spec", spec), SELECTOR), backend, seed)
     if estimator is not None:
-        if not (takers := [s for s in getattr(selector, "steps", [selector]) if s.default_model]):
+        steps = getattr(selector, "steps", [selector])
+        steps_with_model = [step for step in steps if step.default_model]
+        if not steps_with_model:
             raise InputError(f"'{spec}' runs no model. Give estimator= to wrapper or auto.")
         (model,) = candidates_of({"estimator": estimator}, MODEL).values()
-        for step in takers:
-            step.estimator = _built(model, backend, seed) if model.spec else estimator
+        for step in steps_with_model:
+            step.estimator = _build(model, backend, seed) if model.spec else estimator
     return selector.set_params(categorical_features=categorical_features)
 
 
-def _built(candidate: Any, backend: str, seed: int) -> Any:
+def _build(candidate: Any, backend: str, seed: int) -> Any:
     return candidate.build(get_backend(backend), SEED.check("seed", seed))

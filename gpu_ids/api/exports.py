@@ -1,6 +1,6 @@
-"""Export a configuration of a run."""
+"""``export_model``: turn one selection and model of a run into a model that scores new flows."""
 
-from gpu_ids.api.runs import load_run
+from gpu_ids.api.runs import Run, load_run
 from gpu_ids.backends import portable_backend
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.io.sources import PathLike
@@ -11,7 +11,7 @@ from gpu_ids.lite.train.configuration import find_configuration
 from gpu_ids.lite.train.refit import train
 from gpu_ids.lite.train.training_data import test_data, training_data
 from gpu_ids.options import RATE, SWITCH, as_path
-from gpu_ids.results.run import Run
+from gpu_ids.results.run import RunRecord
 
 
 def export_model(
@@ -26,21 +26,21 @@ def export_model(
     backend: str = "auto",
     include_training_rows: bool = False,
 ) -> LiteModel:
-    """Refit one configuration of a run on all its training data.
+    """Refit one selection and model of a run on all its training data.
 
     Parameters
     ----------
     run : Run or path
-        The study that measured it.
+        The study that measured this selection and model.
     select, model : str
-        As the run's summary or search names them; with neither, its recommendation. Estimators of
-        your own cannot be exported.
+        Their names in the run's summary or search. With neither, the run's recommendation is
+        exported. Estimators of your own cannot be exported.
     max_fpr : float, or a ratio such as ``"50/1000000"``
-        Set the threshold for this false-positive rate, on rows held out; by default the study's.
+        Set the threshold for this false-positive rate on held-out rows. The default is the study's.
     out : path
         A new file to save the model in. One that ends in ``.onnx`` is written as ONNX.
     data : path, list of paths, DataFrame or Dataset
-        The run's flows, where they were made or changed in Python, or their files have moved.
+        The run's flows. Give them if they were made or changed in Python, or the files have moved.
     test : as ``data``
         Labelled flows to check the model on: by default the run's test files, if it had any.
     backend : str
@@ -59,18 +59,22 @@ def export_model(
     >>> gpu_ids.export_model(run, select="info-gain:k=4", model="knn")
     <LiteModel: knn on 4 features>
     """
-    budget = None if max_fpr is None else RATE.check("--max-fpr", max_fpr)
+    target_fpr = None if max_fpr is None else RATE.check("--max-fpr", max_fpr)
     include_training_rows = SWITCH.check("--include-training-rows", include_training_rows)
     if out:
         check_new(as_path("--out", out))
-    stored = run if isinstance(run, Run) else load_run(run)
-    chosen, trainer = find_configuration(stored, select, model), portable_backend(backend)
+    record = run if isinstance(run, RunRecord) else load_run(run)
+    configuration = find_configuration(record, select, model)
+    training_backend = portable_backend(backend)
+    model_name = configuration.model.steps[0].name
     if out and is_onnx(as_path("--out", out)):
-        check_has_onnx(chosen.model.steps[0].name)
+        check_has_onnx(model_name)
     if out and not include_training_rows:
-        check_holds_no_rows(chosen.model.steps[0].name)
-    flows = training_data(stored, data)
-    trained = train(stored, flows, test_data(stored, flows, test), chosen, trainer, budget)
+        check_holds_no_rows(model_name)
+    flows = training_data(record, data)
+    trained = train(
+        record, flows, test_data(record, flows, test), configuration, training_backend, target_fpr
+    )
     lite = LiteModel(trained, include_training_rows)
     if out:
         lite.save(out)

@@ -1,24 +1,18 @@
-"""Load flows."""
+"""``load``: read labelled flows from files or a DataFrame."""
 
+from typing import Any
+
+from gpu_ids.api.keywords import check_keywords, with_keywords
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.io.sources import PathLike
-from gpu_ids.inputs import Flows, Inputs, Names, as_choices, as_paths
+from gpu_ids.inputs import Flows, Inputs, as_paths
+from gpu_ids.reading_options import Choices
 from gpu_ids.study_options import Study
 
 
+@with_keywords(reading_before="sample")
 def load(
-    data: Flows,
-    *more: PathLike,
-    label: str | None = None,
-    benign: Names = (),
-    keep: Names = (),
-    drop: Names = (),
-    attack: Names = (),
-    nominal: Names = (),
-    columns: Names = (),
-    label_from_name: bool = False,
-    sample: int | None = None,
-    seed: int = 0,
+    data: Flows, *more: PathLike, sample: int | None = None, seed: int = 0, **options: Any
 ) -> Dataset:
     """Read labelled flows.
 
@@ -26,22 +20,11 @@ def load(
     ----------
     data, *more : paths, or a DataFrame
         Files, folders or globs.
-    label : str
-        The label column, where it cannot be told.
-    benign, attack : str or list of str
-        The labels on each side, where they cannot be told. ``*`` stands for any text.
-    keep, drop : str or list of str
-        Bring back columns that are left out; and leave out others.
-    nominal : str or list of str
-        Columns whose numbers are codes, and not amounts.
-    columns : list of str, or one with commas
-        The names of the columns, for files that have no header.
-    label_from_name : bool
-        Take each flow's class from the name of its file.
+    {reading options}
     sample : int
-        Draw that many rows, with every class. No more than those are held in memory.
+        Draw a stratified sample of this many rows. Only the sample is held in memory.
     seed : int
-        Seeds that sample.
+        The seed of that sample.
 
     Returns
     -------
@@ -55,6 +38,7 @@ def load(
     >>> data, list(data.excluded)
     (<Dataset: 2 flows, 1 attacks, 1 features>, ['Src IP'])
     """
+    check_keywords(load, options)
     flows = [*as_paths(data), *more] if more else data
-    inputs = Inputs(flows, None, as_choices(locals()))
+    inputs = Inputs(flows, None, Choices.from_keywords(options))
     return inputs.load(Study(sample=sample, seed=seed).draw)[0]

@@ -1,60 +1,75 @@
-"""A study's options as a function's keywords, and the checks of the keywords beside them."""
+"""Give a public function a keyword, and a docstring entry, for each declared option.
+
+The function itself takes ``**options``. Its signature and docstring are filled in from the
+declarations in ``reading_options`` and ``study_options``, so that ``help()`` shows every option.
+"""
 
 import inspect
-from collections.abc import Callable, Mapping
-from concurrent.futures import Executor
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import Field
 from typing import Any, TypeVar
 
 from gpu_ids.errors import InputError, nearest_name
-from gpu_ids.options import SWITCH, TEXT, as_path
-from gpu_ids.study.runner import Settings
-from gpu_ids.study_options import Study
+from gpu_ids.reading_options import READING_OPTIONS, is_switch, takes_list
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def taking(options: Mapping[str, Field[Any]]) -> Callable[[Function], Function]:
-    """Spell ``**options`` out in the signature, and ``{options}`` in the docstring."""
+def with_keywords(
+    reading_before: str, study_options: Mapping[str, Field[Any]] | None = None
+) -> Callable[[Function], Function]:
+    """Return a decorator that lists the options in a function's signature and docstring.
 
-    def spell_out(function: Any) -> Any:
-        signature, keyword = inspect.signature(function), inspect.Parameter.KEYWORD_ONLY
-        *named, _ = signature.parameters.values()
-        named += [
-            inspect.Parameter(name, keyword, default=each.default, annotation=each.type)
-            for name, each in options.items()
+    The reading options go before the parameter named ``reading_before``, and the study's options go
+    last. In the docstring they replace ``{reading options}`` and ``{study options}``.
+    """
+    reading = list(READING_OPTIONS.values())
+    study = list(study_options.values()) if study_options else []
+
+    def decorate(function: Any) -> Any:
+        signature = inspect.signature(function)
+        parameters = [p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD]
+        position = list(signature.parameters).index(reading_before)
+        parameters[position:position] = [
+            _keyword(option, str | Sequence[str] if takes_list(option) else option.type)
+            for option in reading
         ]
-        lines = (
-            f"{name} : {each.metadata['kind'].expects}\n    {each.metadata['help']}"
-            for name, each in options.items()
-        )
-        function.__signature__ = signature.replace(parameters=named)
-        function.__doc__ = (inspect.getdoc(function) or "").replace("{options}", "\n".join(lines))
+        parameters += [_keyword(option, option.type) for option in study]
+        function.__signature__ = signature.replace(parameters=parameters)
+
+        reading_entries = [_entry(option, _accepted_values(option)) for option in reading]
+        study_entries = [_entry(option, option.metadata["kind"].expects) for option in study]
+        docstring = inspect.getdoc(function) or ""
+        docstring = docstring.replace("{reading options}", "\n".join(reading_entries))
+        function.__doc__ = docstring.replace("{study options}", "\n".join(study_entries))
         return function
 
-    return spell_out
+    return decorate
 
 
-def as_study(function: Any, backends: Any, options: dict[str, Any]) -> Study:
+def check_keywords(function: Callable[..., Any], names: Iterable[str]) -> None:
+    """Refuse a keyword that is not in the function's signature, and suggest the nearest one."""
     known = inspect.signature(function).parameters
-    for name in options.keys() - known:
-        raise InputError(f"{function.__name__} has no option '{name}'. {nearest_name(name, known)}")
-    margins_given = bool(options.keys() & {"margin", "fpr_margin"})
-    return Study(backends=backends, margins_given=margins_given, **options)
+    for name in names:
+        if name not in known:
+            suggestion = nearest_name(name, known)
+            raise InputError(f"{function.__name__} has no option '{name}'. {suggestion}")
 
 
-def as_settings(
-    out: Any, resume: Any, progress: Any, scheduler: Any, isolate: Any, executor: Any = None
-) -> Settings:
-    if not (progress is None or callable(progress)):
-        raise InputError(f"progress must be a function, not {progress!r}.")
-    if not (executor is None or isinstance(executor, Executor) or hasattr(executor, "submit")):
-        raise InputError(f"executor must be a concurrent.futures.Executor, not {executor!r}.")
-    return Settings(
-        None if out is None else as_path("--out", out),
-        SWITCH.check("--resume", resume),
-        progress,
-        None if scheduler is None else TEXT.check("--scheduler", scheduler),
-        SWITCH.check("isolate", isolate),
-        executor,
+def _keyword(option: Field[Any], annotation: Any) -> inspect.Parameter:
+    return inspect.Parameter(
+        option.name, inspect.Parameter.KEYWORD_ONLY, default=option.default, annotation=annotation
     )
+
+
+def _entry(option: Field[Any], accepted_values: str) -> str:
+    return f"{option.name} : {accepted_values}\n    {option.metadata['help']}"
+
+
+def _accepted_values(option: Field[Any]) -> str:
+    """Describe the type of a reading option, for its docstring entry."""
+    if is_switch(option):
+        return "bool"
+    if option.metadata.get("commas"):
+        return "list of str, or one str with commas"
+    return "str or list of str" if takes_list(option) else "str"

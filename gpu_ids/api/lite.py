@@ -1,4 +1,4 @@
-"""Load an exported model."""
+"""``load_model``: open an exported model. It is apart from the export so that it imports little."""
 
 from gpu_ids.data.io.sources import PathLike
 from gpu_ids.lite.format.file import read_model
@@ -12,7 +12,7 @@ def load_model(path: PathLike) -> LiteModel:
     Parameters
     ----------
     path : path
-        What ``export_model`` or ``gpu-ids export`` wrote.
+        A file written by ``export_model`` or ``gpu-ids export``.
 
     Returns
     -------
@@ -26,7 +26,6 @@ def load_model(path: PathLike) -> LiteModel:
     >>> gpu_ids.load_model("lite.model").classes
     ['benign', 'attack']
     """
-    # Any training rows in it were allowed to leave when it was written.
-    return LiteModel(
-        read_model(as_path("a model file", path), str(path)), include_training_rows=True
-    )
+    contents = read_model(as_path("a model file", path), str(path))
+    # If the file holds training rows, its author already agreed to save them.
+    return LiteModel(contents, include_training_rows=True)

@@ -1,18 +1,79 @@
-"""Runs in folders, and their reports."""
+"""The public ``Run`` class, and the functions that open, report and rank finished runs."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
 
 from gpu_ids.data.io.sources import PathLike
 from gpu_ids.errors import InputError
 from gpu_ids.options import as_path
 from gpu_ids.results.ranking import Ranking, by_data_set, rank_methods, ranking_if_any
-from gpu_ids.results.run import Run
+from gpu_ids.results.run import RunRecord
 from gpu_ids.store.folder import read_run
+
+# The report is imported inside the functions that need it, because matplotlib is slow to import.
+
+
+class Run(RunRecord):
+    """The results of a study, as ``bench``, ``reproduce`` and ``load_run`` return them.
+
+    A *cell* is one backend, selection and model, fitted and tested on one fold.
+
+    Attributes
+    ----------
+    results : DataFrame
+        ``results.csv``: a row for each cell.
+    summary : DataFrame
+        ``summary.csv``: a row for each backend, selection and model, with its verdict.
+    per_class : DataFrame
+        ``per_class.csv``: recall on each attack class and family, with all features and with fewer.
+    facts : Facts
+        ``run.json`` as a dataclass. ``info`` holds the same as a dict.
+    search : DataFrame
+        ``search.csv``: a row for each number of features that the search tried.
+    untimed : DataFrame
+        ``untimed.csv``: a row for each cell of the search and of the extra rounds.
+    folder : Path or None
+        The folder that the study was written to as it ran, if any.
+    details : dict
+        ``details.json``: curves, confusion matrices, latencies and the selectors' scores.
+    tables : dict of DataFrame
+        A reproduced paper's ``comparison``, ``claims`` and further tables, a CSV file each.
+    as_published : Run or None
+        A reproduced paper's run with the paper's own procedure. This run is then the leak-free one.
+
+    Examples
+    --------
+    >>> import gpu_ids
+    >>> run = gpu_ids.bench(select="info-gain:k=10", models="knn", sample=500)
+    >>> run.summary.selection.tolist(), run.recommendation.model
+    (['all', 'info-gain:k=10'], 'knn')
+    """
+
+    as_published: "Run | None"
+
+    def save(self, folder: PathLike) -> Path:
+        """Write the files and the report to a folder that holds no run yet, and return its path."""
+        from gpu_ids.report.render.page import save_with_page
+
+        return save_with_page(self, Path(folder).expanduser())
+
+    def _repr_html_(self) -> str:
+        from gpu_ids.report.render.page import notebook_view
+
+        return notebook_view(self)
+
+
+def as_public_run(record: RunRecord) -> Run:
+    """Return the same results as a ``Run``, which can be saved and shown in a notebook."""
+    values = {field.name: getattr(record, field.name) for field in fields(record)}
+    if record.as_published:
+        values["as_published"] = as_public_run(record.as_published)
+    return Run(**values)
 
 
 def load_run(folder: PathLike) -> Run:
-    """Open what ``bench`` or ``reproduce`` stored. Nothing that it names is imported.
+    """Open a run folder. No estimator that it names is imported, so none of its code runs.
 
     Parameters
     ----------
@@ -30,7 +91,7 @@ def load_run(folder: PathLike) -> Run:
     >>> gpu_ids.load_run("knn-run").summary.verdict.tolist()
     ['baseline']
     """
-    return read_run(as_path("a run folder", folder))
+    return as_public_run(read_run(as_path("a run folder", folder)))
 
 
 def write_report(
@@ -41,16 +102,16 @@ def write_report(
     Parameters
     ----------
     *runs : Run or path
-        Several are shown side by side. On different data sets, their methods are ranked too.
+        Several runs are compared on one page. If their data sets differ, their methods are ranked.
     out : path
-        The folder to write to: by default the one run's, or for several ``comparison``.
+        The folder to write to: by default the run's own, or ``comparison`` for several runs.
     metric : str
-        As for ``rank``.
+        The metric to rank by, as in ``rank``.
 
     Returns
     -------
     Path
-        The page.
+        The path of ``report.html``.
 
     Examples
     --------
@@ -61,13 +122,14 @@ def write_report(
     """
     from gpu_ids.report.render.page import write_page
 
-    found = _loaded(runs)
-    if not found:
+    records = _load_all(runs)
+    if not records:
         raise InputError("no run was given. Name a run folder.")
-    folder = out or ("comparison" if found[1:] else found[0].folder)
+    default_folder = "comparison" if len(records) > 1 else records[0].folder
+    folder = out or default_folder
     if folder is None:
         raise InputError("this run has no folder yet. Give out=.")
-    return write_page(found, as_path("--out", folder), ranking_if_any(found, metric))
+    return write_page(records, as_path("--out", folder), ranking_if_any(records, metric))
 
 
 def rank(*runs: Run | PathLike, metric: str | None = None) -> Ranking:
@@ -76,10 +138,10 @@ def rank(*runs: Run | PathLike, metric: str | None = None) -> Ranking:
     Parameters
     ----------
     *runs : Run or path
-        Those on the same flows count as one data set.
+        Runs on the same flows count as one data set.
     metric : str
         A column of their summaries, such as ``accuracy``, ``mcc`` or ``roc_auc``. By default it is
-        ``f1``; or where all have the same ``max_fpr``, the recall at that rate.
+        ``f1``, or the recall at ``max_fpr`` if all the runs have the same ``max_fpr``.
 
     Returns
     -------
@@ -94,8 +156,8 @@ def rank(*runs: Run | PathLike, metric: str | None = None) -> Ranking:
     >>> gpu_ids.rank(*runs).conclusion[:45]
     '2 data sets are too few to conclude anything:'
     """
-    return rank_methods(by_data_set(_loaded(runs)), metric)
+    return rank_methods(by_data_set(_load_all(runs)), metric)
 
 
-def _loaded(runs: Sequence[Run | PathLike]) -> list[Run]:
-    return [run if isinstance(run, Run) else load_run(run) for run in runs]
+def _load_all(runs: Sequence[Run | PathLike]) -> list[RunRecord]:
+    return [run if isinstance(run, RunRecord) else load_run(run) for run in runs]

@@ -1,26 +1,29 @@
-"""Run a study of your own, or a paper's."""
+"""``bench`` and ``reproduce``: check the arguments, run a study and write its report."""
 
+from collections.abc import Iterator
 from concurrent.futures import Executor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import Any
 
-from gpu_ids.api.keywords import as_settings, as_study, taking
-from gpu_ids.api.runs import write_report
+from gpu_ids.api.keywords import check_keywords, with_keywords
+from gpu_ids.api.runs import Run, as_public_run, write_report
 from gpu_ids.candidates import Given, Lineup
 from gpu_ids.data.costs import read_prices
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.io.sources import PathLike
 from gpu_ids.data.labels.class_map import read_class_map
+from gpu_ids.errors import InputError
 from gpu_ids.execution.phases import Phases
-from gpu_ids.inputs import Flows, Inputs, Names, as_choices
-from gpu_ids.options import TEXT
+from gpu_ids.inputs import Flows, Inputs, Names
+from gpu_ids.options import SWITCH, TEXT, as_path
+from gpu_ids.reading_options import READING_OPTIONS, Choices
 from gpu_ids.recipes import get_recipe
 from gpu_ids.recipes.rerun import rerun
-from gpu_ids.results.run import Run
+from gpu_ids.results.run import RunRecord
 from gpu_ids.store.folder import write_facts
 from gpu_ids.study.progress import Progress
-from gpu_ids.study.runner import Runner, with_phases
+from gpu_ids.study.runner import Interrupted, Runner, Settings, with_phases
 from gpu_ids.study_options import (
     BENIGN_MODELS,
     BENIGN_SELECT,
@@ -32,7 +35,7 @@ from gpu_ids.study_options import (
 )
 
 
-@taking(OPTIONS)
+@with_keywords(reading_before="out", study_options=OPTIONS)
 def bench(
     data: Dataset | Flows | None = None,
     *,
@@ -40,14 +43,6 @@ def bench(
     models: Given | None = None,
     backends: Names = ("auto",),
     test: Dataset | Flows | None = None,
-    label: str | None = None,
-    benign: Names = (),
-    keep: Names = (),
-    drop: Names = (),
-    attack: Names = (),
-    nominal: Names = (),
-    columns: Names = (),
-    label_from_name: bool = False,
     out: PathLike | None = None,
     resume: bool = False,
     scheduler: str | None = None,
@@ -56,7 +51,9 @@ def bench(
     executor: Executor | None = None,
     **options: Any,
 ) -> Run:
-    """Compare each selection with all features, under each model, on each backend.
+    """Compare feature subsets with all features, for each model and backend.
+
+    The unit of work is a *cell*: one backend, selection and model, fitted and tested on one fold.
 
     Parameters
     ----------
@@ -65,14 +62,14 @@ def bench(
     select, models : spec or estimator; a list of them; or a dict of them by label
         A spec is text such as ``"forest:k=10"``. An estimator is any scikit-learn classifier,
         selector, transformer or ``Pipeline``. It is cloned and seeded for each fit. Without
-        ``select``, three selections of ten run, then a search for the fewest that are as good.
+        ``select``, three selectors each choose ten features, and then a search looks for the
+        fewest features that detect as well as all.
     backends : name or list of names
         ``auto``, ``rapids``, ``cuda``, ``cpu`` or ``sklearn``.
     test : as ``data``
         Test on these flows, instead of cross-validating.
-    label, benign, keep, drop, attack, nominal, columns, label_from_name
-        As for ``load``.
-    {options}
+    {reading options}
+    {study options}
     out : path
         Write each cell to this folder as it finishes, and then the report.
     resume : bool
@@ -82,9 +79,9 @@ def bench(
     isolate : bool
         Run the cells in a second process, as the command does, so that a crash costs one cell.
     progress : function
-        Called with the cells done, the cells in all and a description.
+        It is called with the number of cells done, the total and a description.
     executor : concurrent.futures.Executor
-        Runs the cells, as many at once as it has workers.
+        An executor to run the cells on, as many at once as it has workers.
 
     Returns
     -------
@@ -101,32 +98,25 @@ def bench(
     >>> run.summary.model.tolist()
     ['mine', 'mine', 'forest', 'forest']
     """
+    check_keywords(bench, options)
     options["classes"], class_map = read_class_map(options.get("classes"))
     options["costs"], price_list = read_prices(options.get("costs"))
-    study = as_study(bench, backends, options)
+    study = _make_study(backends, options)
     study = replace(study, search=select is None, class_map=class_map, price_list=price_list)
-    study, lineup = _lined_up(study, select, models)
-    inputs = Inputs(data, test, as_choices(locals()))
-    settings = as_settings(out, resume, progress, scheduler, isolate, executor)
-    with closing(Runner(study, settings)) as runner:
-        return _reported(runner.run(study, lineup, inputs, settings))
+    study, lineup = _make_lineup(study, select, models)
+    inputs = Inputs(data, test, Choices.from_keywords(options))
+    settings = _make_settings(out, resume, progress, scheduler, isolate, executor)
+    with closing(Runner(study, settings)) as runner, _public_run_if_interrupted():
+        return _finish(runner.run(study, lineup, inputs, settings))
 
 
-@taking(RECIPE_OPTIONS)
+@with_keywords(reading_before="out", study_options=RECIPE_OPTIONS)
 def reproduce(
     recipe: str,
     data: Dataset | Flows | None = None,
     *,
     test: Dataset | Flows | None = None,
     backend: str = "auto",
-    label: str | None = None,
-    benign: Names = (),
-    keep: Names = (),
-    drop: Names = (),
-    attack: Names = (),
-    nominal: Names = (),
-    columns: Names = (),
-    label_from_name: bool = False,
     out: PathLike | None = None,
     resume: bool = False,
     scheduler: str | None = None,
@@ -134,19 +124,18 @@ def reproduce(
     progress: Progress | None = None,
     **options: Any,
 ) -> Run:
-    """Rerun a paper, as it was published and without leaks.
+    """Rerun a paper's study twice: with the published procedure, and without its data leaks.
 
     Parameters
     ----------
     recipe : str
-        Its name in ``gpu-ids list``.
-    label, benign, keep, drop, attack, nominal, columns, label_from_name
-        As for ``load``.
+        The name of the paper's recipe, as ``gpu-ids list`` shows it.
+    {reading options}
     data, test, out, resume, scheduler, isolate, progress
-        As for ``bench``. Only ``stacking`` takes a ``test``.
+        These mean the same as in ``bench``. Only ``stacking`` takes a ``test``.
     backend : str
         ``auto``, ``rapids``, ``cuda``, ``cpu`` or ``sklearn``.
-    {options}
+    {study options}
 
     Returns
     -------
@@ -161,21 +150,49 @@ def reproduce(
     >>> list(run.tables["comparison"])
     ['item', 'metric', 'published', 'as_published', 'leak_free']
     """
-    study, inputs = (
-        as_study(reproduce, backend, options),
-        Inputs(data, test, as_choices(locals())),
-    )
-    settings = as_settings(out, resume, progress, scheduler, isolate)
-    return _reported(rerun(get_recipe(TEXT.check("recipe", recipe)), study, inputs, settings))
+    check_keywords(reproduce, options)
+    study = _make_study(backend, options)
+    inputs = Inputs(data, test, Choices.from_keywords(options))
+    settings = _make_settings(out, resume, progress, scheduler, isolate)
+    paper = get_recipe(TEXT.check("recipe", recipe))
+    with _public_run_if_interrupted():
+        return _finish(rerun(paper, study, inputs, settings))
 
 
-def _lined_up(study: Study, select: Given | None, models: Given | None) -> tuple[Study, Lineup]:
-    usual = (
-        (BENIGN_SELECT, BENIGN_MODELS) if study.benign_only else (DEFAULT_SELECT, DEFAULT_MODELS)
+def _make_study(backends: Any, options: dict[str, Any]) -> Study:
+    study_options = {name: value for name, value in options.items() if name not in READING_OPTIONS}
+    margins_given = "margin" in options or "fpr_margin" in options
+    return Study(backends=backends, margins_given=margins_given, **study_options)
+
+
+def _make_settings(
+    out: Any, resume: Any, progress: Any, scheduler: Any, isolate: Any, executor: Any = None
+) -> Settings:
+    """Check the arguments that say where and how a study runs."""
+    if progress is not None and not callable(progress):
+        raise InputError(f"progress must be a function, not {progress!r}.")
+    if executor is not None and not hasattr(executor, "submit"):
+        raise InputError(f"executor must be a concurrent.futures.Executor, not {executor!r}.")
+    return Settings(
+        out=None if out is None else as_path("--out", out),
+        resume=SWITCH.check("--resume", resume),
+        progress=progress,
+        scheduler=None if scheduler is None else TEXT.check("--scheduler", scheduler),
+        isolate=SWITCH.check("isolate", isolate),
+        executor=executor,
     )
-    lineup = Lineup.of(
-        usual[0] if select is None else select, usual[1] if models is None else models
-    )
+
+
+def _make_lineup(study: Study, select: Given | None, models: Given | None) -> tuple[Study, Lineup]:
+    """Resolve the selections and models to compare, using the defaults where none are given.
+
+    The study is returned too, because its ``against`` option becomes the label of a selection.
+    """
+    if select is None:
+        select = BENIGN_SELECT if study.benign_only else DEFAULT_SELECT
+    if models is None:
+        models = BENIGN_MODELS if study.benign_only else DEFAULT_MODELS
+    lineup = Lineup.of(select, models)
     if study.benign_only:
         lineup.check_benign_only()
     if study.against:
@@ -184,12 +201,23 @@ def _lined_up(study: Study, select: Given | None, models: Given | None) -> tuple
     return study, lineup
 
 
-def _reported(run: Run) -> Run:
-    if not (folder := run.folder):
-        return run
-    phases = Phases()
-    write_report(run)
-    phases.end("report")
-    run = with_phases(run, phases)
-    write_facts(run.facts, folder)
-    return run
+def _finish(record: RunRecord) -> Run:
+    """Write the report if the run has a folder, and record how long that took."""
+    folder = record.folder
+    if folder:
+        phases = Phases()
+        write_report(as_public_run(record))
+        phases.end("report")
+        record = with_phases(record, phases)
+        write_facts(record.facts, folder)
+    return as_public_run(record)
+
+
+@contextmanager
+def _public_run_if_interrupted() -> Iterator[None]:
+    """Make the partial results that Ctrl-C leaves a ``Run`` too, so that they can be saved."""
+    try:
+        yield
+    except Interrupted as interruption:
+        interruption.run = as_public_run(interruption.run)
+        raise

@@ -1,4 +1,7 @@
-"""The ``gpu-ids`` command. Each command imports the toolkit only once it runs, so help is quick."""
+"""The ``gpu-ids`` command, with one module for each subcommand.
+
+A subcommand imports the rest of the toolkit only when it runs, so that ``--help`` is quick.
+"""
 
 import atexit
 import gc
@@ -58,9 +61,12 @@ def _options(
 
 
 def main() -> None:
-    atexit.register(gc.freeze)  # sweeping the libraries' objects at exit takes half a second
+    """Run the command. Bad input ends it with one message and exit status 2."""
+    # Collecting the libraries' objects as garbage at exit would take half a second.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a name that the terminal cannot spell
+        # A column name may have characters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="gpu-ids")
     except InputError as error:

@@ -1,7 +1,7 @@
-"""Options that several commands share."""
+"""Build the flags that several commands share, from the declarations of their options."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import Field
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,15 +10,20 @@ import typer
 
 from gpu_ids.errors import InputError
 from gpu_ids.options import RATE
+from gpu_ids.reading_options import READING_OPTIONS, is_switch, takes_list
 from gpu_ids.study_options import flag
+
+_METAVAR_BY_TYPE = {int: "N", float: "F"}
+_METAVAR_BY_NAME = {"classes": "family|FILE", "against": "SPEC", "costs": "FILE"}
 
 
 def option(name: str, metavar: str, explanation: str) -> Any:
+    """Return a Typer option. Its help text, and not Typer, states any default."""
     return typer.Option(name, metavar=metavar, help=explanation, show_default=False)
 
 
 def rate_option(name: str, explanation: str) -> Any:
-    """An option that takes a fraction or a ratio."""
+    """Return a Typer option that takes a fraction such as 0.001, or a ratio such as 50/1000000."""
 
     def rate(text: str) -> float:
         try:
@@ -29,66 +34,79 @@ def rate_option(name: str, explanation: str) -> Any:
     return typer.Option(name, metavar="F", help=explanation, show_default=False, parser=rate)
 
 
-def with_flags(options: Mapping[str, Field[Any]], before: str) -> Callable[[Any], Any]:
-    """Turn a command's ``**options`` into a flag for each of those options of a study."""
+def with_study_flags(options: Mapping[str, Field[Any]], before: str) -> Callable[[Any], Any]:
+    """Return a decorator that gives a command a flag for each of these study options."""
+    return _with_parameters([_study_flag(declared) for declared in options.values()], before)
 
-    def as_parameter(name: str, declared: Field[Any]) -> inspect.Parameter:
-        kind, default, explanation = (
-            declared.metadata["kind"],
-            declared.default,
-            declared.metadata["help"],
-        )
-        if default is not None and default is not False:
-            explanation = f"{explanation[:-1]} ({default})."
-        metavar = "|".join(kind.choices) or {int: "N", float: "F"}.get(kind.convert, "")
-        metavar = {"classes": "family|FILE", "against": "SPEC", "costs": "FILE"}.get(name, metavar)
-        if kind is RATE:
-            described = rate_option(flag(name), explanation)
-        else:
-            described = option(flag(name), metavar, explanation)
-        annotation = Annotated[kind.convert | None, described]  # type: ignore[name-defined]
-        keyword = inspect.Parameter.POSITIONAL_OR_KEYWORD
-        return inspect.Parameter(name, keyword, default=None, annotation=annotation)
 
-    def add_flags(command: Any) -> Any:
-        *named, _ = inspect.signature(command).parameters.values()
-        at = [parameter.name for parameter in named].index(before)
-        named[at:at] = [as_parameter(*each) for each in options.items()]
-        command.__signature__ = inspect.Signature(named)
+def with_reading_flags(
+    names: Iterable[str] = READING_OPTIONS, before: str | None = None
+) -> Callable[[Any], Any]:
+    """Return a decorator that gives a command a flag for each of these reading options."""
+    return _with_parameters([_reading_flag(READING_OPTIONS[name]) for name in names], before)
+
+
+def only_given(**values: Any) -> dict[str, Any]:
+    """Drop the flags that the user left out, so that their defaults apply further down."""
+    return {name: value for name, value in values.items() if value not in (None, [])}
+
+
+def _with_parameters(added: list[inspect.Parameter], before: str | None) -> Callable[[Any], Any]:
+    """Return a decorator that adds parameters to the signature from which Typer builds a command.
+
+    They go before the parameter named ``before``, or last. The command gets them in ``**options``.
+    """
+
+    def decorate(command: Any) -> Any:
+        existing = inspect.signature(command).parameters
+        parameters = [p for p in existing.values() if p.kind != p.VAR_KEYWORD]
+        position = list(existing).index(before) if before else len(parameters)
+        parameters[position:position] = added
+        command.__signature__ = inspect.Signature(parameters)
         return command
 
-    return add_flags
+    return decorate
 
 
-Label = Annotated[
-    str | None, option("--label", "COLUMN", "The label column, if it cannot be told.")
-]
-Benign = Annotated[
-    list[str] | None,
-    option("--benign", "VALUE", "A benign label, or a pattern with *. Repeatable."),
-]
-Attack = Annotated[
-    list[str] | None, option("--attack", "VALUE", "An attack's label, or a pattern. Repeatable.")
-]
-Nominal = Annotated[
-    list[str] | None, option("--nominal", "COLUMN", "Its numbers are codes. Repeatable.")
-]
-Columns = Annotated[
-    str | None, option("--columns", "A,B,C", "The columns' names, for files with no header.")
-]
-LabelFromName = Annotated[
-    bool | None, typer.Option("--label-from-name", help="Take the class from each file's name.")
-]
-Keep = Annotated[
-    list[str] | None, option("--keep", "COLUMN", "Use a column that is left out. Repeatable.")
-]
-Drop = Annotated[list[str] | None, option("--drop", "COLUMN", "Leave a column out. Repeatable.")]
-Flows = Annotated[
+def _study_flag(declared: Field[Any]) -> inspect.Parameter:
+    kind = declared.metadata["kind"]
+    explanation = declared.metadata["help"]
+    if declared.default is not None and declared.default is not False:
+        explanation = f"{explanation.removesuffix('.')} ({declared.default})."
+    if kind is RATE:
+        typer_option = rate_option(flag(declared.name), explanation)
+    else:
+        metavar = "|".join(kind.choices) or _METAVAR_BY_TYPE.get(kind.convert, "")
+        metavar = _METAVAR_BY_NAME.get(declared.name, metavar)
+        typer_option = option(flag(declared.name), metavar, explanation)
+    return _parameter(declared.name, kind.convert, typer_option)
+
+
+def _reading_flag(declared: Field[Any]) -> inspect.Parameter:
+    explanation = declared.metadata["help"]
+    value_type: Any = bool if is_switch(declared) else str
+    if takes_list(declared) and not declared.metadata.get("commas"):
+        value_type = list[str]
+        explanation += " Repeatable."
+    typer_option = option(flag(declared.name), declared.metadata["metavar"], explanation)
+    return _parameter(declared.name, value_type, typer_option)
+
+
+def _parameter(name: str, value_type: Any, typer_option: Any) -> inspect.Parameter:
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.POSITIONAL_OR_KEYWORD,
+        default=None,
+        annotation=Annotated[value_type | None, typer_option],
+    )
+
+
+DataArgument = Annotated[
     list[str] | None,
     typer.Argument(metavar="DATA", help="Files, folders or globs. With none, synthetic flows."),
 ]
-Out = Annotated[Path | None, option("--out", "DIR", "The run folder (runs/DATE-TIME).")]
-Scheduler = Annotated[
-    str | None, option("--scheduler", "ADDRESS", "Run on this Dask cluster; local starts one.")
+OutFlag = Annotated[Path | None, option("--out", "DIR", "The run folder (runs/DATE-TIME).")]
+SchedulerFlag = Annotated[
+    str | None, option("--scheduler", "ADDRESS", "Run on this Dask cluster; 'local' starts one.")
 ]
-Resume = Annotated[bool | None, typer.Option("--resume", help="Finish the run in --out.")]
+ResumeFlag = Annotated[bool | None, typer.Option("--resume", help="Finish the run in --out.")]

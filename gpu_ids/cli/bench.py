@@ -1,4 +1,4 @@
-"""``gpu-ids bench``."""
+"""``gpu-ids bench``: run a study that compares feature subsets with all features."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -6,54 +6,43 @@ from typing import Annotated, Any
 import typer
 
 from gpu_ids.cli.arguments import (
-    Attack,
-    Benign,
-    Columns,
-    Drop,
-    Flows,
-    Keep,
-    Label,
-    LabelFromName,
-    Nominal,
-    Out,
-    Resume,
-    Scheduler,
+    DataArgument,
+    OutFlag,
+    ResumeFlag,
+    SchedulerFlag,
+    only_given,
     option,
-    with_flags,
+    with_reading_flags,
+    with_study_flags,
 )
 from gpu_ids.cli.config import with_config
-from gpu_ids.cli.running import given, run_and_show
+from gpu_ids.cli.running import run_and_show
 from gpu_ids.study_options import OPTIONS
 
-Many = list[str] | None
+RepeatedText = list[str] | None
 
 
-@with_flags(OPTIONS, before="scheduler")
+@with_reading_flags(before="config")
+@with_study_flags(OPTIONS, before="scheduler")
 def bench(
-    data: Flows = None,
+    data: DataArgument = None,
     select: Annotated[
-        Many, option("--select", "SPEC", "A selection, such as forest:k=10. Repeatable.")
+        RepeatedText, option("--select", "SPEC", "A selection, such as forest:k=10. Repeatable.")
     ] = None,
     models: Annotated[
-        Many, option("--model", "SPEC", "A model, such as knn:k=3. Repeatable.")
+        RepeatedText, option("--model", "SPEC", "A model, such as knn:k=3. Repeatable.")
     ] = None,
     backends: Annotated[
-        Many,
+        RepeatedText,
         option("--backend", "NAME", "auto (default), rapids, cuda, cpu or sklearn. Repeatable."),
     ] = None,
-    test: Annotated[Many, option("--test", "FILE", "Test on this file instead.")] = None,
-    scheduler: Scheduler = None,
-    label: Label = None,
-    benign: Benign = None,
-    keep: Keep = None,
-    drop: Drop = None,
-    attack: Attack = None,
-    nominal: Nominal = None,
-    columns: Columns = None,
-    label_from_name: LabelFromName = None,
+    test: Annotated[
+        RepeatedText, option("--test", "FILE", "Test on this file, with no cross-validation.")
+    ] = None,
+    scheduler: SchedulerFlag = None,
     config: Annotated[Path | None, option("--config", "FILE", "Read options from TOML.")] = None,
-    out: Out = None,
-    resume: Resume = None,
+    out: OutFlag = None,
+    resume: ResumeFlag = None,
     verbose: Annotated[bool, typer.Option("--verbose", help="Print every detail.")] = False,
     **options: Any,
 ) -> None:
@@ -64,5 +53,17 @@ def bench(
     model, unless --select is given. 'gpu-ids list' shows the other selectors and models.
     A dotted name, such as sklearn.ensemble.ExtraTreesClassifier:n_estimators=50, is imported.
     """
-    options = given(locals() | {"config": None, "verbose": None})
-    run_and_show("bench", with_config(config, options) if config else options, verbose)
+    keywords = only_given(
+        data=data,
+        select=select,
+        models=models,
+        backends=backends,
+        test=test,
+        scheduler=scheduler,
+        out=out,
+        resume=resume,
+        **options,
+    )
+    if config:
+        keywords = with_config(config, keywords)
+    run_and_show("bench", keywords, verbose)

@@ -1,4 +1,4 @@
-"""``study.toml``: the options of ``bench`` in a file."""
+"""Read the options of ``gpu-ids bench`` from a TOML file, such as ``study.toml``."""
 
 import tomllib
 from pathlib import Path
@@ -6,59 +6,71 @@ from typing import Any
 
 from gpu_ids.errors import InputError, nearest_name
 from gpu_ids.options import SWITCH, TEXT
+from gpu_ids.reading_options import READING_OPTIONS, is_switch, takes_list
 from gpu_ids.study_options import OPTIONS
 
-_LISTS = (
-    "data",
-    "select",
-    "models",
-    "backends",
-    "benign",
-    "attack",
-    "keep",
-    "drop",
-    "nominal",
-    "columns",
-    "test",
-)
 _KINDS = {
-    **dict.fromkeys((*_LISTS, "label", "out", "scheduler"), TEXT),
-    **{name: declared.metadata["kind"] for name, declared in OPTIONS.items()},
+    **dict.fromkeys(("data", "select", "models", "backends", "test", "out", "scheduler"), TEXT),
     "resume": SWITCH,
-    "label_from_name": SWITCH,
+    **{name: SWITCH if is_switch(option) else TEXT for name, option in READING_OPTIONS.items()},
+    **{name: option.metadata["kind"] for name, option in OPTIONS.items()},
 }
-_FLAGS = {"model": "models", "backend": "backends"}
-_SPLITS = ("folds", "holdout", "test", "split")
+"""The kind of value that each key takes."""
+_LIST_KEYS = {"data", "select", "models", "backends", "test"} | {
+    name for name, option in READING_OPTIONS.items() if takes_list(option)
+}
+"""The keys that take one value or a list of values."""
+_LABEL_KEYS = {name for name, option in READING_OPTIONS.items() if option.metadata.get("labels")}
+"""The keys whose values are labels, which may be numbers or booleans as well as text."""
+_ALIASES = {"model": "models", "backend": "backends"}
+_SPLIT_KEYS = ("folds", "holdout", "test", "split")
 
 
-def with_config(path: Path, given: dict[str, Any]) -> dict[str, Any]:
-    """The file's options, overridden by those given. Its paths start from its own folder."""
+def with_config(path: Path, flags: dict[str, Any]) -> dict[str, Any]:
+    """Return the options in a TOML file, overridden by the flags on the command line."""
     try:
         written = tomllib.loads(path.read_text("utf-8-sig"))
     except (OSError, ValueError, RecursionError) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{path}: {cause}. Give --config a TOML file of options.") from error
-    options = dict(_checked(path, key, value) for key, value in written.items())
-    for key in options.keys() & {"data", "test"}:
-        options[key] = [path.parent / Path(name).expanduser() for name in options[key]]
-    for key in options.keys() & {"classes", "costs"}:
-        if (key, options[key]) != ("classes", "family"):
-            options[key] = str(path.parent / Path(options[key]).expanduser())
+    options = dict(_checked_entry(path, key, value) for key, value in written.items())
+    _resolve_paths(options, path.parent)
+    # A study has one way to split its rows, so a flag that chooses one replaces the file's choice.
+    if any(key in flags for key in _SPLIT_KEYS):
+        options = {key: value for key, value in options.items() if key not in _SPLIT_KEYS}
+    return options | flags
+
+
+def _resolve_paths(options: dict[str, Any], folder: Path) -> None:
+    """Make the relative paths among the options start from the TOML file's folder."""
+
+    def resolved(name: str) -> Path:
+        return folder / Path(name).expanduser()
+
+    for key in ("data", "test"):
+        if key in options:
+            options[key] = [resolved(name) for name in options[key]]
+    if "classes" in options and options["classes"] != "family":
+        options["classes"] = str(resolved(options["classes"]))
+    if "costs" in options:
+        options["costs"] = str(resolved(options["costs"]))
     if "out" in options:
-        options["out"] = path.parent / Path(options["out"]).expanduser()
-    if given.keys() & _SPLITS:
-        options = {key: value for key, value in options.items() if key not in _SPLITS}
-    return options | given
+        options["out"] = resolved(options["out"])
 
 
-def _checked(path: Path, written: str, value: Any) -> tuple[str, Any]:
-    key = _FLAGS.get(written, written.replace("-", "_"))
+def _checked_entry(path: Path, written_key: str, value: Any) -> tuple[str, Any]:
+    """Return one entry of the file as a keyword of ``bench`` and its checked value."""
+    key = _ALIASES.get(written_key, written_key.replace("-", "_"))
     if key not in _KINDS:
-        raise InputError(f"{path}: no option is called '{written}'. {nearest_name(key, _KINDS)}")
-    check, where = _KINDS[key].check, f"{path}: {written}"
-    if key not in _LISTS:
-        return key, check(where, value)
+        suggestion = nearest_name(key, _KINDS)
+        raise InputError(f"{path}: no option is called '{written_key}'. {suggestion}")
+    kind = _KINDS[key]
+    where = f"{path}: {written_key}"
+    if key not in _LIST_KEYS:
+        return key, kind.check(where, value)
     if key in ("select", "models") and isinstance(value, dict):
-        return key, {label: check(where, spec) for label, spec in value.items()}
+        return key, {label: kind.check(where, spec) for label, spec in value.items()}
     items = value if isinstance(value, list) else [value]
-    return key, items if key in ("benign", "attack") else [check(where, item) for item in items]
+    if key in _LABEL_KEYS:
+        return key, items
+    return key, [kind.check(where, item) for item in items]

@@ -1,4 +1,4 @@
-"""``gpu-ids doctor``."""
+"""``gpu-ids doctor``: check which backends can run on this machine, and that they are correct."""
 
 from importlib.util import find_spec
 
@@ -14,7 +14,8 @@ def doctor() -> None:
     from gpu_ids.report.render.console import console, definitions, plain
     from gpu_ids.threads import thread_count
 
-    out, failures = console(), 0
+    out = console()
+    failures = 0
     machine = f"{hardware().cpu}, {thread_count()} threads"
     software = ", ".join(f"{name} {version}" for name, version in versions().items())
     out.print(definitions([("Machine", machine), ("Software", software)]))
@@ -25,10 +26,13 @@ def doctor() -> None:
             continue
         device = backend.device().name
         out.print(plain(f"{name}: available on {device}", "bold green"), f"({backend.about})")
-        for check in check_backend(backend) if backend.falls_back_to else ():
+        if not backend.falls_back_to:  # this is the reference, which the others are checked against
+            continue
+        for check in check_backend(backend):
             mark = plain("ok    ", "green") if check.passed else plain("FAILED", "bold red")
             out.print(" ", mark, f"{check.stage:<14}", plain(check.detail))
-            failures += not check.passed
+            if not check.passed:
+                failures += 1
         if backend is BACKENDS["cuda"] and find_spec("xgboost") and (why := xgboost_obstacle()):
             out.print(" ", plain("note  ", "yellow"), f"xgboost will run on the CPU: {why}.")
     out.print(f"\nauto chooses {get_backend('auto').name}.")

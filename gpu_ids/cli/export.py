@@ -1,4 +1,4 @@
-"""``gpu-ids export``."""
+"""``gpu-ids export``: save one selection and model of a run as a model that scores new flows."""
 
 from pathlib import Path
 from typing import Annotated
@@ -11,13 +11,13 @@ from gpu_ids.cli.arguments import option, rate_option
 def export(
     run: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")],
     out: Annotated[
-        Path, option("--out", "FILE", "A new file for the model; or with .onnx, for ONNX.")
+        Path, option("--out", "FILE", "A new model file. A name ending in .onnx gives ONNX.")
     ],
     select: Annotated[
-        str | None, option("--select", "SPEC", "One of the run's selections (the recommended).")
+        str | None, option("--select", "SPEC", "A selection of the run (the recommended one).")
     ] = None,
     model: Annotated[
-        str | None, option("--model", "SPEC", "One of the run's models (the recommended).")
+        str | None, option("--model", "SPEC", "A model of the run (the recommended one).")
     ] = None,
     max_fpr: Annotated[
         float | None, rate_option("--max-fpr", "Set the threshold for this false-positive rate.")
@@ -26,17 +26,19 @@ def export(
         list[str] | None, option("--data", "FILE", "The run's training files, if they have moved.")
     ] = None,
     test: Annotated[
-        list[str] | None, option("--test", "FILE", "Check it on these flows (the run's test).")
+        list[str] | None,
+        option("--test", "FILE", "Check the model on these flows (the run's test set)."),
     ] = None,
     backend: Annotated[str, option("--backend", "NAME", "auto (default), cuda or cpu.")] = "auto",
     include_training_rows: Annotated[
         bool,
         typer.Option(
-            "--include-training-rows", help="Allow knn, svm or stacking, which contain flows."
+            "--include-training-rows",
+            help="Allow knn, svm or stacking, whose files contain training flows.",
         ),
     ] = False,
 ) -> None:
-    """Refit one configuration on all the training data, and save it as a lite model."""
+    """Refit one selection and model on all the training data, and save it as a lite model."""
     import gpu_ids
     from gpu_ids.errors import printable
     from gpu_ids.report.render.console import console, definitions

@@ -1,4 +1,4 @@
-"""``gpu-ids fetch``."""
+"""``gpu-ids fetch``: download a public data set, with a progress bar for each file."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -11,10 +11,10 @@ from gpu_ids.errors import InputError
 
 
 def fetch(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="See gpu-ids list.")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A data set in 'gpu-ids list'.")],
     out: Annotated[Path | None, option("--out", "DIR", "Save here, not in the cache.")] = None,
     mirror: Annotated[
-        str | None, option("--mirror", "URL", "Fetch the same files from here.")
+        str | None, option("--mirror", "URL", "Download the same files from this server.")
     ] = None,
 ) -> None:
     """Download a public data set, or say where to get it. Prints the files' paths."""
@@ -23,25 +23,26 @@ def fetch(
     from gpu_ids.datasets.downloads import download, public_set
     from gpu_ids.report.render.console import console, definitions
 
-    chosen, errors = public_set(name), console(stderr=True)
+    data_set = public_set(name)
+    stderr = console(stderr=True)
     facts = [
-        ("Set", chosen.about),
-        ("Page", chosen.page),
-        ("Terms", chosen.terms),
-        ("Cite", chosen.citation),
+        ("Set", data_set.about),
+        ("Page", data_set.page),
+        ("Terms", data_set.terms),
+        ("Cite", data_set.citation),
     ]
-    if not chosen.files:
+    if not data_set.files:
         if mirror:
             raise InputError(f"{name} has no files that gpu-ids fetches. Leave out --mirror.")
-        console().print(definitions([*facts, ("To get it", chosen.by_hand)]))
+        console().print(definitions([*facts, ("To get it", data_set.by_hand)]))
         return
-    errors.print(definitions(facts))
+    stderr.print(definitions(facts))
     columns = "{task.description}", BarColumn(24), DownloadColumn(), TimeRemainingColumn()
-    with Progress(*columns, console=errors, transient=True, redirect_stdout=False) as bar:
+    with Progress(*columns, console=stderr, transient=True, redirect_stdout=False) as bar:
 
-        def line_for(file: str) -> Callable[[int, int], None]:
+        def progress_for(file: str) -> Callable[[int, int], None]:
             task = bar.add_task(file)
             return lambda done, total: bar.update(task, completed=done, total=total or None)
 
-        paths = list(download(name, out, mirror, line_for))
+        paths = list(download(name, out, mirror, progress_for))
     print(*paths, sep="\n")

@@ -1,4 +1,4 @@
-"""``gpu-ids list``."""
+"""``gpu-ids list``: print the names that the other commands accept, with a line about each."""
 
 import inspect
 from collections.abc import Iterator, Mapping
@@ -20,8 +20,10 @@ def show_catalogue() -> None:
         "Backends (--backend; auto takes the first that works here)": (
             (name, backend.about) for name, backend in BACKENDS.items()
         ),
-        "Recipes (gpu-ids reproduce)": ((name, known.paper) for name, known in RECIPES.items()),
-        "Public data sets (gpu-ids fetch)": ((name, known.about) for name, known in SETS.items()),
+        "Recipes (gpu-ids reproduce)": ((name, recipe.paper) for name, recipe in RECIPES.items()),
+        "Public data sets (gpu-ids fetch)": (
+            (name, data_set.about) for name, data_set in SETS.items()
+        ),
     }
     out = console()
     for heading, lines in sections.items():
@@ -31,10 +33,13 @@ def show_catalogue() -> None:
 
 
 def _described(estimators: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    for name, kind in estimators.items():
-        yield name, (kind.__doc__ or "").splitlines()[0]
-        defaults = {key: inspect.signature(kind).parameters[key].default for key in kind.options}
-        defaults |= {"model": kind.default_model} if kind.default_model else {}
+    """Yield each estimator's name and summary, and then a line with its options' defaults."""
+    for name, estimator_class in estimators.items():
+        yield name, (estimator_class.__doc__ or "").splitlines()[0]
+        parameters = inspect.signature(estimator_class).parameters
+        defaults = {key: parameters[key].default for key in estimator_class.options}
+        if estimator_class.default_model:
+            defaults["model"] = estimator_class.default_model
         if defaults:
             shown = (key if value is None else f"{key}={value}" for key, value in defaults.items())
             yield "", f"  options: {', '.join(shown)}"

@@ -1,4 +1,4 @@
-"""A progress bar on standard error."""
+"""Show a study's progress on standard error: a bar on a terminal, and plain lines elsewhere."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -11,33 +11,39 @@ from gpu_ids.report.render.console import console
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[int, int, str], None]]:
-    """Yields the function to call with the work done, the work in all and a description.
+    """Yield a function to call with the number of cells done, the total and a description.
 
-    Where standard error is not a terminal, a line is printed instead: for each tenth of the first
-    round, and for each phase after it.
+    If standard error is not a terminal, a line is printed for each tenth of the first round and for
+    each phase after it.
     """
-    errors = console(stderr=True)
+    stderr = console(stderr=True)
     columns = BarColumn(24), MofNCompleteColumn(), TimeElapsedColumn()
     # Redrawn only between cells: a drawing thread would disturb the timings.
     bar = Progress(
         *columns,
         TextColumn("{task.description}", markup=False),
-        console=errors,
+        console=stderr,
         auto_refresh=False,
         transient=True,
-        disable=not errors.is_terminal,
+        disable=not stderr.is_terminal,
     )
-    told, first_total = set[int | str](), 0
+    printed_steps: set[int | str] = set()
+    first_round_cells = 0
 
-    def advance(done: int, total: int, doing: str) -> None:
-        nonlocal first_total
-        bar.update(task, completed=done, total=total, description=printable(doing), refresh=True)
-        first_total = first_total if done and first_total else total
-        step = 10 * done // total if total == first_total else doing.partition(";")[0]
-        if not errors.is_terminal and step not in told:
-            told.add(step)
-            errors.print(f"[{done}/{total}] {printable(doing)}", soft_wrap=True)
+    def advance(done: int, total: int, description: str) -> None:
+        nonlocal first_round_cells
+        bar.update(
+            task, completed=done, total=total, description=printable(description), refresh=True
+        )
+        if (
+            done == 0 or first_round_cells == 0
+        ):  # a study starts, and its total is the first round's
+            first_round_cells = total
+        step = 10 * done // total if total == first_round_cells else description.partition(";")[0]
+        if not stderr.is_terminal and step not in printed_steps:
+            printed_steps.add(step)
+            stderr.print(f"[{done}/{total}] {printable(description)}", soft_wrap=True)
 
     task = bar.add_task("reading", total=None)
-    with bar if errors.is_terminal else nullcontext():
+    with bar if stderr.is_terminal else nullcontext():
         yield advance

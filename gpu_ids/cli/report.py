@@ -1,4 +1,4 @@
-"""``gpu-ids report``."""
+"""``gpu-ids report``: write the HTML report of one run, or a comparison of several."""
 
 from pathlib import Path
 from typing import Annotated
@@ -14,7 +14,7 @@ def report(
     runs: Annotated[list[Path], typer.Argument(metavar="DIR", help="Run folders.")],
     out: Annotated[
         Path | None,
-        option("--out", "DIR", "Where to write (the run's folder; for several, comparison)."),
+        option("--out", "DIR", "The folder to write to (the run's own; 'comparison' for several)."),
     ] = None,
     metric: Annotated[
         str | None, option("--metric", "NAME", f"Rank by this: {', '.join(RANKED_BY)} (f1).")
@@ -26,7 +26,7 @@ def report(
     from gpu_ids.report.render.terminal import show_ranking
     from gpu_ids.results.ranking import ranking_if_any
 
-    found = [gpu_ids.load_run(run) for run in runs]
-    if ranking := ranking_if_any(found, metric):
+    loaded = [gpu_ids.load_run(run) for run in runs]
+    if ranking := ranking_if_any(loaded, metric):
         show_ranking(ranking, console())
-    print(f"Wrote {printable(gpu_ids.write_report(*found, out=out, metric=metric))}")
+    print(f"Wrote {printable(gpu_ids.write_report(*loaded, out=out, metric=metric))}")

@@ -1,9 +1,9 @@
-"""What ``bench`` and ``reproduce`` share: run with a progress bar, print, and set the status."""
+"""Run the study of ``bench`` or ``reproduce``, print its results and choose the exit status."""
 
 import time
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
 
@@ -12,23 +12,23 @@ from gpu_ids.execution.phases import count_from
 from gpu_ids.execution.process import start_ahead
 from gpu_ids.start_up import importing
 
+if TYPE_CHECKING:
+    from gpu_ids.results.run import RunRecord
+
 ISOLATE = True
-"""Cells run in a second process, so that a crash costs only one."""
-
-
-def given(arguments: dict[str, Any]) -> dict[str, Any]:
-    """A command's, with its ``**options`` among them, less those that were left out."""
-    flat = arguments | arguments["options"] | {"options": None}
-    return {name: value for name, value in flat.items() if value not in (None, [])}
+"""Whether cells run in a second process, so that a crash loses one cell and not the study."""
 
 
 def run_and_show(command: str, options: dict[str, Any], verbose: bool = False) -> NoReturn:
-    count_from(time.perf_counter() - min(time.process_time(), 0.5))  # Python and Typer have started
+    """Call the function named ``command``, ``bench`` or ``reproduce``, and print its results.
+
+    The exit status is 130 after Ctrl-C, 1 if a cell failed or ran out of time, and otherwise 0.
+    """
+    # The start-up time should include what Python and Typer have already used.
+    count_from(time.perf_counter() - min(time.process_time(), 0.5))
     if ISOLATE and "scheduler" not in options:
         start_ahead()
     with importing():
-        import pandas as pd
-
         from gpu_ids.api import studies
         from gpu_ids.cli.progress import progress_bar
         from gpu_ids.report.render.console import console
@@ -36,38 +36,43 @@ def run_and_show(command: str, options: dict[str, Any], verbose: bool = False) -
         from gpu_ids.store.folder import new_folder
         from gpu_ids.study.runner import Interrupted
 
-    has_folder = "out" in options or options.get("resume")
+    run_study = getattr(studies, command)
+    out = options.pop("out", None)
+    needs_new_folder = out is None and not options.get("resume")
+    run_folder = new_folder(Path("runs")) if needs_new_folder else nullcontext(out)
     try:
-        with (
-            nullcontext(options.pop("out", None))
-            if has_folder
-            else new_folder(Path("runs")) as folder,
-            progress_bar() as advance,
-        ):
-            run = getattr(studies, command)(
-                **options, out=folder, isolate=ISOLATE, progress=advance
-            )
-    except Interrupted as stop:
-        run = stop.run
+        with run_folder as folder, progress_bar() as advance:
+            run = run_study(**options, out=folder, isolate=ISOLATE, progress=advance)
+    except Interrupted as interruption:
+        run = interruption.run
 
-    errors = console(stderr=True)
-    runs = [each for each in (run.as_published, run) if each]
-    for note in dict.fromkeys(note for each in runs for note in each.facts.notes):
-        errors.print(f"Note: {printable(note)}.", soft_wrap=True)
-    stopped = pd.concat([each.results for each in runs]).query("status != 'ok'")
-    for (status, reason), cells in stopped.groupby(["status", "reason"]):
-        first = cells.iloc[0]
-        message = (
-            f"{plural(len(cells), 'cell')} {status} ({first.model} on {first.selection}): {reason}"
-        )
-        errors.print(printable(message), soft_wrap=True)
+    stderr = console(stderr=True)
+    runs = [run.as_published, run] if run.as_published else [run]
+    for message in _notes_and_failures(runs):
+        stderr.print(printable(message), soft_wrap=True)
     if run.tables:
         show_recipe(run, console())
     else:
         show_run(run, console(), verbose)
     if run.facts.state == "interrupted":
-        errors.print(
+        stderr.print(
             f"Interrupted; {plural(len(run.results), 'finished cell')} kept; --resume goes on."
         )
         raise typer.Exit(130)
-    raise typer.Exit(int((stopped.status != "skipped").any()))
+    statuses = {status for each in runs for status in each.results.status}
+    raise typer.Exit(0 if statuses <= {"ok", "skipped"} else 1)
+
+
+def _notes_and_failures(runs: "list[RunRecord]") -> list[str]:
+    """Return each note once, and then a line for each reason that cells did not finish."""
+    import pandas as pd
+
+    notes = dict.fromkeys(note for run in runs for note in run.facts.notes)
+    messages = [f"Note: {note}." for note in notes]
+    unfinished = pd.concat([run.results for run in runs]).query("status != 'ok'")
+    for (status, reason), cells in unfinished.groupby(["status", "reason"]):
+        first = cells.iloc[0]
+        messages.append(
+            f"{plural(len(cells), 'cell')} {status} ({first.model} on {first.selection}): {reason}"
+        )
+    return messages

@@ -1,168 +1,127 @@
-"""``gpu-ids score``."""
+"""``gpu-ids score``: label flows from files or standard input with an exported model."""
 
-import os
 import signal
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gpu_ids.cli.arguments import Attack, Benign, Columns, Label, option
+from gpu_ids.cli.arguments import only_given, option, with_reading_flags
 from gpu_ids.errors import InputError, plural, printable
+from gpu_ids.reading_options import Choices
 from gpu_ids.start_up import importing
 
-_FORMULA = r"(^|;)(\s*[=+\-@])"
-_CONTROL = r"[\x00-\x1f\x7f-\x{9f}]"
+if TYPE_CHECKING:
+    from gpu_ids.lite.serve.scoring import Scorer
 
 
+@with_reading_flags(("label", "benign", "attack", "columns"), before="explain")
 def score(
-    model: Annotated[Path, typer.Argument(metavar="FILE", help="What gpu-ids export wrote.")],
+    model: Annotated[Path, typer.Argument(metavar="FILE", help="A model from 'gpu-ids export'.")],
     data: Annotated[
         list[str] | None,
         typer.Argument(metavar="DATA", help="Files, folders or globs; - for standard input."),
     ] = None,
     out: Annotated[Path | None, option("--out", "CSV", "A new file (standard output).")] = None,
-    label: Label = None,
-    benign: Benign = None,
-    attack: Attack = None,
-    columns: Columns = None,
     explain: Annotated[
         bool, typer.Option("--explain", help="Say which features weighed most in each alarm.")
     ] = False,
+    **options: Any,
 ) -> None:
     """Label new flows with an exported model: a row for each, and metrics if they have labels."""
     with importing():
         from gpu_ids.api.lite import load_model
-        from gpu_ids.data.labels.values import UNDECIDED
         from gpu_ids.lite.serve.model import STANDARD_INPUT, check_new
-        from gpu_ids.report.render.console import console, definitions
-        from gpu_ids.report.text.score_words import describe_figures
 
     if not data and sys.stdin.isatty():
         raise InputError("no flows were given. Name files, or pipe them in.")
     if out:
         check_new(out)
-    scorer = load_model(model).scorer(data or STANDARD_INPUT, label, columns or (), explain)
-    is_live, errors = data in (None, [], [STANDARD_INPUT]), console(stderr=True)
-    scorer.watch.in_windows, stopped_by = is_live, 0
+    choices = Choices.from_keywords(only_given(**options))
+    lite = load_model(model)
+    scorer = lite.scorer(data or STANDARD_INPUT, choices.label, choices.columns, explain)
+    is_live = not data or data == [STANDARD_INPUT]
+    scorer.watch.in_windows = is_live
+    status = 0
     try:
-        with _interruptible(), _output(out, is_live) as file, ThreadPoolExecutor(1) as writer:
-            written = writer.submit(_write, scorer.schema.empty_table(), file, header=True)
-            for table in scorer.tables():  # a batch is written while the next is read
-                written.result()
-                written = writer.submit(_write, table, file, header=False)
-                if is_live:
-                    for alert in scorer.alerts():
-                        errors.print(f"Warning: {printable(alert)}.", soft_wrap=True)
-                for news in scorer.watch.alerts():
-                    errors.print(f"Drift: {printable(news)}.", soft_wrap=True)
-            written.result()
-    except KeyboardInterrupt as stop:
-        stopped_by = stop.args[0] if stop.args else signal.SIGINT
+        with _sigterm_as_interrupt():
+            _write_scores(scorer, out, is_live)
+    except KeyboardInterrupt as interruption:
+        signal_number = interruption.args[0] if interruption.args else signal.SIGINT
+        status = 128 + signal_number
+        # A signal is the normal end of a live stream, which therefore still gets its summary.
         if not is_live:
-            raise typer.Exit(128 + stopped_by) from None
+            raise typer.Exit(status) from None
+    _print_summary(scorer, choices, out)
+    raise typer.Exit(status)
 
-    # Where the rows take standard output, the rest keeps out of their way.
-    said, counts = console(stderr=not out), scorer.counts
+
+def _write_scores(scorer: "Scorer", out: Path | None, is_live: bool) -> None:
+    """Score every batch, and write each on a second thread while the next is read."""
+    from gpu_ids.cli.score_output import open_output, write_rows
+    from gpu_ids.report.render.console import console
+
+    stderr = console(stderr=True)
+    with open_output(out, is_live) as file, ThreadPoolExecutor(1) as writer:
+        writing = writer.submit(write_rows, scorer.schema.empty_table(), file, header=True)
+        for table in scorer.tables():
+            writing.result()
+            writing = writer.submit(write_rows, table, file, header=False)
+            if is_live:
+                for alert in scorer.alerts():
+                    stderr.print(f"Warning: {printable(alert)}.", soft_wrap=True)
+            for alert in scorer.watch.alerts():
+                stderr.print(f"Drift: {printable(alert)}.", soft_wrap=True)
+        writing.result()
+
+
+def _print_summary(scorer: "Scorer", choices: Choices, out: Path | None) -> None:
+    """Print the counts, the metrics if the flows had labels, the notes and any drift."""
+    from gpu_ids.data.labels.values import UNDECIDED
+    from gpu_ids.report.render.console import console, definitions
+    from gpu_ids.report.text.score_words import describe_figures
+
+    counts = scorer.counts
     lines = [("Scored", f"{plural(counts['flows'], 'flow')}; {counts['attacks']:,} flagged")]
-    if aside := +scorer.aside:
-        lines += [
-            ("Set aside", "; ".join(f"{plural(n, 'line')} ({why})" for why, n in aside.items()))
-        ]
-    notes, seen = list(scorer.notes()), scorer.lite.sketch and scorer.watch.whole()
-    if seen and not seen.warning:
-        lines.append(("Drift", seen.reassurance))
+    set_aside = [f"{plural(n, 'line')} ({reason})" for reason, n in scorer.aside.items() if n > 0]
+    if set_aside:
+        lines.append(("Set aside", "; ".join(set_aside)))
+    notes = list(scorer.notes())
+    drift = scorer.watch.whole() if scorer.lite.sketch else None
+    if drift and not drift.warning:
+        lines.append(("Drift", drift.reassurance))
     try:
-        lines += (
-            describe_figures(*found)
-            if (found := scorer.tally.figures(benign or (), attack or ()))
-            else []
-        )
-    except InputError as doubt:
-        notes.append(f"no metrics: {str(doubt).rstrip('.')}")
+        if figures := scorer.tally.figures(choices.benign, choices.attack):
+            lines.extend(describe_figures(*figures))
+    except InputError as error:
+        notes.append(f"no metrics: {str(error).rstrip('.')}")
     if undecided := scorer.tally.undecided:
         notes.append(f"the metrics leave out {plural(undecided, 'flow')} {UNDECIDED}")
-    said.print(definitions([*lines, ("Saved in", str(out))] if out else lines))
+    if out:
+        lines.append(("Saved in", str(out)))
+
+    # Without --out the rows go to standard output, so the summary must not.
+    console(stderr=not out).print(definitions(lines))
+    stderr = console(stderr=True)
     for note in notes:
-        errors.print(f"Note: {printable(note)}.", soft_wrap=True)
-    if seen and seen.warning:
-        errors.print(f"Drift: {printable(seen.warning)}.", style="bold", soft_wrap=True)
-    if stopped_by:
-        raise typer.Exit(128 + stopped_by)
+        stderr.print(f"Note: {printable(note)}.", soft_wrap=True)
+    if drift and drift.warning:
+        stderr.print(f"Drift: {printable(drift.warning)}.", style="bold", soft_wrap=True)
 
 
 @contextmanager
-def _interruptible() -> Iterator[None]:
-    """Have SIGTERM end the work as Ctrl-C does."""
+def _sigterm_as_interrupt() -> Iterator[None]:
+    """Make SIGTERM raise ``KeyboardInterrupt``, as Ctrl-C does, with the signal's number."""
 
     def interrupt(number: int, _: Any) -> None:
         raise KeyboardInterrupt(number)
 
-    before = signal.signal(signal.SIGTERM, interrupt)
+    previous_handler = signal.signal(signal.SIGTERM, interrupt)
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
-
-
-def _write(table: Any, file: Any, header: bool) -> None:
-    import pyarrow.csv
-
-    pyarrow.csv.write_csv(_as_text(table), file, pyarrow.csv.WriteOptions(include_header=header))
-    file.flush()
-
-
-def _as_text(table: Any) -> Any:
-    """Nothing that a spreadsheet would run, or a terminal obey."""
-    import numpy as np
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    def may_need_guard(cells: Any) -> bool:
-        """By its bytes, which is far quicker than a pattern on each cell."""
-        _, starts, text = cells.buffers()
-        text, starts = np.frombuffer(text or b"", np.uint8), np.frombuffer(starts, np.int32)
-        firsts = text[starts[starts < len(text)].clip(0)].tobytes()
-        is_odd = (text < ord(" ")) | (text > ord("~")) | (text == ord(";"))
-        return bool(is_odd.any()) or any(sign in firsts for sign in b" =+-@")
-
-    def guarded(cells: Any) -> Any:
-        if not pa.types.is_string(cells.type):
-            return cells
-        if not any(map(may_need_guard, getattr(cells, "chunks", [cells]))):
-            return cells
-        cells = pc.replace_substring_regex(cells, _FORMULA, r"\1'\2")
-        return pc.replace_substring_regex(cells, _CONTROL, "\ufffd")
-
-    names = guarded(pa.array(table.column_names)).to_pylist()
-    return pa.table(list(map(guarded, table.columns)), names)
-
-
-@contextmanager
-def _output(path: Path | None, is_live: bool) -> Iterator[Any]:
-    """A stream's scores are written in place, since they cannot be made again. Those of files
-    appear only once they are whole."""
-    draft = path.with_name(f".{path.name}.part") if path and not is_live else None
-    try:
-        if not path:
-            yield sys.stdout.buffer
-            return
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") if draft else path.open("xb") as file:
-            yield file
-        if draft:
-            draft.replace(path)
-    except BrokenPipeError:  # as into head
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        raise typer.Exit from None
-    except OSError as error:
-        raise InputError(
-            f"{path or 'standard output'}: {error.strerror or error}. Choose another --out."
-        ) from error
-    finally:
-        if draft and draft.exists():
-            draft.unlink()
+        signal.signal(signal.SIGTERM, previous_handler)

@@ -1,4 +1,4 @@
-"""``gpu-ids synth``."""
+"""``gpu-ids synth``: write a file of synthetic flows whose informative features are known."""
 
 from pathlib import Path
 from typing import Annotated

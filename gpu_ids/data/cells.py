@@ -1,4 +1,8 @@
-"""Parsed columns to numbers or to names."""
+"""Convert a parsed column to numbers or to category names.
+
+Real files mix the two, and write numbers with decimal commas, thousands separators and units.
+"Names" in this module are the values of a nominal column, held in a ``pd.Categorical``.
+"""
 
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
@@ -10,57 +14,67 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 Values: TypeAlias = np.ndarray | pd.Categorical
-"""A column: numbers, or names."""
+"""The values of a column: an array of numbers, or a categorical of names."""
 
 MISSING = ("", "nan", "-nan", "na", "n/a", "#n/a", "null", "?", "<na>", "#div/0!", "#num!")
 _PADDING = " \t\r\ufeff\"'"
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _ADDRESS = r"^(25[0-5]|2[0-4]\d|1?\d?\d)(\.(25[0-5]|2[0-4]\d|1?\d?\d)){3}$"
-_EITHER = r"^[+-]?[1-9]\d{0,2},\d{3}$"
-_DAYS = r"^-?\d+ days?,? \+?\d\d?:\d\d:\d\d(\.\d+)?$|^p(\d+d)?t(\d+h)?(\d+m)?[\d.]+s$"
-_HOURS = r"^\d+:\d\d:\d\d(\.\d+)?$"
-_SURE_POINT = r",\d{3}[.,]\d|^[+-]?\d*\.(\d\d?|\d{4,})$"
+_AMBIGUOUS_COMMA = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+_DURATION_WITH_DAYS = r"^-?\d+ days?,? \+?\d\d?:\d\d:\d\d(\.\d+)?$|^p(\d+d)?t(\d+h)?(\d+m)?[\d.]+s$"
+_DURATION_AS_TIME = r"^\d+:\d\d:\d\d(\.\d+)?$"
+_CERTAIN_DECIMAL_POINT = r",\d{3}[.,]\d|^[+-]?\d*\.(\d\d?|\d{4,})$"
 
 
 class Cells(NamedTuple):
-    """A batch of one column, read both ways."""
+    """One batch of one column, read both as numbers and as names.
+
+    Whether the column is numeric is decided later, from the counts of all its batches.
+    """
 
     numbers: np.ndarray
-    """NaN where a cell holds none."""
+    """Each cell as a number, or NaN if it holds none."""
     numeric: int
+    """The number of cells that hold a number."""
     words: int = 0
+    """The number of cells that hold a word: neither a number nor a marker of a missing value."""
     names: pd.Categorical | None = None
-    """The cells that are not numbers."""
+    """Each cell as a name, missing where it holds a number. None for a column of a numeric type."""
     is_word: np.ndarray | None = None
-    """The cells that hold neither a number nor a sign for none."""
+    """A mask of the cells that hold a word, or None if there are none."""
 
 
 class MixedDecimals(Exception):
-    """A cell writes its number with the other decimal mark than the rest of the file."""
+    """A cell has a different decimal mark from the rest of its file."""
 
 
 class DoubtfulComma(Exception):
-    """A cell such as 1,234, where nothing has shown the decimal mark."""
+    """A cell such as 1,234 is ambiguous, because nothing has shown the file's decimal mark."""
 
 
 def names_of(column: pa.ChunkedArray) -> pd.Categorical:
-    """The cells as trimmed names. Numbers are spelt in their shortest form."""
+    """Return a column's cells as trimmed names. Numbers are written in their shortest form."""
     codes, distinct = _distinct(column)
     if pa.types.is_string(distinct.type):
         return merge_names(codes, distinct.to_pylist())
-    return merge_names(codes, [_spell(value) for value in distinct.to_pylist()])
+    return merge_names(codes, [_shortest_text(value) for value in distinct.to_pylist()])
 
 
 def as_names(values: Values) -> pd.Categorical:
+    """Return a column's values as names, converting them if they are numbers."""
     return values if isinstance(values, pd.Categorical) else names_of(pa.chunked_array([values]))
 
 
 def merge_names(
     codes: np.ndarray, names: Sequence[str], key: Callable[[str], str] = str
 ) -> pd.Categorical:
-    """Names by code (-1 for none). Spellings with one key become the first; order is by key."""
+    """Build a categorical from codes (-1 for missing) and the names that they index.
+
+    Names with the same ``key`` are merged under the first spelling. Markers such as "n/a" become
+    missing. The categories are sorted by key.
+    """
     keys = [key(name) for name in names]
-    spelling = dict(zip(keys[::-1], names[::-1], strict=True))
+    spelling = dict(zip(keys[::-1], names[::-1], strict=True))  # reversed, so that the first wins
     kept = sorted((k for k in spelling if k.casefold() not in MISSING), key=_alphabetical)
     position = {k: i for i, k in enumerate(kept)}
     lookup = np.array([*(position.get(k, -1) for k in keys), -1], np.int32)
@@ -74,6 +88,7 @@ def _alphabetical(name: str) -> tuple[str, str]:
 
 
 def join_names(parts: Iterable[pd.Categorical], key: Callable[[str], str] = str) -> pd.Categorical:
+    """Concatenate categoricals, merging the names that have the same ``key``."""
     codes: list[np.ndarray] = []
     names: list[str] = []
     for part in parts:
@@ -83,17 +98,17 @@ def join_names(parts: Iterable[pd.Categorical], key: Callable[[str], str] = str)
 
 
 def fold_names(values: pd.Categorical, key: Callable[[str], str]) -> pd.Categorical:
-    """Merge the names that have one key, under the spelling that the rows have first."""
+    """Merge the names that share a ``key``, under the spelling that comes first in the rows."""
     names = values.categories.tolist()
     if len(set(map(key, names))) == len(names):
         return values
-    met = pd.unique(values.codes[values.codes >= 0])
-    first = {key(names[code]): names[code] for code in met[::-1]}
+    codes_in_order = pd.unique(values.codes[values.codes >= 0])
+    first = {key(names[code]): names[code] for code in codes_in_order[::-1]}
     return merge_names(values.codes, [first.get(key(name), name) for name in names])
 
 
 def used_names(values: pd.Categorical) -> pd.Categorical:
-    """Less the categories that no row has. pandas would sort the rows to find them."""
+    """Drop the categories that no row has. pandas would sort the rows to do this."""
     is_used = np.bincount(values.codes + np.int32(1), minlength=len(values.categories) + 1)[1:] > 0
     if is_used.all():
         return values
@@ -102,14 +117,14 @@ def used_names(values: pd.Categorical) -> pd.Categorical:
 
 
 def join_values(parts: Sequence[Values], key: Callable[[str], str] = str) -> Values:
-    """One column from several files. It is nominal if it is in any of them."""
+    """Concatenate a column's values from several files. It is nominal if any part is."""
     if any(isinstance(part, pd.Categorical) for part in parts):
         return fold_names(join_names(map(as_names, parts)), key)
     return np.concatenate(parts) if len(parts) > 1 else parts[0]
 
 
 def values_of(column: pa.ChunkedArray, decimal: str) -> Values:
-    """Numbers, if most cells hold one; otherwise names."""
+    """Return a column as numbers if most of its cells hold one, and otherwise as names."""
     cells = read_cells(column, decimal)
     return names_of(column) if cells.words > cells.numeric else cells.numbers
 
@@ -119,8 +134,9 @@ def read_cells(
 ) -> Cells:
     """Read a column both as numbers and as names. Durations become seconds.
 
-    ``decimal`` is empty where it is not known. In a measure, 0:01:30 is a duration and not a time
-    of day. Unless ``is_strict``, a number with the other decimal mark is just a word.
+    ``decimal`` is the file's decimal mark, or empty if that is unknown. With ``is_measure``,
+    0:01:30 is a duration and not a time of day. A number with the other decimal mark raises
+    ``MixedDecimals`` if ``is_strict``, and otherwise counts as a word.
     """
     if pa.types.is_duration(column.type):
         seconds = column.to_numpy() / np.timedelta64(1, "s")
@@ -128,41 +144,54 @@ def read_cells(
     if _holds_numbers(column.type):
         numbers = column.cast(pa.float64(), safe=False).to_numpy()
         return Cells(numbers, len(column) - column.null_count)
+
+    # Each distinct cell is parsed once, and the codes spread the results over the rows.
     codes, distinct = _distinct(column)
     text = pc.utf8_lower(_without_units(distinct))
     is_address = _mask(pc.match_substring_regex(text, _ADDRESS))
     if is_address.sum() > len(text) / 2:  # 192.168.100.101 could be a number with thousands
         text = pc.if_else(is_address, "address", text)
-    numbers = _numbers(text, decimal or ".")
-    is_duration = _mask(
-        pc.match_substring_regex(text, f"{_DAYS}|{_HOURS}" if is_measure else _DAYS)
-    )
+    numbers = _parse_numbers(text, decimal or ".")
+    duration = f"{_DURATION_WITH_DAYS}|{_DURATION_AS_TIME}" if is_measure else _DURATION_WITH_DAYS
+    is_duration = _mask(pc.match_substring_regex(text, duration))
     if is_duration.any():
         durations = pd.Series(distinct.filter(is_duration).to_pylist())
         numbers[is_duration] = pd.to_timedelta(durations, errors="coerce") / pd.Timedelta("1s")
-    is_word = np.isnan(numbers) & ~_mask(pc.is_in(text, pa.array([*MISSING, "none", "-"])))
-    rows = np.bincount(codes + 1, minlength=len(text) + 1)[1:]
-    words = int(rows[is_word].sum())
-    other = ~np.isnan(_numbers(text.filter(is_word), "." if decimal == "," else ","))
-    is_numeric = rows[is_word][other].sum() + rows[~np.isnan(numbers)].sum() > words / 2
-    if is_strict and is_numeric and other.any():
-        raise MixedDecimals(distinct.filter(is_word)[int(other.argmax())].as_py())
-    numeric, named = int(rows[~np.isnan(numbers)].sum()), np.isnan(numbers)
-    if (
-        not decimal
-        and numeric > words
-        and not pc.any(pc.match_substring_regex(text, _SURE_POINT)).as_py()
-    ):
-        for cell in distinct.filter(pc.match_substring_regex(text, _EITHER))[:1].to_pylist():
-            raise DoubtfulComma(cell)
-    place = np.append(np.where(named, named.cumsum() - 1, -1), -1)
-    names = merge_names(place[codes], distinct.filter(named).to_pylist())
-    words_at = np.append(is_word, False)[codes] if words else None
-    return Cells(np.append(numbers, np.nan)[codes], numeric, words, names, words_at)
+    is_name = np.isnan(numbers)
+    is_word = is_name & ~_mask(pc.is_in(text, pa.array([*MISSING, "none", "-"])))
+    row_counts = np.bincount(codes + 1, minlength=len(text) + 1)[1:]
+    words = int(row_counts[is_word].sum())
+    numeric = int(row_counts[~is_name].sum())
+
+    other_mark = "." if decimal == "," else ","
+    has_other_mark = ~np.isnan(_parse_numbers(text.filter(is_word), other_mark))
+    is_numeric_column = row_counts[is_word][has_other_mark].sum() + numeric > words / 2
+    if is_strict and is_numeric_column and has_other_mark.any():
+        raise MixedDecimals(distinct.filter(is_word)[int(has_other_mark.argmax())].as_py())
+    if not decimal and numeric > words:
+        _refuse_ambiguous_comma(text, distinct)
+
+    # A null cell has the code -1, which picks the element appended to each lookup array.
+    name_codes = np.append(np.where(is_name, is_name.cumsum() - 1, -1), -1)
+    names = merge_names(name_codes[codes], distinct.filter(is_name).to_pylist())
+    row_is_word = np.append(is_word, False)[codes] if words else None
+    return Cells(np.append(numbers, np.nan)[codes], numeric, words, names, row_is_word)
+
+
+def _refuse_ambiguous_comma(text: pa.Array, as_written: pa.Array) -> None:
+    """Raise ``DoubtfulComma`` for a cell such as 1,234, unless another shows a decimal point."""
+    if pc.any(pc.match_substring_regex(text, _CERTAIN_DECIMAL_POINT)).as_py():
+        return
+    ambiguous = as_written.filter(pc.match_substring_regex(text, _AMBIGUOUS_COMMA))
+    if len(ambiguous):
+        raise DoubtfulComma(ambiguous[0].as_py())
 
 
 def _without_units(text: pa.Array) -> pa.Array:
-    """2.1 M becomes 2.1e6. A small m could be minutes or milli, and 4G is a name."""
+    """Rewrite unit prefixes as exponents, so that 2.1 M becomes 2.1e6.
+
+    A small m is left alone, since it could mean minutes or milli. So is 4G, which is a name.
+    """
     if not pc.any(pc.match_substring_regex(text, r"\d ?[kKMGT]B?$")).as_py():
         return text
     amount = r"\d+(?:[.,]\d+)?"
@@ -173,26 +202,32 @@ def _without_units(text: pa.Array) -> pa.Array:
 
 
 def _holds_numbers(kind: pa.DataType) -> bool:
-    tests = ("integer", "floating", "decimal", "boolean", "null")
-    return any(getattr(pa.types, f"is_{test}")(kind) for test in tests)
+    return bool(
+        pa.types.is_integer(kind)
+        or pa.types.is_floating(kind)
+        or pa.types.is_decimal(kind)
+        or pa.types.is_boolean(kind)
+        or pa.types.is_null(kind)
+    )
 
 
 def _mask(flags: pa.Array) -> np.ndarray:
     return flags.to_numpy(zero_copy_only=False)
 
 
-def _spell(value: object) -> str:
+def _shortest_text(value: object) -> str:
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 def _distinct(column: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
-    """Each row's code (-1 for null) and the distinct cells; text comes decoded and trimmed."""
+    """Return each row's code (-1 for null) and the distinct cells, decoded and trimmed if text."""
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     if pa.types.is_null(column.type):
         column = column.cast(pa.string())
     encoded = column.dictionary_encode().combine_chunks()
-    codes, distinct = encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary
+    codes = encoded.indices.fill_null(-1).to_numpy()
+    distinct = encoded.dictionary
     if pa.types.is_binary(distinct.type):
         distinct = pa.array([cell.decode(errors="replace") for cell in distinct.to_pylist()])
     if not _holds_numbers(distinct.type):
@@ -201,21 +236,24 @@ def _distinct(column: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
 
 
 def _normalised(text: pa.Array) -> pa.Array:
-    """Text in Unicode's form NFKC. Before version 26, PyArrow's function leaves accents apart."""
+    """Return text in Unicode's normal form NFKC.
+
+    PyArrow's own function does not compose accents before version 26.
+    """
     if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         return text
-    cells = text.to_pylist()
-    return pa.array([cell and unicodedata.normalize("NFKC", cell) for cell in cells], pa.string())
+    cells = [unicodedata.normalize("NFKC", cell) if cell else cell for cell in text.to_pylist()]
+    return pa.array(cells, pa.string())
 
 
-def _numbers(text: pa.Array, decimal: str) -> np.ndarray:
-    """Lower-case cells as numbers; NaN where one is none."""
+def _parse_numbers(text: pa.Array, decimal: str) -> np.ndarray:
+    """Parse lower-case cells with this decimal mark. A cell that holds no number gives NaN."""
     thousands, point = ("[, ']", r"\.") if decimal == "." else ("[. ']", ",")
     grouped = pc.match_substring_regex(
         text, rf"^[+-]?[1-9]\d{{0,2}}({thousands}\d{{3}})+({point}\d*)?$"
     )
     text = pc.if_else(grouped, pc.replace_substring_regex(text, thousands, ""), text)
-    if decimal == ",":
+    if decimal == ",":  # a dot that is left cannot be part of a number, so it is spoilt first
         text = pc.replace_substring(pc.replace_substring(text, ".", "!"), ",", ".")
     for spelling, plain in (("−", "-"), ("∞", "inf"), ("true", "1"), ("false", "0")):
         text = pc.replace_substring(text, spelling, plain)

@@ -1,4 +1,4 @@
-"""The small files in which a user lists something: lines of cells, JSON or TOML."""
+"""Read the small files in which a user lists costs or classes: delimited text, JSON or TOML."""
 
 import csv
 import json
@@ -13,9 +13,11 @@ MAX_DEPTH = 20
 _NESTED = (Mapping, list, tuple)
 
 
-def read_list(file: Any, form: str) -> dict[str, Any] | list[list[str]]:
-    """A mapping; or the lines that have two cells or more, which a title has not. ``form`` says
-    what the file should look like."""
+def read_list(file: Any, format_hint: str) -> dict[str, Any] | list[list[str]]:
+    """Return a JSON or TOML file as a mapping, and any other file as rows of cells.
+
+    ``format_hint`` is added to error messages, to say what the file should look like.
+    """
     path = Path(file).expanduser()
     try:
         text = path.read_text("utf-8-sig")
@@ -23,23 +25,28 @@ def read_list(file: Any, form: str) -> dict[str, Any] | list[list[str]]:
         listed = dict(parse(text)) if parse else _rows(text)
     except (OSError, ValueError, TypeError, RecursionError, csv.Error) as error:
         cause = getattr(error, "strerror", None) or f"it cannot be read ({error})"
-        raise InputError(f"{file}: {cause}. {form}") from error
-    check_depth(str(file), listed, form)
+        raise InputError(f"{file}: {cause}. {format_hint}") from error
+    check_depth(str(file), listed, format_hint)
     return listed
 
 
-def check_depth(where: str, nested: Any, form: str) -> None:
-    """Refuse lists and mappings that are nested deeper than any honest list of names."""
+def check_depth(where: str, nested: Any, format_hint: str) -> None:
+    """Refuse lists and mappings that are nested more than ``MAX_DEPTH`` levels deep."""
     level = [nested]
     for _ in range(MAX_DEPTH):
         inner = (item.values() if isinstance(item, Mapping) else item for item in level)
+        # Each object is visited once in a level, however often it is referred to.
         found = {id(item): item for items in inner for item in items if isinstance(item, _NESTED)}
-        if not (level := list(found.values())):
+        level = list(found.values())
+        if not level:
             return
-    raise InputError(f"{where}: it is nested over {MAX_DEPTH} levels deep, the limit. {form}")
+    raise InputError(
+        f"{where}: it is nested over {MAX_DEPTH} levels deep, the limit. {format_hint}"
+    )
 
 
 def _rows(text: str) -> list[list[str]]:
+    """Split text into rows of cells, skipping comments and lines of one cell, such as a title."""
     lines = [line for line in text.splitlines() if not line.lstrip().startswith("#")]
     separator = max("\t;,", key=lambda mark: sum(mark in line for line in lines))
     if any(separator in line for line in lines):
@@ -47,4 +54,4 @@ def _rows(text: str) -> list[list[str]]:
     else:
         rows = [line.rsplit(None, 1) for line in lines]
     filled = ([cell.strip() for cell in row if cell.strip()] for row in rows)
-    return [cells for cells in filled if cells[1:]]
+    return [cells for cells in filled if len(cells) > 1]

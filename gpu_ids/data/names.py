@@ -1,4 +1,4 @@
-"""Column names: one key for every spelling, and what a name suggests that its column holds."""
+"""Interpret column names: match their spellings, and guess from a name what its column holds."""
 
 import re
 from functools import cache, lru_cache
@@ -74,25 +74,28 @@ SECOND_LABEL = "second label"
 VERDICT = "another detector's verdict"
 HOST = "names a host or client"
 
-END = r"(src|source|dst|dest|destination|orig|resp|client|server|local|remote|origin|respon)"
-_NUMBERED = r"(_?(no|nr|num|number|idx|index))"
-_THING = (
+ENDPOINT = r"(src|source|dst|dest|destination|orig|resp|client|server|local|remote|origin|respon)"
+_NUMBER_SUFFIX = r"(_?(no|nr|num|number|idx|index))"
+_ENTITY = (
     r"(switch|sensor|router|exporter|interface|iface|node|device|host|client|user|session|conn"
     r"|connection|stream|flow|tenant|vlan|peer|probe|agent|capture|run|experiment|msg|trans)"
 )
-_SUSPECTS = {
+_SUSPECT_NAMES = {
     "row number": r"|unnamed_\d+|(row_?)?(id|index|idx|no|nr|num|number)|row|(index_)?level_\d+"
-    rf"|pkseqid|null_dask_index|(frame|line|record){_NUMBERED}",
-    "identifier": rf"(?!.*(proto|service|app|type|state|code)).*_id|(.*_)?({_THING}|u|uu|gu)id"
-    rf"|dataset|simill?ar_?http|{_THING}({_NUMBERED}|_name)|(.*_)?(vlan|iface|if_?(index|name))"
+    rf"|pkseqid|null_dask_index|(frame|line|record){_NUMBER_SUFFIX}",
+    "identifier": rf"(?!.*(proto|service|app|type|state|code)).*_id|(.*_)?({_ENTITY}|u|uu|gu)id"
+    rf"|dataset|simill?ar_?http|{_ENTITY}({_NUMBER_SUFFIX}|_name)"
+    r"|(.*_)?(vlan|iface|if_?(index|name))"
     r"|switch|sensor|router|exporter|interface|node|device|dpid"
     r"|(in|out|input|output|ingress|egress)_?(if|snmp|interface)",
-    "address": rf"(.*_)?{END}?(ip|ipv[46]|addr|address|mac)|(addr|mac|as)_{END}|next_?hop(_as)?"
-    rf"|(ip_|eth_|nw_|dl_)?{END}(_?(host|ipaddr|asn?|h|net))?"
-    rf"|[sd](addr|mac|ip)|id_(orig|resp)_h|{END}_ip_(zeek|int|dec|num)",
-    "port": rf"(.*_)?{END}?port{_NUMBERED}?|(port|tp|tcp|udp|l_?4)_{END}|[sd]port|dsport"
-    rf"|(.*_)?{END}_?(pt|prt|p)|{END}_port_zeek|[sd]pt",
-    "sequence number": rf"(.*_)?(nxt)?(seq|sequence)({_NUMBERED}|_(raw|le|be))?|tcp_ack(_num)?"
+    "address": rf"(.*_)?{ENDPOINT}?(ip|ipv[46]|addr|address|mac)|(addr|mac|as)_{ENDPOINT}"
+    r"|next_?hop(_as)?"
+    rf"|(ip_|eth_|nw_|dl_)?{ENDPOINT}(_?(host|ipaddr|asn?|h|net))?"
+    rf"|[sd](addr|mac|ip)|id_(orig|resp)_h|{ENDPOINT}_ip_(zeek|int|dec|num)",
+    "port": rf"(.*_)?{ENDPOINT}?port{_NUMBER_SUFFIX}?|(port|tp|tcp|udp|l_?4)_{ENDPOINT}"
+    r"|[sd]port|dsport"
+    rf"|(.*_)?{ENDPOINT}_?(pt|prt|p)|{ENDPOINT}_port_zeek|[sd]pt",
+    "sequence number": rf"(.*_)?(nxt)?(seq|sequence)({_NUMBER_SUFFIX}|_(raw|le|be))?|tcp_ack(_num)?"
     r"|(.*_)?ack(nowledge?ment)?_(no|nr|raw|number)|(.*_)?tcp_?base|(tcp|udp)_stream",
     "checksum": r"(?!.*(bad|wrong|err|valid))(.*_)?(checksum|chksum)",
     "time": r"(.*_)?time_?stamp(_.*)?|ts|time|date|date_?time|[sl]time"
@@ -110,7 +113,7 @@ _SUSPECTS = {
     r"|oui|udata|user(_?name)?"
     r"|(http|dns|ssl|tls|tcp|udp)_(.*_)?(uri|url|query|qry_name|subject|issuer|payload))",
 }
-"""For each reason to leave a column out, the names that suggest it."""
+"""A pattern of the names that suggest each reason to leave a column out."""
 
 _STATISTIC = (
     r"(^|_)(per|count|cnt|total|tot|sum|mean|avg|median|std|stddev|var|variance|entropy|ratio|rate"
@@ -120,7 +123,8 @@ _STATISTIC = (
 _QUANTITY = (
     r"byte|byts|octet|(^|_)(min|max|bits?|size|len|length|[kmg]?bps|pps|[sd]?load|vol(ume)?|pkts"
     r"|packets|throughput|bandwidth|speed|dur(ation)?|iat|rtt|latency|delay|jitter|interval"
-    r"|timeout|age|idle|active|wait|response|[sd]?ttl|to_live|hlim|hop|[sd]?win(dow)?|mss|mtu|hops)(_|$)"
+    r"|timeout|age|idle|active|wait|response|[sd]?ttl|to_live|hlim|hop|[sd]?win(dow)?"
+    r"|mss|mtu|hops)(_|$)"
 )
 _BEHAVIOUR = (
     r"(^|_)(pr|proto|protocol|service|svc|flags?|flgs?|history|app|application"
@@ -130,33 +134,35 @@ _BEHAVIOUR = (
 
 @lru_cache(1 << 15)
 def column_key(name: str) -> str:
-    """What a column is matched by, whatever its case, punctuation or CICFlowMeter release."""
+    """Return the key by which a column is matched across files.
+
+    It ignores letter case and punctuation, and the renamings between CICFlowMeter's releases.
+    """
     key = re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
     return _ALIASES.get(key, key)
 
 
 def words_key(name: str) -> str:
-    """As a key, but parted where camelCase or a digit starts a word: ``l4SrcPort`` gives
-    ``l_4_src_port``."""
-    parted = re.sub(
+    """Return a key that is also split at camelCase and digits: ``l4Src`` gives ``l_4_src``."""
+    separated = re.sub(
         r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=\D)(?=\d)|(?<=\d)(?=\D)", "_", name
     )
-    return column_key(parted)
+    return column_key(separated)
 
 
 @cache
 def why_not_a_feature(name: str) -> str | None:
-    """Return what the name suggests, such as ``address``; or None for an ordinary name.
+    """Return what a name suggests that its column is, such as ``address``; None for a feature.
 
-    This is only a suspicion, which ``leaks.confirms`` tests against the values. A statistic of a
-    suspect, such as ``flows_per_port``, is no suspect.
+    This is only a suspicion, which ``leaks.confirms`` tests against the values. The name of a
+    statistic, such as ``flows_per_port``, is never suspect.
     """
     key, words = column_key(name), words_key(name)
     if re.search(_STATISTIC, words):
         return None
-    for spelt in (key, words):
-        for why, names in _SUSPECTS.items():
-            if re.fullmatch(names, spelt):
+    for spelling in (key, words):
+        for why, names in _SUSPECT_NAMES.items():
+            if re.fullmatch(names, spelling):
                 return why
     unnumbered = re.sub(r"(?<=\D)_\d+$", "", words)  # as in port2
     return why_not_a_feature(unnumbered) if unnumbered != words else None
@@ -174,7 +180,7 @@ def is_behaviour(name: str) -> bool:
 
 
 def label_rank(name: str) -> int | None:
-    """How likely a column of that name is to be the label, from 0; None if it is not."""
+    """Return a name's position in ``LABEL_KEYS``, where 0 is the likeliest label, or else None."""
     keys = column_key(name), words_key(name), column_key(re.sub(r"\.\d+$", "", name))
     return min((LABEL_KEYS.index(key) for key in keys if key in LABEL_KEYS), default=None)
 
@@ -190,4 +196,5 @@ def is_timing(key: str) -> bool:
 
 
 def is_duration(key: str) -> bool:
+    """Whether a column is a length of time, and not a rate."""
     return is_timing(key) and not re.search(r"_s$|blk_rate", key)

@@ -1,16 +1,20 @@
-"""A seeded, stratified sample of rows that may arrive in batches."""
+"""Draw a seeded, stratified sample from rows that may arrive in batches."""
 
 import numpy as np
 
-FEWEST = 5
-"""Rows that a rare class keeps, if it has them and the sample has room."""
+MIN_ROWS_PER_CLASS = 5
+"""The number of rows that a rare class keeps, if it has them and the sample has room."""
 
 
 def quotas(sizes: np.ndarray, rows: int) -> np.ndarray:
-    """How many rows of each class to take: in proportion, but leaving no class out."""
+    """Return how many rows to take from classes of these sizes, to make ``rows`` in all.
+
+    Each class first gets a minimum. The rest is shared in proportion, and rounded by the largest
+    remainder method.
+    """
     if rows >= sizes.sum():
         return sizes
-    floor = np.minimum(sizes, np.clip(rows // (2 * np.count_nonzero(sizes)), 1, FEWEST))
+    floor = np.minimum(sizes, np.clip(rows // (2 * np.count_nonzero(sizes)), 1, MIN_ROWS_PER_CLASS))
     ideal = sizes * rows / sizes.sum()
     above = np.maximum(ideal - floor, 0)
     ideal = floor + above * max(rows - floor.sum(), 0) / (above.sum() or 1)
@@ -20,7 +24,11 @@ def quotas(sizes: np.ndarray, rows: int) -> np.ndarray:
 
 
 class Draw:
-    """Chooses the n-th row of a class or not, so the sample does not depend on the batches."""
+    """A stratified sample, chosen in advance from the size of each class.
+
+    It decides whether the n-th row of each class is in, so the result does not depend on how the
+    rows are divided into batches.
+    """
 
     def __init__(self, sizes: np.ndarray, rows: int, seed: int) -> None:
         rng = np.random.default_rng(seed)
@@ -31,10 +39,12 @@ class Draw:
         self._seen = np.zeros(len(sizes), np.int64)
 
     def picks(self, classes: np.ndarray) -> np.ndarray:
-        """A mask of the chosen ones among the next rows."""
+        """Return a mask of the sampled rows in the next batch, given each row's class."""
         picked = np.zeros(len(classes), bool)
         for c in np.flatnonzero(np.bincount(classes)):
-            rows, chosen, seen = np.flatnonzero(classes == c), self._chosen[c], self._seen[c]
+            rows = np.flatnonzero(classes == c)
+            chosen = self._chosen[c]
+            seen = self._seen[c]
             first, last = np.searchsorted(chosen, [seen, seen + len(rows)])
             picked[rows[chosen[first:last] - seen]] = True
             self._seen[c] += len(rows)

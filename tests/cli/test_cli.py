@@ -1,3 +1,6 @@
+"""The commands' output, refusals and exit statuses, mostly run in the test's own process."""
+
+import inspect
 import json
 import signal
 import subprocess
@@ -11,7 +14,9 @@ import gpu_ids
 from gpu_ids.backends import BACKENDS
 from gpu_ids.models import MODELS
 from gpu_ids.models.knn import BoxTreeKNN
+from gpu_ids.reading_options import READING_OPTIONS
 from gpu_ids.selection import SELECTORS
+from gpu_ids.study_options import flag
 from tests.helpers import ROOT, planted, python, with_a_rare_attack
 
 QUICK = ("--model", "knn", "--select", "chi2:k=3")
@@ -166,6 +171,35 @@ def test_a_config_file_starts_paths_at_its_folder_and_yields_to_flags(cli, tmp_p
 def test_two_runs_in_one_second_get_two_folders(cli, tmp_path):
     assert [cli("bench", "flows.csv", *QUICK)[0] for _ in range(3)] == [0, 0, 0]
     assert len(list((tmp_path / "runs").iterdir())) == 3
+
+
+def test_every_reading_option_is_a_keyword_a_flag_and_a_config_key(cli, tmp_path):
+    for function in (gpu_ids.load, gpu_ids.bench, gpu_ids.reproduce):
+        assert set(READING_OPTIONS) <= set(inspect.signature(function).parameters)
+    for command in ("bench", "audit", "reproduce"):
+        words = cli(command, "--help")[1].split()
+        assert all(flag(name) in words for name in READING_OPTIONS)
+
+    flows = planted()
+    flows = flows.assign(label=(flows.label == "benign") + 5, src_ip="10.0.0.1")
+    flows.to_csv("bare.csv", index=False, header=False)
+    names = [name.replace("label", "kind") for name in flows.columns]
+    (tmp_path / "a.toml").write_text(
+        f'data = "bare.csv"\ncolumns = "{",".join(names)}"\nlabel = "kind"\nbenign = 6\n'
+        'attack = [5]\nkeep = "src_ip"\ndrop = ["noise0"]\nnominal = "proto"\n'
+        'label-from-name = false\nout = "run"'
+    )
+    assert cli("bench", "--config", "a.toml", *QUICK, "--repeats", 1)[0] == 0
+    assert gpu_ids.load_run("run").info["data"]["options"] == {
+        "label": "kind",
+        "benign": ["6"],
+        "keep": ["src_ip"],
+        "drop": ["noise0"],
+        "attack": ["5"],
+        "nominal": ["proto"],
+        "columns": names,
+        "label_from_name": False,
+    }
 
 
 def test_synth_writes_flows_that_bench_calls_synthetic(cli):

@@ -1,4 +1,4 @@
-"""A column that grows batch by batch, in the narrowest type that holds its values exactly."""
+"""Collect a column batch by batch, in the narrowest type that holds its values exactly."""
 
 from collections.abc import Sequence
 
@@ -8,28 +8,34 @@ import pandas as pd
 from gpu_ids.data.cells import Cells, Values, as_names, join_names
 
 MAX_NAMES = 2_000
-"""Distinct values in a nominal column, and so classes in the label."""
-_WIDENING = (np.float32, np.int32, np.float64)
+"""The most distinct values that a nominal column, or the label, may have."""
+_TYPES_BY_WIDTH = (np.float32, np.int32, np.float64)
 
 
 class ColumnBuilder:
-    """Whether a column holds numbers or names is decided at the end, over all the files."""
+    """The cells of one column of one file, kept both as numbers and as names.
+
+    Which of the two the column holds is decided at the end, over all the files. ``numeric`` and
+    ``words`` count the cells of each kind.
+    """
 
     def __init__(self, likely_rows: int) -> None:
-        # Room that is never written takes no memory, while growing would leave holes behind.
-        self._numbers, self._rows = np.empty(likely_rows + likely_rows // 8, _WIDENING[0]), 0
+        # Spare capacity takes no memory until it is written, while regrowing fragments the heap.
+        self._numbers = np.empty(likely_rows + likely_rows // 8, _TYPES_BY_WIDTH[0])
+        self._rows = 0
         self._names: list[tuple[int, pd.Categorical]] = []
         self._distinct: set[str] = set()
         self.numeric = self.words = 0
 
     def add(self, cells: Cells) -> None:
+        """Append a batch of cells."""
         self._make_room(cells.numbers)
-        start, self._rows = self._rows, self._rows + len(cells.numbers)
-        with np.errstate(all="ignore"):
-            np.add(
-                cells.numbers, 0.0, self._numbers[start : self._rows], casting="unsafe"
-            )  # -0.0 is 0.0
-        self.numeric, self.words = self.numeric + cells.numeric, self.words + cells.words
+        start = self._rows
+        self._rows += len(cells.numbers)
+        with np.errstate(all="ignore"):  # adding 0.0 while copying turns -0.0 into 0.0
+            np.add(cells.numbers, 0.0, out=self._numbers[start : self._rows], casting="unsafe")
+        self.numeric += cells.numeric
+        self.words += cells.words
         # Past the limit the column can only be refused or left out, so its names can go.
         if cells.names is not None and len(self._distinct) <= MAX_NAMES:
             self._names.append((start, cells.names))
@@ -37,37 +43,46 @@ class ColumnBuilder:
 
     @property
     def nonzero(self) -> int:
+        """The number of cells that hold a number other than zero."""
         return self.numeric - int(np.count_nonzero(self._numbers[: self._rows] == 0))
 
     def finish(self, is_nominal: bool = False) -> Values:
+        """Return the column as numbers or, if ``is_nominal``, with every cell as a name."""
         self._numbers.resize(self._rows, refcheck=False)
         if not is_nominal:
             return self._numbers
-        named = np.zeros(len(self._numbers), bool)
+        has_name = np.zeros(len(self._numbers), bool)
         rows = [start + np.flatnonzero(names.codes >= 0) for start, names in self._names]
         for part in rows:
-            named[part] = True
+            has_name[part] = True
         parts = [names[names.codes >= 0] for _, names in self._names]
-        joined = join_names([*parts, as_names(self._numbers[~named].astype(np.float64))])
+        joined = join_names([*parts, as_names(self._numbers[~has_name].astype(np.float64))])
+        # The joined rows are those with a name and then the rest. Put them back in the file's
+        # order.
         codes = np.empty_like(joined.codes)
-        codes[np.argsort(~named, kind="stable")] = joined.codes
+        codes[np.argsort(~has_name, kind="stable")] = joined.codes
         return pd.Categorical.from_codes(codes, joined.categories)
 
     def _make_room(self, values: np.ndarray) -> None:
-        held, room = self._numbers[: self._rows], len(self._numbers)
+        """Reallocate the array if it is too short for these values, or its type too narrow."""
+        stored = self._numbers[: self._rows]
+        capacity = len(self._numbers)
         kind = next(
             kind
-            for kind in _WIDENING[_WIDENING.index(held.dtype.type) :]
-            if holds_exactly(kind, values) and (kind == held.dtype or holds_exactly(kind, held))
+            for kind in _TYPES_BY_WIDTH[_TYPES_BY_WIDTH.index(stored.dtype.type) :]
+            if holds_exactly(kind, values) and (kind == stored.dtype or holds_exactly(kind, stored))
         )
         needed = self._rows + len(values)
-        if kind != held.dtype or needed > room:
-            self._numbers = np.empty(room if needed <= room else needed + needed // 2, kind)
-            self._numbers[: self._rows] = held
+        if kind != stored.dtype or needed > capacity:
+            self._numbers = np.empty(capacity if needed <= capacity else needed + needed // 2, kind)
+            self._numbers[: self._rows] = stored
 
 
 def holds_names(parts: Sequence[ColumnBuilder]) -> bool:
-    """If most cells are words; or nearly all but the zeros, which then stand for none."""
+    """Whether a column is nominal, given its builder from each file.
+
+    It is if most cells are words, or if nearly all are apart from zeros, which then mean "none".
+    """
     words = sum(part.words for part in parts)
     if words > sum(part.numeric for part in parts):
         return True
@@ -75,6 +90,7 @@ def holds_names(parts: Sequence[ColumnBuilder]) -> bool:
 
 
 def holds_exactly(kind: type, values: np.ndarray) -> bool:
+    """Whether converting the values to this type changes none of them."""
     if kind is np.float64:
         return True
     with np.errstate(all="ignore"):

@@ -1,7 +1,7 @@
-"""Columns that are no features: identifiers, clocks and copies of the label.
+"""Recognise the columns that would leak the answer: identifiers, clocks and copies of the label.
 
 A column is left out if its values confirm what its name suggests, or leave no doubt by themselves.
-What is merely suspect stays, and is the audit's to report.
+A column that is merely suspect stays, and the audit reports it.
 """
 
 import re
@@ -15,7 +15,7 @@ from gpu_ids.data.columns import shapes
 from gpu_ids.data.io.text_format import LISTS
 from gpu_ids.data.labels.values import is_benign_name, tidy_labels
 from gpu_ids.data.names import (
-    END,
+    ENDPOINT,
     HOST,
     SECOND_LABEL,
     VERDICT,
@@ -26,16 +26,17 @@ from gpu_ids.data.names import (
 )
 
 LOOKS_LIKE = "looks like"
-TIME, ADDRESS, PORT, COUNTER, TOKEN = (
-    f"{LOOKS_LIKE} {it}"
-    for it in ("a time", "an address", "a port", "a row number", "an identifier")
-)
+TIME = f"{LOOKS_LIKE} a time"
+ADDRESS = f"{LOOKS_LIKE} an address"
+PORT = f"{LOOKS_LIKE} a port"
+COUNTER = f"{LOOKS_LIKE} a row number"
+TOKEN = f"{LOOKS_LIKE} an identifier"
 PARTLY_TIME = f"{LOOKS_LIKE} a clock in some rows"
-FEWEST_ON_A_SIDE = 10
-"""With fewer benign flows or attacks, a column can match the label by chance."""
+MIN_ROWS_PER_CLASS = 10
+"""A column can match the label by chance if there are fewer benign flows or attacks than this."""
 MOST_CLASSES = 200
 
-_UNMISTAKABLE = rf"(.*_)?{END}_?(ip|addr|address|mac|port)|flow_id|unnamed_\d+"
+_UNMISTAKABLE_NAME = rf"(.*_)?{ENDPOINT}_?(ip|addr|address|mac|port)|flow_id|unnamed_\d+"
 """Names that are believed even where the values have been encoded or scaled."""
 _ANY_COUNT = r"(no|nr|num|number)(_\d+)?"
 _ANY_CLASS = r"(class|category|target|outcome)(_(name|type|code|num|\d+))?"
@@ -58,7 +59,7 @@ def confirms(why: str, name: str, values: Values) -> bool:
     words = words_key(name)
     if why == SECOND_LABEL:  # a name such as "class" waits for ``restates_label``
         return not re.fullmatch(_ANY_CLASS, words)
-    if why == VERDICT or re.fullmatch(_UNMISTAKABLE, words):
+    if why == VERDICT or re.fullmatch(_UNMISTAKABLE_NAME, words):
         return True
     if isinstance(values, pd.Categorical):
         texts = shapes.texts_of(values)
@@ -85,7 +86,7 @@ def confirms(why: str, name: str, values: Values) -> bool:
 
 
 def why_left_out(name: str, values: Values) -> str | None:
-    """Return why a column is no feature, by its name and values or by its values alone."""
+    """Return why a column is not a feature, judged by its name and values; or None if it is one."""
     why = why_not_a_feature(name)
     return why if why and confirms(why, name, values) else identifier_in(name, values)
 
@@ -94,8 +95,12 @@ def identifier_in(name: str, values: Values) -> str | None:
     """Return what the values show a column to be, if they leave no doubt."""
     if isinstance(values, pd.Categorical):
         texts = shapes.texts_of(values)
-        found = (why for why, shape in _TEXT_SHAPES.items() if shapes.nearly_all(shape, texts))
-        return next((why for why in found if why != VERDICT or not is_behaviour(name)), None)
+        for why, shape in _TEXT_SHAPES.items():
+            if why == VERDICT and is_behaviour(name):  # a connection's state can be "rejected"
+                continue
+            if shapes.nearly_all(shape, texts):
+                return why
+        return None
     sample = shapes.sample_of(values)
     if _is_clock(name, sample):
         return TIME
@@ -115,7 +120,7 @@ def identifier_in(name: str, values: Values) -> str | None:
         return PORT
     is_counter = (
         len(sample) >= shapes.FEWEST_ROWS
-        and np.isnan(values[: shapes.SAMPLE]).mean() < 0.1
+        and np.isnan(values[: shapes.SAMPLE_ROWS]).mean() < 0.1
         and shapes.is_whole(sample)
         and shapes.distinct_share(sample) > 0.9
         and shapes.is_ordered(sample)
@@ -126,13 +131,13 @@ def identifier_in(name: str, values: Values) -> str | None:
 
 def borrowed_from(values: Values, identifiers: Mapping[str, Values]) -> str | None:
     """Return the name of the identifier whose values this column holds, if there is one."""
-    for owner, theirs in identifiers.items():
-        if isinstance(values, pd.Categorical) and isinstance(theirs, pd.Categorical):
-            shared = values.categories.isin(theirs.categories)
+    for owner, identifier_values in identifiers.items():
+        if isinstance(values, pd.Categorical) and isinstance(identifier_values, pd.Categorical):
+            shared = values.categories.isin(identifier_values.categories)
             if shared.sum() >= max(3, len(shared) / 2):
                 return owner
-        are_numbers = isinstance(values, np.ndarray) and isinstance(theirs, np.ndarray)
-        if are_numbers and shapes.are_drawn_from(shapes.sample_of(values), theirs):
+        are_numbers = isinstance(values, np.ndarray) and isinstance(identifier_values, np.ndarray)
+        if are_numbers and shapes.are_drawn_from(shapes.sample_of(values), identifier_values):
             return owner
     return None
 
@@ -142,29 +147,26 @@ def restates_label(name: str, values: Values, benign: np.ndarray) -> bool:
     is_text = isinstance(values, pd.Categorical)
     if is_text and np.array_equal(is_benign_name(tidy_labels(values)), benign):
         return True
-    is_named = why_not_a_feature(name) == SECOND_LABEL
-    if min(count := np.count_nonzero(benign), len(benign) - count) < FEWEST_ON_A_SIDE:
-        return is_named
-    if not is_named and (is_behaviour(name) or (is_measure(name) and not is_text)):
+    has_label_name = why_not_a_feature(name) == SECOND_LABEL
+    benign_count = np.count_nonzero(benign)
+    if min(benign_count, len(benign) - benign_count) < MIN_ROWS_PER_CLASS:
+        return has_label_name
+    if not has_label_name and (is_behaviour(name) or (is_measure(name) and not is_text)):
         return False
-    # Most columns are told by a sample, which spares them a pass over every row.
-    for step in (1 + len(benign) // shapes.SAMPLE, 1):
+    # A sample clears most columns, which spares them the second pass over every row.
+    for step in (1 + len(benign) // shapes.SAMPLE_ROWS, 1):
         codes = pd.factorize(values[::step], use_na_sentinel=False)[0]
         if codes.max() >= MOST_CLASSES:
             return False
-        on_benign, on_attack = (
-            np.bincount(codes[side[::step]], minlength=codes.max() + 1)
-            for side in (benign, ~benign)
-        )
-        if is_named:
-            if step == 1:
-                return _overlap(on_benign, on_attack) < 0.2 or (
-                    is_text and may_be_label(name, values)
-                )
-        elif (
-            _overlap(on_benign, on_attack) or min(map(np.count_nonzero, (on_benign, on_attack))) > 1
-        ):
+        benign_counts = np.bincount(codes[benign[::step]], minlength=codes.max() + 1)
+        attack_counts = np.bincount(codes[~benign[::step]], minlength=codes.max() + 1)
+        overlap = _overlap(benign_counts, attack_counts)
+        # With no hint from the name, no value may be shared, and one class must have only one.
+        fewest_values = min(np.count_nonzero(benign_counts), np.count_nonzero(attack_counts))
+        if not has_label_name and (overlap > 0 or fewest_values > 1):
             return False
+    if has_label_name:
+        return overlap < 0.2 or (is_text and may_be_label(name, values))
     return True
 
 
@@ -175,19 +177,20 @@ def may_be_label(name: str, values: pd.Categorical) -> bool:
 
 
 def _overlap(first: np.ndarray, second: np.ndarray) -> float:
-    """The overlap coefficient of two histograms: 0 if they share no value, 1 if they are alike."""
+    """Return the overlap of two histograms, sum(min(p, q)): 0 if disjoint, and 1 if alike."""
     return float(np.minimum(first / max(first.sum(), 1), second / max(second.sum(), 1)).sum())
 
 
 def _is_clock(name: str, sample: np.ndarray) -> bool:
+    """Whether a numeric column holds points in time. A name like a clock's needs less evidence."""
     seconds, unit = shapes.epoch_seconds(sample)
     if len(seconds) and unit >= 1e5 and shapes.is_crowded(seconds, 30 * shapes.DAY):
         return True
-    is_hinted = bool(re.search(_CLOCK_WORD, words_key(name)))
+    name_suggests_clock = bool(re.search(_CLOCK_WORD, words_key(name)))
     if is_measure(name):
-        return bool(len(seconds)) and is_hinted and shapes.is_crowded(seconds, shapes.DAY)
+        return bool(len(seconds)) and name_suggests_clock and shapes.is_crowded(seconds, shapes.DAY)
     advances = shapes.is_ordered(sample) and shapes.is_even(sample)
     if len(seconds):
-        period = shapes.DAY if unit == 1 and not is_hinted else 30 * shapes.DAY
+        period = shapes.DAY if unit == 1 and not name_suggests_clock else 30 * shapes.DAY
         return advances or shapes.is_crowded(seconds, period)
-    return (is_hinted and advances) or shapes.are_spreadsheet_days(sample)
+    return (name_suggests_clock and advances) or shapes.are_spreadsheet_days(sample)

@@ -1,4 +1,4 @@
-"""A batch's cells as numbers that mean the same in every file."""
+"""Convert a batch's cells to numbers that mean the same in every file, and find its time column."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,49 +10,58 @@ import pyarrow.compute as pc
 from gpu_ids.data.cells import Cells, DoubtfulComma, MixedDecimals, read_cells
 from gpu_ids.data.columns import shapes
 from gpu_ids.data.columns.clock import is_start_time
-from gpu_ids.data.io.batches import Stream
-from gpu_ids.data.io.decimals import either_way
+from gpu_ids.data.io.decimals import ambiguous_mark_error
+from gpu_ids.data.io.stream import Stream
 from gpu_ids.data.layouts.dialects import PYTHON_PORT, Dialect
 from gpu_ids.data.names import is_duration, is_measure, is_timing
 from gpu_ids.errors import InputError
 
 UNIT_COLUMNS = ("flow_duration", "flow_pkts_s", "tot_fwd_pkts", "tot_bwd_pkts")
-"""Together they tell the unit of CICFlowMeter's times."""
-Columns = Mapping[str, pa.ChunkedArray]
+"""The columns that together show the unit of CICFlowMeter's times."""
+ColumnsByKey = Mapping[str, pa.ChunkedArray]
 
 
 @dataclass
-class Read:
+class ConvertedColumn:
+    """A column's cells, with the counts of infinite and of corrupt values that became missing."""
+
     cells: Cells
     infinite: int
     corrupt: int
 
 
 class UnitConverter:
-    """Infinities and the times of flows dated 1970 are missing, and times are microseconds."""
+    """Reads the columns of one batch, correcting the known quirks of its layout.
 
-    def __init__(self, stream: Stream, columns: Columns, clock_keys: Sequence[str]) -> None:
-        self._stream, self._columns = stream, columns
+    Infinities become missing, and so do the durations and rates of flows that CICFlowMeter dated
+    1970. Durations that its Python port wrote in seconds become microseconds.
+    """
+
+    def __init__(self, stream: Stream, columns: ColumnsByKey, clock_keys: Sequence[str]) -> None:
+        self._stream = stream
+        self._columns = columns
         self.clock = _joined_clock([columns[key] for key in clock_keys])
-        is_cic = self.clock is not None and stream.dialect.extractor
-        self._reset = _dated_1970(self.clock) if is_cic else None
+        is_cic = self.clock is not None and stream.dialect.extractor != ""
+        self._is_dated_1970 = _dated_1970(self.clock) if is_cic else None
         self._to_microseconds = stream.dialect.extractor == PYTHON_PORT and self.in_seconds()
 
-    def read(self, key: str, as_numbers: bool = False) -> Read:
+    def read(self, key: str, as_numbers: bool = False) -> ConvertedColumn:
         """Read a column. With ``as_numbers``, true and false stay 1 and 0 in every layout."""
-        cells, corrupt = self._cells(key, as_numbers), 0
-        numbers, endless = cells.numbers, np.isinf(cells.numbers)
-        if infinite := np.count_nonzero(endless):
-            numbers = np.where(endless, np.nan, numbers)
-        if self._reset is not None and is_timing(key):
-            corrupt = int(np.count_nonzero(self._reset & ~np.isnan(numbers)))
-            numbers = np.where(self._reset, np.nan, numbers)
+        cells = self._cells(key, as_numbers)
+        numbers = cells.numbers
+        is_infinite = np.isinf(numbers)
+        corrupt = 0
+        if infinite := np.count_nonzero(is_infinite):
+            numbers = np.where(is_infinite, np.nan, numbers)
+        if self._is_dated_1970 is not None and is_timing(key):
+            corrupt = int(np.count_nonzero(self._is_dated_1970 & ~np.isnan(numbers)))
+            numbers = np.where(self._is_dated_1970, np.nan, numbers)
         if self._to_microseconds and is_duration(key):
             numbers = numbers * 1e6
-        return Read(cells._replace(numbers=numbers), int(infinite), corrupt)
+        return ConvertedColumn(cells._replace(numbers=numbers), int(infinite), corrupt)
 
     def in_seconds(self) -> bool:
-        """Whether a flow's duration, times its packets a second, gives its packets."""
+        """Whether durations are in seconds: in most flows, duration × packet rate = packets."""
         if not all(key in self._columns for key in UNIT_COLUMNS):
             return False
         duration, rate, forward, backward = (self._cells(key).numbers for key in UNIT_COLUMNS)
@@ -62,7 +71,8 @@ class UnitConverter:
         return 2 * int((np.abs(ratios - 1) < 0.05).sum()) > len(ratios)
 
     def _cells(self, key: str, as_numbers: bool = True) -> Cells:
-        column, decimal = self._columns[key], self._stream.layout.decimal
+        column = self._columns[key]
+        decimal = self._stream.text_format.decimal
         if pa.types.is_timestamp(column.type):  # kept on request: seconds since 1970
             column = column.cast(pa.timestamp("s"), safe=False).cast(pa.int64())
         dialect = self._stream.dialect
@@ -72,13 +82,15 @@ class UnitConverter:
         elif dialect.booleans and not as_numbers and _is_boolean(key, column.type, dialect):
             column = pc.if_else(column.cast(pa.bool_()), "T", "F")
         is_strict = True
-        if self._stream.is_live:  # one odd cell must not end it, unless the mark is in doubt
-            decimal = decimal or ("." if self._stream.layout.separator in "," else "")
+        # One odd cell must not end a live stream, unless the decimal mark is still unknown.
+        if self._stream.is_live:
+            if not decimal and self._stream.text_format.separator in (",", ""):
+                decimal = "."
             is_strict = not decimal
         try:
             return read_cells(column, decimal, is_measure(self._stream.names[key]), is_strict)
         except DoubtfulComma as cell:
-            raise either_way(self._stream.where, str(cell)) from None
+            raise ambiguous_mark_error(self._stream.where, str(cell)) from None
         except MixedDecimals as cell:
             raise InputError(
                 f"{self._stream.where}: column '{self._stream.names[key]}' holds '{cell}', but the "
@@ -87,23 +99,27 @@ class UnitConverter:
             ) from None
 
 
-def clock_keys(stream: Stream, columns: Columns, cleared: Collection[str] = ()) -> list[str]:
-    """The column that says when each flow began, if its name, type or text shows one; or the two
-    that hold its date and its time. The ``cleared`` columns have proved to be no clocks."""
-    timed = [
+def clock_keys(stream: Stream, columns: ColumnsByKey, cleared: Collection[str] = ()) -> list[str]:
+    """Return the key of the column that says when each flow began, in a list.
+
+    The list has two keys if the date and the time are separate columns, and none if no column's
+    name, type or text shows a time. The ``cleared`` columns are already known not to be clocks.
+    """
+    time_keys = [
         key
         for key, column in columns.items()
         if is_dated(column.type) or (stream.why_not_a_feature(key) == "time" and key not in cleared)
-    ] or [
+    ]
+    time_keys = time_keys or [
         key
         for key, column in columns.items()
         if _is_text(column.type)
         and not is_measure(stream.names[key])
         and shapes.nearly_all(shapes.TIME, column[:50].drop_null().to_pylist())
     ]
-    if {"date", "time"} <= set(timed):
+    if {"date", "time"} <= set(time_keys):
         return ["date", "time"]
-    return sorted(timed, key=lambda key: not is_start_time(key))[:1]
+    return sorted(time_keys, key=lambda key: not is_start_time(key))[:1]
 
 
 def is_dated(kind: pa.DataType) -> bool:
@@ -112,7 +128,7 @@ def is_dated(kind: pa.DataType) -> bool:
 
 
 def _is_boolean(key: str, kind: pa.DataType, dialect: Dialect) -> bool:
-    """pandas turns true and false into 1.0 and 0.0 where some are missing."""
+    """Whether a column is boolean, even if pandas saved it as 1.0 and 0.0 for having gaps."""
     is_number = pa.types.is_floating(kind) or pa.types.is_integer(kind)
     return bool(pa.types.is_boolean(kind) or (is_number and key in dialect.booleans.split()))
 
@@ -123,16 +139,20 @@ def _is_text(kind: pa.DataType) -> bool:
 
 
 def _joined_clock(parts: list[pa.ChunkedArray]) -> pa.ChunkedArray | None:
-    if parts[1:]:
+    """Return the time column, joining the date and the time of day if they are separate."""
+    if len(parts) > 1:
         return pc.binary_join_element_wise(*(part.cast(pa.string()) for part in parts), " ")
     return parts[0] if parts else None
 
 
 def _dated_1970(clock: pa.ChunkedArray) -> np.ndarray | None:
-    """Where CICFlowMeter's clock fell back to 1970, a flow's durations and rates mean nothing."""
+    """Return a mask of the rows dated 1970, or None if there are none.
+
+    CICFlowMeter's clock was reset in those rows, so their durations and rates mean nothing.
+    """
     if pa.types.is_timestamp(clock.type):
-        reset = pc.equal(pc.year(clock), 1970)
+        is_reset = pc.equal(pc.year(clock), 1970)
     else:
         text = clock if pa.types.is_binary(clock.type) else clock.cast(pa.string())
-        reset = pc.match_substring_regex(text, r"[/.-]1970( |$)|^ *1970[/-]")
-    return reset.fill_null(False).to_numpy() if pc.any(reset).as_py() else None
+        is_reset = pc.match_substring_regex(text, r"[/.-]1970( |$)|^ *1970[/-]")
+    return is_reset.fill_null(False).to_numpy() if pc.any(is_reset).as_py() else None

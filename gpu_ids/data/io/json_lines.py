@@ -1,4 +1,4 @@
-"""JSON Lines as a table. A nested key is a column named by its path, such as ``flow.age``."""
+"""Read JSON Lines as a table. A nested key becomes a column named by its path, as ``flow.age``."""
 
 import json
 import re
@@ -20,8 +20,8 @@ _CELLS_AT_ONCE = 1 << 22
 
 
 def read_objects(block: bytes) -> tuple[Lines, dict[str, pa.ChunkedArray]]:
-    """The lines that are flows, and the columns that any of them has."""
-    return _parsed(_flow_lines(block))
+    """Return the lines of a block that are flows, and a column for each of their keys."""
+    return _parse(_flow_lines(block))
 
 
 def columns_in(where: str, block: bytes) -> Iterator[dict[str, pa.ChunkedArray]]:
@@ -31,9 +31,9 @@ def columns_in(where: str, block: bytes) -> Iterator[dict[str, pa.ChunkedArray]]
     """
     lines = _flow_lines(block)
     text = lines.joined()
-    glimpses = (_KEY.findall(text, at, at + 1024) for at in range(0, len(text), 1 << 15))
-    if len(text) > 1 << 20 and len(set().union(*glimpses)) <= _FEW_KEYS:
-        yield _parsed(lines)[1]
+    sampled_keys = (_KEY.findall(text, at, at + 1024) for at in range(0, len(text), 1 << 15))
+    if len(text) > 1 << 20 and len(set().union(*sampled_keys)) <= _FEW_KEYS:
+        yield _parse(lines)[1]
         return
     width = len({match[1] for match in _KEY.finditer(text)})
     check_width(where, width)
@@ -43,6 +43,7 @@ def columns_in(where: str, block: bytes) -> Iterator[dict[str, pa.ChunkedArray]]
 
 
 def _flow_lines(block: bytes) -> Lines:
+    """Split a block into lines, and set aside the empty ones and the events that are not flows."""
     lines = Lines(block.decode(errors="replace").encode())
     lines.set_aside(EMPTY, lines.matching(r"^\s*$"))
     # Suricata writes its alerts, statistics and the rest among its flows.
@@ -51,32 +52,34 @@ def _flow_lines(block: bytes) -> Lines:
     return lines
 
 
-def _parsed(lines: Lines) -> tuple[Lines, dict[str, pa.ChunkedArray]]:
-    if not len(lines.places):
+def _parse(lines: Lines) -> tuple[Lines, dict[str, pa.ChunkedArray]]:
+    """Parse the lines with Arrow if it can, and otherwise one by one, setting aside broken ones."""
+    if not len(lines.line_numbers):
         return lines, {}
-    # Arrow reads a stream of objects, wherever their lines end; and it refuses a key that holds a
-    # number in one and text in another.
+    # Arrow ignores line ends, so it is only trusted if each line looks like one object. It also
+    # refuses a key that holds a number in one object and text in another.
     if lines.matching(r"^\s*\{.*\}\s*$").all():
         with suppress(pa.ArrowException):
             options = pyarrow.json.ReadOptions(block_size=2 * MAX_LINE)
             table = pyarrow.json.read_json(pa.BufferReader(lines.joined()), options)
             while any(pa.types.is_struct(kind) for kind in table.schema.types):
                 table = table.flatten()
-            if len(table) == len(lines.places):
+            if len(table) == len(lines.line_numbers):
                 return lines, dict(zip(table.column_names, table.columns, strict=True))
     objects = list(map(_flat_object, lines.text.to_pylist()))
     lines.set_aside(NOT_JSON, np.array([found is None for found in objects]))
     rows = [found for found in objects if found is not None]
     names = dict.fromkeys(name for row in rows for name in row)
-    return lines, {name: _column([row.get(name) for row in rows]) for name in names}
+    return lines, {name: _as_column([row.get(name) for row in rows]) for name in names}
 
 
 def why_not_a_feature(column: pa.ChunkedArray) -> str | None:
+    """Return a reason to leave a column out if its type shows one, as that of lists does."""
     return LISTS if pa.types.is_nested(column.type) else None
 
 
 def as_cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """A list becomes its text."""
+    """Return a column with any lists in it converted to text."""
     if not pa.types.is_nested(column.type):
         return column
     return pa.chunked_array(
@@ -85,6 +88,7 @@ def as_cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _flat_object(line: bytes) -> dict[str, Any] | None:
+    """Parse one line to a flat dict, or return None if it is not a JSON object."""
     with suppress(ValueError, RecursionError):
         if isinstance(found := json.loads(line), dict):
             return dict(_flattened(found, ""))
@@ -99,7 +103,8 @@ def _flattened(found: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
             yield f"{prefix}{key}".encode(errors="replace").decode(), value
 
 
-def _column(values: list[Any]) -> pa.ChunkedArray:
+def _as_column(values: list[Any]) -> pa.ChunkedArray:
+    """Return the values in the type that they share, or else as text."""
     with suppress(pa.ArrowException, OverflowError, UnicodeError):
         return pa.chunked_array([pa.array(values)])
     texts = (None if value is None else str(value).encode(errors="replace") for value in values)

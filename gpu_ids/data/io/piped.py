@@ -1,4 +1,4 @@
-"""Standard input as a source. Flows that trickle in are handed on without waiting for more."""
+"""Read flows from standard input, passing on those that have arrived without waiting for more."""
 
 import os
 import queue
@@ -15,24 +15,27 @@ from typing import Any
 from gpu_ids.data.io.sources import Source
 from gpu_ids.data.io.text_format import MAX_LINE
 
-PATIENCE = 0.5
-"""Seconds to wait for a batch to fill."""
+MAX_WAIT_SECONDS = 0.5
+"""How long to wait for a batch to fill, once it has a line."""
 _HAS_LINE = re.compile(rb"\n")
-_TELLS_LAYOUT = re.compile(
+_SHOWS_FORMAT = re.compile(
     rb"(?m)^[^#\n].*\n(?s:.*?)^.+\n|^#types.*\n|^\{.*\"(flow|id.orig_h)\".*\n"
 )
-"""A header and a flow; or Zeek's header; or a sensor's flow in JSON."""
+"""Matches enough text to detect the format: a header and a flow, Zeek's header, or a JSON flow."""
 
 
 class Piped(Source):
-    """It can be opened twice: once to tell the layout, and once to be read."""
+    """Standard input as a ``Source``.
+
+    It can be opened twice: first to detect the format, and then to be read from the start.
+    """
 
     def __init__(self) -> None:
         super().__init__(Path("standard input"))
         self._chunks: queue.Queue[bytes] = queue.Queue(256)
         self._head: bytes | None = None
         self._ended = False
-        threading.Thread(target=self._fetch, args=[sys.stdin.fileno()], daemon=True).start()
+        threading.Thread(target=self._fill_queue, args=[sys.stdin.fileno()], daemon=True).start()
 
     @property
     def can_be_read_ahead(self) -> bool:
@@ -40,39 +43,50 @@ class Piped(Source):
 
     @contextmanager
     def open(self) -> Iterator[Any]:
-        yield SimpleNamespace(read=self._read_head if self._head is None else self._read_on)
+        yield SimpleNamespace(read=self._read_head if self._head is None else self._read_next)
 
-    def _fetch(self, descriptor: int) -> None:
+    def _fill_queue(self, descriptor: int) -> None:
         with suppress(OSError):
             for chunk in _without_long_lines(iter(lambda: os.read(descriptor, 1 << 16), b"")):
                 self._chunks.put(chunk)
         self._chunks.put(b"")
 
     def _read_head(self, size: int) -> bytes:
-        self._head = head = self._gather(size, _TELLS_LAYOUT)
-        return head[:size] if self._ended or len(head) >= size else head[: head.rfind(b"\n") + 1]
+        self._head = head = self._gather(size, _SHOWS_FORMAT)
+        if self._ended or len(head) >= size:
+            return head[:size]
+        return head[: head.rfind(b"\n") + 1]
 
-    def _read_on(self, size: int) -> bytes:
-        head, self._head = self._head, b""
+    def _read_next(self, size: int) -> bytes:
+        head = self._head
+        self._head = b""
         return head or self._gather(size, _HAS_LINE)
 
     def _gather(self, size: int, enough: re.Pattern[bytes]) -> bytes:
-        found, deadline = bytearray(), None
-        while len(found) < size and not self._ended:
+        """Read about ``size`` bytes. Once they match ``enough``, wait only briefly for more."""
+        gathered = bytearray()
+        deadline: float | None = None
+        while len(gathered) < size and not self._ended:
+            timeout = None if deadline is None else max(deadline - time.monotonic(), 0)
             try:
-                chunk = self._chunks.get(timeout=deadline and max(deadline - time.monotonic(), 0))
+                chunk = self._chunks.get(timeout=timeout)
             except queue.Empty:
                 break
-            found += chunk
+            gathered += chunk
             self._ended = not chunk
-            if deadline is None and enough.search(found):
-                deadline = time.monotonic() + PATIENCE
-        return bytes(found)
+            if deadline is None and enough.search(gathered):
+                deadline = time.monotonic() + MAX_WAIT_SECONDS
+        return bytes(gathered)
 
 
 def _without_long_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """Yield whole lines. Past the first, one over the limit becomes a short damaged line."""
-    pending, is_first, is_skipping = b"", True, False
+    """Yield whole lines, replacing any over the length limit by "?", which counts as damaged.
+
+    The first line is passed on unchanged, so that a stream with no line ends is refused.
+    """
+    pending = b""
+    is_first = True
+    is_skipping = False
     for chunk in chunks:
         line_end = re.search(rb"[\r\n]", chunk)
         first_end = line_end.start() if line_end else len(chunk)
@@ -81,7 +95,8 @@ def _without_long_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
             continue
         is_first = False
         if is_skipping or len(pending) + first_end > MAX_LINE:
-            pending, is_skipping = b"?", not line_end
+            pending = b"?"
+            is_skipping = not line_end
             rest = chunk[first_end:]
         else:
             rest = chunk

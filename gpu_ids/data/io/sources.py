@@ -1,4 +1,4 @@
-"""Files, folders and globs to the tables in them."""
+"""Find the tables that some files, folders and globs hold, and open them decompressed."""
 
 import glob
 import hashlib
@@ -17,15 +17,17 @@ from gpu_ids.errors import InputError
 
 File = TypeVar("File")
 PathLike = str | os.PathLike[str]
-_TABLES = (".csv", ".tsv", ".txt", ".data", ".arff", ".parquet", ".pq")
-_LOGS = (".log", ".labeled", ".binetflow", ".netflow", ".json", ".jsonl", ".ndjson")
-_PACKINGS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".xz": "xz"}
-_MOST_RATIO = 1000
-"""Python unpacks a zip's bzip2 or LZMA without a limit, so no more than this is tried."""
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".arff", ".parquet", ".pq")
+_LOG_SUFFIXES = (".log", ".labeled", ".binetflow", ".netflow", ".json", ".jsonl", ".ndjson")
+_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".xz": "xz"}
+_MAX_COMPRESSION_RATIO = 1000
+"""The limit for bzip2 and LZMA in a zip, which Python unpacks with no bound on memory."""
 
 
 @dataclass(frozen=True)
 class Source:
+    """One table on disk: a file, or a member of a zip file."""
+
     path: Path
     member: str | None = None
     """The table's name inside a zip file."""
@@ -35,36 +37,37 @@ class Source:
 
     @property
     def is_parquet(self) -> bool:
-        return _kind(str(self)) in (".parquet", ".pq")
+        return _format_suffix(str(self)) in (".parquet", ".pq")
 
     @property
     def can_be_read_ahead(self) -> bool:
+        """Whether all the data is there already, as it is not for standard input."""
         return True
 
     def open(self) -> Any:
-        """The table's bytes, unpacked."""
-        stored = self._stored() if self.member else self.path
-        if self._packing == "xz":
+        """Return a stream of the table's bytes, decompressed."""
+        stored = self._open_raw() if self.member else self.path
+        if self._compression == "xz":
             return pa.input_stream(lzma.open(stored))
-        return pa.input_stream(stored, compression=self._packing)
+        return pa.input_stream(stored, compression=self._compression)
 
     @property
-    def _packing(self) -> str | None:
-        return _PACKINGS.get(Path(str(self)).suffix.lower())
+    def _compression(self) -> str | None:
+        return _COMPRESSIONS.get(Path(str(self)).suffix.lower())
 
     def sha256(self) -> str:
-        with self._stored() as file:
+        with self._open_raw() as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
     def size(self, head: bytes) -> int:
-        """About how many bytes it has unpacked, given the first of them."""
+        """Estimate the decompressed size, from how well the first bytes, ``head``, compress."""
         stored = self.path.stat().st_size
         if self.member:
             with zipfile.ZipFile(self.path) as archive:
                 stored = archive.getinfo(self.member).file_size
-        return stored * len(head) // len(zlib.compress(head)) if self._packing else stored
+        return stored * len(head) // len(zlib.compress(head)) if self._compression else stored
 
-    def _stored(self) -> Any:
+    def _open_raw(self) -> Any:
         if not self.member:
             return self.path.open("rb")
         with zipfile.ZipFile(self.path) as archive:
@@ -72,7 +75,7 @@ class Source:
 
 
 def find_sources(paths: Iterable[PathLike]) -> list[Source]:
-    """Every table named, once each; those of a folder, a glob or a zip in order of name."""
+    """Return each table once. Those in a folder, a glob or a zip are sorted by name."""
     files = {file.resolve(): file for path in paths for file in _expand(Path(path).expanduser())}
     if not files:
         raise InputError("no data was given. Name at least one file, folder or glob.")
@@ -84,37 +87,42 @@ def _tables_in(file: Path) -> list[Source]:
         return [Source(file)]
     try:
         with zipfile.ZipFile(file) as archive:
-            members = _with_flows(archive.infolist(), lambda member: Path(member.filename).name)
+            members = _flow_files(archive.infolist(), lambda member: Path(member.filename).name)
     except (OSError, zipfile.BadZipFile) as error:
         raise InputError(f"{file}: cannot be read ({error}). Download it again.") from error
     if not members:
         raise InputError(
             f"{file}: the zip holds no CSV, ARFF, Parquet or log file. Name one that does."
         )
-    if any(m.flag_bits & 1 or not _is_safely_packed(m) for m in members):
+    is_encrypted = any(member.flag_bits & 1 for member in members)
+    if is_encrypted or any(not _is_safe_to_unpack(member) for member in members):
         raise InputError(f"{file}: the zip is encrypted, or packed in a rare way. Unpack it first.")
     return [Source(file, name) for name in sorted(member.filename for member in members)]
 
 
-def _kind(name: str) -> str:
+def _format_suffix(name: str) -> str:
+    """Return the suffix that gives a file's format, such as ``.csv`` for ``flows.csv.gz``."""
     path = Path(name.lower())
-    return Path(path.stem).suffix if path.suffix in _PACKINGS else path.suffix
+    return Path(path.stem).suffix if path.suffix in _COMPRESSIONS else path.suffix
 
 
-def _is_safely_packed(member: zipfile.ZipInfo) -> bool:
-    is_modest = member.file_size <= max(_MOST_RATIO * member.compress_size, 1 << 26)
-    return member.compress_type in (0, 8) or (member.compress_type in (12, 14) and is_modest)
+def _is_safe_to_unpack(member: zipfile.ZipInfo) -> bool:
+    is_modest = member.file_size <= max(_MAX_COMPRESSION_RATIO * member.compress_size, 1 << 26)
+    if member.compress_type in (zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA):
+        return is_modest
+    return member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 
 def _expand(path: Path) -> Sequence[Path]:
+    """Return the files that a file name, a folder or a glob stands for."""
     if path.is_dir():
         inside = [file for file in sorted(path.iterdir()) if file.is_file()]
         # A zip beside tables is most likely the one that they came out of.
         zips = [file for file in inside if file.suffix.lower() == ".zip"]
-        files = _with_flows(inside, lambda file: file.name, zips)
-        if not files:  # as where each class has a folder
+        files = _flow_files(inside, lambda file: file.name, zips)
+        if not files:  # each class may have a subfolder
             below = [file for file in sorted(path.glob("[!.]*/*")) if file.is_file()]
-            files = _with_flows(below, lambda file: file.name)
+            files = _flow_files(below, lambda file: file.name)
         if not files:
             raise InputError(
                 f"{path}: the folder holds no CSV, ARFF, Parquet or log file. Name the files."
@@ -130,17 +138,20 @@ def _expand(path: Path) -> Sequence[Path]:
     return [file for match in matches for file in _expand(Path(match))]
 
 
-def _with_flows(
+def _flow_files(
     files: Sequence[File], name_of: Callable[[File], str], zips: Sequence[File] = ()
 ) -> Sequence[File]:
-    """The tables; or else the zips; or else the logs, and of a sensor's only those of flows."""
+    """Choose the files that hold flows: the tables, or else the zips, or else the logs.
+
+    Among a sensor's logs, only those of flows are chosen, such as Zeek's ``conn.log``.
+    """
     named = [(name_of(file).lower(), file) for file in files]
     named = [
         (name, file) for name, file in named if not name.startswith((".", "readme", "license"))
     ]
-    logs = [(name, file) for name, file in named if _kind(name) in _LOGS]
+    logs = [(name, file) for name, file in named if _format_suffix(name) in _LOG_SUFFIXES]
     return (
-        [file for name, file in named if _kind(name) in _TABLES]
+        [file for name, file in named if _format_suffix(name) in _TABLE_SUFFIXES]
         or zips
         or [file for name, file in logs if name.startswith(("conn.", "eve.", "eve-"))]
         or [file for _, file in logs]

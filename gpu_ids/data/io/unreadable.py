@@ -1,10 +1,10 @@
-"""Files that people have flows in, but that are not read: what each is, and how to convert it."""
+"""Recognise the file formats that gpu-ids cannot read, and tell the user how to convert them."""
 
 import re
 
 from gpu_ids.errors import InputError
 
-_KINDS = {
+_ADVICE_BY_SIGNATURE = {
     rb"\xff\xfe|\xfe\xff|([ -~\t]\x00){4}|(\x00[ -~\t]){4}": (
         "UTF-16 text. Save it as UTF-8, or run iconv -f UTF-16 -t UTF-8"
     ),
@@ -29,6 +29,7 @@ _KINDS = {
 
 
 def refuse_unreadable(where: str, head: bytes) -> None:
-    for start, what in _KINDS.items():
-        if re.match(start, head[:4096], re.DOTALL):
-            raise InputError(f"{where}: this is {what}.")
+    """Raise ``InputError`` if a file's first bytes show a format that cannot be read as text."""
+    for signature, advice in _ADVICE_BY_SIGNATURE.items():
+        if re.match(signature, head[:4096], re.DOTALL):
+            raise InputError(f"{where}: this is {advice}.")

@@ -1,4 +1,7 @@
-"""Which column is the label, and which of its values are benign, attacks or neither."""
+"""Find the label column, and decide which of its values are benign, attacks or undecided.
+
+Labels are compared by their *key* (``label_key``), which ignores letter case and spacing.
+"""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -32,7 +35,7 @@ _ATTACK = re.compile(
     r"(.*[ _-])?(malicious|malware|attacks?|anomaly|anomalous|abnormal|intrusion|d?dos|botnet|bot"
     r"|(port ?)?scan|probe|flood|brute[ _-]?force|exploits?|neptune|smurf)([ _-].*)?"
 )
-_LOOSE_NAME = "(class|category|target|outcome)$"
+_AMBIGUOUS_NAME = "(class|category|target|outcome)$"
 _SAYS_BENIGN = r"(^|_)(benign|normal|legit(imate)?|clean|safe|good|ok)(_|$)"
 _PLACEHOLDERS = {"needmanuallabel", "cic", "no label", "unlabeled", "unlabelled"}
 _SYNONYMS = {
@@ -45,13 +48,13 @@ _SYNONYMS = {
 
 
 def label_key(name: str) -> str:
-    """What class names are compared by."""
+    """Return the normal form by which class names are compared. A placeholder's key is empty."""
     key = " ".join(name.casefold().split())
     return "" if key in _PLACEHOLDERS else _SYNONYMS.get(key, key)
 
 
 def tidy_labels(names: pd.Categorical) -> pd.Categorical:
-    """One spelling for each class; placeholders become missing."""
+    """Give each class one spelling, and make placeholders such as NeedManualLabel missing."""
     names = fold_names(names, str.casefold)
     return merge_names(names.codes, [_tidy(name) for name in names.categories], label_key)
 
@@ -64,7 +67,11 @@ def _tidy(name: str) -> str:
 
 
 def labels_in_paths(paths: Sequence[str], benign: Sequence[str] = ()) -> list[str]:
-    """Return each file's class: its own name, or its folder's where only that tells the sides."""
+    """Return the class of each file, for ``--label-from-name``.
+
+    It is the file's name, unless no file is named as benign and either a folder is, or the files
+    all have the same name. Then it is the name of the file's folder.
+    """
     files = [_label_in_name(path) for path in paths]
     folders = [Path(path).absolute().parent.name for path in paths]
 
@@ -77,7 +84,7 @@ def labels_in_paths(paths: Sequence[str], benign: Sequence[str] = ()) -> list[st
 
 
 def _label_in_name(where: str) -> str:
-    """``ARP_Spoofing2_train.pcap.csv`` gives ``ARP_Spoofing``."""
+    """Return the class in a file's name: ``DoS2_train.pcap.csv`` gives ``DoS``."""
     stem = re.sub(r"(\.[A-Za-z]\w{1,8})+$", "", PurePath(where).name)
     return re.sub(r"(?i)(?<=[a-z])([ _-]*\d+|[ _-]+(train|test)(ing)?)+$", "", stem)
 
@@ -88,55 +95,65 @@ def find_label(
     wanted: str | None,
     first_cells: Callable[[int], list[str]],
     few_values: Callable[[], dict[int, list[str]]],
-    has_sides: bool = False,
+    user_named_labels: bool = False,
 ) -> int:
-    """Return the position of the label column, which its name or else its values show.
+    """Return the position of the label column, found by its name or else by its values.
 
-    ``few_values`` gives the distinct values of the columns that have few. ``has_sides`` says that
-    the user named some labels, which then need not look like any.
+    ``wanted`` is the user's name for the column, if any. ``first_cells`` returns a column's first
+    cells, and ``few_values`` the distinct values of the columns that have few. If the user named
+    labels with ``--benign`` or ``--attack``, the values need not look like labels.
     """
-    if wanted and wanted.strip() in names and names.count(wanted.strip()) == 1:
+    if wanted and names.count(wanted.strip()) == 1:
         return names.index(wanted.strip())
     if wanted:
-        found = [at for at, name in enumerate(names) if column_key(name) == column_key(wanted)]
+        by_name = [j for j, name in enumerate(names) if column_key(name) == column_key(wanted)]
+        if not by_name:
+            raise NoLabels(f"{where}: no label column '{wanted}'. {nearest_name(wanted, names)}")
     else:
-        ranks = {
-            at: rank for at, name in enumerate(names) if (rank := label_rank(name)) is not None
-        }
-        found = sorted(ranks, key=ranks.__getitem__)
-    if wanted and not found:
-        raise NoLabels(f"{where}: no label column '{wanted}'. {nearest_name(wanted, names)}")
-    if len(found) > 1:  # one that holds no label is passed over
-        found = [next((at for at in found if has_labels(first_cells(at))), found[0])]
-    # A column called "class" or "category" may hold something else, such as applications.
-    if found and (wanted or has_sides or not re.match(_LOOSE_NAME, column_key(names[found[0]]))):
-        return found[0]
+        ranks = {j: rank for j, name in enumerate(names) if (rank := label_rank(name)) is not None}
+        by_name = sorted(ranks, key=lambda j: ranks[j])
+    if len(by_name) > 1:  # a column that holds only placeholders is passed over
+        by_name = [next((j for j in by_name if has_labels(first_cells(j))), by_name[0])]
+    if by_name:
+        # A column called "class" or "category" may hold something else, such as applications.
+        is_ambiguous = re.match(_AMBIGUOUS_NAME, column_key(names[by_name[0]]))
+        if wanted or user_named_labels or not is_ambiguous:
+            return by_name[0]
+
     values = few_values()
-    sure = [at for at, cells in values.items() if _are_labels(names[at], cells)]
-    sure = [at for at in sure if why_not_a_feature(names[at]) != VERDICT] or sure
-    if found:
-        is_coded = all(re.fullmatch(r"[-\d.]+|True|False", c) for c in values.get(found[0], ()))
-        return sure[0] if len(sure) == 1 and not is_coded else found[0]
-    if len(sure) == 1:
-        return sure[0]
+    by_values = [j for j, cells in values.items() if _are_certainly_labels(names[j], cells)]
+    by_values = [j for j in by_values if why_not_a_feature(names[j]) != VERDICT] or by_values
+    if by_name:
+        cells = values.get(by_name[0], [])
+        holds_codes = all(re.fullmatch(r"[-\d.]+|True|False", cell) for cell in cells)
+        return by_values[0] if len(by_values) == 1 and not holds_codes else by_name[0]
+    if len(by_values) == 1:
+        return by_values[0]
+    raise _no_label_error(where, names, values, by_values)
+
+
+def _no_label_error(
+    where: str, names: Sequence[str], values: dict[int, list[str]], candidates: list[int]
+) -> NoLabels:
+    """Return the error for a table with no clear label, suggesting the likeliest columns."""
     unexplained = [
-        at
-        for at in values
-        if len(values[at]) > 1
-        and not (is_measure(names[at]) or is_behaviour(names[at]))
-        and why_not_a_feature(names[at]) in (None, SECOND_LABEL, VERDICT)
+        j
+        for j in values
+        if len(values[j]) > 1
+        and not (is_measure(names[j]) or is_behaviour(names[j]))
+        and why_not_a_feature(names[j]) in (None, SECOND_LABEL, VERDICT)
     ]
-    likely = sure or sorted(unexplained, key=lambda at: len(values[at]))
-    hint = join_truncated((f"'{names[at]}' ({join_truncated(values[at], 3)})" for at in likely), 4)
-    raise NoLabels(
-        f"{where}: no label column among {join_truncated(names)}. "
-        + (f"It could be {hint}. " if likely else "")
-        + "Name it with --label COLUMN or, if each file holds one class, give --label-from-name."
+    likely = candidates or sorted(unexplained, key=lambda j: len(values[j]))
+    listed = join_truncated((f"'{names[j]}' ({join_truncated(values[j], 3)})" for j in likely), 4)
+    hint = f"It could be {listed}. " if likely else ""
+    return NoLabels(
+        f"{where}: no label column among {join_truncated(names)}. {hint}"
+        "Name it with --label COLUMN or, if each file holds one class, give --label-from-name."
     )
 
 
-def _are_labels(name: str, cells: list[str]) -> bool:
-    """Whether these values leave no doubt. "normal" alone could be a priority or a state."""
+def _are_certainly_labels(name: str, cells: list[str]) -> bool:
+    """Whether these values are surely labels. "normal" alone could be a priority or a state."""
     keys = {label_key(_tidy(cell)) for cell in cells}
     benign = {key for key in keys if _BENIGN.fullmatch(key)}
     attacks = {key for key in keys if _ATTACK.fullmatch(key)}
@@ -146,27 +163,32 @@ def _are_labels(name: str, cells: list[str]) -> bool:
 
 
 def has_labels(cells: Iterable[str]) -> bool:
+    """Whether any cell holds something other than a placeholder or a missing value."""
     return any(label_key(cell) not in MISSING for cell in cells)
 
 
 def is_benign_name(labels: pd.Categorical) -> np.ndarray:
-    """The rows whose label says 'benign' or 'normal'."""
+    """Return a mask of the rows whose label says "benign" or "normal"."""
     return rows_with(labels, {key for key in keys_of(labels) if _BENIGN.fullmatch(key)})
 
 
 def is_undecided(labels: pd.Categorical, claimed: Iterable[str] = ()) -> np.ndarray:
-    """The rows whose label does not say which side they are on, unless a pattern ``claimed`` it."""
+    """Return a mask of the rows whose label, such as "unknown", is neither benign nor an attack.
+
+    Labels that match a pattern in ``claimed`` are not undecided.
+    """
     keys = {key for key in keys_of(labels) if _UNDECIDED.fullmatch(key)}
     return rows_with(labels, keys - matching(keys, claimed))
 
 
 def matching(keys: Collection[str], patterns: Iterable[str]) -> set[str]:
-    """Each is a label, or else a pattern with ``*`` and ``?``."""
+    """Return the keys that match any pattern. A pattern is a label, or uses ``*`` and ``?``."""
     found = set()
     for pattern in (label_key(_tidy(pattern.strip())) for pattern in patterns):
-        found |= (
-            {pattern} if pattern in keys else {key for key in keys if fnmatchcase(key, pattern)}
-        )
+        if pattern in keys:
+            found.add(pattern)
+        else:
+            found.update(key for key in keys if fnmatchcase(key, pattern))
     return found
 
 
@@ -176,23 +198,30 @@ def benign_rows(
     labels: pd.Categorical,
     benign: Sequence[str] = (),
     attack: Sequence[str] = (),
-    usual: Iterable[str] = (),
+    layout_benign: Iterable[str] = (),
 ) -> np.ndarray:
-    """Those that ``benign`` names; or else those whose label leaves no doubt, or is ``usual`` in
-    the layout; or else those that ``attack`` does not name."""
-    classes, keys = list(labels.categories), keys_of(labels)
-    named, attacks = matching(keys, benign), matching(keys, attack)
-    plain = {key for key in keys if not _UNDECIDED.fullmatch(key)}
-    # To say which side the unknown flows are on leaves the other labels as they were.
-    found = (
-        set()
-        if named & plain
-        else (_without_doubt(plain, column) | matching(keys, usual)) - attacks
-    )
-    if not (found or named) and attacks & plain:
-        found = plain
-    if (found := (found | named) - attacks) and (named or not benign):
-        return rows_with(labels, found)
+    """Return a mask of the benign rows, or refuse the labels if none can be identified as benign.
+
+    The first of these rules that gives any label decides. The benign labels are those that the
+    user's ``benign`` patterns match; or those that are plainly benign or in ``layout_benign``; or
+    those that the user's ``attack`` patterns do not match.
+    """
+    keys = keys_of(labels)
+    named_benign = matching(keys, benign)
+    named_attacks = matching(keys, attack)
+    decided = {key for key in keys if not _UNDECIDED.fullmatch(key)}
+    inferred: set[str] = set()
+    # Naming only undecided labels as benign, such as "unknown", leaves the others to be inferred.
+    if not named_benign & decided:
+        inferred = _certainly_benign(decided, column) | matching(keys, layout_benign)
+        inferred -= named_attacks
+    if not inferred and not named_benign and named_attacks & decided:
+        inferred = decided
+    benign_keys = (inferred | named_benign) - named_attacks
+    matched_nothing = len(benign) > 0 and not named_benign
+    if benign_keys and not matched_nothing:
+        return rows_with(labels, benign_keys)
+    classes = list(labels.categories)
     if len(classes) == 1:
         raise InputError(
             f"{where}: every flow is of one class, '{classes[0]}'. "
@@ -207,18 +236,22 @@ def benign_rows(
 
 
 def is_binary(keys: Collection[str]) -> bool:
+    """Whether the label keys are exactly 0 and 1, or false and true."""
     return set(keys) in ({"0", "1"}, {"false", "true"})
 
 
 def keys_of(labels: pd.Categorical) -> set[str]:
+    """Return the keys of the classes in a label column."""
     return set(map(label_key, labels.categories))
 
 
 def rows_with(labels: pd.Categorical, keys: Collection[str]) -> np.ndarray:
+    """Return a mask of the rows whose label has one of these keys."""
     return np.array([*(label_key(name) in keys for name in labels.categories), False])[labels.codes]
 
 
-def _without_doubt(keys: set[str], column: str) -> set[str]:
+def _certainly_benign(keys: set[str], column: str) -> set[str]:
+    """Return the keys that are benign beyond doubt, in a label column of this name."""
     zeros = keys & {"0", "false"}
     # Under a name such as is_benign, 0 may well mean an attack.
     if (is_binary(keys) or keys == zeros) and not re.search(_SAYS_BENIGN, words_key(column)):

@@ -1,4 +1,4 @@
-"""The public layouts that are recognised. Each is one record in ``DIALECTS``."""
+"""Recognise the public layouts of flow files. Each is one ``Dialect`` record in ``DIALECTS``."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -11,58 +11,63 @@ from gpu_ids.data.names import LABEL_KEYS, SECOND_LABEL, VERDICT, column_key
 
 @dataclass(frozen=True)
 class Dialect:
+    """A public layout: how to recognise it, and what is special about its columns and labels."""
+
     name: str
     marks: str = ""
-    """Column keys that tell this layout from those after it. ``a>b`` means that b comes right
-    after a, and ``|`` parts alternatives."""
+    """The column keys that tell this layout from those after it in ``DIALECTS``.
+
+    All the keys, separated by spaces, must be present. ``a>b`` means that b comes right after a,
+    and ``|`` separates alternatives.
+    """
     header: Sequence[str] = ()
     """The column names, for files that have none, or for JSON, which leaves out what is unset."""
     sign: tuple[int, str] | None = None
-    """How a file without a header is known: a column's position, and a pattern of its cells."""
+    """How to recognise a file with no header: a column's position, and a pattern of its cells."""
     leaks: dict[str, str] = field(default_factory=dict)
-    """By the reason, a pattern of the keys that are no features although their names hide it."""
+    """The columns that are not features despite their names: a pattern of keys, by the reason."""
     codes: str = ""
-    """Columns of numbers that are names, not amounts."""
+    """The keys of the numeric columns that are categories and not amounts, separated by spaces."""
     benign: str = ""
-    """Its benign labels, beside the usual ones."""
+    """The layout's own benign labels, beside the usual ones, separated by spaces."""
     remarks: str = ""
-    """A pattern of the lines among the flows that only comment on them."""
+    """A pattern of the comment lines that may stand among the flows."""
     no_flow: tuple[str, str] | None = None
-    """A column, and a pattern of its cells in the records that are not flows."""
+    """A column's key, and a pattern of its cells in the records that are not flows."""
     extractor: str = ""
     """The program that measured the flows, where several use the same column names."""
     unset: tuple[str, ...] = ()
     """The cells that stand for a missing value in any column."""
     booleans: str = ""
-    """The columns that its text files fill with T and F, and other forms with true or 1."""
+    """The columns that hold T and F in text logs, but true or 1 in the layout's other formats."""
     is_sparse: bool = False
-    """Whether its JSON records leave out the fields of ``header`` that are unset."""
+    """Whether the layout's JSON records leave out the fields of ``header`` that are unset."""
     groups: dict[str, str] = field(default_factory=dict)
-    """For each group of features that a sensor collects together, a pattern of its keys."""
+    """A pattern of column keys for each group of features that a sensor collects together."""
     families: dict[str, str] = field(default_factory=dict)
-    """For each family of attacks, a pattern of its labels."""
+    """A pattern of labels for each family of attacks."""
 
     def why_not_a_feature(self, key: str) -> str | None:
+        """Return why this layout's column is not a feature, or None if it may be one."""
         return next((why for why, keys in self.leaks.items() if re.fullmatch(keys, key)), None)
 
 
-JAVA, CORRECTED, PYTHON_PORT = (
-    "CICFlowMeter",
-    "the corrected CICFlowMeter",
-    "CICFlowMeter's Python port",
-)
+# The extractors that write CICFlowMeter's column names, with values that differ.
+JAVA = "CICFlowMeter"
+CORRECTED = "the corrected CICFlowMeter"
+PYTHON_PORT = "CICFlowMeter's Python port"
 
-_CIC = "flow_iat_mean init_fwd_win_byts"
-_NETFLOW = "l7_proto in_bytes out_bytes tcp_flags"
-_CODES = "protocol l7_proto tcp_flags client_tcp_flags server_tcp_flags"
+_CIC_MARKS = "flow_iat_mean init_fwd_win_byts"
+_NETFLOW_MARKS = "l7_proto in_bytes out_bytes tcp_flags"
+_NETFLOW_CODES = "protocol l7_proto tcp_flags client_tcp_flags server_tcp_flags"
 
 _PROTOCOL = "tcp|udp|icmp"
-_ARGUS = {
+_ARGUS_LEAKS = {
     "identifier": "[sd]_?vid|auto_?id|inode|[sd]oui|[sd]co",
     "sequence number": "offset",
     "time": "idletime",
 }
-_NFDUMP = {
+_NFDUMP_LEAKS = {
     "address": "[sdr]a|nhb?|[io][sd]mc|[sd]as|[sd]mk",
     "port": "[sd]p",
     "time": "t[er]",
@@ -95,11 +100,13 @@ ZEEK = Dialect(
 
 def _cicflowmeter(name: str, marks: str, extractor: str = JAVA, **more: Any) -> Dialect:
     groups = group_patterns.CICFLOWMETER
-    return Dialect(name, f"{_CIC} {marks}", extractor=extractor, groups=groups, **more)
+    return Dialect(name, f"{_CIC_MARKS} {marks}", extractor=extractor, groups=groups, **more)
 
 
 def _netflow(name: str, marks: str) -> Dialect:
-    return Dialect(name, f"{_NETFLOW} {marks}", codes=_CODES, groups=group_patterns.NETFLOW)
+    return Dialect(
+        name, f"{_NETFLOW_MARKS} {marks}", codes=_NETFLOW_CODES, groups=group_patterns.NETFLOW
+    )
 
 
 DIALECTS = (
@@ -165,13 +172,13 @@ DIALECTS = (
     Dialect(
         "Bot-IoT",
         "saddr seq stddev",
-        leaks=_ARGUS | {"address": "srcid"},
+        leaks=_ARGUS_LEAKS | {"address": "srcid"},
         codes="flgs_number proto_number state_number",
         groups=group_patterns.ARGUS,
     ),
-    Dialect("5G-NIDD", "totpkts sdsb cause", leaks=_ARGUS),
-    Dialect("Argus", "dur totpkts", leaks=_ARGUS, groups=group_patterns.ARGUS),
-    Dialect("nfdump", "td sa da", leaks=_NFDUMP, remarks=_NFDUMP_SUMMARY),
+    Dialect("5G-NIDD", "totpkts sdsb cause", leaks=_ARGUS_LEAKS),
+    Dialect("Argus", "dur totpkts", leaks=_ARGUS_LEAKS, groups=group_patterns.ARGUS),
+    Dialect("nfdump", "td sa da", leaks=_NFDUMP_LEAKS, remarks=_NFDUMP_SUMMARY),
     Dialect(
         "nfdump 1.7.5",
         "firstseen>duration>proto | cnt firstseen proto",
@@ -215,6 +222,7 @@ GENERIC = Dialect("generic")
 
 
 def dialect_of(keys: Iterable[str]) -> Dialect:
+    """Return the first layout whose marks are among these column keys, or else ``GENERIC``."""
     line = f">{'>'.join(keys)}>"
     for dialect in DIALECTS:
         for marks in dialect.marks.split("|"):
@@ -224,24 +232,28 @@ def dialect_of(keys: Iterable[str]) -> Dialect:
 
 
 def dialect_named(name: str) -> Dialect:
+    """Return the layout of that name, or else ``GENERIC``."""
     return next((known for known in DIALECTS if known.name == name), GENERIC)
 
 
 def extractor_of(dialect: str) -> str:
+    """Return the program that measured the flows of the named layout, or "" if unknown."""
     return dialect_named(dialect).extractor
 
 
 def header_for(rows: Sequence[Sequence[str]]) -> tuple[str, ...]:
-    """The column names of a file that starts with these rows of data, or none if it is unknown.
+    """Return the column names for rows that have no header, or () if their layout is unknown.
 
-    It may lack the label and what follows it, or end each line with a separator.
+    The rows may lack the label and the columns after it, and may end with a separator.
     """
     width = max((i + 1 for row in rows for i, cell in enumerate(row) if cell), default=0)
     for dialect in DIALECTS:
         keys = list(map(column_key, dialect.header))
         unlabelled = next((i for i, key in enumerate(keys) if key in LABEL_KEYS), len(keys))
         if dialect.sign and width in (len(keys), unlabelled):
-            at, pattern = dialect.sign
-            if at < width and any(re.fullmatch(pattern, row[at].casefold()) for row in rows):
+            position, pattern = dialect.sign
+            if position < width and any(
+                re.fullmatch(pattern, row[position].casefold()) for row in rows
+            ):
                 return (*dialect.header[:width], *[""] * (len(rows[0]) - width))
     return ()

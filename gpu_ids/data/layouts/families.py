@@ -1,11 +1,14 @@
-"""Attack families: the classes that are too alike for one to count as unseen beside another."""
+"""Group attack classes into families, such as DoS or Probe.
+
+The classes of one family are so alike that a model trained on one has in effect seen the others.
+"""
 
 import re
 from collections.abc import Mapping
 
 from gpu_ids.data.labels.values import label_key
 
-# NSL-KDD's usual four. Papers differ on worm and httptunnel.
+# NSL-KDD's usual four families. Papers differ on worm and httptunnel.
 _KDD_MEMBERS = {
     "DoS": "back land neptune pod smurf teardrop apache2 mailbomb processtable udpstorm worm",
     "Probe": "ipsweep nmap portsweep satan mscan saint",
@@ -14,8 +17,8 @@ _KDD_MEMBERS = {
     "U2R": "buffer_overflow loadmodule perl rootkit ps sqlattack xterm",
 }
 KDD = {name: "|".join(members.split()) for name, members in _KDD_MEMBERS.items()}
-# The CIC sets, CICIoT2023 among them.
-_BY_NAME = {
+# The families of the CIC data sets, including CICIoT2023, as patterns of their labels.
+_CIC = {
     "Web attack": r"web attack.*|brute force -(web|xss)|(sql|command) ?injection|xss"
     r"|uploading_attack|backdoor_malware|browserhijacking",
     "Brute force": r"(ftp|ssh)-(patator|bruteforce)|dictionarybruteforce",
@@ -28,17 +31,20 @@ _BY_NAME = {
 }
 
 
-def families_of(classes: list[str], of_layout: Mapping[str, str]) -> list[str]:
+def families_of(classes: list[str], layout_families: Mapping[str, str]) -> list[str]:
     """Return each class's family. A class of no known family is its own.
 
     The first class is benign. Where the layout has no families, the names of the attacks decide.
     """
     attacks = classes[1:]
     is_kdd = 2 * sum(_family(name, KDD) != name for name in attacks) > len(attacks)
-    patterns = of_layout or (KDD if is_kdd else _BY_NAME)
+    guessed = KDD if is_kdd else _CIC
+    patterns = layout_families or guessed
     return [_family(name, patterns) for name in classes]
 
 
 def _family(name: str, patterns: Mapping[str, str]) -> str:
     key = label_key(name)
-    return next((family for family, p in patterns.items() if re.fullmatch(p, key)), name)
+    return next(
+        (family for family, pattern in patterns.items() if re.fullmatch(pattern, key)), name
+    )

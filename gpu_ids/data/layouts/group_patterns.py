@@ -1,4 +1,7 @@
-"""For each family of layouts, the patterns of the column keys in each of ``needs.GROUPS``."""
+"""The feature groups of each kind of layout, as patterns of column keys.
+
+The groups are defined in ``needs.GROUPS``. A column belongs to the first group that matches it.
+"""
 
 KDD = {
     "totals": "duration|protocol_type|service|(src|dst)_bytes|land",

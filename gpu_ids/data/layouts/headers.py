@@ -57,3 +57,4 @@ tcp.ecn tcp.cwr tcp.state app_proto_ts app_proto_tc app_proto_orig app_proto_exp
 """.split()
 
 FLOW_ID_PREFIX = "synthetic-"
+"""The start of the ``Flow ID`` of every synthetic flow, by which such flows are recognised."""

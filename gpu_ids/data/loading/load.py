@@ -1,4 +1,4 @@
-"""Join the tables that were read into one ``Dataset``."""
+"""Open flow files, read them, and join their tables into one ``Dataset``."""
 
 import time
 from collections.abc import Collection, Iterable
@@ -7,23 +7,25 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from gpu_ids.data.dataset import Choices, Dataset, Origin
+from gpu_ids.data.dataset import Dataset, Origin
 from gpu_ids.data.io.batches import FrameStream, open_sources
 from gpu_ids.data.io.sources import PathLike, find_sources
 from gpu_ids.data.labels.values import UNDECIDED, keys_of, labels_in_paths, matching
 from gpu_ids.data.layouts.dialects import PYTHON_PORT, extractor_of
-from gpu_ids.data.loading.classes import classes_of, sampler, usual_benign
-from gpu_ids.data.loading.features import Features
-from gpu_ids.data.loading.reader import FileTable, Reader, join_labels
+from gpu_ids.data.loading.classes import classes_of, layout_benign_labels, make_row_picker
+from gpu_ids.data.loading.features import JoinedFeatures
+from gpu_ids.data.loading.file_table import FileTable, join_labels
+from gpu_ids.data.loading.reader import Reader
 from gpu_ids.data.names import column_key
 from gpu_ids.errors import InputError, join_truncated, nearest_name, plural
+from gpu_ids.reading_options import Choices
 
 COMPACT_ROWS = 500_000
-"""Up to this many rows, every numeric column is float64."""
+"""A table with more rows keeps narrower types where they are exact. A smaller one is float64."""
 
 
 def open_files(paths: Iterable[PathLike], choices: Choices) -> list[Reader]:
-    """Reads no further than the headers."""
+    """Return a reader for each table in these paths. Nothing is read beyond the headers."""
     streams = open_sources(find_sources(paths), choices.label, choices.columns)
     if not choices.label_from_name:
         return [Reader(stream, choices) for stream in streams]
@@ -37,41 +39,54 @@ def open_files(paths: Iterable[PathLike], choices: Choices) -> list[Reader]:
 def read_all(
     readers: list[Reader], sample: int | None = None, seed: int = 0, like: Dataset | None = None
 ) -> Dataset:
-    """A test set is read ``like`` its training set: with the same features, of the same kinds."""
+    """Read the tables into one data set, or only a stratified sample of ``sample`` rows.
+
+    A test set is read ``like`` its training set, so that it has the same features and types.
+    """
     started = time.perf_counter()
     where = name_of(readers)
     if like:
         for reader in readers:
             reader.trust(map(str, like.X))
-    wanted = sampler(where, readers, sample, seed) if sample else None
-    data = _join(where, readers, [reader.read(wanted) for reader in readers], like)
-    samples = ((sample, seed),) if sample and wanted else ()
+    pick_rows = make_row_picker(where, readers, sample, seed) if sample else None
+    data = _join(where, readers, [reader.read(pick_rows) for reader in readers], like)
+    samples = ((sample, seed),) if sample and pick_rows else ()
     return replace(data, read_s=time.perf_counter() - started, samples=samples)
 
 
 def name_of(readers: list[Reader]) -> str:
-    return readers[0].stream.where + (f" and {len(readers) - 1} more" if readers[1:] else "")
+    """Return the first table's name, and the number of further tables, for messages."""
+    first = readers[0].stream.where
+    return f"{first} and {len(readers) - 1} more" if len(readers) > 1 else first
 
 
 def read_frame(name: str, frame: pd.DataFrame, choices: Choices) -> Dataset:
+    """Read a DataFrame as if it were a file of that name."""
     return read_all([Reader(FrameStream(name, frame), choices)])
 
 
 def undecided_hint(origins: Iterable[Origin]) -> str:
-    """For a message about a side that is lacking."""
-    rows = sum(a.rows for origin in origins for a in origin.set_aside if a.reason == UNDECIDED)
-    hint = (
-        f" {plural(rows, 'flow')} {UNDECIDED} had no side; --benign or --attack can give them one."
+    """Return a sentence about any flows that were set aside as neither benign nor attacks.
+
+    It is appended to errors which say that benign flows or attacks are lacking.
+    """
+    set_aside = [lines for origin in origins for lines in origin.set_aside]
+    rows = sum(lines.rows for lines in set_aside if lines.reason == UNDECIDED)
+    if not rows:
+        return ""
+    return (
+        f" {plural(rows, 'flow')} {UNDECIDED} had no class; --benign or --attack can give them one."
     )
-    return hint if rows else ""
 
 
-def check_related(ours: dict[str, str], theirs: Collection[str], first: str, other: str) -> None:
-    """Refuse a table that has under half of the features of another. ``ours`` is key to name."""
-    lacking = [name for key, name in ours.items() if key not in theirs]
-    if len(lacking) > len(ours) / 2:
+def check_related(
+    features_by_key: dict[str, str], other_keys: Collection[str], first: str, other: str
+) -> None:
+    """Refuse the table named ``other`` if it has under half of the features of ``first``."""
+    lacking = [name for key, name in features_by_key.items() if key not in other_keys]
+    if len(lacking) > len(features_by_key) / 2:
         raise InputError(
-            f"{other}: it lacks {len(lacking)} of the {len(ours)} features of {first} "
+            f"{other}: it lacks {len(lacking)} of the {len(features_by_key)} features of {first} "
             f"({join_truncated(lacking, 3)}). Give files from the same kind of data set."
         )
 
@@ -90,52 +105,52 @@ def check_same_meaning(origins: Iterable[Origin]) -> None:
 def _join(
     where: str, readers: list[Reader], tables: list[FileTable], like: Dataset | None
 ) -> Dataset:
-    first, choices = tables[0], readers[0].choices
-    ours = {key: first.names[key] for key in first.features}
+    first = tables[0]
+    choices = readers[0].choices
+    features_by_key = {key: first.names[key] for key in first.features}
     for table in tables[1:]:
-        check_related(ours, table.features, first.origin.name, table.origin.name)
+        check_related(features_by_key, table.features, first.origin.name, table.origin.name)
     check_same_meaning(table.origin for table in tables)
-    features = Features(where, readers, tables, like)
+    features = JoinedFeatures(where, readers, tables, like)
     labels = join_labels([table.labels for table in tables])
-    if choices.attack and not like and not matching(keys_of(labels.first), choices.attack):
+    if choices.attack and not like and not matching(keys_of(labels.main), choices.attack):
         raise InputError(
             f"{where}: no flow is labelled '{choices.attack[0]}'. Column '{labels.name}' holds: "
-            f"{join_truncated(labels.first.categories, 20)}. Name one of them with --attack."
+            f"{join_truncated(labels.main.categories, 20)}. Name one of them with --attack."
         )
     others = {} if choices.label_from_name else features.possible_labels() | labels.others
     try:
         classes, benign = classes_of(
-            where, replace(labels, others=others), choices, usual_benign(readers)
+            where, replace(labels, others=others), choices, layout_benign_labels(readers)
         )
     except InputError as error:
         raise InputError(f"{error}{undecided_hint(table.origin for table in tables)}") from None
     features.leave_out_labels(benign)
-    X = {
-        name: values.astype(np.float64, copy=False)
-        if isinstance(values, np.ndarray) and len(values) <= COMPACT_ROWS
-        else values
-        for name, values in features.by_name().items()
-    }
+    X = features.by_name()
+    for name, values in X.items():
+        if isinstance(values, np.ndarray) and len(values) <= COMPACT_ROWS:
+            X[name] = values.astype(np.float64, copy=False)
     if not X:
         raise InputError(
             f"{where}: no column is left as a feature. Bring one back with --keep COLUMN."
         )
     return Dataset(
-        pd.DataFrame(X, copy=False),
-        (~benign).astype(np.int64),
-        pd.Series(classes, name=labels.name),
-        features.excluded,
-        labels.name,
-        features.origins(),
-        choices,
-        features.clocks,
+        X=pd.DataFrame(X, copy=False),
+        y=(~benign).astype(np.int64),
+        labels=pd.Series(classes, name=labels.name),
+        excluded=features.excluded,
+        label_column=labels.name,
+        origins=features.origins(),
+        choices=choices,
+        clocks=features.clocks,
     ).with_landmarks()
 
 
 def check_named_columns(data: Dataset, choices: Choices) -> None:
-    """Refuse an option that names no column, which is likely a slip."""
+    """Refuse a ``--keep``, ``--drop`` or ``--nominal`` that is misspelt or contradictory."""
     known = [*data.X.columns, *data.excluded]
-    keep, drop = (set(map(column_key, names)) for names in (choices.keep, choices.drop))
+    keep = set(map(column_key, choices.keep))
+    drop = set(map(column_key, choices.drop))
     for name in (*choices.keep, *choices.drop, *choices.nominal):
         key = column_key(name)
         if key == column_key(data.label_column):
