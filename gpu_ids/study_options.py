@@ -12,17 +12,18 @@ from gpu_ids.errors import InputError
 from gpu_ids.options import FRACTION, POSITIVE, RATE, SWITCH, TEXT, Option, one_of, whole
 
 BASELINE = "all"
+"""The label of the selection that keeps all features, with which every subset is compared."""
 DEFAULT_SELECT = ("forest:k=10", "info-gain:k=10", "random:k=10")
 DEFAULT_MODELS = ("random-forest", "knn", "kmeans", "som")
 BENIGN_SELECT = ("forest:k=10", "uncorrelated", "random:k=10")
 BENIGN_MODELS = ("knn", "kmeans", "som", "isolation-forest")
-"""The defaults for ``benign_only``."""
+"""``BENIGN_SELECT`` and ``BENIGN_MODELS`` are the defaults under ``benign_only``."""
 BENIGN_FPR = 0.01
-"""What a model that learns from benign rows alone sets its threshold for, unless told."""
+"""The default false-positive budget of a model that learns from benign rows alone."""
 RANKING = "stepwise"
-"""The selector whose sizes a search tries."""
+"""The selector that ranks the features for the search."""
 MOST_ROUNDS = ((40_000, 8), (100_000, 4), (4_000_000, 2))
-"""For a study of up to so many flows. A larger one has one round."""
+"""Pairs of a number of flows and the most rounds for a study up to that size. Larger ones get 1."""
 RANKED_BY = "f1 accuracy precision recall attack_recall mcc roc_auc pr_auc matched_recall".split()
 """The columns of a summary by which methods can be ranked across data sets."""
 SCALINGS = ("log", "minmax", "none")
@@ -30,14 +31,20 @@ SEED = whole(2**32 - 1, least=0)
 
 
 def option(default: Any, kind: Option, explanation: str, **traits: bool) -> Any:
-    """``recipes``: ``reproduce`` takes it too. ``same_work``: it changes no fit and no test row."""
+    """Declare a field of ``Study`` that users may set, with its check and its help text.
+
+    The trait ``recipes`` says that ``reproduce`` takes it too. The trait ``same_work`` says that it
+    changes no fit and no test row, so that runs which differ in it can be compared.
+    """
     return field(default=default, metadata={"kind": kind, "help": explanation, **traits})
 
 
 @dataclass(frozen=True)
 class PriceList:
+    """The contents of a ``--costs`` file."""
+
     prices: Mapping[str, float]
-    """Of features and of groups, by the names that the user wrote."""
+    """The cost of each feature or group, by the name that the user wrote."""
     members: Mapping[str, str]
     """The group of each feature for which the user named one."""
 
@@ -50,30 +57,47 @@ class Study:
     """The labels of the selections, with the baseline first."""
     models: Sequence[str] = ()
     backends: Sequence[str] = ("auto",)
-    folds: int | None = option(None, whole(1000, least=2), "Cross-validate in this many (5).")
-    holdout: float | None = option(None, FRACTION, "Instead, test on this share of the rows.")
+    folds: int | None = option(
+        None, whole(1000, least=2), "Cross-validate in this many folds (default 5)."
+    )
+    holdout: float | None = option(
+        None, FRACTION, "Test on this share of the rows, instead of in folds."
+    )
     has_test: bool = False
+    """Whether the user gave separate test flows."""
     split: str | None = option(
-        None, one_of("time", "file", "attack"), "Instead, test on what training has never met."
+        None,
+        one_of("time", "file", "attack"),
+        "Test on later flows, or on each file or attack family in turn, instead of in folds.",
     )
     draws: int = option(
         0, whole(1000, least=0), "Also fit this many random subsets of each size.", same_work=True
     )
     repeats: int | None = option(
-        None, whole(1000), "Exactly this many fits of a split, or rounds of folds.", same_work=True
+        None,
+        whole(1000),
+        "Repeat the folds, or the single split, exactly this many times.",
+        same_work=True,
     )
-    multiclass: bool = option(False, SWITCH, "Learn each attack class.")
+    multiclass: bool = option(
+        False, SWITCH, "Predict each attack's class, not just attack or benign."
+    )
     classes: str | None = option(
         None, TEXT, "Learn each attack 'family', or the classes that this file maps the labels to."
     )
     benign_only: bool = option(False, SWITCH, "Fit on benign rows alone, and flag what differs.")
-    scaling: str = option("log", one_of(*SCALINGS), "How distance models see the values.")
+    scaling: str = option(
+        "log", one_of(*SCALINGS), "How values are scaled for distance-based models."
+    )
     margin: float = option(0.01, FRACTION, "The recall that a subset may lose.", same_work=True)
     fpr_margin: float = option(
-        0.005, FRACTION, "The false-positive rate that it may add.", same_work=True
+        0.005, FRACTION, "The false-positive rate that a subset may add.", same_work=True
     )
     max_fpr: float | None = option(
-        None, RATE, "Instead, judge at this false-positive rate or ratio.", same_work=True
+        None,
+        RATE,
+        "Compare at this false-positive rate or ratio, instead of at the baseline's own.",
+        same_work=True,
     )
     attack_share: float | None = option(
         None, RATE, "Give the precision to expect at this share of attacks.", same_work=True
@@ -86,35 +110,50 @@ class Study:
     )
     seed: int = option(0, SEED, "Seeds the splits, selectors and models.", recipes=True)
     threads: int | None = option(
-        None, whole(1024), "For every backend (all cores).", recipes=True, same_work=True
+        None,
+        whole(1024),
+        "The threads for every backend (default: all cores).",
+        recipes=True,
+        same_work=True,
     )
     balance: bool = option(False, SWITCH, "Even out the classes of the training rows.")
     balance_by: str | None = option(
-        None, one_of("under", "weights", "smote"), "How: by dropping rows, unless told."
+        None, one_of("under", "weights", "smote"), "How to even out the classes (default: under)."
     )
     sample: int | None = option(
-        None, whole(10**12, least=2), "Use this many rows, with every class.", recipes=True
+        None,
+        whole(10**12, least=2),
+        "Use a sample of this many rows, with every class.",
+        recipes=True,
     )
-    sample_seed: int | None = option(None, SEED, "Seeds that sample (the seed).", recipes=True)
+    sample_seed: int | None = option(
+        None, SEED, "Seeds the sample (default: --seed).", recipes=True
+    )
     time_limit: float | None = option(
-        None, POSITIVE, "End a cell after this many seconds.", recipes=True, same_work=True
+        None,
+        POSITIVE,
+        "Stop any one fit or selection after this many seconds.",
+        recipes=True,
+        same_work=True,
     )
     margins_given: bool = False
-    """Whether the user gave a margin. It then replaces the test that the errors are level."""
+    """Whether the user gave a margin. The margins then replace the test of level errors."""
     search: bool = False
-    """Whether to go on to find the fewest features, as a study does when no selection is given."""
+    """Whether to search for the fewest features, as a study does when no selection is given."""
     extra_rounds: bool = False
-    """Whether comparisons left open get more fits, as they do when ``repeats`` is not given."""
+    """Whether undecided comparisons get more fits, as they do when ``repeats`` is not given."""
     class_map: Mapping[str, str] | None = None
-    """What the file of ``classes`` held: each label, or pattern, with its class."""
+    """The contents of the ``classes`` file: each label, or pattern, with its class."""
     price_list: PriceList | None = None
-    """What the file of ``costs`` held."""
+    """The contents of the ``costs`` file."""
     only: Sequence[Sequence[str]] = ()
-    """For a recipe: the pairs of selection and model to run, beside each model's baseline."""
+    """A recipe's pairs of selection and model. Only these run, beside each model's baseline."""
     as_published: bool = False
-    """For a recipe: cleaning and selection see every row, and copies of rows and columns stay."""
+    """Whether to follow a paper's leaks: cleaning and selection see the test rows too, and
+    duplicate rows and columns are not looked for."""
     avoided: Mapping[str, Mapping[str, str]] | None = None
-    """Once the flows are known: the stages that auto's backend leaves to the next, and why."""
+    """The stages that the backend chosen by ``auto`` leaves to the next one, each with the reason.
+    It is filled in once the flows are known."""
 
     def __post_init__(self) -> None:
         for name, declared in OPTIONS.items():
@@ -124,8 +163,13 @@ class Study:
         if not (isinstance(given, Collection) and len(given)):
             raise InputError(f"--backend must be a name or a list of names, not {given!r}.")
         object.__setattr__(self, "backends", tuple(TEXT.check("--backend", name) for name in given))
-        splits = self.folds, self.holdout, self.split, self.has_test or None
-        if sum(given is not None for given in splits) > 1:
+        splits = [
+            self.folds is not None,
+            self.holdout is not None,
+            self.split is not None,
+            self.has_test,
+        ]
+        if sum(map(bool, splits)) > 1:
             raise InputError(
                 "--folds, --holdout, --test and --split each split the data. Give only one."
             )
@@ -141,6 +185,7 @@ class Study:
 
     @property
     def balancing(self) -> str | None:
+        """The method by which classes are evened out, or None."""
         return self.balance_by or ("under" if self.balance else None)
 
     @property
@@ -150,7 +195,8 @@ class Study:
 
     @property
     def leaves_out(self) -> bool:
-        """Whether each fold tests a file or an attack. Another round of that is no new evidence."""
+        """Whether each fold tests one file or attack family. Repeating such folds adds no
+        evidence."""
         return self.split in ("file", "attack")
 
     @property
@@ -159,31 +205,36 @@ class Study:
 
     @property
     def timed_fits(self) -> int:
-        """At least."""
+        """Minimum number of timed fits for each configuration."""
         return (self.folds or 1) * (self.repeats or 1)
 
     @property
     def leading_backends(self) -> list[str]:
-        """With the reference last."""
-        return sorted(self.backends, key="sklearn".__eq__)
+        """The backends in order of preference: as given, but with the reference, scikit-learn,
+        last."""
+        return sorted(self.backends, key=lambda name: name == "sklearn")
 
-    def looks(self, flows: int) -> list[int]:
-        """The numbers of rounds after which an open comparison is judged."""
+    def rounds_to_check(self, flows: int) -> list[int]:
+        """The numbers of rounds after which an undecided comparison is judged."""
         most = next((rounds for limit, rounds in MOST_ROUNDS if flows <= limit), 1)
         return [n for n in (1, 2, 4, 8) if n <= most] if self.extra_rounds else [1]
 
     @property
     def draw(self) -> tuple[int, int] | None:
-        """The rows and the seed of its sample, if it takes one."""
+        """The size and the seed of the study's sample, if it takes one."""
         seed = self.seed if self.sample_seed is None else self.sample_seed
         return (self.sample, seed) if self.sample else None
 
     def selections_for(self, model: str) -> list[str]:
+        """The labels of the selections that this model is fitted on."""
+        if not self.only:
+            return list(self.select)
         wanted = {BASELINE, *(selection for selection, paired in self.only if paired == model)}
-        return [selection for selection in self.select if selection in wanted or not self.only]
+        return [selection for selection in self.select if selection in wanted]
 
     def spelt_out(self, backends: Sequence[str], threads: int) -> Self:
-        """The same study with every default written down."""
+        """The same study with every default filled in, for workers with these backends and
+        threads."""
         return replace(
             self,
             backends=tuple(dict.fromkeys(backends)),
@@ -195,9 +246,11 @@ class Study:
 
 
 OPTIONS: dict[str, Field[Any]] = {each.name: each for each in fields(Study) if each.metadata}
-"""Those that a user may give, by name."""
+"""The fields of ``Study`` that a user may set, by name."""
 RECIPE_OPTIONS = {name: each for name, each in OPTIONS.items() if each.metadata.get("recipes")}
+"""The options that ``reproduce`` takes too."""
 
 
 def flag(name: str) -> str:
+    """The command-line flag for an option's name."""
     return f"--{name.replace('_', '-')}"

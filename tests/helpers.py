@@ -1,3 +1,5 @@
+"""Flows with a planted answer, and other helpers that many tests share."""
+
 import os
 import subprocess
 import sys
@@ -43,7 +45,7 @@ def python(*arguments, cwd=ROOT, timeout=900, **environment):
 
 
 def detection(run):
-    """The results, less what depends on the clock or the machine."""
+    """A run's results, without the columns that depend on the clock or the machine."""
     return run.results.drop(
         columns=run.results.filter(regex="_s$|_mib$|^worker$|^disturbed$").columns
     )
@@ -58,6 +60,7 @@ def start(*arguments, cwd, **options):
 
 
 def until(condition, seconds=120):
+    """Wait until ``condition()`` is true, and return its value."""
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "it never happened"
@@ -66,11 +69,13 @@ def until(condition, seconds=120):
 
 
 def cells_in(folder):
+    """The number of cells that a run has written to its folder so far."""
     file = Path(folder, "results.csv")
     return file.read_text().count("\n") - 1 if file.exists() else 0
 
 
 def with_a_rare_attack():
+    """Easy flows, with 20 of an attack that only the column ``beacon`` shows."""
     flows = planted(9000, gap=6, noise=1).assign(beacon=0.0)
     rare = flows.index[flows.label == "benign"][:20]
     flows.loc[rare, ["beacon", "label"]] = 9.0, "=worm"
@@ -78,7 +83,7 @@ def with_a_rare_attack():
 
 
 class Spy(Executor):
-    _max_workers = 1
+    """An executor that runs each unit at once, and keeps the units and the table to inspect."""
 
     def __init__(self):
         self.units = []

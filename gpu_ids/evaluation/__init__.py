@@ -1,1 +1,1 @@
-"""Splits, metrics, intervals and the verdict."""
+"""Statistics that need no model: splits, detection metrics, confidence intervals and drift."""

@@ -7,17 +7,20 @@ RECALL_POINTS = np.unique(np.append(np.linspace(0.02, 0.9, 45), np.linspace(0.9,
 
 
 def flagged(attack: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The attacks and the benign flows that score at least each distinct score, highest first."""
+    """The true and the false positives with the threshold at each distinct score, highest first."""
     thresholds = np.unique(scores)[::-1]
-    tp, fp = (
-        len(side) - np.searchsorted(np.sort(side), thresholds).astype(float)
-        for side in (scores[attack], scores[~attack])
-    )
-    return tp, fp
+
+    def count_at_least(values: np.ndarray) -> np.ndarray:
+        return len(values) - np.searchsorted(np.sort(values), thresholds).astype(float)
+
+    return count_at_least(scores[attack]), count_at_least(scores[~attack])
 
 
 def curves(attack: np.ndarray, scores: np.ndarray) -> dict[str, np.ndarray]:
-    """Recall at ``FPR_POINTS`` and precision at ``RECALL_POINTS``; nothing without both sides."""
+    """Recall at ``FPR_POINTS``, and precision at ``RECALL_POINTS``.
+
+    The result is empty unless the rows have both attacks and benign flows.
+    """
     tp, fp = flagged(attack, scores)
     if not (tp[-1] and fp[-1]):
         return {}

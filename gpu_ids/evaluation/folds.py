@@ -1,4 +1,4 @@
-"""The rows of one fit."""
+"""A fold: the training rows, the test rows and the seed of one fit."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,19 +8,22 @@ import numpy as np
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    """One fit of every cell: a fold, or a repeat of a single split."""
+    """The rows and seed that every configuration uses for one fit.
+
+    It is a fold of a cross-validation, or one repeat of a single split.
+    """
 
     number: int
     seed: int
     name: str
-    """What is tested, where a split goes by time, file or attack."""
+    """What the fold tests, if the split is by time, file or attack; otherwise empty."""
     is_train: np.ndarray
     is_test: np.ndarray
     is_offered: np.ndarray
-    """The rows that the split gives to training, before any balancing."""
+    """The mask of rows that the split gives to training, before balancing drops any."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A bit a row, since a fold travels with every unit."""
+        """Pickle each mask as one bit per row, since a fold is sent with every unit of work."""
         masks = np.packbits([self.is_train, self.is_test, self.is_offered], axis=1)
         return _unpacked, (self.number, self.seed, self.name, masks, len(self.is_train))
 

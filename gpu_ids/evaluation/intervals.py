@@ -1,4 +1,8 @@
-"""95% intervals of the difference between a reduced detector and the full one."""
+"""Two-sided 95% intervals for the difference between a subset's detector and the baseline.
+
+These are reported, but decide nothing. The one-sided bounds behind verdicts are in
+``judge.bounds``.
+"""
 
 import math
 from collections.abc import Sequence
@@ -9,13 +13,18 @@ from scipy.special import stdtrit
 
 
 class Interval(NamedTuple):
+    """An estimate with its two-sided 95% interval. What is not known is NaN."""
+
     value: float = math.nan
     low: float = math.nan
     high: float = math.nan
 
 
 def over_folds(differences: np.ndarray, test_to_train: float, distinct: int) -> Interval:
-    """Nadeau and Bengio's corrected resampled t, which allows for the folds' shared rows."""
+    """The interval of a mean over folds, by Nadeau and Bengio's corrected resampled t.
+
+    ``distinct`` is the number of distinct test rows that the rate is a share of.
+    """
     defined = differences[~np.isnan(differences)]
     if not len(defined):
         return Interval()
@@ -23,7 +32,11 @@ def over_folds(differences: np.ndarray, test_to_train: float, distinct: int) -> 
 
 
 def over_seeds_and_rows(differences: np.ndarray, row_variance: float, distinct: int) -> Interval:
-    """One split: the spread between seeds plus that of drawing test rows, by Welch's t."""
+    """The interval of a mean over the seeds of a single split.
+
+    The variance between seeds is added to that of sampling the test rows, and the degrees of
+    freedom are Welch's.
+    """
     if np.isnan(differences).any():
         return Interval()
     repeats = len(differences)
@@ -44,10 +57,11 @@ def row_variances(
     pairs: Sequence[tuple[np.ndarray, np.ndarray]],
     multiclass: bool,
 ) -> np.ndarray:
-    """How the mean differences in recall, FPR and F1 would vary with the draw of test rows.
+    """The variances of the differences in recall, FPR and F1 that come from sampling test rows.
 
-    ``pairs`` holds each seed's reduced and full predictions. This is what a bootstrap of distinct
-    rows estimates, in closed form: identical rows are drawn together, being one observation.
+    ``pairs`` holds each seed's predictions by the subset and by the baseline. The result is the
+    closed form, by influence functions, of what a bootstrap estimates. Identical rows share a
+    number in ``groups``, and count as one observation.
     """
     influence = np.zeros((3, len(truth)))
     for reduced, full in pairs:
@@ -57,21 +71,30 @@ def row_variances(
 
 
 SHARED_ERROR = 0.05
-"""The relative error that all of one run's ratios of times share, as from the state of its caches.
-Their spread cannot show it. See ``benchmarks/time_intervals.py``."""
+"""The relative standard error that all of one run's time ratios share, as from the state of the
+caches. Their spread cannot show it. ``benchmarks/time_intervals.py`` checks this value."""
 
 
 def time_saved(reduced: np.ndarray, full: np.ndarray, test_to_train: float) -> Interval:
-    """1 − reduced ÷ full for paired times. The interval is taken on the log of that ratio."""
-    share = reduced.mean() / full.mean()
+    """The share of time saved, 1 − mean(reduced) ÷ mean(full), from paired times.
+
+    The interval is a t interval on the logarithm of that ratio, by the delta method, widened by
+    ``SHARED_ERROR``.
+    """
+    ratio = reduced.mean() / full.mean()
     if len(full) < 2:
-        return Interval(1 - share)
-    half = t_half_width(reduced / reduced.mean() - full / full.mean(), test_to_train)
-    half = math.hypot(half, 1.96 * SHARED_ERROR)
-    return Interval(1 - share, 1 - share * math.exp(half), 1 - share * math.exp(-half))
+        return Interval(1 - ratio)
+    from_spread = t_half_width(reduced / reduced.mean() - full / full.mean(), test_to_train)
+    half_width = math.hypot(from_spread, 1.96 * SHARED_ERROR)
+    return Interval(1 - ratio, 1 - ratio * math.exp(half_width), 1 - ratio * math.exp(-half_width))
 
 
 def t_half_width(values: np.ndarray, test_to_train: float) -> float:
+    """The half-width t·√((1/n + test ÷ train) · S²) of the corrected resampled t interval.
+
+    The ratio allows for the training rows that folds share. With 0, this is the ordinary t
+    interval.
+    """
     n = len(values)
     if n < 2:
         return math.inf
@@ -86,16 +109,19 @@ def _around(value: float, half_width: float, distinct: int) -> Interval:
 
 
 def _influence(truth: np.ndarray, predicted: np.ndarray, multiclass: bool) -> np.ndarray:
-    """(3, n) the first-order effect of each row on recall, FPR and F1."""
-    flagged, rows = predicted > 0, []
+    """Each row's first-order effect on recall, FPR and F1, as a (3, rows) array."""
+    flagged = predicted > 0
+    effects = []
     for side in (truth > 0, truth == 0):
         n = max(side.sum(), 1)
-        rows.append(side * (flagged - (flagged & side).sum() / n) / n)
+        effects.append(side * (flagged - (flagged & side).sum() / n) / n)
+
+    # A class's F1 is 2·correct ÷ (actual + predicted). The mean is over the classes that count.
     classes = int(max(truth.max(), predicted.max(), 1)) + 1
-    right = truth == predicted
+    correct = truth == predicted
     sizes = np.bincount(truth, minlength=classes) + np.bincount(predicted, minlength=classes)
-    judged = (sizes > 0) & (multiclass | (np.arange(classes) > 0))
-    f1 = 2 * np.bincount(truth[right], minlength=classes) / np.maximum(sizes, 1)
-    weight = judged / np.maximum(sizes, 1) / max(judged.sum(), 1)
-    rows.append(weight[truth] * (2 * right - f1[truth]) - (weight * f1)[predicted])
-    return np.array(rows)
+    counts_in_mean = (sizes > 0) & (multiclass | (np.arange(classes) > 0))
+    f1 = 2 * np.bincount(truth[correct], minlength=classes) / np.maximum(sizes, 1)
+    weight = counts_in_mean / np.maximum(sizes, 1) / max(counts_in_mean.sum(), 1)
+    effects.append(weight[truth] * (2 * correct - f1[truth]) - (weight * f1)[predicted])
+    return np.array(effects)

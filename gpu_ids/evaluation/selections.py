@@ -1,4 +1,4 @@
-"""Is a selector steady, and is it better than chance?"""
+"""Evaluate a feature selector itself: how stable its choices are, and whether it beats chance."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -10,9 +10,10 @@ from gpu_ids.threads import Item
 
 
 def most_typical_first(lists: Sequence[tuple[Item, ...]]) -> list[tuple[Item, ...]]:
-    """The distinct lists, from the one that differs least from all the others.
+    """The distinct lists, starting with the one that differs least from all the others.
 
-    One fit's own list is taken, since a vote on each feature could keep two twins, or neither.
+    Whole lists are ranked, since a vote on each feature could keep both of two near-duplicate
+    features, or neither.
     """
     sets = [set(each) for each in lists]
     return sorted(
@@ -21,23 +22,28 @@ def most_typical_first(lists: Sequence[tuple[Item, ...]]) -> list[tuple[Item, ..
 
 
 def stability(subsets: Sequence[Collection[int]], features: int) -> float:
-    """Nogueira's index: 1 if every fit keeps the same features, about 0 if they are random."""
-    fits, kept = len(subsets), np.mean([len(subset) for subset in subsets]) / features
-    if fits < 2 or not 0 < kept < 1:
+    """Nogueira's stability index: 1 if every fit keeps the same features, about 0 at random.
+
+    It is 1 − (mean variance of a feature's being kept) ÷ (that variance for random subsets).
+    """
+    fits = len(subsets)
+    kept_share = np.mean([len(subset) for subset in subsets]) / features
+    if fits < 2 or not 0 < kept_share < 1:
         return np.nan
-    often = np.array(list(Counter(j for subset in subsets for j in subset).values())) / fits
-    return float(
-        1 - fits / (fits - 1) * (often * (1 - often)).sum() / features / (kept * (1 - kept))
-    )
+    frequency = np.array(list(Counter(j for subset in subsets for j in subset).values())) / fits
+    variance = fits / (fits - 1) * (frequency * (1 - frequency)).sum() / features
+    return float(1 - variance / (kept_share * (1 - kept_share)))
 
 
 def against_random(
     scores: Sequence[float], drawn: Sequence[Sequence[float]]
 ) -> tuple[int, int, str]:
-    """Wins, draws and the answer, from each fit's score and those of its random subsets.
+    """Test a selector against random subsets. Return its wins, the comparisons, and the answer.
 
-    A selector that is no better than chance wins any number of a fit's draws equally often.
-    It is ``yes`` if chance would win this many less than once in twenty.
+    ``scores`` has the selector's score in each fit, and ``drawn`` those of that fit's random
+    subsets. This is an exact stratified rank test: a selector that is no better than chance is
+    equally likely to beat any number of a fit's draws. The answer is ``yes`` if p < 0.05, ``no`` if
+    it wins at most half, and otherwise ``unclear``.
     """
     wins = sum(
         score > other for score, others in zip(scores, drawn, strict=True) for other in others
@@ -46,8 +52,6 @@ def against_random(
         np.convolve, [np.full(len(others) + 1, 1 / (len(others) + 1)) for others in drawn]
     )
     draws = len(chances) - 1
-    return (
-        wins,
-        draws,
-        "yes" if chances[wins:].sum() < 0.05 else "no" if 2 * wins <= draws else "unclear",
-    )
+    if chances[wins:].sum() < 0.05:
+        return wins, draws, "yes"
+    return wins, draws, "no" if 2 * wins <= draws else "unclear"

@@ -1,4 +1,7 @@
-"""A compact record of how each feature is distributed in each class of the training flows."""
+"""A sketch: a compact record of each feature's distribution in each class of the training flows.
+
+A model file stores one, so that ``drift`` can compare new flows with training.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -6,39 +9,46 @@ from typing import NamedTuple
 import numpy as np
 
 QUANTILES = 16
-"""Of the benign flows, and as many of the attacks. Each gives an edge on either side of it."""
+"""The number of quantiles taken of the benign flows, and again of all flows. Each gives two
+edges."""
 MOST_CLASSES = 24
-"""The smallest classes beyond these are sketched as one."""
+"""The most classes in a sketch. Beyond that, the smallest are merged into one."""
 CLASS_ROWS = 20_000
+"""The most rows of each class that are sketched."""
 
 
 class Curve(NamedTuple):
-    """One feature's cumulative distribution."""
+    """One feature's cumulative distribution in each class."""
 
     edges: np.ndarray
-    """Ascending, and between the values seen, so that another rounding of one changes nothing."""
+    """Ascending cut points. They lie between observed values, so rounding cannot move one
+    across."""
     shares: np.ndarray
-    """(edges + 1, classes) of the rows up to each edge; and last, of those that are missing."""
+    """The share of each class at or below each edge, as (edges + 1, classes). The last row is the
+    share that is missing."""
     slack: np.ndarray | None = None
-    """For each class, how far its curve may be off beyond the luck of the sketched rows."""
+    """How far each class's curve may be off, beyond sampling error."""
 
     def of(self, values: np.ndarray) -> np.ndarray:
-        """The same shares for other values."""
+        """The shares of other values at these edges, laid out like one column of ``shares``."""
         below = np.searchsorted(np.sort(values), self.edges, "right")
         return np.append(below, np.isnan(values).sum()) / max(len(values), 1)
 
 
 class Sketch(NamedTuple):
+    """A curve for each feature, and the sizes of the classes."""
+
     curves: list[Curve]
     mix: np.ndarray
     """Each class's share of the flows. The first is benign."""
     rows: np.ndarray
-    """How many of each were sketched."""
+    """The number of rows of each class that were sketched."""
 
 
 def rows_by_class(labels: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
     """A seeded sample of each class to sketch, and the classes' shares."""
-    sizes, rng = np.bincount(labels), np.random.default_rng(0)
+    sizes = np.bincount(labels)
+    rng = np.random.default_rng(0)
     order = [0, *(c for c in np.argsort(-sizes, kind="stable") if c and sizes[c])]
     place = np.zeros(len(sizes), np.int64)
     place[order] = np.arange(len(order)).clip(max=MOST_CLASSES - 1)
@@ -48,24 +58,31 @@ def rows_by_class(labels: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
 
 
 def sketch_of(columns: Iterable[np.ndarray], rows: list[np.ndarray], mix: np.ndarray) -> Sketch:
+    """Sketch each column. ``rows`` and ``mix`` come from ``rows_by_class``."""
     curves = [curve_of([column[part].astype(np.float64) for part in rows]) for column in columns]
     return Sketch(curves, mix, np.array([len(part) for part in rows]))
 
 
 def curve_of(by_class: list[np.ndarray], edges: np.ndarray | None = None) -> Curve:
+    """The curve of one feature, from its values in each class. Benign flows come first."""
     curve = Curve(_edges(by_class) if edges is None else edges, np.empty(0))
     shares = np.column_stack([curve.of(values) for values in by_class])
     return curve._replace(shares=shares.astype(np.float32))
 
 
 def _edges(by_class: list[np.ndarray]) -> np.ndarray:
-    sides = [values[~np.isnan(values)] for values in (by_class[0], np.concatenate(by_class))]
-    if not len(distinct := np.unique(sides[1])):
+    """Cut points just below and just above each quantile, of the benign flows and of all flows."""
+    benign = by_class[0][~np.isnan(by_class[0])]
+    pooled = np.concatenate(by_class)
+    pooled = pooled[~np.isnan(pooled)]
+    distinct = np.unique(pooled)
+    if not len(distinct):
         return np.zeros(1)
     levels = np.linspace(0, 1, QUANTILES + 1)
-    marks = np.concatenate([np.quantile(v, levels, method="nearest") for v in sides if len(v)])
-    slack = 1e-6 * (1 + np.abs(distinct[[0, -1]]))
+    quantiles = [np.quantile(v, levels, method="nearest") for v in (benign, pooled) if len(v)]
+    # Cut i lies just below distinct value i, and the last cut just above the largest value.
+    pad_below, pad_above = 1e-6 * (1 + np.abs(distinct[[0, -1]]))
     middles = distinct[:-1] / 2 + distinct[1:] / 2
-    gaps = np.concatenate([distinct[:1] - slack[0], middles, distinct[-1:] + slack[1]])
-    places = np.searchsorted(distinct, marks)
-    return np.unique(gaps[np.append(places, places + 1)])
+    cuts = np.concatenate([distinct[:1] - pad_below, middles, distinct[-1:] + pad_above])
+    places = np.searchsorted(distinct, np.concatenate(quantiles))
+    return np.unique(cuts[np.append(places, places + 1)])

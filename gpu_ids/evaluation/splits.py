@@ -1,4 +1,8 @@
-"""Stratified splits that keep identical rows on one side."""
+"""Stratified splits that keep identical rows together.
+
+Flow data is full of duplicates, and a test row that was also trained on flatters a model. So rows
+are assigned by *group*: a number that identical rows share.
+"""
 
 from collections.abc import Sequence
 
@@ -9,21 +13,27 @@ from gpu_ids.data.sampling import Draw
 from gpu_ids.threads import in_parallel, spans
 
 TINY_CLASS = 30
-_PLACED_SINGLY = 256  # a class's largest groups, whose placing decides the balance
+"""A class with fewer rows than this is treated specially when classes are balanced."""
+_PLACED_SINGLY = 256
+"""The number of a stratum's largest groups that are placed one by one. They decide the balance."""
 
 
 def row_groups(X: np.ndarray) -> np.ndarray:
-    """A number for each row of a matrix, shared by identical rows, by first appearance."""
+    """The group of each row of a matrix. Groups are numbered by first appearance."""
     return column_groups(list(X.T))
 
 
 def column_groups(columns: Sequence[np.ndarray]) -> np.ndarray:
-    """Rows are told apart by a 64-bit hash. A collision would only keep two more together."""
+    """The group of each row, from a table's columns.
+
+    Rows are told apart by a 64-bit hash. A collision would only keep two different rows together.
+    """
 
     def hash_rows(part: slice) -> np.ndarray:
         hashes = np.zeros(part.stop - part.start, np.uint64)
         for column in (whole[part] for whole in columns):
-            bits = np.where(np.isnan(column), np.float64("nan"), column).view(np.uint64)  # one NaN
+            # NaNs can differ in their bits, so all are replaced by the same one.
+            bits = np.where(np.isnan(column), np.float64("nan"), column).view(np.uint64)
             hashes = pd.util.hash_array(hashes ^ bits, categorize=False) + np.uint64(1)
         return hashes
 
@@ -39,12 +49,14 @@ def seen_share(groups: np.ndarray, train: np.ndarray, test: np.ndarray) -> float
 
 
 def balanced(y: np.ndarray, among: np.ndarray, seed: int) -> np.ndarray:
-    """A mask within the mask ``among``, with as many rows of each class as the smallest has.
+    """Undersample the rows in the mask ``among``, so each class has as many as the smallest.
 
-    Among several attack classes a tiny one stays whole, and does not set the size of the others.
-    The benign flows are then as many as all the attacks.
+    The result is a mask. If there are several attack classes, a tiny one stays whole and does not
+    set the size of the others. The benign flows are then as many as all the attacks.
     """
-    rng, sizes, kept = np.random.default_rng(seed), np.bincount(y[among]), np.zeros(len(y), bool)
+    rng = np.random.default_rng(seed)
+    sizes = np.bincount(y[among])
+    kept = np.zeros(len(y), bool)
     wanted = np.minimum(sizes, sizes[sizes > 0].min())
     if np.count_nonzero(sizes) > 2 and wanted.max() < TINY_CLASS:
         wanted = np.minimum(sizes, sizes[sizes >= TINY_CLASS].min(initial=sizes.max()))
@@ -62,24 +74,26 @@ def inner_folds(groups: np.ndarray, strata: np.ndarray, folds: int, seed: int) -
 
 
 def stratified_sample(strata: np.ndarray, rows: int, seed: int) -> np.ndarray:
-    """That many rows, ascending, with some of every stratum."""
+    """The ascending numbers of that many random rows, with some from every stratum."""
     return np.flatnonzero(Draw(np.bincount(strata), rows, seed).picks(strata))
 
 
 def assign_parts(
     groups: np.ndarray, strata: np.ndarray, shares: Sequence[float], seed: int
 ) -> np.ndarray:
-    """Each row's part, with each stratum shared out as nearly by ``shares`` as its groups allow.
+    """Assign each row to a part, so that each stratum is divided about as ``shares`` says.
 
-    Stratum 0 is benign. Rare strata are placed first, since they have the least room to adjust.
+    A group is never divided. Stratum 0 is benign. Rare strata are placed first, since they have the
+    least room to adjust.
     """
-    rng, weights = np.random.default_rng(seed), np.array(shares)
+    rng = np.random.default_rng(seed)
+    weights = np.array(shares)
     part_of = np.full(groups.max() + 1, -1)
     sizes = np.bincount(strata)
     attacks = np.zeros(len(shares))
     for stratum in np.argsort(sizes, kind="stable"):
         members, rows = np.unique(groups[strata == stratum], return_counts=True)
-        placed = part_of[members] >= 0
+        placed = part_of[members] >= 0  # a group can also have rows in an earlier stratum
         load = np.bincount(part_of[members[placed]], rows[placed], len(shares)).astype(float)
         waiting = rng.permutation(np.flatnonzero(~placed))
         largest = np.argsort(-rows[waiting], kind="stable")[:_PLACED_SINGLY]
@@ -89,6 +103,7 @@ def assign_parts(
             part = np.lexsort((crowding / weights, (load + rows[member] / 2) / weights))[0]
             part_of[members[member]] = part
             load[part] += rows[member]
+        # The many small groups are laid end to end, and cut in proportion to each part's room.
         if len(rest := np.delete(waiting, largest)):
             room = np.maximum(weights * sizes[stratum] - load, 0).cumsum()
             middles = (rows[rest].cumsum() - rows[rest] / 2) / rows[rest].sum()

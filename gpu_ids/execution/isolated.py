@@ -1,5 +1,6 @@
-"""A worker in a process of its own, so that a unit can crash or be ended and cost only itself."""
+"""Run units in a child process, so that a crash or a time limit costs only the unit at fault."""
 
+import math
 import mmap
 import os
 import pickle
@@ -21,30 +22,34 @@ from gpu_ids.errors import InputError
 from gpu_ids.execution import stopwatch
 from gpu_ids.execution.machine import machine
 from gpu_ids.execution.process import Process, nameless_file, new_process
-from gpu_ids.execution.workers import Outcome, Unit, Workers, attempt, done
+from gpu_ids.execution.workers import Outcome, Unit, Workers, done, run_unit
 from gpu_ids.pipeline.table import Table
 
 GRACE = 180.0
-"""Seconds that a unit with a time limit may spend off the clock, as in compiling."""
+"""Seconds that a unit may spend on work that its time limit does not count, such as compiling."""
 
 
-class _Shared(NamedTuple):
+class _SharedTable(NamedTuple):
     """A pickled table whose large arrays lie in a nameless file that both processes map."""
 
-    rest: bytes
+    pickled: bytes
+    """The pickle, without the large arrays."""
     spans: list[slice]
+    """The bytes of the file that hold each large array."""
 
     def table(self, descriptor: int) -> Table:
+        """Rebuild the table, with read-only arrays that are views of the file."""
         mapped = memoryview(
             mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) if self.spans else b""
         )
-        return pickle.loads(self.rest, buffers=[mapped[span] for span in self.spans])
+        return pickle.loads(self.pickled, buffers=[mapped[span] for span in self.spans])
 
 
-def _share(table: Table, file: IO[bytes]) -> _Shared:
+def _share(table: Table, file: IO[bytes]) -> _SharedTable:
+    """Write the table's large arrays to the file, each aligned to 64 bytes, and pickle the rest."""
     spans = []
 
-    def is_small(array: pickle.PickleBuffer) -> bool:
+    def keep_in_pickle(array: pickle.PickleBuffer) -> bool:
         if array.raw().nbytes < 1 << 20:
             return True
         start = file.seek(-file.tell() % 64, os.SEEK_CUR)
@@ -52,19 +57,22 @@ def _share(table: Table, file: IO[bytes]) -> _Shared:
         return False
 
     try:
-        rest = pickle.dumps(table, 5, buffer_callback=is_small)
+        pickled = pickle.dumps(table, 5, buffer_callback=keep_in_pickle)
         file.flush()
     except OSError as error:
         raise InputError(
             f"the flows cannot be shared with a worker: {error.strerror}. Use --sample."
         ) from error
-    return _Shared(rest, spans)
+    return _SharedTable(pickled, spans)
 
 
 class Isolated(Workers):
+    """One worker in a child process, which is started again whenever it dies."""
+
     def __init__(self) -> None:
         self._process = new_process()  # it imports its libraries while the flows are read
-        self._file, self._loaded = self._process.file, False
+        self._file = self._process.file
+        self._child_has_table = False
 
     def load(self, table: Table) -> Table:
         self._shared = _share(table, self._file)
@@ -86,33 +94,47 @@ class Isolated(Workers):
         self._process.stop()
 
     def run(self, unit: Unit) -> Outcome:
+        """Run a unit in the child, and wait until it ends, crashes or passes its time limit."""
         if self._process.child.poll() is not None:
-            self._process, self._loaded = Process(self._file), False
-        child, line, limit, peak = self._process.child, self._process.line, unit.study.time_limit, 0
-        left = {True: limit or float("inf"), False: GRACE if limit else float("inf")}
-        started, ticking = time.monotonic(), False
+            self._process = Process(self._file)
+            self._child_has_table = False
+        child = self._process.child
+        connection = self._process.connection
+        limit = unit.study.time_limit
+        # The child says whenever its clock starts or stops, and each state has its own allowance.
+        seconds_left = {"running": limit or math.inf, "paused": GRACE if limit else math.inf}
+        clock = "paused"
+        peak_bytes = 0
+        started = time.monotonic()
         try:
-            line.send((None if self._loaded else self._shared, unit))
-            self._loaded = True
-            while left[ticking] > 0:
+            connection.send((None if self._child_has_table else self._shared, unit))
+            self._child_has_table = True
+            while seconds_left[clock] > 0:
                 before = time.monotonic()
-                heard = line.poll(min(left[ticking], 0.1))
-                left[ticking] -= time.monotonic() - before
-                if not heard:
+                has_message = connection.poll(min(seconds_left[clock], 0.1))
+                seconds_left[clock] -= time.monotonic() - before
+                if not has_message:
                     with suppress(psutil.Error):
-                        peak = max(peak, psutil.Process(child.pid).memory_info().rss)
-                elif isinstance(message := line.recv(), Outcome):
+                        peak_bytes = max(peak_bytes, psutil.Process(child.pid).memory_info().rss)
+                elif isinstance(message := connection.recv(), Outcome):
                     if "MemoryError" in message.reason or "CUDA" in message.reason:
-                        self.stop()  # what is left of its heap, or of its context, is suspect
+                        self.stop()  # its heap or its CUDA context can no longer be trusted
                     return message
                 else:
-                    ticking = message
-            status, reason = "timeout", f"it passed the time limit of {limit:g} s"
+                    clock = message
+            status = "timeout"
+            reason = f"it passed the time limit of {limit:g} s"
         except (EOFError, OSError):
-            status, reason = "failed", _cause_of_death(child.wait())
+            status = "failed"
+            reason = _cause_of_death(child.wait())
         self.stop()
-        peak_mib, seconds = round(peak / 2**20, 1) or float("nan"), time.monotonic() - started
-        return Outcome(status, None, reason, "", machine(), peak_mib, seconds=seconds)
+        return Outcome(
+            status,
+            reason=reason,
+            hardware=machine(),
+            peak_host_mib=round(peak_bytes / 2**20, 1) or math.nan,
+            seconds=time.monotonic() - started,
+        )
 
 
 def _cause_of_death(status: int) -> str:
@@ -123,8 +145,9 @@ def _cause_of_death(status: int) -> str:
 
 
 def serve() -> None:
-    """The worker's side. It tells the parent when a unit's clock runs, and then its outcome."""
-    line, descriptor = Connection(int(sys.argv[1])), int(sys.argv[2])
+    """The child's main loop. It reports when each unit's clock runs, and then the outcome."""
+    connection = Connection(int(sys.argv[1]))
+    descriptor = int(sys.argv[2])
     with suppress(OSError):  # if memory runs out, the system should end this process
         Path("/proc/self/oom_score_adj").write_text("1000")
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -132,16 +155,16 @@ def serve() -> None:
     def listen() -> None:
         try:
             while True:
-                inbox.put(line.recv())
+                inbox.put(connection.recv())
         finally:
             os._exit(1)  # the parent is gone
 
     threading.Thread(target=listen, daemon=True).start()
-    stopwatch.report_pauses(lambda paused: line.send(not paused))
+    stopwatch.report_pauses(lambda paused: connection.send("paused" if paused else "running"))
     while True:
         shared, unit = inbox.get()
         if shared:
             table = shared.table(descriptor)
-        get_backend(unit.backend)  # the first look at a card is slow, and not the unit's doing
-        line.send(True)
-        line.send(attempt(unit, table))
+        get_backend(unit.backend)  # the first probe of a GPU is slow, and is not the unit's time
+        connection.send("running")
+        connection.send(run_unit(unit, table))

@@ -1,4 +1,4 @@
-"""What this machine is, and what is installed on it."""
+"""Describe this machine and the libraries installed on it, for the record of a run."""
 
 import os
 import platform
@@ -19,17 +19,19 @@ xgboost-cpu lightgbm imbalanced-learn dask distributed"""
 
 
 def hardware(backends: Sequence[str] = ()) -> Hardware:
+    """This machine's processor and system, and the device of each named backend."""
     devices = {name: get_backend(name).device().name for name in backends}
     return Hardware(_cpu(), os.cpu_count(), platform.platform(), devices)
 
 
 def machine(device: str = "cpu") -> str:
-    """For a row of the results."""
+    """One line that names the processor and any GPU, for the ``hardware`` column of the results."""
     host = f"{_cpu()}, {os.cpu_count()} cores"
     return host if device == "cpu" else f"{host}, {device}"
 
 
 def versions() -> dict[str, str]:
+    """The versions of gpu-ids, Python and each relevant library that is installed."""
     found = {"gpu-ids": __version__, "python": platform.python_version()}
     for package in _PACKAGES.split():
         with suppress(metadata.PackageNotFoundError):

@@ -1,4 +1,4 @@
-"""A unit's warnings, as notes that are told once and stored with its cell."""
+"""Collect the warnings that a unit of work raises, as notes to store with its result."""
 
 import threading
 import warnings
@@ -9,12 +9,17 @@ from typing import Any
 from gpu_ids.errors import AdjustedWarning
 
 # Warning filters belong to the process, so units on several threads share one capture.
-_lock, _capture = threading.Lock(), ExitStack()
+_lock = threading.Lock()
+_capture = ExitStack()
 _by_thread: dict[int, list[str]] = {}
 
 
 @contextmanager
 def noting() -> Iterator[list[str]]:
+    """Give a list that gathers this thread's warnings from gpu-ids, scikit-learn and cuML.
+
+    Each text is kept once, and no warning is shown meanwhile.
+    """
     with _lock:
         if not _by_thread:
             _capture.enter_context(warnings.catch_warnings(action="ignore"))
@@ -32,9 +37,15 @@ def noting() -> Iterator[list[str]]:
 
 
 def _note(message: Warning | str, *where: Any, **more: Any) -> None:
-    listening = dict(_by_thread)
-    # A helper thread's warning can be placed only while a single unit runs.
-    notes = listening.get(min(listening) if len(listening) == 1 else threading.get_ident(), [])
+    """Stands in for ``warnings.showwarning``."""
+    collecting = dict(_by_thread)
+    # A warning from a helper thread can be traced to its unit only while a single unit runs.
+    if len(collecting) == 1:
+        (notes,) = collecting.values()
+    else:
+        notes = collecting.get(threading.get_ident(), [])
     # A library's first paragraph says what happened; the rest is advice on its own options.
-    if (text := " ".join(str(message).split("\n\n")[0].split()).rstrip(".")) not in notes:
+    first_paragraph = str(message).split("\n\n")[0]
+    text = " ".join(first_paragraph.split()).rstrip(".")
+    if text not in notes:
         notes.append(text)

@@ -1,4 +1,7 @@
-"""The second process. This module is light, so that a command can start it before its imports."""
+"""Start the child process that runs a study's units.
+
+This module imports little, so that a command can start the child before its own slow imports.
+"""
 
 import os
 import subprocess
@@ -17,15 +20,15 @@ serve()
 
 
 class Process:
-    """It is talked to over ``line``, and can map ``file``."""
+    """A child process that is reached through ``connection``, and can memory-map ``file``."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self.file = file
-        self.line, theirs = Pipe()
-        descriptors = theirs.fileno(), file.fileno()
+        self.connection, childs_end = Pipe()
+        descriptors = childs_end.fileno(), file.fileno()
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
         environment.pop("MALLOC_TRIM_THRESHOLD_", None)  # Dask's setting, which slows allocation
-        with theirs:
+        with childs_end:
             self.child = subprocess.Popen(
                 [sys.executable, "-P", "-c", _START, *map(str, descriptors)],
                 stdin=subprocess.DEVNULL,
@@ -40,17 +43,18 @@ _started: list[Process] = []
 
 
 def start_ahead() -> None:
-    """The next study's process. It imports its libraries while this one does."""
+    """Start the next study's child process now, so that both processes import at the same time."""
     if os.name == "posix":
         _started[:] = [Process(nameless_file())]
 
 
 def new_process() -> Process:
+    """The process from ``start_ahead`` if there is one, or else a new one."""
     return _started.pop() if _started else Process(nameless_file())
 
 
 def nameless_file() -> IO[bytes]:
-    """In memory where the system allows. Nothing is left of it after ``kill -9``."""
+    """A temporary file, in memory if the system allows, that leaves nothing after ``kill -9``."""
     if hasattr(os, "memfd_create"):
         return os.fdopen(os.memfd_create("gpu-ids"), "w+b")
     return tempfile.TemporaryFile()

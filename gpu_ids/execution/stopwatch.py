@@ -1,4 +1,4 @@
-"""The one place where time is measured."""
+"""Time a call fairly: without compilation, with the device idle, and again if it was disturbed."""
 
 import math
 import statistics
@@ -18,124 +18,146 @@ SHORT = 0.05
 """A call under this many seconds is timed five times, and the median is kept."""
 
 ENOUGH_FITS = 5
-"""So many fits are the samples: only a call under a tenth of ``SHORT`` is then repeated, and
-only twice. Cold caches can slow such a call by half."""
+"""With this many fits, their mean already evens out the noise. Only a call under a tenth of
+``SHORT`` is then repeated, and only twice. Cold caches can slow such a call by half."""
 
 LONG = 5.0
-"""On a card, the first call of a kind, if under this, is thrown away: CuPy may have compiled."""
+"""A call over this many seconds is not timed again for a disturbance, or in case CuPy compiled."""
 
 RETAKES = 2
-"""Of a disturbed call under ``LONG``. After as many calls that stayed disturbed, the machine is
-taken to be busy, and none is made until a call is quiet again."""
+"""The most times that a disturbed call is timed again. Once this many calls have stayed disturbed,
+the machine counts as busy, and nothing is timed again until a call is undisturbed."""
 Value = TypeVar("Value")
 _warm: set[Hashable] = set()
-_busy: list[Hashable] = []
-"""The work whose calls stayed disturbed, since the last long one that was not."""
+"""The work, and the calls within it, that this process has already run once."""
+_disturbed_work: list[Hashable] = []
+"""The work whose calls stayed disturbed, since the last call over ``SHORT`` that was not."""
 
 
 class Stopwatch:
+    """Times the calls of one unit of work."""
+
     def __init__(self, work: Hashable = None, fits: int = 1) -> None:
-        """``work`` names what is timed, such as a model on a backend, whatever the fold. ``fits``
-        is in how many it is timed; with 0, calls are only made."""
-        self._work, self._fits = work, fits
+        """``work`` names what is timed, such as a model on a backend, whatever the fold.
+
+        ``fits`` is the number of fits in which that work is timed. With 0, calls are made untimed.
+        """
+        self._work = work
+        self._fits = fits
         self.compile_s = 0.0
         """Time kept out of the figures: compiling, loading cached kernels, first-call set-up."""
         self.is_disturbed = False
-        """Whether any of its figures was slowed by other work on the machine."""
+        """Whether other work on the machine slowed any of the calls."""
 
-    def warm_up(self, rehearsal: Callable[[], object]) -> None:
-        """Run a tiny version of the work, once in each process. So few rows may be too few for it,
-        and a failure says nothing of the real work."""
+    def warm_up(self, small_call: Callable[[], object]) -> None:
+        """Run a tiny version of the work once in each process, so that it compiles untimed.
+
+        Errors are ignored: the few rows may be too few, which says nothing of the real work.
+        """
         if self._work not in _warm:
             started = time.perf_counter()
             with off_the_clock(), noting(), suppress(Exception):
-                rehearsal()
+                small_call()
             self.compile_s += time.perf_counter() - started
             _warm.add(self._work)
 
     def time(self, call: Callable[[], Value], device: Device) -> tuple[Value, float]:
-        """The result of a call that can be repeated, and its seconds with the device idle again."""
+        """The call's result and its time in seconds. The call must be safe to repeat."""
         if not self._fits:
             return call(), math.nan
-        # A path that the rehearsal missed may still compile. Numba says so; CuPy does not.
+
+        # A path that the warm-up missed may still compile. Numba reports that; CuPy does not.
         with event.install_recorder("numba:compiler_lock") as compiling:
-            value, seconds, is_disturbed = _watched(call, device)
-        kind = self._work, getattr(call, "__code__", None)
-        is_new = device.compiles_unseen and kind not in _warm
-        _warm.add(kind)
-        if compiling.buffer or (is_new and SHORT <= seconds < LONG):
-            first, value = seconds, None  # type: ignore[assignment]
-            value, seconds, is_disturbed = _watched(call, device)
-            self.compile_s += max(0, first - seconds)
-        for _ in range(RETAKES if len(_busy) < RETAKES else 0):
-            if is_disturbed and seconds < LONG:
-                with off_the_clock():
-                    value = None  # type: ignore[assignment]
-                    value, again, is_disturbed = _watched(call, device)
-                seconds = min(seconds, again)
+            value, seconds, is_disturbed = _time_and_check(call, device)
+        call_site = self._work, getattr(call, "__code__", None)
+        may_have_compiled = device.compiles_unseen and call_site not in _warm
+        _warm.add(call_site)
+        if compiling.buffer or (may_have_compiled and SHORT <= seconds < LONG):
+            with_compiling = seconds
+            del value  # two results might not fit in memory
+            value, seconds, is_disturbed = _time_and_check(call, device)
+            self.compile_s += max(0, with_compiling - seconds)
+
+        retakes = RETAKES if len(_disturbed_work) < RETAKES else 0
+        while retakes and is_disturbed and seconds < LONG:
+            retakes -= 1
+            with off_the_clock():
+                del value
+                value, again, is_disturbed = _time_and_check(call, device)
+            seconds = min(seconds, again)
         if is_disturbed:
-            self.is_disturbed, _busy[RETAKES:] = True, [self._work]
+            self.is_disturbed = True
+            if len(_disturbed_work) < RETAKES:
+                _disturbed_work.append(self._work)
         elif seconds > SHORT:
-            _busy.clear()
+            _disturbed_work.clear()
+
+        return value, self._median_if_short(call, device, seconds)
+
+    def _median_if_short(self, call: Callable[[], object], device: Device, seconds: float) -> float:
+        """One timing of a short call is mostly noise, so take the median of several."""
         limit, repeats = (SHORT, 4) if self._fits < ENOUGH_FITS else (SHORT / 10, 2)
-        if seconds < limit:
-            seconds = statistics.median([seconds, *(once(call, device)[1] for _ in range(repeats))])
-        return value, seconds
+        if seconds >= limit:
+            return seconds
+        return statistics.median([seconds, *(time_call(call, device)[1] for _ in range(repeats))])
 
 
-def _watched(call: Callable[[], Value], device: Device) -> tuple[Value, float, bool]:
+def _time_and_check(call: Callable[[], Value], device: Device) -> tuple[Value, float, bool]:
+    """The call's result, its seconds, and whether other work on the machine slowed it."""
     before = disturbance.usage()
-    value, seconds = once(call, device)
-    is_long = seconds > disturbance.LEAST
-    return (
-        value,
-        seconds,
-        is_long and disturbance.is_disturbed(before, disturbance.usage(), seconds, device is HOST),
-    )
+    value, seconds = time_call(call, device)
+    if seconds <= disturbance.LEAST:
+        return value, seconds, False
+    after = disturbance.usage()
+    return value, seconds, disturbance.is_disturbed(before, after, seconds, device is HOST)
 
 
-def repeated(
+def time_repeatedly(
     calls: Iterator[Callable[[], object]], device: Device, seconds: float, fewest: int, most: int
 ) -> list[float]:
-    """The time of each call that fits in about that many seconds, less any that compiled."""
+    """Time calls for about ``seconds`` in all, leaving out any call that compiled."""
     times: list[float] = []
     while len(times) < fewest or (sum(times) < seconds and len(times) < most):
         with event.install_recorder("numba:compiler_lock") as compiling:
-            taken = once(next(calls), device)[1]
-        times += [] if compiling.buffer else [taken]
+            taken = time_call(next(calls), device)[1]
+        if not compiling.buffer:
+            times.append(taken)
     return times
 
 
 class _Pauses(event.Listener):
-    """Counts what a time limit should not: compiling, on any thread, and other overheads."""
+    """Tracks the nested spans that a time limit does not count, such as compiling on any thread."""
 
     def __init__(self) -> None:
-        self.tell: Callable[[bool], None] = lambda paused: None
-        self._depth, self._lock = 0, threading.Lock()
+        self.notify: Callable[[bool], None] = lambda paused: None
+        self._depth = 0
+        self._lock = threading.Lock()
 
     def on_start(self, _: object = None) -> None:
         with self._lock:
             self._depth += 1
             if self._depth == 1:
-                self.tell(True)
+                self.notify(True)
 
     def on_end(self, _: object = None) -> None:
         with self._lock:
             self._depth -= 1
             if self._depth == 0:
-                self.tell(False)
+                self.notify(False)
 
 
 _pauses = _Pauses()
 
 
-def report_pauses(tell: Callable[[bool], None]) -> None:
-    _pauses.tell = tell
+def report_pauses(notify: Callable[[bool], None]) -> None:
+    """Call ``notify(True)`` when the time limit's clock stops, and ``notify(False)`` after."""
+    _pauses.notify = notify
     event.register("numba:compiler_lock", _pauses)
 
 
 @contextmanager
 def off_the_clock() -> Iterator[None]:
+    """Do not count this block towards the unit's time limit."""
     _pauses.on_start()
     try:
         yield
@@ -143,7 +165,9 @@ def off_the_clock() -> Iterator[None]:
         _pauses.on_end()
 
 
-def once(call: Callable[[], Value], device: Device) -> tuple[Value, float]:
+def time_call(call: Callable[[], Value], device: Device) -> tuple[Value, float]:
+    """Make the call once, waiting for the device before and after. Return its result and
+    seconds."""
     device.synchronize()
     started = time.perf_counter()
     value = call()

@@ -1,4 +1,8 @@
-"""The limits that a subset must keep, and the test of its measured errors against them."""
+"""The limits on a subset's errors, and the test of its measured errors against them.
+
+By default the errors must be *level* with the baseline's: about as few false alarms, and about as
+few misses. Margins or a budget from the user replace that test.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,7 +10,7 @@ from typing import Self
 from gpu_ids.study_options import Study
 
 COUNT_RATIO, COUNT_SLACK = 1.25, 3
-"""A level subset has at most this many times each kind of error, plus this many flows."""
+"""A level subset has at most ``COUNT_RATIO`` times each kind of error, plus ``COUNT_SLACK``."""
 TOTAL_RATIO, TOTAL_SLACK = 1.1, 2
 """The same limits for its false alarms and misses together."""
 CLASS_MARGIN = 0.05
@@ -22,7 +26,7 @@ class ErrorCounts:
     misses: float
     false_alarms: float
     misnamed: float | None = None
-    """For a multi-class model, the attacks that were not predicted as their own class."""
+    """The number of attacks not predicted as their own class, if the model is multi-class."""
 
     @classmethod
     def of_rates(cls, attacks: int, benign: int, recall: float, fpr: float) -> Self:
@@ -39,7 +43,7 @@ class ErrorCounts:
 
 @dataclass(frozen=True)
 class Rule:
-    """What "good enough" means in one study."""
+    """What "good enough" means in one study. The fields are those of ``Study``."""
 
     margin: float = Study.margin
     fpr_margin: float = Study.fpr_margin
@@ -49,8 +53,9 @@ class Rule:
 
     @classmethod
     def of(cls, study: Study) -> Self:
-        margins = study.margin, study.fpr_margin
-        return cls(*margins, study.max_fpr, study.margins_given, study.multiclass)
+        return cls(
+            study.margin, study.fpr_margin, study.max_fpr, study.margins_given, study.multiclass
+        )
 
     @property
     def compares_counts(self) -> bool:
@@ -59,35 +64,39 @@ class Rule:
 
     @property
     def class_margin(self) -> float:
+        """The recall that any one attack class may lose."""
         return max(CLASS_MARGIN, self.margin)
 
     def shortfall(self, reduced: ErrorCounts, full: ErrorCounts) -> str:
-        """How the subset's measured errors break this rule; empty if they do not."""
+        """How the subset's measured errors break this rule, in words; empty if they do not."""
         if self.compares_counts:
-            is_kept = _are_level(reduced, full)
+            passes = _are_level(reduced, full)
         else:
-            is_kept = self.is_within_margins(reduced, full)
-        if is_kept:
+            passes = self.is_within_margins(reduced, full)
+        if passes:
             return ""
-        said = (
+        description = (
             f"it raises {reduced.false_alarms:,.0f} false alarms and misses {reduced.misses:,.0f} "
             f"attacks, against {full.false_alarms:,.0f} and {full.misses:,.0f}"
         )
         if reduced.misnamed is None:
-            return said
+            return description
         wrong = f"{reduced.misnamed:,.0f} the wrong class, against {full.misnamed:,.0f}"
-        return f"{said}, and gives {wrong}"
+        return f"{description}, and gives {wrong}"
 
     def is_within_margins(self, reduced: ErrorCounts, full: ErrorCounts) -> bool:
-        """Under a budget both thresholds are set for it, so only recall is compared."""
+        """Whether the measured rates are within the margins of the baseline's.
+
+        Under a budget both thresholds are already set for it, so only recall is compared.
+        """
         keeps_fpr = bool(self.max_fpr) or reduced.fpr <= full.fpr + self.fpr_margin
         return keeps_fpr and reduced.recall >= full.recall - self.margin
 
 
 def is_level_once_moved(reduced: ErrorCounts, full: ErrorCounts) -> bool:
-    """The test for a threshold that was chosen to raise no more false alarms than the baseline.
+    """Whether a subset is level at a threshold chosen to match the baseline's false alarms.
 
-    That choice already favours the subset, so it gets one miss of slack and no ratio.
+    That choice already favours the subset, so it may miss only one more attack than the baseline.
     """
     return reduced.misses <= full.misses + 1 and _are_level(reduced, full)
 
@@ -100,5 +109,5 @@ def _are_level(reduced: ErrorCounts, full: ErrorCounts) -> bool:
     ]
     total_limit = TOTAL_RATIO * (full.false_alarms + full.misses) + TOTAL_SLACK
     return reduced.false_alarms + reduced.misses <= total_limit and all(
-        ours <= COUNT_RATIO * theirs + COUNT_SLACK for ours, theirs in kinds
+        count <= COUNT_RATIO * full_count + COUNT_SLACK for count, full_count in kinds
     )

@@ -9,29 +9,34 @@ from gpu_ids.judge.bounds import RISK, unseen_share
 from gpu_ids.judge.rule import ErrorCounts, Rule
 
 DEFAULT = 0.5
+"""The score above which a model raises an alarm, unless another threshold is set."""
 
 
 class HeldOut(NamedTuple):
-    """What models that were fitted to other rows said of these rows."""
+    """Scores for training rows, each from a model that was fitted without that row."""
 
     rows: np.ndarray
-    """Their numbers in the table."""
+    """The rows' numbers in the table."""
     labels: np.ndarray
     scores: np.ndarray
     flagged: np.ndarray
-    """The models' own calls."""
+    """Whether the model flags each row at its own threshold."""
     distinct_attacks: int
     distinct_benign: int
 
     def flagged_above(self, threshold: float | None) -> np.ndarray:
-        """The rows above that threshold; with None, those that the models flag themselves."""
+        """Whether each row scores above the threshold. None stands for the model's own."""
         return self.flagged if threshold is None else self.scores > threshold
 
     def counts(self, threshold: float | None = None) -> ErrorCounts:
-        flagged, attack = self.flagged_above(threshold), self.labels > 0
-        sizes = (attack, ~attack, attack & ~flagged, flagged & ~attack)
-        attacks, benign, misses, false_alarms = (int(np.count_nonzero(each)) for each in sizes)
-        return ErrorCounts(attacks, benign, misses, false_alarms)
+        flagged = self.flagged_above(threshold)
+        is_attack = self.labels > 0
+        return ErrorCounts(
+            attacks=int(np.count_nonzero(is_attack)),
+            benign=int(np.count_nonzero(~is_attack)),
+            misses=int(np.count_nonzero(is_attack & ~flagged)),
+            false_alarms=int(np.count_nonzero(flagged & ~is_attack)),
+        )
 
     def rates(self, threshold: float | None = None) -> dict[str, Any]:
         counts = self.counts(threshold)
@@ -43,15 +48,20 @@ class HeldOut(NamedTuple):
 
 
 class Threshold(NamedTuple):
+    """The threshold to deploy, and how it did on the held-out rows."""
+
     value: float | None
-    """None leaves the model's own calls as they are."""
+    """The score above which a flow is flagged. None keeps the model's own predictions."""
     figures: dict[str, Any]
     """The held-out figures, as a model file stores them."""
 
 
 def threshold_for(benign_scores: np.ndarray, distinct: int, max_fpr: float) -> float:
-    """The lowest threshold whose true false-positive rate is within the budget with 95% confidence,
-    by the exact binomial bound on the ``distinct`` benign rows."""
+    """The lowest threshold whose true false-positive rate is within budget, with 95% confidence.
+
+    It uses the exact binomial (Clopper-Pearson) bound on the ``distinct`` benign rows. If they are
+    too few for any threshold to qualify, it is the highest benign score.
+    """
     alarms = np.arange(int(distinct * max_fpr) + 1)
     allowed = alarms[bdtr(alarms, distinct, max_fpr) < RISK].max(initial=0) / distinct
     return float(np.sort(benign_scores)[::-1][int(allowed * len(benign_scores))])
@@ -66,7 +76,7 @@ def set_threshold(rule: Rule, reduced: HeldOut, full: HeldOut | None) -> Thresho
         benign_scores = reduced.scores[reduced.labels == 0]
         value = threshold_for(benign_scores, reduced.distinct_benign, rule.max_fpr)
         return Threshold(value, {"max_fpr": rule.max_fpr} | reduced.rates(value))
-    # With fewer rows than can show the margins, one or two of them would move the threshold.
+    # If the rows are too few to resolve the margins, one or two of them would decide the threshold.
     if (
         full is None
         or unseen_share(reduced.distinct_attacks) > rule.margin
@@ -79,7 +89,11 @@ def set_threshold(rule: Rule, reduced: HeldOut, full: HeldOut | None) -> Thresho
 
 
 def _against_baseline(rule: Rule, reduced: HeldOut, full: HeldOut) -> tuple[float | None, str]:
-    """The threshold, and whether it was ``kept``, ``matched``, ``moved``, or ``none`` would do."""
+    """A threshold at which the subset satisfies the rule, and a word for how it was found.
+
+    The word is ``kept`` for the model's own threshold, ``matched`` for one with the baseline's
+    false-positive rate, ``moved`` for another within the margins, and ``none`` if there is none.
+    """
     own, baseline = reduced.counts(), full.counts()
     if not rule.shortfall(own, baseline):
         return None, "kept"
@@ -88,31 +102,33 @@ def _against_baseline(rule: Rule, reduced: HeldOut, full: HeldOut) -> tuple[floa
     fprs = reduced.above(thresholds, reduced.labels == 0)
     if rule.compares_counts:
         matched = float(thresholds[np.argmax(fprs <= baseline.fpr + 1e-12)])
-        # The study has found it level there on its own rows; these only have to agree roughly.
+        # The study has applied the stricter ``is_level_once_moved`` on its own test rows.
         if not rule.shortfall(reduced.counts(matched), baseline):
             return matched, "matched"
         if rule.is_within_margins(own, baseline):
             return None, "kept"
-    least, most = baseline.recall - rule.margin, baseline.fpr + rule.fpr_margin
-    fits = (recalls >= least) & (fprs <= most)
-    if not fits.any():
+    least_recall = baseline.recall - rule.margin
+    highest_fpr = baseline.fpr + rule.fpr_margin
+    allowed = (recalls >= least_recall) & (fprs <= highest_fpr)
+    if not allowed.any():
         return None, "none"
 
-    # Right on a margin, new rows would break it every other time; and all that may be lost could
-    # be one small class. So the threshold goes on a little, as far as there is room.
+    # A threshold right on a margin would break it on half of all new samples, and the recall that
+    # it gives up could be one whole small class. So these preferences narrow the choice in turn,
+    # each only if it leaves some threshold.
     z = ndtri(1 - RISK)
-    wishes = [
-        recalls >= least + z * np.sqrt(rule.margin / reduced.distinct_attacks),
-        fprs <= most - z * np.sqrt(rule.fpr_margin / reduced.distinct_benign),
-    ]
-    if own.recall >= least:  # it is too eager, so the false positives come first
-        wishes.reverse()
+    safe_recall = recalls >= least_recall + z * np.sqrt(rule.margin / reduced.distinct_attacks)
+    safe_fpr = fprs <= highest_fpr - z * np.sqrt(rule.fpr_margin / reduced.distinct_benign)
+    if own.recall >= least_recall:  # its fault is too many false alarms, so those come first
+        preferences = [safe_fpr, safe_recall]
     else:
-        for c in np.unique(full.labels[full.labels > 0]):
-            rows = full.labels == c
-            floor = full.flagged[rows].mean() - rule.class_margin
-            wishes.append(reduced.above(thresholds, rows) > floor)
-    for wish in wishes:
-        if (fits & wish).any():
-            fits &= wish
-    return float(thresholds[fits][np.abs(thresholds[fits] - DEFAULT).argmin()]), "moved"
+        preferences = [safe_recall, safe_fpr]
+        for label in np.unique(full.labels[full.labels > 0]):
+            in_class = full.labels == label
+            least_class_recall = full.flagged[in_class].mean() - rule.class_margin
+            preferences.append(reduced.above(thresholds, in_class) > least_class_recall)
+    for preferred in preferences:
+        if (allowed & preferred).any():
+            allowed &= preferred
+    candidates = thresholds[allowed]
+    return float(candidates[np.abs(candidates - DEFAULT).argmin()]), "moved"

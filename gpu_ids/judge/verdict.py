@@ -1,4 +1,4 @@
-"""The verdict on a subset: a non-inferiority test on recall, and then the test of being level."""
+"""The verdict on a subset: a non-inferiority test on recall, then the test of level errors."""
 
 import math
 from dataclasses import dataclass, replace
@@ -8,144 +8,177 @@ from gpu_ids.errors import plural
 from gpu_ids.judge.bounds import Bounds, unseen_share
 
 GOOD = ("as-good", "better")
+"""The verdicts with which a subset may be recommended."""
 CLOSE = "close"
 """The verdict on a subset that is surely within the margins, but measurably poorer."""
 WITHIN_MARGINS = (*GOOD, CLOSE)
 FEWEST_ROWS = 10
-"""With fewer distinct test rows on a side, nothing is decided."""
+"""Nothing is decided with fewer distinct attacks, or benign flows, to test on."""
 CHANCE = 0.02
 """A detector whose recall is within this of its false-positive rate is guessing."""
-LUCK = 0.2
-"""Where one seed was tried, only a loss this far beyond the margin is called."""
+ONE_SEED_ALLOWANCE = 0.2
+"""After a single seeded fit, a subset is ``worse`` only if it loses this much beyond the margin."""
 FEWEST_ALARMS = 3
-"""A rate can be vouched for once the benign flows are enough to raise this many at it."""
+"""A false-positive rate can be measured once the benign flows would raise this many alarms at
+it."""
 FEWEST_ALARMS_IN_BUDGET = 5
-"""More, since the baseline's threshold is then set on them too."""
+"""The same limit under a budget. It is higher, since those flows set both detectors' thresholds."""
 MOST_GROWTH = 100
-"""The need for more flows is not reckoned beyond this many times those that there are."""
+"""The estimate of the flows needed is capped at this many times the present number."""
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """The measurements from which a verdict is reached. A change is subset minus baseline."""
+
     judged: Bounds
-    """The change in recall at ``fpr``."""
+    """The change in recall with the subset at ``fpr``. The non-inferiority test is on this."""
     equal: Bounds
-    """The change at the baseline's own rate."""
+    """The change in recall at equal false-positive rates."""
     fpr: float
-    """The baseline's rate plus the margin, or the budget."""
+    """The baseline's false-positive rate plus its margin, or else the budget."""
     recall: float
-    """The subset's, at that rate."""
+    """The subset's recall at ``fpr``."""
     attacks: int
+    """The number of distinct attacks that were tested."""
     benign: int
-    """Distinct test rows, as ``attacks`` are."""
+    """The number of distinct benign flows that were tested."""
     flows: int
-    """Distinct rows, in training too."""
+    """The number of distinct rows, training rows included."""
     is_budget: bool = False
     one_seed: bool = False
+    """Whether there was only one fit, although the seed changes the result."""
     leaves_out: bool = False
     """Whether each fold leaves out a file or an attack, so that repeats add no evidence."""
-    naming: Bounds | None = None
-    """For multi-class models, the change in the share of attacks that get their own class."""
+    right_class: Bounds | None = None
+    """The change in the share of attacks predicted as their own class, if multi-class."""
     shortfall: str = ""
     """How the subset's measured errors are not level with the baseline's, if they are not."""
 
 
 class Verdict(NamedTuple):
+    """The conclusion about one subset."""
+
     name: str
+    """``better``, ``as-good``, ``close``, ``worse`` or ``unclear``; or ``baseline``."""
     reason: str = ""
-    """Unless it is good."""
+    """Why the verdict is not a good one, in words."""
     more_flows: float = math.nan
-    """About how many would settle one that is unclear."""
+    """About how many more flows would settle an ``unclear`` verdict."""
     is_open: bool = False
-    """Whether more fits on the same flows might."""
+    """Whether more fits on the same flows might settle an ``unclear`` verdict."""
 
 
-def judge(found: Evidence, margin: float) -> Verdict:
-    verdict = _test_margins(found, margin)
+def judge(evidence: Evidence, margin: float) -> Verdict:
+    """Give the verdict on a subset that may lose up to ``margin`` of recall."""
+    verdict = _test_margins(evidence, margin)
     if verdict.name not in GOOD:
         return verdict
-    if found.naming and found.naming.high < -margin:
-        lost = _points(-found.naming.high)
-        return Verdict("worse", f"it loses at least {lost} of the classes' own recall")
-    if found.naming and found.naming.low <= -margin:
-        return _in_doubt(replace(found, judged=found.naming), margin, "the classes' own recall")
-    return Verdict(CLOSE, found.shortfall) if found.shortfall else verdict
+    if change := evidence.right_class:
+        measure = "the classes' own recall"
+        if change.high < -margin:
+            return Verdict("worse", f"it loses at least {_points(-change.high)} of {measure}")
+        if change.low <= -margin:
+            return _inconclusive(replace(evidence, judged=change), margin, measure)
+    if evidence.shortfall:
+        return Verdict(CLOSE, evidence.shortfall)
+    return verdict
 
 
-def _test_margins(found: Evidence, margin: float) -> Verdict:
-    """Is the loss of recall surely within the margin, surely beyond it, or neither?"""
-    change = found.judged
-    for distinct, noun in ((found.attacks, "attack"), (found.benign, "benign flow")):
+def _test_margins(evidence: Evidence, margin: float) -> Verdict:
+    """The non-inferiority test: is the loss surely within the margin, surely beyond, or neither?"""
+    change = evidence.judged
+    for distinct, noun in ((evidence.attacks, "attack"), (evidence.benign, "benign flow")):
         if distinct < FEWEST_ROWS:
             return _unclear(
-                found, margin, f"only {plural(distinct, f'distinct {noun}')} to test on"
+                evidence, margin, f"only {plural(distinct, f'distinct {noun}')} to test on"
             )
-    lacks_benign = found.benign < benign_needed(found.fpr, found.is_budget)
-    if change.high < -margin - LUCK * found.one_seed and not (lacks_benign and found.is_budget):
+    lacks_benign = evidence.benign < benign_needed(evidence.fpr, evidence.is_budget)
+    allowance = ONE_SEED_ALLOWANCE if evidence.one_seed else 0
+    if change.high < -margin - allowance and not (lacks_benign and evidence.is_budget):
         return Verdict("worse", f"it loses at least {_points(-change.high)} of recall")
     if lacks_benign:
-        return _unclear(found, margin, too_few_benign(found.benign, found.fpr))
-    if not found.recall - found.fpr > CHANCE:
+        return _unclear(evidence, margin, too_few_benign(evidence.benign, evidence.fpr))
+    if not evidence.recall - evidence.fpr > CHANCE:
         return Verdict("unclear", "it flags benign flows as readily as attacks; try another model")
-    if found.one_seed:
-        reason = "one fit cannot tell the subset from the seed's luck, so use --repeats 5"
-        return _unclear(found, margin, reason)
-    # So few attacks could not show the margin by themselves, and the allowance of false positives
-    # must not make up for that.
-    if unseen_share(found.attacks) > margin and not found.equal.low > -margin:
-        cause = f"{plural(found.attacks, 'distinct attack')} cannot show so small a loss"
-        return _unclear(replace(found, judged=found.equal), margin, cause)
+    if evidence.one_seed:
+        reason = "one fit cannot tell the subset's effect from the seed's, so use --repeats 5"
+        return _unclear(evidence, margin, reason)
+    # With under 3 ÷ margin attacks, a loss of the margin could go unseen. The subset must then
+    # pass at equal false-positive rates, without the help of the allowance.
+    if unseen_share(evidence.attacks) > margin and not evidence.equal.low > -margin:
+        cause = f"{plural(evidence.attacks, 'distinct attack')} cannot show so small a loss"
+        return _unclear(replace(evidence, judged=evidence.equal), margin, cause)
     if change.low > -margin:
-        return Verdict("better" if found.equal.low > 0 else "as-good")
-    return _in_doubt(found, margin, "recall")
+        return Verdict("better" if evidence.equal.low > 0 else "as-good")
+    return _inconclusive(evidence, margin, "recall")
 
 
-def _in_doubt(found: Evidence, margin: float, measure: str) -> Verdict:
-    """An unclear verdict, which is open if the variation between fits is what stands in the way."""
-    gap, of_rows, of_fits = _gap_and_reaches(found.judged, margin)
-    return _unclear(found, margin, measure=measure)._replace(is_open=gap + of_fits / 2 > of_rows)
+def _inconclusive(evidence: Evidence, margin: float, measure: str) -> Verdict:
+    """The ``unclear`` verdict for bounds that lie on both sides of the margin.
+
+    It is open to more fits if, once h_fits is gone, the margin could fall outside the bounds. The
+    estimate is allowed to move by half of h_fits meanwhile.
+    """
+    gap, h_rows, h_fits = _gap_and_half_widths(evidence.judged, margin)
+    verdict = _unclear(evidence, margin, measure=measure)
+    return verdict._replace(is_open=gap + h_fits / 2 > h_rows)
 
 
 def benign_needed(fpr: float, is_budget: bool) -> int:
-    """Distinct test rows."""
+    """The fewest distinct benign test flows on which that false-positive rate can be measured."""
     return math.ceil((FEWEST_ALARMS_IN_BUDGET if is_budget else FEWEST_ALARMS) / fpr)
 
 
 def too_few_benign(distinct: int, fpr: float) -> str:
+    """The words for having fewer benign flows than ``benign_needed``."""
     return (
         f"{plural(distinct, 'distinct benign flow')} cannot show a false-positive rate of "
         f"{fpr * 100:.2g}%, being too few"
     )
 
 
-def _unclear(found: Evidence, margin: float, cause: str = "", measure: str = "recall") -> Verdict:
-    """Every reach shrinks with the root of the flows, if the change stays as it was measured."""
-    change = found.judged
-    gap, of_rows, of_fits = _gap_and_reaches(change, margin)
+def _unclear(
+    evidence: Evidence, margin: float, cause: str = "", measure: str = "recall"
+) -> Verdict:
+    """An ``unclear`` verdict that says its cause, the most that may be lost, and the remedy.
+
+    The flows needed assume that the measured change holds, and that the bounds narrow as 1/√n.
+    """
+    change = evidence.judged
+    gap, h_rows, h_fits = _gap_and_half_widths(change, margin)
+    if math.isnan(gap):  # nothing was measured
+        return Verdict("unclear", cause)
     growth = max(
-        (math.hypot(of_rows, of_fits) / max(gap, 1e-9)) ** 2 if not math.isnan(gap) else math.inf,
-        benign_needed(found.fpr, found.is_budget) / max(found.benign, 1),
-        FEWEST_ROWS / max(min(found.attacks, found.benign), 1),
+        (math.hypot(h_rows, h_fits) / max(gap, 1e-9)) ** 2,
+        benign_needed(evidence.fpr, evidence.is_budget) / max(evidence.benign, 1),
+        FEWEST_ROWS / max(min(evidence.attacks, evidence.benign), 1),
         1.1,
     )
-    more = float(f"{found.flows * (min(growth, MOST_GROWTH) - 1):.2g}")
-    if math.isnan(gap):  # nothing was measured, so only the lack of rows can be reckoned
-        return Verdict("unclear", cause)
+    more = float(f"{evidence.flows * (min(growth, MOST_GROWTH) - 1):.2g}")  # two significant digits
     remedy = f"{'about' if growth < MOST_GROWTH else 'over'} {more:,.0f} more flows would settle it"
-    if of_fits > max(2 * of_rows, gap) and not found.one_seed:
-        more_fits = "more files or attacks to leave out" if found.leaves_out else "more --repeats"
+    if h_fits > max(2 * h_rows, gap) and not evidence.one_seed:
+        more_fits = (
+            "more files or attacks to leave out" if evidence.leaves_out else "more --repeats"
+        )
         remedy += f", or sooner {more_fits}, as the fits disagree"
     loss = f"it may lose up to {_points(-change.low)} of {measure}" if change.low < 0 else ""
     return Verdict("unclear", "; ".join(filter(None, (cause, loss, remedy))), more)
 
 
-def _gap_and_reaches(change: Bounds, margin: float) -> tuple[float, float, float]:
-    """How far the change is from the margin; and how far the luck of the rows, and that of the
-    fits, reach towards it."""
-    is_below = change.value <= -margin
-    reach = change.high - change.value if is_below else change.value - change.low
-    of_fits = change.of_fits[int(is_below)]
-    return abs(change.value + margin), math.sqrt(max(reach**2 - of_fits**2, 0)), of_fits
+def _gap_and_half_widths(change: Bounds, margin: float) -> tuple[float, float, float]:
+    """The change's distance from the margin, and the half-width of the bound that faces it.
+
+    That half-width is returned in two parts: the one due to the rows, and the one due to the fits.
+    """
+    if change.value <= -margin:
+        half_width = change.high - change.value
+        h_fits = change.fit_half_widths[1]
+    else:
+        half_width = change.value - change.low
+        h_fits = change.fit_half_widths[0]
+    h_rows = math.sqrt(max(half_width**2 - h_fits**2, 0))
+    return abs(change.value + margin), h_rows, h_fits
 
 
 def _points(share: float) -> str:

@@ -1,1 +1,1 @@
-"""A run: its facts, its summary, its recommendation, and the folder that stores it."""
+"""What a study produces: the ``Run``, with its facts, tables and recommendation."""

@@ -1,4 +1,8 @@
-"""``results.csv``: a row for each cell, which is one fit of one model on one selection."""
+"""The rows of ``results.csv``.
+
+A *configuration* is a backend, a feature selection and a model. A *cell* is one configuration,
+fitted and tested on one fold.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,11 +15,12 @@ from gpu_ids.evaluation.metrics import METRICS, UNCLASSIFIED
 from gpu_ids.judge.roc import Scores
 
 KEY = ["backend", "selection", "model"]
+"""The columns that name a configuration."""
 FIRST_COLUMNS = """backend selection model fold status reason implementation device n_train n_test
 n_features features tp fp tn fn accuracy precision recall f1 fpr mcc roc_auc pr_auc select_s
 prepare_s fit_s predict_s attack_recall recall_at_1pct_fpr recall_at_0.1pct_fpr false_alarms_per_10k
 precision_at_1pct_attacks test_seen_share select_implementation synthetic""".split()
-"""Those that every run folder has. Any others follow them."""
+"""The columns that ``results.csv`` has in every release. Newer columns follow them."""
 _WHERE = ("worker", "hardware", "peak_host_mib", "peak_device_mib")
 RESULT_COLUMNS = tuple(
     dict.fromkeys(
@@ -37,6 +42,8 @@ KEEPS_EVERY_FEATURE = "the selection keeps every feature, so there is no subset 
 
 
 class Configuration(NamedTuple):
+    """A model on a feature selection, run by one backend. The fields are labels."""
+
     backend: str
     selection: str
     model: str
@@ -44,15 +51,21 @@ class Configuration(NamedTuple):
 
 @dataclass(frozen=True)
 class Cell:
+    """One configuration's result on one fold. A cell that did not finish has no predictions."""
+
     row: dict[str, Any]
+    """The cell's row of ``results.csv``."""
     predicted: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint8))
+    """The predicted class of each test row."""
     scores: Scores = field(default_factory=lambda: Scores(np.empty(0), np.empty(0, np.uint8)))
     seeded: bool = False
+    """Whether the seed changes the selection or the model."""
     kept: Sequence[int] = ()
+    """The table's columns that the selection kept."""
     offered: int = 0
-    """The features that it was chosen from."""
+    """The number of usable features that those were chosen from."""
     drawn: list[float] = field(default_factory=list)
-    """The ``skill`` of random subsets of its size, fitted for comparison only."""
+    """The ``skill`` of random subsets of the same size, which were fitted for comparison only."""
     notes: Sequence[str] = ()
     details: dict[str, Any] = field(default_factory=dict)
 
@@ -62,11 +75,11 @@ class Cell:
 
 
 def skill(figures: dict[str, Any]) -> float:
-    """Recall less the false-positive rate; a side that was not tested counts for nothing."""
+    """Recall minus the false-positive rate (Youden's J). A rate that is undefined counts as 0."""
     return float(np.nansum([figures["attack_recall"], -figures["fpr"]]))
 
 
 def results_frame(cells: Sequence[Cell], synthetic: bool) -> pd.DataFrame:
-    """An empty text is missing, as it will be when the file is read."""
+    """The cells as a table. An empty string becomes NaN, as it will when the file is read back."""
     rows = [{key: np.nan if v == "" else v for key, v in cell.row.items()} for cell in cells]
     return pd.DataFrame(rows, columns=RESULT_COLUMNS).assign(synthetic=synthetic)

@@ -1,4 +1,4 @@
-"""Put pairs of cells before the judge, and turn its findings into the columns that are stored."""
+"""Compare two configurations' cells with ``judge``, and turn the result into stored columns."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -27,7 +27,7 @@ COLUMNS = (
     "flows_needed",
     "fits_compared",
 )
-"""What a comparison adds to the summary, beside the verdict."""
+"""The columns that a comparison adds to the summary, beside the verdict."""
 LEVEL_COLUMNS = (
     "false_alarms",
     "false_alarms_full",
@@ -36,20 +36,20 @@ LEVEL_COLUMNS = (
     "poorer_attacks",
     "class_shortfall",
 )
-"""What the test of being level adds."""
+"""The columns that the test of level errors adds."""
 Pair = tuple[Fold, Cell, Cell]
-"""A fold, with its reduced and its full cell."""
+"""A fold, with the subset's cell and the baseline's cell on it."""
 
 
 @dataclass(frozen=True)
 class JudgedPair:
-    """A subset against a baseline, over all the fits that both have."""
+    """A subset compared with a baseline, over all the fits that both have."""
 
     comparison: Comparison
     classes: ClassRows
     fits: int
     is_baseline: bool
-    """Whether it is the baseline itself, which has figures but no verdict."""
+    """Whether the baseline was compared with itself, which gives figures but no verdict."""
 
     @property
     def verdict(self) -> Verdict:
@@ -57,7 +57,9 @@ class JudgedPair:
 
     @property
     def row(self) -> dict[str, Any]:
-        found, verdict = self.comparison, self.verdict
+        """The comparison's columns of ``summary.csv`` or ``search.csv``."""
+        found = self.comparison
+        verdict = self.verdict
         row: dict[str, Any] = {
             "verdict": verdict.name,
             "reason": verdict.reason or np.nan,
@@ -82,13 +84,15 @@ class JudgedPair:
 
 
 class TestedFolds:
-    """The rows that some folds tested."""
+    """The rows that some folds tested, prepared once for all comparisons on those folds."""
 
     __test__ = False  # despite its name, pytest must not collect it
 
     def __init__(self, table: Table, folds: Sequence[Fold], multiclass: bool) -> None:
-        self._table, self._folds = table, list(folds)
-        tests, targets = [fold.test for fold in folds], table.targets(multiclass)[0]
+        self._table = table
+        self._folds = list(folds)
+        tests = [fold.test for fold in folds]
+        targets, _ = table.targets(multiclass)
         self.rows = TestedRows(tests, table.labels, targets, table.groups, table.class_names)
 
     @cached_property
@@ -97,45 +101,45 @@ class TestedFolds:
 
 
 class Comparer:
-    """Remembers its answers, since a study asks as it goes and again at the end."""
+    """Compares pairs of cells. It caches results, since a study asks as it goes and at the end."""
 
     def __init__(
         self, study: Study, table: Table, first_fits: int, sensitive_to_init: Collection[str]
     ) -> None:
-        """``sensitive_to_init`` names the models whose fit depends much on a random start."""
-        self._study, self._sensitive_to_init, self._first_fits = (
-            study,
-            sensitive_to_init,
-            first_fits,
-        )
-        self._known: dict[tuple[Any, ...], JudgedPair] = {}
-        self.rounds = study.looks(len(table.labels))
-        """The numbers of rounds after which a verdict is looked at."""
-        self.tested = lru_cache(len(self.rounds))(
+        """``first_fits`` is the number of fits in a round.
+
+        ``sensitive_to_init`` names the models whose fit depends much on a random start.
+        """
+        self._study = study
+        self._first_fits = first_fits
+        self._sensitive_to_init = sensitive_to_init
+        self._cache: dict[tuple[Any, ...], JudgedPair] = {}
+        self.check_after = study.rounds_to_check(len(table.labels))
+        """The numbers of rounds after which an undecided comparison is judged."""
+        self.tested = lru_cache(len(self.check_after))(
             lambda folds: TestedFolds(table, folds, study.multiclass)
         )
+        """A cached function from a tuple of folds to their ``TestedFolds``."""
 
-    def compare(self, pairs: Sequence[Pair], is_only_look: bool) -> JudgedPair:
-        """``is_only_look`` says that no round will be added, whatever comes of it."""
+    def compare(self, pairs: Sequence[Pair], is_only_check: bool) -> JudgedPair:
+        """Judge the pairs. With ``is_only_check`` no round will follow, so all of α is spent."""
         folds, reduced, full = zip(*pairs, strict=True)
-        look = max(1, sum(n * self._first_fits <= len(folds) for n in self.rounds))
-        risk = risk_at(look, 1 if is_only_look else len(self.rounds))
+        check = max(1, sum(n * self._first_fits <= len(folds) for n in self.check_after))
+        risk = risk_at(check, 1 if is_only_check else len(self.check_after))
         fits = tuple((fold.number, *cell.kept) for fold, cell in zip(folds, reduced, strict=True))
         key = reduced[0].configuration, full[0].configuration, fits, risk
-        if key not in self._known:
+        if key not in self._cache:
             tested = self.tested(folds)
             design = self._design(tested, folds, reduced, full, risk)
-            sides = (
-                Predictions([cell.predicted for cell in cells], [cell.scores for cell in cells])
-                for cells in (reduced, full)
+            rule = Rule.of(self._study)
+            found = compare(rule, tested.rows, design, _predictions(reduced), _predictions(full))
+            self._cache[key] = JudgedPair(
+                comparison=replace(found, caught=()),  # a value for each attack is too much to keep
+                classes=tested.by_class.at_judged_thresholds(found, rule.margin),
+                fits=len(folds),
+                is_baseline=reduced[0].configuration == full[0].configuration,
             )
-            found = compare(Rule.of(self._study), tested.rows, design, *sides)
-            is_baseline = reduced[0].configuration == full[0].configuration
-            classes = tested.by_class.as_judged(found, self._study.margin)
-            self._known[key] = JudgedPair(
-                replace(found, caught=()), classes, len(folds), is_baseline
-            )
-        return self._known[key]
+        return self._cache[key]
 
     def _design(
         self,
@@ -145,20 +149,31 @@ class Comparer:
         full: Sequence[Cell],
         risk: float,
     ) -> Design:
-        study, cases = self._study, None
-        test_rows, training_rows = (
-            sum(cell.row[n] for cell in full) for n in ("n_test", "n_train")
-        )
-        ratio = test_rows / training_rows
-        sensitive_to_init = any(
-            side[0].row["model"] in self._sensitive_to_init for side in (reduced, full)
-        )
+        study = self._study
+        test_rows = sum(cell.row["n_test"] for cell in full)
+        test_to_train = test_rows / sum(cell.row["n_train"] for cell in full)
+        models = reduced[0].row["model"], full[0].row["model"]
+        sensitive_to_init = any(model in self._sensitive_to_init for model in models)
+        shared_variance = 0.0
+        left_out = None
         if study.leaves_out:
             distinct_folds = self._first_fits // (study.repeats or 1)
-            shared, cases = ratio, np.array([fold.number % distinct_folds for fold in folds])
-        else:
-            # One split cannot show how other training rows would change the subset. That it changes
-            # with the seed is the only sign, unless the model's own start explains that.
-            shared = min(ratio, 1) if study.single_split and not sensitive_to_init else 0
-        is_seeded = reduced[0].seeded or full[0].seeded
-        return Design(tested.rows.sides, ratio, risk, shared, cases, is_seeded, sensitive_to_init)
+            left_out = np.array([fold.number % distinct_folds for fold in folds])
+            shared_variance = test_to_train
+        elif study.single_split and not sensitive_to_init:
+            # One split cannot show how other training rows would change the subset. Variation
+            # with the seed is the only sign of that, unless the model's random start explains it.
+            shared_variance = min(test_to_train, 1)
+        return Design(
+            sides=tested.rows.sides,
+            test_to_train=test_to_train,
+            fit_risk=risk,
+            shared_variance=shared_variance,
+            left_out=left_out,
+            is_seeded=reduced[0].seeded or full[0].seeded,
+            sensitive_to_init=sensitive_to_init,
+        )
+
+
+def _predictions(cells: Sequence[Cell]) -> Predictions:
+    return Predictions([cell.predicted for cell in cells], [cell.scores for cell in cells])

@@ -1,4 +1,4 @@
-"""How far the usual figures of one configuration may be from their means: 95% intervals."""
+"""Two-sided 95% intervals for one configuration's own mean figures, as a paper's table needs."""
 
 import math
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gpu_ids.evaluation.intervals import t_half_width
-from gpu_ids.evaluation.metrics import METRICS, Calls
+from gpu_ids.evaluation.metrics import METRICS, Confusion
 from gpu_ids.results.facts import Facts
 
 FIGURES = ("accuracy", "precision", "recall", "f1", "attack_recall", "fpr")
@@ -14,16 +14,18 @@ RESAMPLES = 200
 
 
 def half_widths(facts: Facts, fits: pd.DataFrame, confusion: np.ndarray | None) -> dict[str, float]:
-    """``fits`` are its rows of the results, and ``confusion`` its counts if they were stored.
+    """The half-width of the interval of each of ``FIGURES``; NaN if there is too little to tell.
 
-    Over folds it is Nadeau and Bengio's corrected t. On one split it adds the spread between
-    seeds and a bootstrap of the test's distinct rows. It is NaN where there is too little to tell.
+    ``fits`` are the configuration's rows of the results, and ``confusion`` is its confusion matrix
+    if that was stored. Over folds, the interval is Nadeau and Bengio's corrected resampled t. On
+    one split, it combines the spread between seeds with a bootstrap of the distinct test rows.
 
-    Fits that agree show no spread, yet new flows could differ. So no half-width is below
-    1 − 0.025^(1/n), the exact bound for no event in the n rows that the figure is a share of.
+    Fits that agree show no spread, yet new flows could differ. So no half-width is below 1 −
+    0.025^(1/n), the exact bound for no event in the n rows that the figure is a share of.
     """
     passes = min(len(fits), facts.study.repeats or 1)
-    attacks, benign = ((fits[a] + fits[b]).sum() / passes for a, b in (("tp", "fn"), ("fp", "tn")))
+    attacks = (fits.tp + fits.fn).sum() / passes
+    benign = (fits.fp + fits.tn).sum() / passes
     rows = dict.fromkeys(FIGURES, attacks) | {"fpr": benign, "accuracy": attacks + benign}
     return {
         name: float(np.maximum(width, 1 - 0.025 ** (1 / max(rows[name], 1))))
@@ -34,11 +36,12 @@ def half_widths(facts: Facts, fits: pd.DataFrame, confusion: np.ndarray | None) 
 def _spreads(facts: Facts, fits: pd.DataFrame, confusion: np.ndarray | None) -> dict[str, float]:
     study = facts.study
     if not study.single_split:
-        cases = len(facts.folds) // ((study.repeats or 1) if study.leaves_out else 1)
-        by_case = fits.groupby(fits.fold % cases)[list(FIGURES)].mean()
-        overlap = fits.n_test.sum() / fits.n_train.sum()
+        # Repeats of one left-out file or attack are averaged, since they are no new evidence.
+        distinct_folds = len(facts.folds) // ((study.repeats or 1) if study.leaves_out else 1)
+        by_fold = fits.groupby(fits.fold % distinct_folds)[list(FIGURES)].mean()
+        test_to_train = fits.n_test.sum() / fits.n_train.sum()
         widths = {
-            name: t_half_width(by_case[name].dropna().to_numpy(), overlap) for name in FIGURES
+            name: t_half_width(by_fold[name].dropna().to_numpy(), test_to_train) for name in FIGURES
         }
         return {name: math.nan if math.isinf(w) else w for name, w in widths.items()}
     if confusion is None and study.multiclass:
@@ -46,16 +49,17 @@ def _spreads(facts: Facts, fits: pd.DataFrame, confusion: np.ndarray | None) -> 
     counts = (
         fits[["tn", "fp", "fn", "tp"]].sum().to_numpy(float) if confusion is None else confusion
     )
-    side = math.isqrt(counts.size)
+    classes = math.isqrt(counts.size)
     draws = np.random.default_rng(0).multinomial(
         facts.folds[0].distinct_test_rows, counts.ravel() / counts.sum(), RESAMPLES
     )
-    calls = [
-        Calls(d.reshape(side, side), np.empty(0), np.empty(0), study.multiclass) for d in draws
+    resampled = [
+        Confusion(d.reshape(classes, classes), np.empty(0), np.empty(0), study.multiclass)
+        for d in draws
     ]
     return {
         name: math.hypot(
-            1.96 * pd.Series(map(METRICS[name], calls)).std(),
+            1.96 * pd.Series(map(METRICS[name], resampled)).std(),
             t_half_width(fits[name].to_numpy(), 0) if len(fits) > 1 else 0,
         )
         for name in FIGURES

@@ -1,4 +1,4 @@
-"""``per_class.csv``: recall on each kind of attack, full against reduced."""
+"""The rows of ``per_class.csv``: recall on each attack class, for a subset and its baseline."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,20 +14,23 @@ FIRST_COLUMNS = (
     "backend", "selection", "model", "level", "class", "rows", "distinct_rows", "in_training",
     "recall", "recall_full", "delta_recall", "lost",
 )  # fmt: skip
+"""The columns that the file has in every release."""
 COLUMNS = (
     *FIRST_COLUMNS,
     "judged_recall", "judged_recall_low", "judged_recall_high", "judged_recall_full",
     "class_precision", "class_recall", "class_f1",
 )  # fmt: skip
 ClassRows = dict[tuple[str, str], dict[str, Any]]
-"""Some of the columns, by level and name."""
+"""Some of the file's columns, keyed by level (``class`` or ``family``) and name."""
 
 
 class ByClass:
-    """The attacks that some folds tested, by class, and by family where one joins several."""
+    """Figures on the tested attacks by class, and also by family if any joins several classes."""
 
     def __init__(self, table: Table, folds: list[Fold], tested: TestedRows) -> None:
-        self._table, self._folds, self.classes = table, folds, tested.classes
+        self._table = table
+        self._folds = folds
+        self.classes = tested.classes
         attacks = tested.sides.attacks
         self._levels = [("class", table.class_names, self.classes)]
         if table.by_family or len(set(table.families[1:])) < len(table.families) - 1:
@@ -35,32 +38,32 @@ class ByClass:
             numbers = np.array([0, *(names.index(family) for family in table.families[1:])])
             self._levels.append(("family", names, AttackClasses(attacks, numbers[table.labels])))
 
-    def as_called(self, reduced: np.ndarray, full: np.ndarray) -> ClassRows:
-        """From whether each tested attack was flagged, by the models' own calls."""
+    def at_own_thresholds(self, reduced: np.ndarray, full: np.ndarray) -> ClassRows:
+        """Each class's recall, from whether each model flagged each tested attack."""
         rows = self._rows(
-            lambda kinds: {
-                "rows": kinds.rows,
-                "distinct_rows": kinds.distinct,
-                "recall": kinds.mean(reduced),
-                "recall_full": kinds.mean(full),
-                "delta_recall": kinds.mean(reduced) - kinds.mean(full),
+            lambda classes: {
+                "rows": classes.rows,
+                "distinct_rows": classes.distinct,
+                "recall": classes.mean(reduced),
+                "recall_full": classes.mean(full),
+                "delta_recall": classes.mean(reduced) - classes.mean(full),
             }
         )
         trained = self._learned_when_tested()
         return {key: row | {"in_training": key in trained} for key, row in rows.items()}
 
-    def as_judged(self, found: Comparison, margin: float) -> ClassRows:
-        """The same at the thresholds that the verdict rests on, and whether each is lost."""
+    def at_judged_thresholds(self, found: Comparison, margin: float) -> ClassRows:
+        """Each class's recall at the thresholds used for the verdict, and whether it is lost."""
         reduced, full = found.caught
 
-        def figures(kinds: AttackClasses) -> dict[str, np.ndarray]:
-            low, high = kinds.recall_bounds(reduced)
+        def figures(classes: AttackClasses) -> dict[str, np.ndarray]:
+            low, high = classes.recall_bounds(reduced)
             return {
-                "judged_recall": kinds.mean(reduced),
+                "judged_recall": classes.mean(reduced),
                 "judged_recall_low": low,
                 "judged_recall_high": high,
-                "judged_recall_full": kinds.mean(full),
-                "lost": kinds.lost(reduced, full, found.allow_for_seeds, margin),
+                "judged_recall_full": classes.mean(full),
+                "lost": classes.lost(reduced, full, found.allow_for_seeds, margin),
             }
 
         rows = self._rows(figures)
@@ -68,8 +71,8 @@ class ByClass:
             rows["class", name]["lost"] = True
         return rows
 
-    def as_named(self, confusion: np.ndarray) -> ClassRows:
-        """For a model that tells the classes apart."""
+    def multiclass_figures(self, confusion: np.ndarray) -> ClassRows:
+        """Each class's precision, recall and F1, for a model that tells the classes apart."""
         figures = exact_figures(confusion)
         level = "family" if self._table.by_family else "class"
         return {
@@ -79,17 +82,21 @@ class ByClass:
 
     def _rows(self, figures: Callable[[AttackClasses], dict[str, np.ndarray]]) -> ClassRows:
         rows = {}
-        for level, names, kinds in self._levels:
-            columns = figures(kinds) if len(kinds.numbers) else {}
-            for k, number in enumerate(kinds.numbers):
-                rows[level, names[number]] = {key: of[k].item() for key, of in columns.items()}
+        for level, names, classes in self._levels:
+            columns = figures(classes) if len(classes.numbers) else {}
+            for k, number in enumerate(classes.numbers):
+                rows[level, names[number]] = {
+                    key: values[k].item() for key, values in columns.items()
+                }
         return rows
 
     def _learned_when_tested(self) -> set[tuple[str, str]]:
-        table, found = self._table, set()
-        for at, fold in enumerate(self._folds):
+        """The classes and families that some fold both trained on and tested."""
+        table = self._table
+        found = set()
+        for fit, fold in enumerate(self._folds):
             learned = np.bincount(table.labels[fold.is_train], minlength=len(table.class_names))
-            for c in self.classes.numbers[self.classes.tested[:, at] > 0]:
+            for c in self.classes.numbers[self.classes.tested[:, fit] > 0]:
                 if learned[c]:
                     found |= {("class", table.class_names[c]), ("family", table.families[c])}
         return found

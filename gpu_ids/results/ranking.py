@@ -1,4 +1,4 @@
-"""One ranking of the methods, from runs on different data sets."""
+"""Rank methods across runs on different data sets, and test whether they differ."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,9 +31,9 @@ class Ranking:
     metric : str
         The column of the summaries that is ranked.
     data_sets : list of str
-        Their names, which are the last columns of ``table``.
+        The names of the data sets, which are the last columns of ``table``.
     friedman_chi2, friedman_p, critical_difference : float
-        Friedman's test, which needs three methods; and Nemenyi's gap in mean rank.
+        Friedman's test, which needs three methods, and Nemenyi's critical difference in mean rank.
     conclusion : str
         What may be concluded, in words.
 
@@ -59,7 +59,10 @@ class Ranking:
 
     @property
     def conclusion(self) -> str:
-        sets, methods, differing = len(self.data_sets), len(self.table), self.pairs.differs.sum()
+        """What the tests allow one to conclude, in words."""
+        sets = len(self.data_sets)
+        methods = len(self.table)
+        differing = self.pairs.differs.sum()
         if sets < (needed := ranks.data_sets_needed(methods)):
             fewer = ", or fewer methods" if methods > 2 else ""
             return (
@@ -81,23 +84,26 @@ class Ranking:
 
 
 def by_data_set(runs: Sequence[Run]) -> dict[str, list[Run]]:
-    """Runs on the same flows are one data set, whatever their seeds, samples or features. Each set
-    is named by its files; or where that would not tell it apart, by its run."""
-    found: dict[object, list[int]] = {}
+    """Group the runs by their flows, whatever their seeds, samples or features.
+
+    A group is named after its file. If that name is missing or shared, its first run names it.
+    """
+    by_flows: dict[object, list[int]] = {}
     for i, run in enumerate(runs):
-        files = sorted(file.sha256 for file in run.facts.files)
-        found.setdefault(tuple(files) if all(files) else run.facts.fingerprint, []).append(i)
-    names = run_names(runs)
-    firsts = [first for first, *_ in found.values()]
-    called = [_file_name(runs[first]) for first in firsts]
-    return {
-        name if name and called.count(name) == 1 else names[members[0]]: [runs[i] for i in members]
-        for name, members in zip(called, found.values(), strict=True)
-    }
+        digests = sorted(file.sha256 for file in run.facts.files)
+        by_flows.setdefault(tuple(digests) if all(digests) else run.facts.fingerprint, []).append(i)
+    names_of_runs = run_names(runs)
+    file_names = [_file_name(runs[members[0]]) for members in by_flows.values()]
+    groups = {}
+    for file_name, members in zip(file_names, by_flows.values(), strict=True):
+        is_unique = file_name != "" and file_names.count(file_name) == 1
+        name = file_name if is_unique else names_of_runs[members[0]]
+        groups[name] = [runs[i] for i in members]
+    return groups
 
 
 def ranking_if_any(runs: Sequence[Run], metric: str | None) -> Ranking | None:
-    """None where there is nothing to rank, unless a metric asks for it."""
+    """The ranking of the runs, or None if they cannot be ranked and no metric was asked for."""
     try:
         return rank_methods(by_data_set(runs), metric)
     except InputError:
@@ -107,13 +113,19 @@ def ranking_if_any(runs: Sequence[Run], metric: str | None) -> Ranking | None:
 
 
 def rank_methods(data_sets: dict[str, list[Run]], metric: str | None) -> Ranking:
+    """Rank the methods that have a result on every data set.
+
+    The default metric is F1, or recall at the budget if all the runs share one ``--max-fpr``.
+    """
     if len(data_sets) < 2:
         raise InputError("these runs are all on the same flows. Give runs on different data sets.")
     budgets = {run.facts.study.max_fpr for runs in data_sets.values() for run in runs}
-    usual = "matched_recall" if len(budgets) == 1 and None not in budgets else "f1"
-    metric = one_of(*RANKED_BY).check("--metric", metric or usual)
-    every = pd.concat({name: _scores(runs, metric) for name, runs in data_sets.items()}, axis=1)
-    if len(common := every.dropna()) < 2:
+    default_metric = "matched_recall" if len(budgets) == 1 and None not in budgets else "f1"
+    metric = one_of(*RANKED_BY).check("--metric", metric or default_metric)
+    all_scores = pd.concat(
+        {name: _scores(runs, metric) for name, runs in data_sets.items()}, axis=1
+    )
+    if len(common := all_scores.dropna()) < 2:
         raise InputError(
             f"fewer than two methods have a result on all of {join_truncated(data_sets)}. Give "
             "each run the same --select and --model."
@@ -121,9 +133,11 @@ def rank_methods(data_sets: dict[str, list[Run]], metric: str | None) -> Ranking
     scores = common.to_numpy().T.round(12)
     places = ranks.ranks_of(scores)
     order = np.lexsort((-scores.mean(axis=0), places.mean(axis=0)))
-    common, scores, places = common.iloc[order], scores[:, order], places[:, order]
+    common = common.iloc[order]
+    scores = scores[:, order]
+    places = places[:, order]
     chi2, p = ranks.friedman(scores)
-    pairs = _pairs(scores, list(common.index), may_differ=not p >= ranks.ALPHA)
+    pairs = _pairs(scores, list(common.index), may_differ=bool(np.isnan(p) or p < ranks.ALPHA))
     ahead = pairs[pairs.differs & (pairs.wins > pairs.losses)].groupby(METHOD).size()
     figures = pd.DataFrame(
         {
@@ -137,9 +151,9 @@ def rank_methods(data_sets: dict[str, list[Run]], metric: str | None) -> Ranking
     )
     names = [f"{name} (data)" if name in (*METHOD, *figures) else name for name in common]
     table = figures.join(common.set_axis(names, axis=1)).reset_index()
-    gap = ranks.critical_difference(len(table), len(names))
-    left_out = [method for method in every.index if method not in common.index]
-    return Ranking(table, pairs, metric, names, chi2, p, gap, left_out)
+    critical_difference = ranks.critical_difference(len(table), len(names))
+    left_out = [method for method in all_scores.index if method not in common.index]
+    return Ranking(table, pairs, metric, names, chi2, p, critical_difference, left_out)
 
 
 def _file_name(run: Run) -> str:
@@ -148,8 +162,10 @@ def _file_name(run: Run) -> str:
 
 
 def _scores(runs: list[Run], metric: str) -> pd.Series:
-    """By each run's leading backend, and only where every fit has a result. Runs of the same
-    method are averaged."""
+    """Each method's mean score over the runs, on each run's leading backend.
+
+    A method counts in a run only if all its fits have a result.
+    """
     rows = pd.concat(
         run.summary[
             (run.summary.backend == run.facts.study.leading_backends[0])
@@ -163,7 +179,7 @@ def _scores(runs: list[Run], metric: str) -> pd.Series:
 
 
 def _pairs(scores: np.ndarray, methods: list[tuple[str, str]], may_differ: bool) -> pd.DataFrame:
-    """``may_differ`` is false if Friedman's test found no difference among them all."""
+    """Test each pair of methods. ``may_differ`` is false if Friedman's test found no difference."""
     rows = [
         (*methods[i], *methods[j], (a > b).sum(), (a < b).sum(), ranks.signed_rank(a, b))
         for (i, a), (j, b) in combinations(enumerate(scores.T), 2)

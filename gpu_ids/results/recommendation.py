@@ -12,7 +12,7 @@ from gpu_ids.data.layouts.needs import groups_freed
 from gpu_ids.evaluation.selections import most_typical_first
 from gpu_ids.judge import choice
 from gpu_ids.judge.bounds import unseen_share
-from gpu_ids.judge.classes import MOSTLY, SCORED_FROM
+from gpu_ids.judge.classes import FEWEST_FOR_SCORES, MOSTLY_MISSED_BELOW
 from gpu_ids.pipeline.table import Table
 from gpu_ids.results.advice import (
     KEEP_ALL,
@@ -50,7 +50,7 @@ def recommend(run: Run, table: Table | None = None) -> list[Recommendation]:
 
 
 def with_features(advice: Recommendation, features: list[str], table: Table) -> Recommendation:
-    """The advice with that list, and with what a sensor must collect and pay for it."""
+    """The recommendation with that list of features, and what a sensor must collect and pay."""
     if not features:
         return advice
     needs = defaultdict(list)
@@ -67,7 +67,7 @@ def with_features(advice: Recommendation, features: list[str], table: Table) -> 
 
 
 def with_cautions(run: Run, advice: Recommendation) -> Recommendation:
-    """The advice with what limits it: a weak detector, and classes that are missed or too small."""
+    """The recommendation with its caveats: weakness, audit findings, missed and tiny classes."""
     is_weak = advice.recall is not None and choice.is_weak(
         advice.recall, advice.fpr or 0, run.facts.study
     )
@@ -79,30 +79,36 @@ def with_cautions(run: Run, advice: Recommendation) -> Recommendation:
     classes = _rows_of(run.per_class, advice.backend, BASELINE, advice.model)
     classes = classes[classes.level == "class"].sort_values("rows", ascending=False, kind="stable")
     recalls = dict(zip(classes["class"], classes.judged_recall.fillna(classes.recall), strict=True))
-    missed = {name: recall for name, recall in recalls.items() if recall < MOSTLY}
+    missed = {name: recall for name, recall in recalls.items() if recall < MOSTLY_MISSED_BELOW}
     too_few = [
-        name for name in classes["class"][classes.distinct_rows < SCORED_FROM] if name not in missed
+        name
+        for name in classes["class"][classes.distinct_rows < FEWEST_FOR_SCORES]
+        if name not in missed
     ]
     return replace(advice, weak=is_weak, findings=findings, mostly_missed=missed, too_few=too_few)
 
 
 def typical_features(cells: pd.DataFrame, row: pd.Series) -> list[str]:
-    """The list of the fit that differs least from the other fits' lists."""
+    """The features of the configuration's most typical fit: the one most like its other fits."""
     fits = _rows_of(cells, *row[KEY])
     lists = [tuple(split_list(cell)) for cell in fits.features[fits.status == "ok"]]
     return list(most_typical_first(lists)[0])
 
 
 def _for_backend(run: Run, rows: pd.DataFrame) -> Recommendation:
-    study, full = run.facts.study, rows[rows.selection == BASELINE].set_index("model", drop=False)
-    useful = choice.best_model(rows, study)
-    best = full.loc[[useful or full.skill.idxmax()]].iloc[0]
+    """The recommendation from one backend's rows of the summary."""
+    study = run.facts.study
+    full = rows[rows.selection == BASELINE].set_index("model", drop=False)
+    useful_model = choice.best_model(rows, study)
+    best = full.loc[[useful_model or full.skill.idxmax()]].iloc[0]
     ranked = choice.ranked_subsets(rows, best.model)
     best_subsets = dict(ranked.drop_duplicates("model")[["model", "selection"]].to_numpy())
     if ranked.usable.any():
-        outcome, chosen = REDUCE, ranked.iloc[0]
+        outcome = REDUCE
+        chosen = ranked.iloc[0]
     else:
-        outcome, chosen = KEEP_ALL if useful else NO_DETECTOR, best
+        outcome = KEEP_ALL if useful_model else NO_DETECTOR
+        chosen = best
     searched = run.search[run.search.model == chosen.model]
     sizes = [*ranked.n_features[ranked.model == chosen.model], *searched.n_features]
     common: dict[str, Any] = {
@@ -117,7 +123,8 @@ def _for_backend(run: Run, rows: pd.DataFrame) -> Recommendation:
     if outcome == NO_DETECTOR:
         common |= dict.fromkeys(("model", "selection", "recall", "fpr", "lost", "saved"))
         return Recommendation(**common, features=[], ranks_well=choice.ranks_well(full, study))
-    is_reduced, baseline = outcome == REDUCE, full.loc[[chosen.model]].iloc[0]
+    is_reduced = outcome == REDUCE
+    baseline = full.loc[[chosen.model]].iloc[0]
     if is_reduced:
         best_subsets[chosen.model] = chosen.selection
     return Recommendation(
@@ -142,28 +149,29 @@ def _rows_of(frame: pd.DataFrame, backend: str, selection: str, model: str | Non
 
 
 def _features(run: Run, row: pd.Series) -> list[str]:
+    """The list that the search checked, if it found this row; or else the most typical fit's."""
     search = run.facts.search
-    if (
-        search
-        and search.features
-        and [search.backend, search.selection, search.model] == list(row[KEY])
-    ):
-        return search.features
-    return typical_features(
-        run.results if row.selection in run.facts.selections else run.untimed, row
-    )
+    if search and search.features:
+        found = [search.backend, search.selection, search.model]
+        if found == list(row[KEY]):
+            return search.features
+    cells = run.results if row.selection in run.facts.selections else run.untimed
+    return typical_features(cells, row)
 
 
 def _cheaper(run: Run, subsets: pd.DataFrame, chosen: pd.Series) -> Cheaper | None:
-    search, candidates = run.facts.search, [subsets]
+    """A ``close`` subset that saves more than the chosen one, from the study or its search."""
+    search = run.facts.search
+    candidates = [subsets]
     if search and search.within_margins_from and search.backend == chosen.backend:
         candidates.append(run.search[run.search.n_features >= search.within_margins_from])
     found = choice.cheaper_choice(pd.concat(candidates, ignore_index=True), chosen)
     if found is None:
         return None
+    is_from_summary = pd.notna(found.folds_ok)  # the search's rows lack that column
     return Cheaper(
         selection=found.selection,
-        features=typical_features(run.results if pd.notna(found.folds_ok) else run.untimed, found),
+        features=typical_features(run.results if is_from_summary else run.untimed, found),
         false_alarms=found.false_alarms,
         misses=found.misses,
         false_alarms_full=found.false_alarms_full,
@@ -174,8 +182,10 @@ def _cheaper(run: Run, subsets: pd.DataFrame, chosen: pd.Series) -> Cheaper | No
 
 
 def _precision(run: Run, row: pd.Series) -> float | None:
-    """Bayes' rule at the user's share of attacks. Where no false alarm was seen, their rate is
-    taken at its 95% upper bound."""
+    """The precision to expect at the user's share of attacks, by Bayes' rule.
+
+    If no false alarm was seen, their rate is taken at its 95% upper bound.
+    """
     if not (share := run.facts.study.attack_share):
         return None
     fpr = row.working_fpr or unseen_share(round(row.tested_benign))
@@ -183,38 +193,69 @@ def _precision(run: Run, row: pd.Series) -> float | None:
 
 
 def _export_budget(run: Run) -> float | None:
-    """The lowest budget that the training flows can show, if the study's is below it. Both put the
-    threshold above every benign score."""
-    budget, distinct = run.facts.study.max_fpr, run.facts.training_benign
-    if not (budget and distinct) or budget >= (lowest := min(unseen_share(distinct), 0.9)):
+    """The lowest budget that the training flows can show, if the study's own is below it.
+
+    Either budget puts the threshold above every benign score.
+    """
+    budget = run.facts.study.max_fpr
+    benign = run.facts.training_benign
+    if not (budget and benign):
         return None
-    step = 10 ** (math.floor(math.log10(lowest)) - 1)
+    lowest = min(unseen_share(benign), 0.9)
+    if budget >= lowest:
+        return None
+    step = 10 ** (math.floor(math.log10(lowest)) - 1)  # round up to two significant digits
     return round(math.ceil(lowest / step) * step, 12)
 
 
 def _loss(row: pd.Series) -> Loss:
-    is_matched = pd.notna(row.delta_matched_recall)
-    name = "delta_matched_recall" if is_matched else "delta_recall"
-    lost, at_least, at_most = (0 - row[name + end] for end in ("", "_high", "_low"))
-    at_fpr, threshold = (row.matched_fpr, row.threshold) if is_matched else (None, "kept")
-    return Loss(lost, at_least, at_most, at_fpr, row.verdict, threshold)
+    if pd.notna(row.delta_matched_recall):
+        change, at_fpr, threshold = "delta_matched_recall", row.matched_fpr, row.threshold
+    else:  # an old run, which compared at the threshold 0.5
+        change, at_fpr, threshold = "delta_recall", None, "kept"
+    # A loss is a negated change. Subtracting from 0 avoids -0.0.
+    return Loss(
+        recall=0 - row[change],
+        at_least=0 - row[f"{change}_high"],
+        at_most=0 - row[f"{change}_low"],
+        at_fpr=at_fpr,
+        verdict=row.verdict,
+        threshold=threshold,
+    )
 
 
 def _savings(run: Run, reduced: pd.Series, full: pd.Series) -> Savings:
-    def saving(before: float, after: float, name: str = "") -> Saving:
-        ends = (reduced.get(name + end) for end in ("_low", "_high"))
-        return Saving(before, after, 1 - after / before, *(None if pd.isna(e) else e for e in ends))
+    return Savings(
+        training=_stage_saving(reduced, full, "train", "fit_s"),
+        scoring=_stage_saving(reduced, full, "score", "predict_s"),
+        one_flow=_one_flow_saving(run, reduced, full),
+        select_s=reduced.select_s,
+        disturbed=int(np.nan_to_num(reduced.disturbed)),
+    )
 
-    def stage(name: str, without_preparing: str) -> Saving:
-        column = f"{name}_s" if pd.notna(reduced[f"{name}_s"]) else without_preparing
-        return saving(full[column], reduced[column], f"{name}_saved")
 
+def _stage_saving(reduced: pd.Series, full: pd.Series, stage: str, old_column: str) -> Saving:
+    """The saving in one stage. An old run has only ``old_column``, which leaves out encoding."""
+    column = f"{stage}_s" if pd.notna(reduced[f"{stage}_s"]) else old_column
+    low = reduced.get(f"{stage}_saved_low")
+    high = reduced.get(f"{stage}_saved_high")
+    return Saving(
+        full_s=full[column],
+        reduced_s=reduced[column],
+        share=1 - reduced[column] / full[column],
+        low=None if pd.isna(low) else low,
+        high=None if pd.isna(high) else high,
+    )
+
+
+def _one_flow_saving(run: Run, reduced: pd.Series, full: pd.Series) -> Saving | None:
     latencies = {
         tuple(entry[key] for key in KEY): entry["batches"][0]["median_s"]
         for entry in run.details.get("models", ())
         if entry.get("batches")
     }
-    before, after = (latencies.get(tuple(row[KEY])) for row in (full, reduced))
-    one_flow = saving(before, after) if before and after else None
-    stages = stage("train", "fit_s"), stage("score", "predict_s")
-    return Savings(*stages, one_flow, reduced.select_s, int(np.nan_to_num(reduced.disturbed)))
+    full_s = latencies.get(tuple(full[KEY]))
+    reduced_s = latencies.get(tuple(reduced[KEY]))
+    if not (full_s and reduced_s):
+        return None
+    return Saving(full_s, reduced_s, 1 - reduced_s / full_s)

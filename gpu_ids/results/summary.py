@@ -1,8 +1,8 @@
-"""From cells to ``summary.csv``: means, paired differences against ``all``, and verdicts."""
+"""Summarise cells as ``summary.csv``: means, paired differences from the baseline, and verdicts."""
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,11 +16,11 @@ from gpu_ids.evaluation.selections import against_random, stability
 from gpu_ids.pipeline.table import Table
 from gpu_ids.results import comparison, per_class
 from gpu_ids.results.cells import KEEPS_EVERY_FEATURE, KEY, Cell, Configuration, skill
-from gpu_ids.results.comparison import Comparer, JudgedPair
+from gpu_ids.results.comparison import Comparer, JudgedPair, Pair
 from gpu_ids.study_options import BASELINE, Study
 
 SKIPPED = "skipped"
-"""In place of a verdict, for a selection that keeps every feature."""
+"""The word that replaces the verdict of a selection that keeps every feature."""
 _MEANS = (
     "n_features",
     *COUNTS,
@@ -33,8 +33,10 @@ _MEANS = (
     "total_s",
 )
 _DELTAS = {"delta_recall": "attack_recall", "delta_fpr": "fpr", "delta_f1": "f1"}
+"""Each column of differences, with the column of the results that it is taken from."""
 _SAVINGS = ("fit_saved", "predict_saved", "time_saved_net")
 _TIMES = {"time_saved": "total_s", "train_saved": "train_s", "score_saved": "score_s"}
+"""Each column of savings that has an interval, with the time that it is taken from."""
 _ENDS = ("", "_low", "_high")
 FIRST_COLUMNS = (
     *KEY,
@@ -51,6 +53,7 @@ FIRST_COLUMNS = (
     "random_draws",
     "folds_ok",
 )
+"""The columns that ``summary.csv`` has in every release."""
 _LATER_MEANS = ("train_s", "score_s")
 _DEPLOYED = ("deployed_recall", "deployed_fpr", "deployed_shortfall")
 _AGAINST = (
@@ -63,6 +66,7 @@ _AGAINST = (
     "reason",
     "lost_attacks",
 )
+"""The columns that are repeated, with a prefix, for the comparison that ``--against`` asks for."""
 COLUMNS = (
     *FIRST_COLUMNS,
     *comparison.COLUMNS,
@@ -89,9 +93,12 @@ SEARCH_COLUMNS = (
     *comparison.LEVEL_COLUMNS,
     *_DEPLOYED,
 )
+"""The columns of ``search.csv``."""
 
 
 class Summariser:
+    """Builds the summary and the per-class table from the cells of a study's first round."""
+
     def __init__(
         self,
         study: Study,
@@ -100,90 +107,170 @@ class Summariser:
         folds: list[Fold],
         comparer: Comparer,
     ) -> None:
-        self._study, self._table, self._folds, self._comparer = study, table, folds, comparer
-        self._chance = [label for label, each in selections.items() if each.is_chance]
+        self._study = study
+        self._table = table
+        self._folds = folds
+        self._comparer = comparer
+        self._random_selections = [label for label, each in selections.items() if each.is_chance]
         # A file or an attack that is left out again is the same evidence, fitted with another seed.
         self._distinct_folds = len(folds) // ((study.repeats or 1) if study.leaves_out else 1)
 
     def summarise(
         self,
         cells: list[Cell],
-        compared: Callable[[Configuration], JudgedPair | None],
+        comparison_of: Callable[[Configuration], JudgedPair | None],
         further_columns: Callable[[Configuration], dict[str, Any]],
     ) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The summary, and the same by class. Only the comparisons draw on any extra rounds."""
+        """The tables ``summary.csv`` and ``per_class.csv``.
+
+        ``comparison_of`` gives a configuration's verdict, which alone may draw on extra rounds.
+        """
         grouped: dict[Configuration, list[Cell]] = defaultdict(list)
         for cell in cells:
             grouped[cell.configuration].append(cell)
+
+        def finished(key: Configuration, selection: str) -> dict[int, Cell]:
+            """The finished cells of the same backend and model on that selection, by fold."""
+            fits = grouped.get(key._replace(selection=selection), [])
+            return {cell.row["fold"]: cell for cell in fits if cell.row["status"] == "ok"}
+
         rows, class_rows = [], []
         for key, fits in grouped.items():
-            reduced, full, *drawn = (
-                _finished(grouped.get(key._replace(selection=label), []))
-                for label in (key.selection, BASELINE, *self._chance)
-            )
-            paired = [self._folds[number] for number in reduced if number in full]
-            pairs = [(reduced[fold.number], full[fold.number]) for fold in paired]
-            row: dict[str, Any] = key._asdict() | {"folds_ok": len(reduced)}
-            row |= _figures(list(reduced.values())).mean().to_dict()
-            timed = ((cell, full.get(number, cell)) for number, cell in reduced.items())
-            row["disturbed"] = sum(any(c.row.get("disturbed") == 1 for c in pair) for pair in timed)
+            reduced = finished(key, key.selection)
+            full = finished(key, BASELINE)
+            pairs = self._pairs(reduced, full)
+            row: dict[str, Any] = key._asdict() | _means(reduced, full)
             if key.selection == BASELINE:
-                row |= dict.fromkeys((*_DELTAS, *_TIMES, *_SAVINGS), 0.0) if reduced else {}
-            elif paired:
-                row |= _compare(pairs, paired, self._distinct_folds, self._study, self._table)
+                if reduced:
+                    row |= dict.fromkeys((*_DELTAS, *_TIMES, *_SAVINGS), 0.0)
+            elif pairs:
+                row |= self._differences(pairs)
                 row["stability"] = _stability(reduced, self._distinct_folds)
-                if key.selection not in self._chance:
-                    rivals = [cell for each in drawn for cell in each.values()]
-                    row |= _against_chance(list(reduced.values()), rivals)
-            if paired and (found := compared(key)):
-                row |= found.row | further_columns(key)
-                class_rows += [key._asdict() | one for one in self._classes(pairs, paired, found)]
-            if all(cell.row["reason"] == KEEPS_EVERY_FEATURE for cell in fits):
-                row |= {"verdict": SKIPPED, "reason": KEEPS_EVERY_FEATURE}
-            elif len(paired) < len(self._folds):
-                row["verdict"] = "baseline" if key.selection == BASELINE else "unclear"
-                row["reason"] = _unfinished(fits, len(paired), len(self._folds))
+                if key.selection not in self._random_selections:
+                    rivals = [finished(key, label) for label in self._random_selections]
+                    row |= _against_chance(reduced, rivals)
+            if pairs and (judged := comparison_of(key)):
+                row |= judged.row | further_columns(key)
+                class_rows += [key._asdict() | each for each in self._class_rows(pairs, judged)]
+            row |= self._verdict_if_incomplete(key, fits, len(pairs))
             if against := self._study.against:
-                reference = _finished(grouped.get(key._replace(selection=against), []))
-                row |= {"against": against} | self._against(reduced, reference)
+                row["against"] = against
+                row |= self._against(self._pairs(reduced, finished(key, against)))
             rows.append(row)
-        return pd.DataFrame(rows, columns=COLUMNS), pd.DataFrame(
-            class_rows, columns=per_class.COLUMNS
-        )
+        summary = pd.DataFrame(rows, columns=COLUMNS)
+        return summary, pd.DataFrame(class_rows, columns=per_class.COLUMNS)
 
-    def _against(self, ours: dict[int, Cell], theirs: dict[int, Cell]) -> dict[str, Any]:
-        """One selection beside another, as each is beside all features, on the first round."""
-        if not (folds := [self._folds[number] for number in ours if number in theirs]):
+    def _pairs(self, reduced: dict[int, Cell], full: dict[int, Cell]) -> list[Pair]:
+        return [(self._folds[n], reduced[n], full[n]) for n in reduced if n in full]
+
+    def _verdict_if_incomplete(
+        self, key: Configuration, fits: list[Cell], paired: int
+    ) -> dict[str, str]:
+        """The verdict and reason that override the comparison's when some fits are missing."""
+        if all(cell.row["reason"] == KEEPS_EVERY_FEATURE for cell in fits):
+            return {"verdict": SKIPPED, "reason": KEEPS_EVERY_FEATURE}
+        if paired == len(self._folds):
             return {}
-        pairs = [(ours[fold.number], theirs[fold.number]) for fold in folds]
-        if pairs[0][0] is pairs[0][1]:
+        return {
+            "verdict": "baseline" if key.selection == BASELINE else "unclear",
+            "reason": _why_incomplete(fits, paired, len(self._folds)),
+        }
+
+    def _against(self, pairs: list[Pair]) -> dict[str, Any]:
+        """The ``against_`` columns, in which another selection takes the baseline's place."""
+        if not pairs:
+            return {}
+        _, cell, reference = pairs[0]
+        if cell is reference:
             return {"against_verdict": "baseline"}
-        row = _compare(pairs, folds, self._distinct_folds, self._study, self._table)
-        triples = [(fold, *pair) for fold, pair in zip(folds, pairs, strict=True)]
-        row |= self._comparer.compare(triples, is_only_look=True).row
-        if len(folds) < len(self._folds):
-            row |= {"verdict": "unclear", "reason": _unfinished([], len(folds), len(self._folds))}
+        row = self._differences(pairs) | self._comparer.compare(pairs, is_only_check=True).row
+        if len(pairs) < len(self._folds):
+            row["verdict"] = "unclear"
+            row["reason"] = _why_incomplete([], len(pairs), len(self._folds))
         return {f"against_{name}": row[name] for name in _AGAINST}
 
-    def _classes(
-        self, pairs: list[tuple[Cell, Cell]], folds: list[Fold], found: JudgedPair
-    ) -> Iterator[dict[str, Any]]:
-        tested = self._comparer.tested(tuple(folds))
-        reduced, full = (
-            tested.rows.sides.attacks.gather([cell.predicted for cell in side]) > 0
-            for side in zip(*pairs, strict=True)
-        )
-        named = {}
+    def _class_rows(self, pairs: list[Pair], judged: JudgedPair) -> Iterator[dict[str, Any]]:
+        folds, reduced, full = zip(*pairs, strict=True)
+        tested = self._comparer.tested(folds)
+        attacks = tested.rows.sides.attacks
+        caught = attacks.gather([cell.predicted for cell in reduced]) > 0
+        caught_by_full = attacks.gather([cell.predicted for cell in full]) > 0
+        multiclass = {}
         if self._study.multiclass:
-            named = tested.by_class.as_named(np.sum([c.details["confusion"] for c, _ in pairs], 0))
-        for key, row in tested.by_class.as_called(reduced, full).items():
-            judged = found.classes.get(key, {"lost": False})
-            row["in_training"] &= not self._study.benign_only
-            yield {"level": key[0], "class": key[1]} | row | judged | named.get(key, {})
+            confusion = np.sum([cell.details["confusion"] for cell in reduced], axis=0)
+            multiclass = tested.by_class.multiclass_figures(confusion)
+        for key, row in tested.by_class.at_own_thresholds(caught, caught_by_full).items():
+            if self._study.benign_only:
+                row["in_training"] = False
+            row |= judged.classes.get(key, {"lost": False}) | multiclass.get(key, {})
+            level, name = key
+            yield {"level": level, "class": name} | row
+
+    def _differences(self, pairs: list[Pair]) -> dict[str, Any]:
+        """The columns of differences in rates and savings in time, with their intervals."""
+        folds, reduced_cells, full_cells = zip(*pairs, strict=True)
+        same_rows = np.array([fold.number % self._distinct_folds for fold in folds])
+        reduced = _figures(reduced_cells).groupby(same_rows).mean()
+        full = _figures(full_cells).groupby(same_rows).mean()
+        test_to_train = full.n_test.sum() / full.n_train.sum()
+
+        found = self._rate_intervals(pairs, reduced - full, test_to_train)
+        overlap = 0.0 if self._study.single_split else test_to_train
+        for name, time in _TIMES.items():
+            found[name] = intervals.time_saved(
+                reduced[time].to_numpy(), full[time].to_numpy(), overlap
+            )
+        row: dict[str, Any] = {}
+        for name, interval in found.items():
+            row |= {name + end: value for end, value in zip(_ENDS, interval, strict=True)}
+
+        saved = full.total_s.mean() - reduced.total_s.mean()
+        return row | {
+            "payback_refits": math.ceil(reduced.select_s.mean() / saved) if saved > 0 else np.nan,
+            "fit_saved": 1 - reduced.fit_s.mean() / full.fit_s.mean(),
+            "predict_saved": 1 - reduced.predict_s.mean() / full.predict_s.mean(),
+            "time_saved_net": 1 - (reduced.total_s + reduced.select_s).mean() / full.total_s.mean(),
+        }
+
+    def _rate_intervals(
+        self, pairs: list[Pair], changes: pd.DataFrame, test_to_train: float
+    ) -> dict[str, intervals.Interval]:
+        """The interval of each of ``_DELTAS``. ``changes`` has a row for each distinct fit."""
+        study, table = self._study, self._table
+        tested = np.any([fold.is_test for fold, _, _ in pairs], axis=0)
+        attacks = table.distinct(tested & (table.labels > 0))
+        benign = table.distinct(tested & (table.labels == 0))
+        distinct = {"delta_recall": attacks, "delta_fpr": benign, "delta_f1": attacks}
+        by_fit = {name: changes[rate].to_numpy() for name, rate in _DELTAS.items()}
+        if not study.single_split:
+            return {
+                name: intervals.over_folds(by_fit[name], test_to_train, distinct[name])
+                for name in _DELTAS
+            }
+        truth = table.targets(study.multiclass)[0][tested]
+        predictions = [(reduced.predicted, full.predicted) for _, reduced, full in pairs]
+        variances = intervals.row_variances(
+            truth, table.groups[tested], predictions, study.multiclass
+        )
+        variances *= 1 + test_to_train  # Nadeau and Bengio's correction, for the training sample
+        return {
+            name: intervals.over_seeds_and_rows(by_fit[name], variance, distinct[name])
+            for name, variance in zip(_DELTAS, variances, strict=True)
+        }
+
+
+def _means(cells: dict[int, Cell], baseline: dict[int, Cell]) -> dict[str, Any]:
+    """A configuration's mean figures, and the counts of its finished and its disturbed fits."""
+    disturbed = sum(
+        cell.row.get("disturbed") == 1 or baseline.get(fold, cell).row.get("disturbed") == 1
+        for fold, cell in cells.items()
+    )
+    means = _figures(list(cells.values())).mean().to_dict()
+    return means | {"folds_ok": len(cells), "disturbed": disturbed}
 
 
 def _stability(fits: dict[int, Cell], distinct_folds: int) -> float:
-    """Among fits on different rows."""
+    """The selection's stability. Repeats of a left-out file or attack are scored separately."""
     rounds = defaultdict(list)
     for number, cell in fits.items():
         rounds[number // distinct_folds].append(cell.kept)
@@ -191,27 +278,21 @@ def _stability(fits: dict[int, Cell], distinct_folds: int) -> float:
     return float(pd.Series([stability(kept, offered) for kept in rounds.values()]).mean())
 
 
-def _against_chance(fits: list[Cell], rivals: list[Cell]) -> dict[str, Any]:
+def _against_chance(fits: dict[int, Cell], rivals: list[dict[int, Cell]]) -> dict[str, Any]:
+    """The columns that compare a selection with random subsets of its size, fold by fold."""
     drawn = []
-    for cell in fits:
+    for fold, cell in fits.items():
+        in_fold = [rival[fold] for rival in rivals if fold in rival]
         # Two spellings of one random spec draw the same subset, which must count once.
-        alike = {
-            tuple(r.kept): r
-            for r in rivals
-            if (r.row["fold"], len(r.kept)) == (cell.row["fold"], len(cell.kept))
-        }
-        drawn.append(cell.drawn + [skill(rival.row) for rival in alike.values()])
+        same_size = {tuple(each.kept): each for each in in_fold if len(each.kept) == len(cell.kept)}
+        drawn.append(cell.drawn + [skill(each.row) for each in same_size.values()])
     if not any(drawn):
         return {}
-    found = against_random([skill(cell.row) for cell in fits], drawn)
-    return dict(zip(("random_wins", "random_draws", "beats_random"), found, strict=True))
+    wins, draws, answer = against_random([skill(cell.row) for cell in fits.values()], drawn)
+    return {"random_wins": wins, "random_draws": draws, "beats_random": answer}
 
 
-def _finished(cells: list[Cell]) -> dict[int, Cell]:
-    return {cell.row["fold"]: cell for cell in cells if cell.row["status"] == "ok"}
-
-
-def _figures(cells: list[Cell]) -> pd.DataFrame:
+def _figures(cells: Sequence[Cell]) -> pd.DataFrame:
     frame = pd.DataFrame(
         [cell.row for cell in cells],
         columns=[*_MEANS, *_LATER_MEANS, "cost", "n_train", "n_test"],
@@ -220,53 +301,7 @@ def _figures(cells: list[Cell]) -> pd.DataFrame:
     return frame.assign(total_s=frame.prepare_s + frame.fit_s + frame.predict_s)
 
 
-def _unfinished(cells: list[Cell], paired: int, planned: int) -> str:
+def _why_incomplete(cells: list[Cell], paired: int, planned: int) -> str:
     stopped = next((cell.row for cell in cells if cell.row["status"] != "ok"), None)
     cause = f"{stopped['status']}: {stopped['reason']}" if stopped else "run the study to its end"
     return f"only {paired} of {planned} fits can be compared; {cause}"
-
-
-def _compare(
-    pairs: list[tuple[Cell, Cell]],
-    folds: list[Fold],
-    distinct_folds: int,
-    study: Study,
-    table: Table,
-) -> dict[str, Any]:
-    same_rows = np.array([fold.number % distinct_folds for fold in folds])
-    reduced, full = (
-        _figures([pair[side] for pair in pairs]).groupby(same_rows).mean() for side in (0, 1)
-    )
-    tested = np.any([fold.is_test for fold in folds], axis=0)
-    attacks = table.distinct(tested & (table.labels > 0))
-    benign = table.distinct(tested & (table.labels == 0))
-    changes = [(reduced[rate] - full[rate]).to_numpy() for rate in _DELTAS.values()]
-    distinct = (attacks, benign, attacks)
-    test_to_train = full.n_test.sum() / full.n_train.sum()
-    overlap = 0.0 if study.single_split else test_to_train
-    if not study.single_split:
-        found = [
-            intervals.over_folds(c, overlap, n) for c, n in zip(changes, distinct, strict=True)
-        ]
-    else:
-        truth = table.targets(study.multiclass)[0][tested]
-        predictions = [(a.predicted, b.predicted) for a, b in pairs]
-        variances = intervals.row_variances(
-            truth, table.groups[tested], predictions, study.multiclass
-        )
-        variances *= 1 + test_to_train  # Nadeau and Bengio's allowance for the training rows' luck
-        found = list(map(intervals.over_seeds_and_rows, changes, variances, distinct))
-    for seconds in _TIMES.values():
-        times = reduced[seconds].to_numpy(), full[seconds].to_numpy()
-        found.append(intervals.time_saved(*times, overlap))
-
-    row: dict[str, Any] = {}
-    for name, interval in zip((*_DELTAS, *_TIMES), found, strict=True):
-        row |= {name + end: value for end, value in zip(_ENDS, interval, strict=True)}
-    saved = full.total_s.mean() - reduced.total_s.mean()
-    return row | {
-        "payback_refits": math.ceil(reduced.select_s.mean() / saved) if saved > 0 else np.nan,
-        "fit_saved": 1 - reduced.fit_s.mean() / full.fit_s.mean(),
-        "predict_saved": 1 - reduced.predict_s.mean() / full.predict_s.mean(),
-        "time_saved_net": 1 - (reduced.total_s + reduced.select_s).mean() / full.total_s.mean(),
-    }

@@ -1,4 +1,4 @@
-"""Gather what a study has found so far into a ``Run``."""
+"""Gather a study's outcomes so far into a ``Run``: its tables, facts and recommendation."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +15,7 @@ from gpu_ids.results.recommendation import recommend
 from gpu_ids.results.run import Run
 from gpu_ids.results.summary import SEARCH_COLUMNS, Summariser
 from gpu_ids.study import record
-from gpu_ids.study.details import gather
+from gpu_ids.study.details import gather_details
 from gpu_ids.study.keys import Key, Kind, Subject
 from gpu_ids.study.plan import Plan
 from gpu_ids.study.search import Search
@@ -24,13 +24,17 @@ from gpu_ids.study_options import BASELINE
 
 
 def timed_keys(plan: Plan, search: Search | None) -> list[Key]:
-    """The cells of ``results.csv``, in order. Selections vary fastest, as they ran."""
+    """The keys of the cells of ``results.csv``, in the order in which they ran.
+
+    If the search found a size, its model's cells are those that were timed again beside it.
+    """
     found = search.found if search else None
     if found and found.label in plan.study.select:  # --against has brought that size in already
         found = None
+    baselines = [subject for subject in plan.subjects if subject.selection == BASELINE]
     keys = []
     for fold in plan.first_round:
-        for baseline in (subject for subject in plan.subjects if subject.selection == BASELINE):
+        for baseline in baselines:
             subjects = [subject for subject in plan.subjects if subject.baseline == baseline]
             kind = Kind.FIT
             if found and found.model == baseline.model:
@@ -42,26 +46,34 @@ def timed_keys(plan: Plan, search: Search | None) -> list[Key]:
 
 def best_model_on(work: Workbench, backend: str) -> str | None:
     """The backend's best model on all features, if any is useful."""
-    keys = (key for key in timed_keys(work.plan, None) if key.selection == BASELINE)
-    summary, _ = _summarise(work, [key for key in keys if key.backend == backend], {})
+    keys = [
+        key for key in work.plan.first_keys if key.selection == BASELINE and key.backend == backend
+    ]
+    summary, _ = _summarise(work, keys, {})
     return best_model(summary, work.plan.study)
 
 
 def build_run(work: Workbench, search: Search | None, state: str, out: Path | None) -> Run:
-    plan, keys = work.plan, timed_keys(work.plan, search)
+    """The run as it stands. ``state`` is ``finished`` or ``interrupted``."""
+    plan = work.plan
+    keys = timed_keys(plan, search)
     cells = plan.cells(keys)
+    # A fit on a fixed list of columns is only a check or a random draw, and is not stored.
     untimed = plan.cells(
         key for key in sorted(plan.outcomes) if not (plan.is_timed(key) or key.columns)
     )
     best_models = {backend: best_model_on(work, backend) for backend in plan.study.backends}
+    summary, per_class = _summarise(work, keys, best_models)
     facts = _facts(work, search, state, cells, untimed)
-    results, untimed_results = (results_frame(each, facts.synthetic) for each in (cells, untimed))
-    summary, per_class, curve = (
-        frame.assign(synthetic=facts.synthetic)
-        for frame in (*_summarise(work, keys, best_models), _search_curve(work, search))
-    )
     run = Run(
-        results, summary, per_class, facts, curve, untimed_results, out, gather(plan, keys, cells)
+        results=results_frame(cells, facts.synthetic),
+        summary=summary.assign(synthetic=facts.synthetic),
+        per_class=per_class.assign(synthetic=facts.synthetic),
+        facts=facts,
+        search=_search_table(work, search).assign(synthetic=facts.synthetic),
+        untimed=results_frame(untimed, facts.synthetic),
+        folder=out,
+        details=gather_details(plan, keys, cells),
     )
     return replace(run, facts=replace(facts, recommendations=recommend(run, plan.table)))
 
@@ -69,12 +81,13 @@ def build_run(work: Workbench, search: Search | None, state: str, out: Path | No
 def _summarise(
     work: Workbench, keys: list[Key], best_models: dict[str, str | None]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The summary and the per-class table of those cells, given each backend's best model."""
     plan = work.plan
     subjects = {key.subject.configuration: key.subject for key in keys}
 
     def further_columns(configuration: Configuration) -> dict[str, Any]:
         subject = subjects[configuration]
-        return _as_deployed(work, subject, best_models.get(subject.backend))
+        return _deployment_columns(work, subject, best_models.get(subject.backend))
 
     return Summariser(
         plan.study, plan.facts.selections, plan.table, plan.folds.first, work.comparer
@@ -85,9 +98,12 @@ def _summarise(
     )
 
 
-def _as_deployed(work: Workbench, subject: Subject, best: str | None) -> dict[str, Any]:
-    """The summary's columns that say whether a subset holds once deployed, and beside the best
-    model. Another model's subset must be as good as that one, or two margins would add up."""
+def _deployment_columns(work: Workbench, subject: Subject, best: str | None) -> dict[str, Any]:
+    """The columns that say whether a subset still passes once deployed.
+
+    A subset under another model than the ``best`` is also compared with the best model on all
+    features. Otherwise the loss from the model and the loss from the subset could add up.
+    """
     columns: dict[str, Any] = {}
     if deployed := work.deployed.get(subject):
         columns |= {"deployed_recall": deployed.recall, "deployed_fpr": deployed.fpr}
@@ -97,13 +113,14 @@ def _as_deployed(work: Workbench, subject: Subject, best: str | None) -> dict[st
     shortfall = work.deployed_shortfall(subject, subject.baseline)
     if best and best != subject.model:
         best_baseline = subject.baseline._replace(model=best)
-        if rival := work.comparison(subject, best_baseline):
-            columns["verdict_against_best"] = rival.verdict.name
+        if against_best := work.comparison(subject, best_baseline):
+            columns["verdict_against_best"] = against_best.verdict.name
         shortfall = shortfall or work.deployed_shortfall(subject, best_baseline)
     return columns | {"deployed_shortfall": shortfall or np.nan}
 
 
-def _search_curve(work: Workbench, search: Search | None) -> pd.DataFrame:
+def _search_table(work: Workbench, search: Search | None) -> pd.DataFrame:
+    """The table ``search.csv``, with a row for each size that was tried."""
     rows = []
     if search:
         for size, found in search.tried.items():
@@ -113,13 +130,14 @@ def _search_curve(work: Workbench, search: Search | None) -> pd.DataFrame:
                 [cell.row for cell in cells], columns=["attack_recall", "fpr", "cost"]
             ).mean()
             row = subject.configuration._asdict() | {"n_features": size} | means.to_dict()
-            rows.append(row | found.row | _as_deployed(work, subject, None))
+            rows.append(row | found.row | _deployment_columns(work, subject, None))
     return pd.DataFrame(rows, columns=SEARCH_COLUMNS)
 
 
 def _facts(
     work: Workbench, search: Search | None, state: str, cells: list[Cell], untimed: list[Cell]
 ) -> Facts:
+    """The facts from the start of the run, with what has been learned since."""
     plan = work.plan
     done = {key: outcome.value for key, outcome in plan.outcomes.items() if outcome.value}
     notes = [*plan.facts.notes, *(note for cell in cells for note in cell.notes)]
@@ -146,7 +164,7 @@ def _facts(
         notes=list(dict.fromkeys(notes)),
         compile_s=sum(value.compile_s for value in done.values()),
         upload_s=sum(outcome.upload_s for outcome in plan.outcomes.values()),
-        most_rounds=work.comparer.rounds[-1],
+        most_rounds=work.comparer.check_after[-1],
         untimed_cells=len(untimed),
         search=_search_facts(plan, search) if search else None,
     )

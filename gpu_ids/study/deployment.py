@@ -1,5 +1,8 @@
-"""Fit a detector and set its threshold on training rows alone. ``export`` ships the result, and a
-study tests it, so that the study promises only what the export delivers."""
+"""Fit a detector and set its threshold, using training rows alone.
+
+``export`` ships the result. A study tests the same procedure, so that it promises only what the
+export delivers.
+"""
 
 import math
 from dataclasses import dataclass
@@ -27,25 +30,30 @@ PARTS = 5
 ENOUGH_BENIGN = 100_000
 """No further fold is held out once this many benign rows have been."""
 BATCH_ROWS = 250_000
+"""Rows are scored in batches of about this many, to bound the memory."""
 
 
 def sets_its_own_threshold(study: Study, model: Candidate) -> bool:
-    """A model that learns from benign rows alone holds some of them out as it is fitted."""
+    """Whether the model sets its threshold as it is fitted, as those of benign rows alone do."""
     return study.benign_only or model.example().ignores_attacks
 
 
 def held_out(table: Table, rows: np.ndarray, scores: np.ndarray, flagged: np.ndarray) -> HeldOut:
+    """Bundle the held-out scores of those rows with their labels and distinct counts."""
     labels = table.labels[rows]
-    distinct = (table.distinct(rows[side]) for side in (labels > 0, labels == 0))
-    return HeldOut(rows, labels, scores, flagged, *distinct)
+    attacks = table.distinct(rows[labels > 0])
+    benign = table.distinct(rows[labels == 0])
+    return HeldOut(rows, labels, scores, flagged, attacks, benign)
 
 
 class FittedDetector(NamedTuple):
+    """A fitted detector, with the columns and rows that it was fitted on."""
+
     detector: Detector
     kept: list[int]
-    """Its columns in the table."""
+    """The numbers of its columns in the table."""
     is_train: np.ndarray
-    """The rows that it learned from, after any balancing."""
+    """The mask of the rows that it learned from, after any balancing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +65,7 @@ class Deployment:
     table: Table
     model: Candidate
     kept: list[int] | None
-    """None stands for every feature that cleaning keeps."""
+    """The table's columns to use. None stands for every feature that cleaning keeps."""
     transformer: Candidate | None = None
 
     def fit(self, is_train: np.ndarray, number: int = 0) -> FittedDetector:
@@ -71,7 +79,10 @@ class Deployment:
         return FittedDetector(cell.fitted(table), kept, fold.is_train)
 
     def threshold(self, among: np.ndarray, unseen: HeldOut) -> Threshold:
-        """The threshold for the budget or, with none, against the same model on all features."""
+        """Set the threshold from ``unseen``, the held-out scores of the rows in the mask ``among``.
+
+        It is set for the budget or, if there is none, against the same model on all features.
+        """
         baseline = None
         if not self.study.max_fpr:
             full = Deployment(self.study, self.backend, self.table, self.model, None)
@@ -82,34 +93,37 @@ class Deployment:
     def unseen(
         self, among: np.ndarray, shipped: FittedDetector | None, most_parts: int = PARTS
     ) -> HeldOut:
-        """Scores for the masked rows, or plenty of them, from models that have not seen them.
+        """Score rows of the mask ``among`` with models that were not fitted on them.
 
-        Models fitted in the same way stand in for the shipped one, unless another random start
-        would give other scores. The folds and seeds are those of a default study's first round.
+        Cross-validated models stand in for the ``shipped`` one, with the folds and seeds of a
+        default study's first round. It stops once enough benign rows are scored. A model that is
+        sensitive to its random start can have no stand-in, so the shipped one is used itself.
         """
-        table, rows = self.table, np.flatnonzero(among)
+        table = self.table
+        rows = np.flatnonzero(among)
         if shipped and shipped.detector.model.sensitive_to_init:
             return self._as_held_out(rows, self._left_out_of_their_clusters(shipped, rows))
-        shares = [1 / PARTS] * PARTS
-        parts = assign_parts(
-            table.groups[rows], table.labels[rows], shares, split_seed(self.study, 0)
-        )
+        seed = split_seed(self.study, 0)
+        parts = assign_parts(table.groups[rows], table.labels[rows], [1 / PARTS] * PARTS, seed)
         if parts.min() == parts.max():  # copies of one row cannot be split
             return self._as_held_out(rows[:0], np.empty((0, 2)))
+        # A small budget needs enough benign rows to raise 100 false alarms.
         enough = max(ENOUGH_BENIGN, 100 / (self.study.max_fpr or self.study.fpr_margin))
-        tested, found, distinct_benign = [], [], 0
+        tested, shares = [], []
+        distinct_benign = 0
         for part in np.unique(parts)[:most_parts].tolist():
-            tested.append(part_rows := rows[parts == part])
+            part_rows = rows[parts == part]
             is_train = among.copy()
             is_train[part_rows] = False
-            found.append(self.shares(self.fit(is_train, part), part_rows))
+            tested.append(part_rows)
+            shares.append(self.shares(self.fit(is_train, part), part_rows))
             distinct_benign += table.distinct(part_rows[table.labels[part_rows] == 0])
             if distinct_benign >= enough:
                 break
-        return self._as_held_out(np.concatenate(tested), np.concatenate(found))
+        return self._as_held_out(np.concatenate(tested), np.concatenate(shares))
 
     def shares(self, fitted: FittedDetector, rows: np.ndarray) -> np.ndarray:
-        """The class shares of those rows: (rows, classes)."""
+        """The predicted class probabilities of those rows, as (rows, classes)."""
         shares = np.concatenate(
             [fitted.detector.score(self.table.take(part, fitted.kept)) for part in _batches(rows)]
         )
@@ -120,8 +134,13 @@ class Deployment:
         return held_out(self.table, rows, 1 - shares[:, 0], shares.argmax(axis=1) > 0)
 
     def _left_out_of_their_clusters(self, fitted: FittedDetector, rows: np.ndarray) -> np.ndarray:
-        """Clusters are found without labels, so a row is unseen once its copies are not counted."""
-        detector, table = fitted.detector, self.table
+        """Leave-one-out class probabilities for a model that clusters rows and then votes.
+
+        The clusters are found without labels. So a row is as good as unseen once it and its copies
+        are taken out of its cluster's class counts.
+        """
+        table = self.table
+        detector = fitted.detector
         model = detector.model
         if not isinstance(model, Clustering) or self.study.benign_only:
             return self.shares(fitted, rows)
@@ -131,12 +150,15 @@ class Deployment:
                 for part in _batches(rows)
             ]
         )
-        y = (np.cumsum(model.present_) - 1)[table.targets(self.study.multiclass)[0][rows]]
-        pairs = np.unique(table.groups[rows] * (y.max() + 1) + y, return_inverse=True)[1]
+        # The model numbers only the classes that were present in its training rows.
+        targets, _ = table.targets(self.study.multiclass)
+        y = (np.cumsum(model.present_) - 1)[targets[rows]]
+        _, copy_set = np.unique(table.groups[rows] * (y.max() + 1) + y, return_inverse=True)
+        trained_copies = np.bincount(copy_set, fitted.is_train[rows])[copy_set]
         counts = model.cluster_counts_[clusters].astype(np.float64)
-        counts[np.arange(len(rows)), y] -= np.bincount(pairs, fitted.is_train[rows])[pairs]
+        counts[np.arange(len(rows)), y] -= trained_copies
         counts = counts.clip(0) * (1 if model.class_weights_ is None else model.class_weights_)
-        # A row alone in its cluster has no other to speak for it, and counts as predicted wrongly.
+        # A row that is alone in its cluster gets no votes, and counts as predicted wrongly.
         alone = np.flatnonzero(~counts.any(axis=1))
         counts[alone, np.where(y[alone] > 0, 0, -1)] = 1
         shares = np.zeros((len(rows), len(model.present_)))
@@ -156,12 +178,14 @@ class DeployedRates:
     fpr: float
     compile_s: float = 0.0
     seconds: float = math.nan
-    """As other outcomes have it. Nothing here is timed."""
+    """``compile_s`` and ``seconds`` are there because every unit's result has them."""
 
     @classmethod
     def of(cls, labels: np.ndarray, flagged: np.ndarray) -> "DeployedRates":
-        sides = labels > 0, labels == 0
-        return cls(*(ratio((flagged & side).sum(), side.sum()) for side in sides))
+        is_attack = labels > 0
+        recall = ratio((flagged & is_attack).sum(), is_attack.sum())
+        fpr = ratio((flagged & ~is_attack).sum(), (~is_attack).sum())
+        return cls(recall, fpr)
 
 
 @dataclass(frozen=True)
@@ -180,7 +204,7 @@ class DeployUnit:
         deployment = Deployment(
             self.study, self.backend, table, self.model, self.kept, self.transformer
         )
-        with noting():  # the fold's cell has made the same remarks
+        with noting():  # drop the warnings: the fold's cell has already noted them
             shipped = deployment.fit(among)
             threshold = deployment.threshold(among, deployment.unseen(among, shipped)).value
             shares = deployment.shares(shipped, self.fold.test)

@@ -1,4 +1,4 @@
-"""``details.json``: what the report shows beyond the tables."""
+"""Build ``details.json``: the curves, confusion matrices and feature scores for the report."""
 
 from collections import Counter, defaultdict
 from typing import Any
@@ -14,7 +14,7 @@ from gpu_ids.study.plan import Plan
 _CURVES = ("roc", "pr")
 
 
-def gather(plan: Plan, keys: list[Key], cells: list[Cell]) -> dict[str, Any]:
+def gather_details(plan: Plan, keys: list[Key], cells: list[Cell]) -> dict[str, Any]:
     table, study = plan.table, plan.study
     return {
         "classes": table.target_names(study.multiclass),
@@ -26,31 +26,34 @@ def gather(plan: Plan, keys: list[Key], cells: list[Cell]) -> dict[str, Any]:
 
 
 def _models(cells: list[Cell], repeats: int) -> list[dict[str, Any]]:
-    """Curves are means over the fits, and counts are for one pass over the test rows. Anything
-    else is the first fit's."""
+    """An entry for each configuration.
+
+    Curves are means over the fits, and the confusion matrix is for one pass over the test rows.
+    Anything else comes from the first fit.
+    """
     grouped = defaultdict(list)
-    for cell in (cell for cell in cells if cell.details):
-        grouped[cell.configuration].append(cell.details)
-    found = []
-    for key, fits in grouped.items():
-        entry = dict(zip(("backend", "selection", "model"), key, strict=True)) | fits[0]
+    for cell in cells:
+        if cell.details:
+            grouped[cell.configuration].append(cell.details)
+    entries = []
+    for configuration, fits in grouped.items():
+        entry = configuration._asdict() | fits[0]
         for name in _CURVES:
-            if found_in := [fit[name] for fit in fits if name in fit]:
-                entry[name] = np.mean(found_in, axis=0).round(5).tolist()
-        passes = min(repeats, len(fits))
-        entry["confusion"] = (
-            (np.sum([fit["confusion"] for fit in fits], 0) / passes).round(1).tolist()
-        )
-        found.append(entry)
-    return found
+            if curves := [fit[name] for fit in fits if name in fit]:
+                entry[name] = np.mean(curves, axis=0).round(5).tolist()
+        confusion = np.sum([fit["confusion"] for fit in fits], axis=0) / min(repeats, len(fits))
+        entry["confusion"] = confusion.round(1).tolist()
+        entries.append(entry)
+    return entries
 
 
 def _selections(plan: Plan, keys: list[Key]) -> list[dict[str, Any]]:
-    """What each selection kept in the fits of those cells."""
+    """An entry for each backend and selection: how often it kept each feature, and the scores."""
     grouped = defaultdict(list)
+    # All models share a fold's selection, which must count once.
     choices = {(plan.selection_key(key.subject, key.fold), key.size): key for key in keys}
-    for (choosing, _), key in choices.items():
-        if choosing in plan.outcomes and (subset := plan.chosen(key.subject, key.fold).value):
+    for (selection_key, _), key in choices.items():
+        if selection_key in plan.outcomes and (subset := plan.chosen(key.subject, key.fold).value):
             grouped[key.backend, key.subject.label].append(subset)
     return [
         {

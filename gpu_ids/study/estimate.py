@@ -1,4 +1,4 @@
-"""How much memory a study needs, so that one which cannot fit is refused at once."""
+"""Estimate the memory that a study needs, so that one which cannot fit is refused at once."""
 
 import math
 from collections.abc import Sequence
@@ -20,38 +20,41 @@ from gpu_ids.pipeline.table import Table
 from gpu_ids.study_options import Study
 
 PROCESS = 400 << 20
-"""The interpreter, its libraries and the compiled kernels."""
+"""The bytes that a process needs for the interpreter, its libraries and the compiled kernels."""
 ROW = 150
-"""Bytes beside a row's values: its label, group, folds, scores and share of the trees."""
+"""The bytes that a row needs beside its values: its label, group, folds, scores and tree nodes."""
 
 
 @dataclass(frozen=True)
 class Shape:
-    """The flows of a study, as they are or as their files suggest."""
+    """The size of a study's flows, either measured or estimated from their files."""
 
     rows: int
     test_rows: int
     features: int
     width: int
-    """With the nominal features one-hot encoded."""
+    """The number of columns once the nominal features are one-hot encoded."""
     row_bytes: float
     classes: int = 2
     growth: float = 1.0
-    """Of the training rows, as their classes are evened out."""
+    """The factor by which balancing the classes multiplies the training rows."""
 
     @classmethod
     def of(cls, table: Table, study: Study) -> Self:
-        rows, features = table.given_rows, len(table.names)
+        """The shape of flows that have been read."""
+        rows = table.given_rows
+        features = len(table.names)
         width = features + sum(len(levels) - 1 for levels in table.levels.values())
         row_bytes = sum(column.itemsize for column in table.columns)
-        (y, classes), growth = table.targets(study.multiclass), 1.0
+        y, classes = table.targets(study.multiclass)
+        growth = 1.0
         if study.balance_by in ("weights", "smote"):
             growth = class_weights(y[:rows], classes)[y[:rows]].mean()
         return cls(rows, len(y) - rows, features, width, row_bytes, classes, growth)
 
     @classmethod
     def like(cls, columns: Sequence[Values], rows: int, test_rows: int) -> Self:
-        """Of flows that are yet to be read, from their first rows."""
+        """The shape of flows that are yet to be read, from the columns of their first rows."""
         levels = [
             len(column.categories) for column in columns if isinstance(column, pd.Categorical)
         ]
@@ -64,21 +67,37 @@ class Shape:
 
 @dataclass(frozen=True)
 class Estimate:
+    """A study's need for memory, set against what there is."""
+
     study: Study
     lineup: Lineup
     workers: int
-    """On this machine."""
+    """The number of workers on this machine."""
     room: int
-    """Bytes."""
+    """The bytes that are available."""
 
     def needed(self, shape: Shape) -> int:
-        """Bytes at the peak."""
-        study, rows = self.study, shape.rows + shape.test_rows
+        """The bytes that the study holds at its peak, in all its processes on this machine."""
+        rows = shape.rows + shape.test_rows
         flows = rows * (shape.row_bytes if shape.rows > COMPACT_ROWS else 8 * shape.features)
+        main_process = PROCESS + flows + rows * ROW
+        # The flows are held twice while they are handed over, before any work starts.
         if not self.workers:
-            return int(PROCESS + 2 * flows + rows * ROW)
-        share = 1 - (study.holdout or 1 / (study.folds or 4))
-        train = shape.rows if study.has_test or study.as_published else shape.rows * share
+            return int(main_process + flows)
+        pinned = max(get_backend(name).device().staging for name in self.study.backends)
+        own_copy = flows if self.workers > 1 else 0
+        worker = PROCESS + pinned + max(self._largest_unit(shape), flows) + own_copy
+        return int(main_process + self.workers * worker)
+
+    def _largest_unit(self, shape: Shape) -> float:
+        """The working memory, in bytes, of the most demanding selection, fit or prediction."""
+        study = self.study
+        train_rows: float = shape.rows
+        if not (study.has_test or study.as_published):
+            train_rows *= 1 - (study.holdout or 1 / (study.folds or 4))
+        test_rows = shape.rows + shape.test_rows - train_rows
+
+        # Each of these is in bytes per row.
         selectors = (each.example() for each in self.lineup.selections.values())
         selecting = shape.features * (8 + max(selector.bytes_a_value for selector in selectors))
         fitting = max(
@@ -86,30 +105,31 @@ class Estimate:
             for model in (each.example() for each in self.lineup.models.values())
         )
         # Imbalanced-learn holds its rows three times, and the raw ones are held beside them.
-        evening = 12 * shape.width + 8 * shape.features if study.balance_by == "smote" else 0
-        fitting_all = shape.growth * max(fitting, evening)
-        scores = 24 * (shape.classes if study.multiclass else 2)
-        work = max(train * max(selecting, fitting_all), (rows - train) * (fitting + scores))
-        # The flows are held twice while they are handed over, before any work starts.
-        pinned = max(get_backend(name).device().staging for name in study.backends)
-        each = PROCESS + pinned + max(work, flows) + (flows if self.workers > 1 else 0)
-        return int(PROCESS + flows + rows * ROW + self.workers * each)
+        smote = 12 * shape.width + 8 * shape.features if study.balance_by == "smote" else 0
+        training = max(selecting, shape.growth * max(fitting, smote))
+        predicting = fitting + 24 * (shape.classes if study.multiclass else 2)
+        return max(train_rows * training, test_rows * predicting)
 
     def check_files(self, train: list[Reader], tests: list[Reader]) -> None:
-        rows, test_rows = (sum(r.stream.likely_rows() for r in side) for side in (train, tests))
-        rows, features = min(rows, self.study.sample or rows), len(train[0].features)
-        # A small study is not worth parsing a batch twice for; its table is weighed once read.
+        """Refuse files that look too large, before they are read."""
+        rows = sum(reader.stream.likely_rows() for reader in train)
+        rows = min(rows, self.study.sample or rows)
+        test_rows = sum(reader.stream.likely_rows() for reader in tests)
+        features = len(train[0].features)
+        # A small study is not worth parsing a batch twice for; its table is checked once read.
         if self.needed(Shape(rows, test_rows, features, features, 8 * features)) >= self.room / 4:
             self.check(Shape.like(train[0].glimpse(), rows, test_rows), name_of(train))
 
     def check(self, shape: Shape, where: str) -> None:
+        """Raise ``InputError`` if the study cannot fit, naming a ``--sample`` that would."""
         if (need := self.needed(shape)) <= self.room:
             return
         fixed = self.needed(replace(shape, rows=0))
-        target, rows = self.room - 0.15 * (self.room - fixed), float(shape.rows)  # some to spare
+        target = self.room - 0.15 * (self.room - fixed)  # leave some to spare
+        rows = float(shape.rows)
         while rows >= 1000 and self.needed(replace(shape, rows=int(rows))) > target:
             rows *= 0.97
-        step = 10 ** (int(math.log10(max(rows, 1000))) - 1)
+        step = 10 ** (int(math.log10(max(rows, 1000))) - 1)  # two significant digits
         remedy = f"--sample {int(rows // step * step)}" if rows >= 1000 else "No --sample"
         raise InputError(
             f"{where}: this study needs about {need / 2**30:.1f} GiB of memory for some "

@@ -1,6 +1,7 @@
-"""A detector's way from a fold's training rows to a fitted model, however the study trains."""
+"""Fit a detector to a fold's training rows: plainly, with balancing, or on benign rows alone."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ from gpu_ids.study_options import BENIGN_FPR, Study
 
 
 class Trained(NamedTuple):
+    """A fitted detector, with the seconds spent on preparing its rows and on fitting."""
+
     detector: Detector
     prepare_s: float
     fit_s: float
@@ -23,6 +26,8 @@ class Trained(NamedTuple):
 
 @dataclass(frozen=True)
 class Fitting:
+    """An unfitted detector, with the study, table and columns that it is to be fitted on."""
+
     study: Study
     backend: Backend
     table: Table
@@ -31,41 +36,49 @@ class Fitting:
     seed: int
 
     def fit_detector(self, rows: np.ndarray, watch: Stopwatch | None = None) -> Trained:
-        model, watch = self.detector.model, watch or Stopwatch(fits=0)
+        """Fit to those rows of the table. Without a stopwatch, the times are NaN."""
+        watch = watch or Stopwatch(fits=0)
+        detector = self.detector
+        model = detector.model
         model.breaks_ties = bool(self.study.max_fpr)
         if isinstance(model, NoveltyModel) and (self.study.benign_only or model.ignores_attacks):
-            return self._to_benign(model, rows, watch)
-        detector, (y, classes) = self.detector, self.table.targets(self.study.multiclass)
-        y, raw, evening_s = y[rows], self._raw(detector, rows), 0.0
+            return self._fit_to_benign(model, rows, watch)
+        targets, classes = self.table.targets(self.study.multiclass)
+        y = targets[rows]
+        raw = self._rows_to_encode(detector, rows)
+        smote_s = 0.0
         if self.study.balancing == "smote":
-            given = self.table.take(rows, self.kept), y, detector.columns, detector.scaling
-            (raw, y), evening_s = watch.time(lambda: oversampled(*given, self.seed), model.device())
+            real = self.table.take(rows, self.kept)
+            smote = partial(oversampled, real, y, detector.columns, detector.scaling, self.seed)
+            (raw, y), smote_s = watch.time(smote, model.device())
         weights = class_weights(y, classes) if self.study.balancing == "weights" else None
         X, encode_s = watch.time(lambda: detector.encode(raw), model.device())
-        fit_s = watch.time(lambda: detector.fit(X, y, classes, weights), model.device())[1]
-        return Trained(detector, evening_s + encode_s, fit_s)
+        _, fit_s = watch.time(lambda: detector.fit(X, y, classes, weights), model.device())
+        return Trained(detector, smote_s + encode_s, fit_s)
 
-    def _to_benign(self, model: NoveltyModel, rows: np.ndarray, watch: Stopwatch) -> Trained:
-        """Not even the fill values or the ranges are learned from an attack."""
-        table, (y, classes) = self.table, self.table.targets(self.study.multiclass)
-        benign, stage = rows[y[rows] == 0], self.backend.stage("clean")
+    def _fit_to_benign(self, model: NoveltyModel, rows: np.ndarray, watch: Stopwatch) -> Trained:
+        """Fit to the benign rows alone. Even the fill values and ranges are learned from those."""
+        table = self.table
+        y, classes = table.targets(self.study.multiclass)
+        benign = rows[y[rows] == 0]
+        stage = self.backend.stage("clean")
         values = stage.device().place(table_on(stage.device(), table).take(benign, self.kept))
         columns = stage.run(values, table.nominal[self.kept].tolist()).columns
         del values
-        detector, max_fpr = (
-            replace(self.detector, columns=columns),
-            self.study.max_fpr or BENIGN_FPR,
-        )
-        raw, groups = self._raw(detector, benign), table.groups[benign]
+        detector = replace(self.detector, columns=columns)
+        raw = self._rows_to_encode(detector, benign)
         X, encode_s = watch.time(lambda: detector.encode(raw), model.device())
-        model.alarm_class_, nominal = commonest_attack(y[rows]), detector.nominal_in(X)
+        model.alarm_class_ = commonest_attack(y[rows])
+        groups = table.groups[benign]
+        nominal = detector.nominal_in(X)
+        max_fpr = self.study.max_fpr or BENIGN_FPR
         _, fit_s = watch.time(
             lambda: model.fit_benign(X, groups, classes, nominal, max_fpr), model.device()
         )
         return Trained(detector, encode_s, fit_s)
 
-    def _raw(self, detector: Detector, rows: np.ndarray) -> Any:
-        """Ready to encode, with any transformer fitted to them."""
+    def _rows_to_encode(self, detector: Detector, rows: np.ndarray) -> Any:
+        """The raw values of those rows. Any transformer, such as PCA, is first fitted to them."""
         if detector.transformer:
             y = self.table.targets(self.study.multiclass)[0]
             detector.fit_transformer(self.table.to_encode(rows, self.kept), y[rows])

@@ -1,4 +1,4 @@
-"""A study's folds: built once, from all features, and shared by every cell."""
+"""Make a study's folds. They are built once, from all features, and shared by every cell."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -19,11 +19,16 @@ ALL_TRAINING = -1
 
 
 class Folds:
-    """By number. Those of the extra rounds are made when they are asked for, and are the ones that
-    more ``--repeats`` would have given."""
+    """A study's folds, indexed by number.
+
+    ``first`` holds those of the first round. Those of extra rounds are made on demand, and are the
+    ones that a larger ``--repeats`` would have given.
+    """
 
     def __init__(self, table: Table, study: Study, first: list[Fold]) -> None:
-        self.table, self._study, self.first = table, study, first
+        self.table = table
+        self.first = first
+        self._study = study
         self._made = dict(enumerate(first))
 
     def __getitem__(self, number: int) -> Fold:
@@ -33,35 +38,35 @@ class Folds:
 
     @cached_property
     def everything(self) -> Fold:
-        """What a recipe's as-published run cleans and selects by."""
+        """A fold that trains on every row. A recipe's as-published run cleans and selects on it."""
         every = np.ones(len(self.table.labels), bool)
         return Fold(0, self.first[0].seed, "", every, every, every)
 
     def _make(self, number: int) -> None:
-        table, study, like = self.table, self._study, self.first[0]
+        table, study = self.table, self._study
         if number == ALL_TRAINING:
             given = np.arange(len(table.labels)) < table.given_rows
             self._made[number] = replace(
                 make_fold(table, study, 0, "", given, ~given), number=number
             )
         elif study.single_split:
-            self._made[number] = replace(like, number=number, seed=fit_seed(study, number))
+            self._made[number] = replace(self.first[0], number=number, seed=fit_seed(study, number))
         else:
             repeat = number // len(self.first)
             masks = _random_split(table, study, split_seed(study, repeat))
-            for at, mask in enumerate(masks, repeat * len(masks)):
-                self._made[at] = make_fold(table, study, at, *mask)
+            for fold_number, mask in enumerate(masks, repeat * len(masks)):
+                self._made[fold_number] = make_fold(table, study, fold_number, *mask)
 
 
 def make_folds(table: Table, study: Study, data: Dataset, notes: list[str]) -> list[Fold]:
-    """Adds to ``notes`` what the user should know of the split."""
+    """The folds of the first round. Anything that the user should know is added to ``notes``."""
     repeats = range(study.repeats or 1)
     if study.single_split:
         masks = _split(table, study, data, study.seed, notes) * len(repeats)
     else:
-        masks = [
-            m for r in repeats for m in _split(table, study, data, split_seed(study, r), notes)
-        ]
+        masks = []
+        for repeat in repeats:
+            masks += _split(table, study, data, split_seed(study, repeat), notes)
     if not all(is_train.any() and is_test.any() for _, is_train, is_test in masks):
         distinct = plural(int(table.groups.max()) + 1, "distinct row")
         raise InputError(
@@ -69,7 +74,7 @@ def make_folds(table: Table, study: Study, data: Dataset, notes: list[str]) -> l
             "Give more flows, fewer --folds or a --holdout nearer 0.5."
         )
     notes[:] = dict.fromkeys(
-        notes + _small_classes(table, study) + _small_budget(table, study, masks)
+        notes + _notes_on_small_classes(table, study) + _notes_on_budget(table, study, masks)
     )
     return [make_fold(table, study, number, *mask) for number, mask in enumerate(masks)]
 
@@ -77,7 +82,7 @@ def make_folds(table: Table, study: Study, data: Dataset, notes: list[str]) -> l
 def make_fold(
     table: Table, study: Study, number: int, name: str, is_train: np.ndarray, is_test: np.ndarray
 ) -> Fold:
-    """With the seed, and any balancing, that the study gives its fit of that number."""
+    """The fold of that number, with the seed and any undersampling that the study gives it."""
     is_offered = is_train
     if study.balancing == "under":
         seed = _seed(study, 2, 0 if study.single_split else number)
@@ -86,10 +91,12 @@ def make_fold(
 
 
 def fit_seed(study: Study, number: int) -> int:
+    """The seed for the selectors and models of one fold."""
     return _seed(study, 1, number)
 
 
 def split_seed(study: Study, repeat: int) -> int:
+    """The seed for dividing the rows in one repeat."""
     return _seed(study, 0, repeat)
 
 
@@ -112,11 +119,12 @@ def _random_split(table: Table, study: Study, seed: int) -> Masks:
     return [("", ~is_test, is_test) for is_test in tests]
 
 
-def _small_classes(table: Table, study: Study) -> list[str]:
-    """A note on the classes that cannot reach every fold, if there are any."""
+def _notes_on_small_classes(table: Table, study: Study) -> list[str]:
+    """A note on the classes that have too few rows to be in every fold, if there are any."""
     if study.has_test or study.split:
         return []
-    parts, sizes = study.folds or 2, table.distinct_by_class(np.arange(len(table.labels)))
+    parts = study.folds or 2
+    sizes = table.distinct_by_class(np.arange(len(table.labels)))
     small = [f"{name} ({n})" for name, n in zip(table.class_names, sizes, strict=True) if n < parts]
     if not small:
         return []
@@ -127,14 +135,13 @@ def _small_classes(table: Table, study: Study) -> list[str]:
     ]
 
 
-def _small_budget(table: Table, study: Study, masks: Masks) -> list[str]:
+def _notes_on_budget(table: Table, study: Study, masks: Masks) -> list[str]:
+    """A note if the benign test flows are too few to measure ``--max-fpr``."""
     if not study.max_fpr:
         return []
     tested = np.any([is_test for _, _, is_test in masks], axis=0)
-    benign, needed = (
-        table.distinct(tested & (table.labels == 0)),
-        benign_needed(study.max_fpr, True),
-    )
+    benign = table.distinct(tested & (table.labels == 0))
+    needed = benign_needed(study.max_fpr, is_budget=True)
     if benign >= needed:
         return []
     return [
@@ -144,4 +151,5 @@ def _small_budget(table: Table, study: Study, masks: Masks) -> list[str]:
 
 
 def _seed(study: Study, *key: int) -> int:
+    """An independent seed for each key, derived from the study's."""
     return int(np.random.SeedSequence([study.seed, *key]).generate_state(1)[0])

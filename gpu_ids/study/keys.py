@@ -1,4 +1,4 @@
-"""Names for a study's units of work."""
+"""The keys that identify a study's units of work, in its plan and its journal."""
 
 from enum import StrEnum
 from typing import NamedTuple
@@ -8,12 +8,12 @@ from gpu_ids.study_options import BASELINE
 
 
 class Kind(StrEnum):
-    """What a unit does. A kind can need the outcomes of those above it."""
+    """What a unit does. Each kind may need the outcomes of the kinds that are listed before it."""
 
     CLEAN = "clean"
     SELECT = "select"
     RANK = "rank"
-    """Rank all the features, for the search to cut its sizes from."""
+    """Rank all the features, so that the search can take the top k for any k."""
     FIT = "fit"
     REFIT = "refit"
     """Fit again, to be timed back to back with the size that the search found."""
@@ -22,16 +22,16 @@ class Kind(StrEnum):
 
 
 class Subject(NamedTuple):
-    """A model on some features: what is fitted in every fold, and judged."""
+    """A model on some features, on one backend. It is fitted in every fold, and then judged."""
 
     backend: str
     model: str
     selection: str
     """The label of one of the study's selections, or the name of the search's ranking."""
     size: int = 0
-    """If not 0, the features are this many from the top of that ranking."""
+    """The number of features to take from the top of that ranking, or 0 for a selection."""
     columns: tuple[int, ...] = ()
-    """If not empty, the features are these columns in every fold."""
+    """A fixed list of columns to use in every fold instead, if it is not empty."""
 
     @property
     def label(self) -> str:
@@ -43,6 +43,7 @@ class Subject(NamedTuple):
 
     @property
     def baseline(self) -> "Subject":
+        """The same model on all features."""
         return Subject(self.backend, self.model, BASELINE)
 
     def key(self, fold: int, kind: Kind = Kind.FIT) -> "Key":
@@ -50,7 +51,7 @@ class Subject(NamedTuple):
 
 
 class Key(NamedTuple):
-    """One unit of work. After ``fold``, the fields are those of a ``Subject``."""
+    """The identity of one unit of work. After ``fold``, the fields are those of a ``Subject``."""
 
     kind: Kind
     fold: int

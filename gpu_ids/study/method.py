@@ -1,4 +1,4 @@
-"""A study from its first round to its answer."""
+"""The steps of a study, from its first round of fits to its recommendation."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -18,21 +18,19 @@ from gpu_ids.study_options import BASELINE
 
 def carry_out(work: Workbench, out: Path | None) -> Run:
     """Run the study. After Ctrl-C, the run holds the cells that had finished."""
-    plan, study = work.plan, work.plan.study
+    plan = work.plan
     search = None
     try:
         work.run(plan.subjects, phase="")
         _judge(work, plan.subjects)
 
-        backend = study.leading_backends[0]
-        has_attacks = all(plan.table.labels[fold.is_train].any() for fold in plan.folds.first)
-        if study.search and has_attacks and (model := best_model_on(work, backend)):
-            search = _timed(work, search_for_fewest_features(work, backend, model))
+        search = _search(work)
         if search and search.found:
-            _judge(work, [search.found._replace(backend=each) for each in study.backends])
+            _judge(work, [search.found._replace(backend=each) for each in plan.study.backends])
 
         draws = [(draw,) for key in timed_keys(plan, search) for draw in plan.draws(key)]
         work.schedule.run(draws, "random draws")
+
         run = build_run(work, search, "finished", out)
         answers = [_with_final_list(work, run, advice) for advice in run.facts.recommendations]
         answers = [_with_suspects(work, advice) for advice in answers]
@@ -56,26 +54,38 @@ def _judge(work: Workbench, subjects: list[Subject]) -> None:
     work.measure_as_deployed([*baselines, *good])
 
 
-def _timed(work: Workbench, search: Search) -> Search:
-    """Time the size that was found on every backend, back to back with its model's other cells."""
-    keys = timed_keys(work.plan, search)
-    work.run((key.subject for key in keys if key.kind == Kind.REFIT), "timing", Kind.REFIT)
+def _search(work: Workbench) -> Search | None:
+    """Search for the fewest features with the best model, if the study asks for that and can."""
+    plan = work.plan
+    has_attacks = all(plan.table.labels[fold.is_train].any() for fold in plan.folds.first)
+    if not (plan.study.search and has_attacks):
+        return None
+    backend = plan.study.leading_backends[0]
+    model = best_model_on(work, backend)
+    if model is None:
+        return None
+    search = search_for_fewest_features(work, backend, model)
+    # Time the size that was found on every backend, back to back with its model's other cells.
+    to_time = [key.subject for key in timed_keys(plan, search) if key.kind == Kind.REFIT]
+    work.run(to_time, "timing", Kind.REFIT)
     return search
 
 
 def _with_final_list(work: Workbench, run: Run, advice: Recommendation) -> Recommendation:
-    """Run a recommended selection on all the training rows, as ``export`` would.
+    """Choose the recommended features again on all the training rows, as ``export`` would.
 
-    The others keep the list that they have: the search's, which was checked; a recipe's; and one
-    by an estimator of the user's, which cannot be exported.
+    Three kinds of list are left as they are: the search's, which was checked; a recipe's; and one
+    from the user's own estimator, which cannot be exported.
     """
-    plan, label = work.plan, advice.selection or ""
+    plan = work.plan
+    label = advice.selection or ""
     is_searched = run.facts.search is not None and label == run.facts.search.selection
     if is_searched or plan.study.only or label not in plan.study.select:
         return advice
     if not run.facts.selections[label].is_ours:
         return advice
-    subject, fold = Subject(advice.backend, "", label), 0 if plan.study.has_test else ALL_TRAINING
+    subject = Subject(advice.backend, "", label)
+    fold = 0 if plan.study.has_test else ALL_TRAINING  # with a test file, fold 0 has them all
     selecting = plan.with_prerequisites([(plan.selection_key(subject, fold),)])
     work.schedule.run(selecting, "the final list")
     subset = plan.chosen(subject, fold).value
@@ -87,16 +97,19 @@ def _with_final_list(work: Workbench, run: Run, advice: Recommendation) -> Recom
 
 
 def _with_suspects(work: Workbench, advice: Recommendation) -> Recommendation:
-    """Examine the recommended features' values, and test the list without any that act like an
-    identifier or a clock. No list of such columns' names is ever complete."""
+    """Flag recommended features that act like an identifier or a clock, and test without them.
+
+    The values are examined, since no list of such columns' names is ever complete.
+    """
     table = work.plan.table
     columns = sorted(map(table.names.index, advice.features))
     suspects = suspect_features(table, columns)
-    if advice.model is None or not suspects:
+    model = advice.model
+    if model is None or not suspects:
         return advice
     advice = replace(advice, suspects=suspects)
     if not (rest := tuple(j for j in columns if table.names[j] not in suspects)):
         return advice
-    subject = Subject(advice.backend, advice.model, BASELINE, columns=rest)
+    subject = Subject(advice.backend, model, BASELINE, columns=rest)
     work.run([subject], "checking suspect features")
     return replace(advice, without_suspects=work.errors(subject))

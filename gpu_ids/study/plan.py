@@ -24,18 +24,21 @@ from gpu_ids.study.units import NEEDS_ATTACKS, CellUnit, CleanUnit, SelectUnit, 
 from gpu_ids.study_options import BASELINE, Study
 
 Step = tuple[Key, Unit | Outcome]
-"""What to run; or its outcome, where that follows from what it needs."""
+"""A key, with the unit to run for it; or with its outcome, if it is skipped or its input failed."""
 
 
 @dataclass
 class Plan:
+    """A study's inputs, and the outcome of each unit that has ended. It runs nothing itself."""
+
     study: Study
     lineup: Lineup
     table: Table
     folds: Folds
     facts: Facts
     outcomes: dict[Key, Outcome] = field(default_factory=dict)
-    _sizes: dict[tuple[Key, int], Subset] = field(default_factory=dict)
+    _top_features: dict[tuple[Key, int], Subset] = field(default_factory=dict)
+    """A cache of the subsets that have been cut from each ranking, by size."""
 
     @property
     def first_round(self) -> range:
@@ -54,9 +57,11 @@ class Plan:
 
     @property
     def first_keys(self) -> list[Key]:
+        """The keys of the cells that the user asked for."""
         return [subject.key(fold) for fold in self.first_round for subject in self.subjects]
 
     def selection(self, subject: Subject) -> Candidate:
+        """The selector that chooses the subject's features."""
         if subject.size:
             return parse_one(subject.label, SELECTOR, may_import=False)
         return self.lineup.selections[subject.selection]
@@ -64,7 +69,7 @@ class Plan:
     def jobs(
         self, subjects: Iterable[Subject], folds: Iterable[int], kind: Kind = Kind.FIT
     ) -> list[Job]:
-        """A job for each fold and model, each after the units that it waits for."""
+        """A job for each fold and model, each preceded by the jobs that it waits for."""
         by_model = defaultdict[tuple[str, str], list[Subject]](list)
         for subject in dict.fromkeys(subjects):
             by_model[subject.backend, subject.model].append(subject)
@@ -76,6 +81,8 @@ class Plan:
         return self.with_prerequisites(jobs)
 
     def with_prerequisites(self, jobs: Iterable[Job]) -> list[Job]:
+        """The jobs, with the cleaning and selection that each needs put before it, once."""
+
         def in_order(job: Job) -> Iterator[Job]:
             for needed in self._waits_for(job):
                 yield from in_order((needed,))
@@ -87,30 +94,35 @@ class Plan:
         return all(key in self.outcomes for key in self._waits_for(job))
 
     def restore(self, stored: Iterable[tuple[Key, Outcome]]) -> None:
-        """Take up an earlier run's outcomes. A failure gets another try, as does all that rests
-        on one."""
+        """Adopt an earlier run's outcomes. Failed units run again, as do all that depend on
+        them."""
         entries = [
             (key._replace(kind=Kind(key.kind), columns=tuple(key.columns)), outcome)
             for key, outcome in stored
         ]
         for key, outcome in sorted(entries, key=lambda entry: list(Kind).index(entry[0].kind)):
-            needed = self._needs(key)
+            needed = self._prerequisite(key)
             if outcome.status != "failed" and (needed is None or needed in self.outcomes):
                 self.outcomes[key] = outcome
 
     def begun_elsewhere(self, job: Job, worker: str) -> list[Key]:
-        """Times from two workers cannot be compared, so a job that another began starts again."""
-        keys = list(filter(self.is_timed, job))
-        begun = [key for key in keys if key in self.outcomes]
-        moved = len(begun) < len(keys) and any(self.outcomes[k].worker != worker for k in begun)
-        return begun if moved else []
+        """The job's timed units that must run again if this worker is to finish it.
+
+        Times from two workers cannot be compared, so a job that another one began starts afresh.
+        """
+        timed = [key for key in job if self.is_timed(key)]
+        ended = [key for key in timed if key in self.outcomes]
+        if len(ended) < len(timed) and any(self.outcomes[key].worker != worker for key in ended):
+            return ended
+        return []
 
     def is_timed(self, key: Key) -> bool:
+        """Whether the unit is timed. Those of the search, of extra rounds and of checks are not."""
         is_extra = key.kind == Kind.FIT and bool(key.size or key.columns)
         return key.fold in self.first_round and key.kind != Kind.DEPLOY and not is_extra
 
     def steps_left(self, job: Job) -> list[Step]:
-        return [(key, self._work(key)) for key in job if key not in self.outcomes]
+        return [(key, self._unit_for(key)) for key in job if key not in self.outcomes]
 
     def cleaning_key(self, fold: int, backend: str) -> Key:
         return Key(Kind.CLEAN, 0 if self.study.as_published else fold, backend)
@@ -121,7 +133,7 @@ class Plan:
         fold = 0 if self.study.as_published else fold
         return Key(kind, fold, subject.backend, selection=subject.selection)
 
-    def useful(self, fold: int, backend: str) -> list[int]:
+    def usable_columns(self, fold: int, backend: str) -> list[int]:
         """The columns that are neither constant nor duplicated in that fold's training rows."""
         cleaning = self.outcomes[self.cleaning_key(fold, backend)].value.cleaning
         return cleaning.useful(range(len(self.table.names)))
@@ -134,22 +146,24 @@ class Plan:
         outcome = self.outcomes[key]
         if not (subject.size and (ranking := outcome.value)):
             return outcome
-        if (key, subject.size) not in self._sizes:
+        if (key, subject.size) not in self._top_features:
             best = sorted(ranking.scores, key=ranking.scores.get, reverse=True)[: subject.size]
             kept = sorted(self._column_numbers[name] for name in best)
-            self._sizes[key, subject.size] = replace(ranking, kept=kept, notes=[], seen_shares={})
-        return replace(outcome, value=self._sizes[key, subject.size])
+            self._top_features[key, subject.size] = replace(
+                ranking, kept=kept, notes=[], seen_shares={}
+            )
+        return replace(outcome, value=self._top_features[key, subject.size])
 
     def draws(self, key: Key) -> list[Key]:
-        """The random subsets that ``--draws`` fits beside a finished, timed cell."""
+        """The keys of the random subsets that ``--draws`` fits beside a finished, timed cell."""
         if not (self.study.draws and self.is_timed(key) and self.outcomes[key].value):
             return []
         size = len(self.chosen(key.subject, key.fold).value.kept)
-        useful = self.useful(key.fold, key.backend)
-        if size >= len(useful):
+        usable_columns = self.usable_columns(key.fold, key.backend)
+        if size >= len(usable_columns):
             return []
         rng = np.random.default_rng([self.folds[key.fold].seed, size])
-        drawn = (rng.choice(useful, size, replace=False) for _ in range(self.study.draws))
+        drawn = (rng.choice(usable_columns, size, replace=False) for _ in range(self.study.draws))
         return [
             key.subject.baseline._replace(columns=tuple(sorted(columns.tolist()))).key(key.fold)
             for columns in drawn
@@ -160,7 +174,10 @@ class Plan:
         return [self.cell(key) for key in keys if key.is_cell and key in self.outcomes]
 
     def cell(self, key: Key) -> Cell:
-        subject, fold, outcome = key.subject, self.folds[key.fold], self.outcomes[key]
+        """The result of one cell that has ended, with its row of ``results.csv``."""
+        subject = key.subject
+        fold = self.folds[key.fold]
+        outcome = self.outcomes[key]
         backend = backend_for(self.study, key.backend)
         subset = self.chosen(subject, key.fold).value or Subset()
         (stage,) = self.lineup.models[key.model].stages(backend)
@@ -183,31 +200,35 @@ class Plan:
         if self.table.costs and subset.kept:
             row["cost"] = self.table.costs.of(subset.kept)
         if self.is_timed(key):
-            row |= {"select_s": subset.seconds, "test_seen_share": self._seen(key, subset)}
+            row |= {
+                "select_s": subset.seconds,
+                "test_seen_share": self._test_seen_share(key, subset),
+            }
         notes = [f"{subject.label}: {note}" for note in subset.notes if note != NEEDS_ATTACKS]
         if not (fitted := outcome.value):
             return Cell(row, notes=notes)
         notes += [f"{key.model}: {note}" for note in fitted.notes]
         remarks = dict.fromkeys([*(step.fallback for step in (stage, *selecting)), *notes])
         draws = (self.outcomes.get(draw) for draw in self.draws(key))
+        # A cell that was only timed again keeps the latency that its first fit measured.
         first_fit = self.outcomes.get(key._replace(kind=Kind.FIT), outcome).value or fitted
         return Cell(
-            row | fitted.figures | {"reason": "; ".join(filter(None, remarks))},
-            fitted.predicted,
-            fitted.scores,
-            fitted.seeded or subset.seeded,
-            subset.kept,
-            len(self.useful(key.fold, key.backend)),
-            [skill(draw.value.figures) for draw in draws if draw and draw.value],
-            notes,
-            first_fit.details | fitted.details,
+            row=row | fitted.figures | {"reason": "; ".join(filter(None, remarks))},
+            predicted=fitted.predicted,
+            scores=fitted.scores,
+            seeded=fitted.seeded or subset.seeded,
+            kept=subset.kept,
+            offered=len(self.usable_columns(key.fold, key.backend)),
+            drawn=[skill(draw.value.figures) for draw in draws if draw and draw.value],
+            notes=notes,
+            details=first_fit.details | fitted.details,
         )
 
     @cached_property
     def _column_numbers(self) -> dict[str, int]:
         return {name: j for j, name in enumerate(self.table.names)}
 
-    def _needs(self, key: Key) -> Key | None:
+    def _prerequisite(self, key: Key) -> Key | None:
         """The unit from whose outcome this one is built."""
         if key.kind == Kind.CLEAN:
             return None
@@ -216,7 +237,9 @@ class Plan:
         return self.selection_key(key.subject, key.fold)
 
     def _waits_for(self, job: Job) -> list[Key]:
-        needed = list(filter(None, map(self._needs, job)))
+        """The units that must end before the job can start."""
+        needed = list(filter(None, map(self._prerequisite, job)))
+        # A cell is skipped only if its selection keeps everything in every fold.
         for key in filter(self._may_be_skipped, job):
             needed += [self.selection_key(key.subject, fold) for fold in self.first_round]
         return list(dict.fromkeys(needed))
@@ -231,50 +254,63 @@ class Plan:
             subset = self.chosen(subject, fold).value
             if not subset or subset.transforms:
                 return False
-            if len(subset.kept) < len(self.useful(fold, subject.backend)):
+            if len(subset.kept) < len(self.usable_columns(fold, subject.backend)):
                 return False
         return True
 
-    def _seen(self, key: Key, subset: Subset) -> float:
+    def _test_seen_share(self, key: Key, subset: Subset) -> float:
+        """The share of the test rows that, on the kept columns, also occur in training."""
         if subset.kept and key.fold not in subset.seen_shares:
-            fold, groups = self.folds[key.fold], self.table.groups_on(subset.kept)
+            fold = self.folds[key.fold]
+            groups = self.table.groups_on(subset.kept)
             subset.seen_shares[key.fold] = seen_share(groups, fold.is_train, fold.is_test)
         return subset.seen_shares.get(key.fold, np.nan)
 
-    def _work(self, key: Key) -> Unit | Outcome:
+    def _unit_for(self, key: Key) -> Unit | Outcome:
+        """The unit to run for that key, or its outcome if there is nothing to run."""
         study = self.study
         source = self.folds.everything if study.as_published else self.folds[key.fold]
         if key.kind == Kind.CLEAN:
             return CleanUnit(study, key.backend, source, self.is_timed(key))
         cleaned = self.outcomes[self.cleaning_key(key.fold, key.backend)]
         if key.kind not in (Kind.SELECT, Kind.RANK):
-            return self._fitting(key, cleaned)
+            return self._fitting_unit(key, cleaned)
         if not cleaned.value:
             return cleaned
         if key.kind == Kind.RANK:
             selection = parse_one(key.selection, SELECTOR, may_import=False)
         else:
             selection = self.lineup.selections[key.selection]
-        users = self.folds.first if study.as_published else [source]
-        timed_users = users if self.is_timed(key) else []
+        timed_folds = []
+        if self.is_timed(key):
+            timed_folds = self.folds.first if study.as_published else [source]
         return SelectUnit(
-            study, key.backend, source, selection, cleaned.value.cleaning, timed_users
+            study, key.backend, source, selection, cleaned.value.cleaning, timed_folds
         )
 
-    def _fitting(self, key: Key, cleaned: Outcome) -> Unit | Outcome:
-        subject, chosen = key.subject, self.chosen(key.subject, key.fold)
+    def _fitting_unit(self, key: Key, cleaned: Outcome) -> Unit | Outcome:
+        subject = key.subject
+        chosen = self.chosen(subject, key.fold)
         if not (subset := chosen.value):
             return replace(chosen, reason=f"in selection: {chosen.reason}")
         if reason := self._reason_to_skip(key, subset):
             return replace(chosen, status="skipped", value=None, reason=reason, seconds=0)
-        fold, model = self.folds[key.fold], self.lineup.models[key.model]
+        fold = self.folds[key.fold]
+        model = self.lineup.models[key.model]
         transformer = self.selection(subject).last() if subset.transforms else None
         if key.kind == Kind.DEPLOY:
             return DeployUnit(self.study, key.backend, fold, model, subset.kept, transformer)
         columns = [cleaned.value.cleaning.columns[j] for j in subset.kept]
-        is_timed, is_new = self.is_timed(key), key.kind == Kind.FIT or key.size > 0
+        is_timed = self.is_timed(key)
+        is_new = key.kind == Kind.FIT or key.size > 0  # otherwise its latency is known already
         return CellUnit(
-            *(self.study, key.backend, fold, model, subset.kept, columns, transformer),
+            self.study,
+            key.backend,
+            fold,
+            model,
+            subset.kept,
+            columns,
+            transformer,
             is_timed=is_timed,
             measure_latency=is_timed and is_new and key.fold == 0,
         )

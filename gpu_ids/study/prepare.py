@@ -1,4 +1,4 @@
-"""From data sets to a study that is ready to run: its table, its folds and its first facts."""
+"""Turn loaded flows into a ``Plan`` that is ready to run, with its folds, audit and facts."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -31,15 +31,19 @@ def make_plan(
     hardware: Hardware,
     named_backends: Sequence[str],
 ) -> Plan:
-    """``named_backends`` are as the user gave them, before ``auto`` was decided."""
-    notes, parts = list[str](), [data, test] if test else [data]
+    """Check the study against its flows, split them and audit them.
+
+    ``named_backends`` are as the user gave them, before ``auto`` was resolved.
+    """
+    notes: list[str] = []
+    parts = [data, test] if test else [data]
     _check_listed(lineup, table, data)
     table = as_studied(table, study, data, notes)
     study = _avoiding_risks(study, lineup, table, named_backends, notes)
     folds = make_folds(table, study, data, notes)
-    fixed = (folds[0].train, folds[0].test) if study.split == "time" else None
+    fixed_split = (folds[0].train, folds[0].test) if study.split == "time" else None
     audit = run_audit(
-        AuditInput(data, test, table, fixed, thorough=False, benign_only=study.benign_only)
+        AuditInput(data, test, table, fixed_split, thorough=False, benign_only=study.benign_only)
     )
     shared = set(map(column_key, table.names))
     for part, why in zip(parts, ("the test file lacks", "only the test file has"), strict=False):
@@ -50,45 +54,46 @@ def make_plan(
 
 
 def check_classes(study: Study, data: Dataset, test: Dataset | None) -> None:
+    """Refuse flows that lack benign rows, or that lack attacks where those are needed."""
     for part in filter(None, (data, test)):
-        needs_attacks = not (study.benign_only and test and part is data)
-        if part.y.min() or (needs_attacks and not part.y.max()):
-            lacking = "benign flows" if part.y[0] else "attacks"
-            names = join_truncated(map(str, part.labels.unique()))
-            other_way = ""
-            if part is data and not part.y[0]:
-                other_way = (
-                    ", or give it as --test"
-                    if study.benign_only
-                    else ", or use --benign-only with --test"
-                )
-            raise InputError(
-                f"{part.name}: every flow is of one class ({names}). "
-                f"Add a file that has {lacking}{other_way}.{undecided_hint(part.origins)}"
-            )
+        may_lack_attacks = study.benign_only and test is not None and part is data
+        if part.y.min():
+            remedy = "Add a file that has benign flows"
+        elif part.y.max() or may_lack_attacks:
+            continue
+        elif part is not data:
+            remedy = "Add a file that has attacks"
+        elif study.benign_only:
+            remedy = "Add a file that has attacks, or give it as --test"
+        else:
+            remedy = "Add a file that has attacks, or use --benign-only with --test"
+        names = join_truncated(map(str, part.labels.unique()))
+        raise InputError(
+            f"{part.name}: every flow is of one class ({names}). "
+            f"{remedy}.{undecided_hint(part.origins)}"
+        )
 
 
 def as_studied(table: Table, study: Study, data: Dataset, notes: list[str]) -> Table:
-    """With the classes that the study learns, and what its features need and cost."""
-    needs, costs = groups_of(table.names, data.origins[0].dialect if data.origins else ""), None
+    """The table with the classes that the study learns, and with each feature's group and cost."""
+    needs = groups_of(table.names, data.origins[0].dialect if data.origins else "")
+    costs = None
     if study.price_list and study.costs:
         others = [*data.excluded, *map(str, data.X)]
         costs, needs, free = priced(study.price_list, study.costs, table.names, needs, others)
-        notes += (
-            [f"{study.costs} has no cost for {join_truncated(free)}, so each is free"]
-            if free
-            else []
-        )
+        if free:
+            notes.append(f"{study.costs} has no cost for {join_truncated(free)}, so each is free")
     return _with_classes(replace(table, needs=needs, costs=costs), study, data.name, notes)
 
 
 def _with_classes(table: Table, study: Study, where: str, notes: list[str]) -> Table:
+    """The table with its attacks grouped as ``--classes`` says."""
     if not study.classes:
         return table
     families = table.families
     if study.class_map:
         families = mapped_classes(table.class_names, study.class_map, study.classes, notes)
-    elif families[1:] == table.class_names[1:] and families[2:]:
+    elif families[1:] == table.class_names[1:] and len(families) > 2:
         notes.append(f"no family is known for the attacks of {where}, so each is its own class")
     return replace(table, families=families, by_family=True)
 
@@ -96,7 +101,10 @@ def _with_classes(table: Table, study: Study, where: str, notes: list[str]) -> T
 def _avoiding_risks(
     study: Study, lineup: Lineup, table: Table, named: Sequence[str], notes: list[str]
 ) -> Study:
-    """A stage that is unsafe on these flows runs only if the user named its backend."""
+    """The study with the stages that are unsafe on these flows marked as ``avoided``.
+
+    If the user named the backend, such a stage runs all the same, with a note.
+    """
     for name in study.backends:
         stages = {s.name: s for each in lineup.every() for s in each.stages(BACKENDS[name])}
         risks = {key: risk for key, stage in stages.items() if (risk := stage.risk(table))}
@@ -109,9 +117,11 @@ def _avoiding_risks(
 
 
 def _check_listed(lineup: Lineup, table: Table, data: Dataset) -> None:
+    """Refuse a ``list`` selection that names a column which is not a feature."""
     excluded = {column_key(name): why for name, why in data.excluded.items()}
     for selection in lineup.selections.values():
-        for name in (name for step in selection.steps for name in step.options.get("names", ())):
+        listed = [name for step in selection.steps for name in step.options.get("names", ())]
+        for name in listed:
             if why := excluded.get(column_key(name)):
                 raise InputError(
                     f"{data.name}: list names '{name}', which is not a feature ({why}). "

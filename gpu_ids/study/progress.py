@@ -1,4 +1,4 @@
-"""What a study is doing, and how long it has left."""
+"""Report what a study is doing, and estimate how long it has left."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -9,19 +9,26 @@ from gpu_ids.study.keys import Job, Key
 from gpu_ids.study.plan import Plan
 
 Progress = Callable[[int, int, str], None]
-"""Told the cells done, the cells in all, and what is starting."""
+"""A function that is given the cells done, the cells in all, and a description of what is
+starting."""
 
 
 class ProgressReporter:
-    """Called as each unit starts."""
+    """Calls the user's ``progress`` function as each unit starts."""
 
     def __init__(self, plan: Plan, progress: Progress | None) -> None:
-        self._plan, self._progress, self._workers = plan, progress, set[str]()
-        self._units, self._cells = set[Key](), set[Key]()
+        self._plan = plan
+        self._progress = progress
+        self._workers: set[str] = set()
+        self._units: set[Key] = set()
+        self._cells: set[Key] = set()
         self._phase = ""
 
     def expect(self, jobs: Sequence[Job], phase: str) -> None:
-        """The search and the extra rounds add work as they go, so their end cannot be foreseen."""
+        """Add jobs to the total. ``phase`` is empty for the first round.
+
+        Only that round gets an estimate of its time left, since later phases add work as they go.
+        """
         self._phase = phase
         self._cells |= {key for job in jobs for key in job if key.is_cell}
         self._units |= {key for job in jobs for key in job}
@@ -30,34 +37,50 @@ class ProgressReporter:
         self._workers.add(worker)
         if not self._progress:
             return
-        unit = "repeat" if self._plan.study.single_split else "fold"
-        where = "all rows" if key.fold == ALL_TRAINING else f"{unit} {key.fold + 1}"
-        doing = f"selecting by {key.selection}" if key.selection else "cleaning"
-        features = f"a list of {len(key.columns)}" if key.columns else key.subject.label
-        doing = f"{key.model} on {features}" if key.model else doing
         done = len(self._cells.intersection(self._plan.outcomes))
-        left = f"{self._phase}; " if self._phase else ""
-        if done and not self._phase:
+        description = self._describe(key)
+        if self._phase:
+            description = f"{self._phase}; {description}"
+        elif done:
             until = "until the search" if self._plan.study.search else "left"
-            left = f"about {_duration(self.seconds_left())} {until}; "
-        self._progress(done, len(self._cells), f"{left}{key.backend}, {where}: {doing}")
+            description = f"about {_duration(self.seconds_left())} {until}; {description}"
+        self._progress(done, len(self._cells), description)
 
     def seconds_left(self) -> float:
-        """A unit takes what it took in other folds; failing that, what its model's others took."""
-        alike, related = defaultdict(list), defaultdict(list)
+        """Estimate the time of the units that are left.
+
+        A unit is expected to take what it took in other folds. Failing that, the mean of its
+        model's other cells is used, and then the mean of all fits, or of all other units.
+        """
+        by_subject, by_model, by_is_fit = defaultdict(list), defaultdict(list), defaultdict(list)
         for key, outcome in self._plan.outcomes.items():
             seconds = max(0, outcome.seconds - (outcome.value.compile_s if outcome.value else 0))
-            alike[key.subject].append(seconds)
-            for group in ((key.backend, key.model), bool(key.model)):
-                related[group].append(seconds)
+            by_subject[key.subject].append(seconds)
+            by_model[key.backend, key.model].append(seconds)
+            by_is_fit[bool(key.model)].append(seconds)
+        left = Counter(key.subject for key in self._units - self._plan.outcomes.keys())
         total = 0.0
-        for kind, left in Counter(
-            key.subject for key in self._units - self._plan.outcomes.keys()
-        ).items():
-            backend, model = kind.backend, kind.model
-            known = alike[kind] or related[backend, model] or related[bool(model)] or [0]
-            total += left * fmean(known)
+        for subject, count in left.items():
+            known = (
+                by_subject[subject]
+                or by_model[subject.backend, subject.model]
+                or by_is_fit[bool(subject.model)]
+            )
+            if known:
+                total += count * fmean(known)
         return total / len(self._workers)
+
+    def _describe(self, key: Key) -> str:
+        noun = "repeat" if self._plan.study.single_split else "fold"
+        where = "all rows" if key.fold == ALL_TRAINING else f"{noun} {key.fold + 1}"
+        if key.model:
+            features = f"a list of {len(key.columns)}" if key.columns else key.subject.label
+            doing = f"{key.model} on {features}"
+        elif key.selection:
+            doing = f"selecting by {key.selection}"
+        else:
+            doing = "cleaning"
+        return f"{key.backend}, {where}: {doing}"
 
 
 def _duration(seconds: float) -> str:

@@ -1,4 +1,4 @@
-"""The facts of a run, as they are gathered."""
+"""Collect the facts that ``run.json`` records about a study's data, folds and cleaning."""
 
 from datetime import UTC, datetime
 
@@ -17,6 +17,7 @@ from gpu_ids.study_options import Study
 
 
 def now() -> str:
+    """The time in UTC, in ISO format."""
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
@@ -30,11 +31,13 @@ def at_start(
     notes: list[str],
     hardware: facts.Hardware,
 ) -> facts.Facts:
-    """``parts`` are the data, and the test if there is one."""
-    given, rest = np.split(np.arange(len(table.labels)), [table.given_rows])
-    described = [_data(part, table, rows) for part, rows in zip(parts, (given, rest), strict=False)]
+    """The facts that are known before any unit runs. ``parts`` are the data and any test file."""
+    data_rows, test_rows = np.split(np.arange(len(table.labels)), [table.given_rows])
+    described = [
+        _data(part, table, rows) for part, rows in zip(parts, (data_rows, test_rows), strict=False)
+    ]
     # With a split by time, export also sets a threshold on the earlier flows alone.
-    training = np.flatnonzero(folds[0].is_offered) if study.split == "time" else given
+    training = np.flatnonzero(folds[0].is_offered) if study.split == "time" else data_rows
     return facts.Facts(
         format_version=facts.FORMAT_VERSION,
         state="running",
@@ -45,11 +48,11 @@ def at_start(
         selections={label: each.description for label, each in lineup.selections.items()},
         models={label: each.description for label, each in lineup.models.items()},
         data=described[0],
-        test=described[1] if described[1:] else None,
+        test=described[1] if len(described) > 1 else None,
         features=table.names,
         fingerprint="".join(str(part.fingerprint) for part in described),
         nominal=[name for name, flag in zip(table.names, table.nominal, strict=True) if flag],
-        test_rows_in_training=table.overlap(given, rest),
+        test_rows_in_training=table.overlap(data_rows, test_rows),
         folds=[_fold(table, fold) for fold in folds],
         cleaning=[],
         notes=notes,
@@ -68,14 +71,16 @@ def at_start(
 
 def cleaning(table: Table, fold: Fold, backend: str, cleaned: Cleaned) -> facts.CleaningFacts:
     """What cleaning did in one fold."""
-    learned, names, test = cleaned.cleaning, table.names, fold.test
+    learned = cleaned.cleaning
+    names = table.names
+    test = fold.test
     filled, unseen = {}, {}
     for j, column in enumerate(learned.columns):
-        new = table.columns[j][test]
+        test_values = table.columns[j][test]
         if column.levels is None:
-            filled[names[j]] = column.profile.missing + int(np.isnan(new).sum())
+            filled[names[j]] = column.profile.missing + int(np.isnan(test_values).sum())
         else:
-            unseen[names[j]] = int(np.isin(new, column.levels, invert=True).sum())
+            unseen[names[j]] = int(np.isin(test_values, column.levels, invert=True).sum())
     varying = [j for j in range(len(names)) if not learned.is_constant(j)]
     return facts.CleaningFacts(
         backend=backend,
@@ -90,8 +95,14 @@ def cleaning(table: Table, fold: Fold, backend: str, cleaned: Cleaned) -> facts.
 
 
 def _fold(table: Table, fold: Fold) -> facts.FoldFacts:
-    tested, seen = table.distinct(fold.is_test), table.overlap(fold.is_train, fold.is_test)
-    return facts.FoldFacts(fold.number, fold.name, fold.seed, len(fold.test), tested, seen)
+    return facts.FoldFacts(
+        fold=fold.number,
+        name=fold.name,
+        seed=fold.seed,
+        test_rows=len(fold.test),
+        distinct_test_rows=table.distinct(fold.is_test),
+        test_rows_in_training=table.overlap(fold.is_train, fold.is_test),
+    )
 
 
 def _data(data: Dataset, table: Table, rows: np.ndarray) -> facts.DataFacts:

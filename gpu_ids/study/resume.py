@@ -1,6 +1,6 @@
-"""Whether a folder holds the very study that ``--resume`` is asked to finish."""
+"""Check that a folder holds the very study that ``--resume`` is asked to finish."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from gpu_ids.candidates import Lineup
@@ -11,17 +11,26 @@ from gpu_ids.store import folder
 from gpu_ids.study_options import Study
 from gpu_ids.version import __version__
 
+_MIXED_THREADS = "this run was resumed with another number of threads"
+
 
 def earlier_facts(path: Path, study: Study, lineup: Lineup) -> Facts | None:
-    """Those that it goes on from, if the folder has a run."""
+    """The facts of the run in the folder, or None if it has no run.
+
+    It raises ``InputError`` if that run had other options, other estimators or another release.
+    """
     if not (path / "run.json").exists():
         folder.check_unused(path)
         return None
     facts = folder.read_facts(path)
     if not facts.data.fingerprint or facts.versions.get("gpu-ids") != __version__:
-        raise InputError(f"{path}: another release of gpu-ids began it. Choose another --out.")
+        raise InputError(
+            f"{path}: another release of gpu-ids began it. Finish it with that release, or choose "
+            "another --out."
+        )
     before, now = asdict(facts.study), asdict(study)
     del now["avoided"]  # it is not known until the flows are read, and is checked with them
+    del now["threads"]  # it follows the machine, and changes only the times
     changed = [
         f"{key} was {before[key]}, and is {value}"
         for key, value in now.items()
@@ -43,8 +52,8 @@ def earlier_facts(path: Path, study: Study, lineup: Lineup) -> Facts | None:
 
 
 def check_same_data(path: Path, earlier: Facts, facts: Facts) -> None:
-    before, now = ([each.fingerprint, *(f.sha256 for f in each.files)] for each in (earlier, facts))
-    if before != now:
+    """Raise ``InputError`` unless the flows are those that the earlier run was studying."""
+    if _digests(earlier) != _digests(facts):
         raise InputError(
             f"{path}: the data has changed since that run began. Give the same files and the same "
             "options for their columns and labels, or choose another --out."
@@ -54,3 +63,23 @@ def check_same_data(path: Path, earlier: Facts, facts: Facts) -> None:
             f"{path}: on these flows, auto and a backend that is named run different models. "
             "Give the same --backend, or choose another --out."
         )
+
+
+def resumed_facts(earlier: Facts, facts: Facts, keeps_times: bool) -> Facts:
+    """The new facts, with the earlier start and a note for each change in the number of threads.
+
+    ``keeps_times`` says whether any of the earlier run's outcomes is being kept.
+    """
+    notes = list(facts.notes)
+    if keeps_times:
+        notes += [note for note in earlier.notes if note.startswith(_MIXED_THREADS)]
+        if earlier.threads != facts.threads:
+            notes.append(
+                f"{_MIXED_THREADS} ({earlier.threads}, then {facts.threads}), so its times and "
+                "savings mix the two; run it afresh for times that can be compared"
+            )
+    return replace(facts, started=earlier.started, notes=notes)
+
+
+def _digests(facts: Facts) -> list[str | None]:
+    return [facts.fingerprint, *(file.sha256 for file in facts.files)]

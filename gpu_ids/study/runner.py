@@ -1,4 +1,4 @@
-"""The one runner: read, prepare, run, summarise, store."""
+"""Run a study from start to end: read the flows, plan, carry out the plan and store the run."""
 
 import os
 from concurrent.futures import Executor
@@ -18,6 +18,7 @@ from gpu_ids.inputs import Inputs
 from gpu_ids.judge.roc import Scores
 from gpu_ids.pipeline.cleaning import Cleaning, Column, Profile
 from gpu_ids.pipeline.table import build_table
+from gpu_ids.results.facts import Facts
 from gpu_ids.results.run import Run
 from gpu_ids.store import folder
 from gpu_ids.store.journal import PROGRESS, Journal
@@ -28,7 +29,7 @@ from gpu_ids.study.method import carry_out
 from gpu_ids.study.plan import Plan
 from gpu_ids.study.prepare import check_classes, make_plan
 from gpu_ids.study.progress import Progress, ProgressReporter
-from gpu_ids.study.resume import check_same_data, earlier_facts
+from gpu_ids.study.resume import check_same_data, earlier_facts, resumed_facts
 from gpu_ids.study.schedule import Schedule
 from gpu_ids.study.units import Cleaned, Fitted, Subset
 from gpu_ids.study.workbench import Workbench
@@ -47,10 +48,11 @@ _JOURNALLED = (
     Scores,
     DeployedRates,
 )
+"""The classes that a stored outcome may be built from when a run is resumed."""
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C. ``run`` holds the cells that had finished."""
+    """Raised after Ctrl-C. ``run`` holds the cells that had finished."""
 
     def __init__(self, run: Run) -> None:
         self.run = run
@@ -84,7 +86,8 @@ class Runner:
         if settings.out and not settings.resume:
             folder.check_unused(settings.out)
         self._phases = Phases(seconds_before())
-        self._room, self._named_backends = memory.available(), study.backends
+        self._room = memory.available()
+        self._named_backends = study.backends
         if settings.scheduler:
             self._workers: Workers = Cluster(settings.scheduler, study)
         elif is_isolated and os.name == "posix":
@@ -96,6 +99,7 @@ class Runner:
         self._workers.close()
 
     def run(self, study: Study, lineup: Lineup, inputs: Inputs, settings: Settings) -> Run:
+        """Run the study on those inputs. Ctrl-C raises ``Interrupted``, after storing the run."""
         study = self.resolve(study, lineup, inputs)
         if settings.out and settings.resume:
             earlier_facts(settings.out, study, lineup)  # refuse before the long read
@@ -106,13 +110,17 @@ class Runner:
             return self._carry_out(plan, settings)
 
     def resolve(self, study: Study, lineup: Lineup, inputs: Inputs) -> Study:
-        """With nothing left to a default."""
-        select, models = tuple(lineup.selections), tuple(lineup.models)
-        study = replace(study, select=select, models=models, has_test=inputs.test is not None)
+        """The study with its labels, backends and threads filled in, and no default left open."""
+        study = replace(
+            study,
+            select=tuple(lineup.selections),
+            models=tuple(lineup.models),
+            has_test=inputs.test is not None,
+        )
         return self._workers.resolve(study, lineup)
 
     def read(self, study: Study, lineup: Lineup, inputs: Inputs) -> tuple[Dataset, Dataset | None]:
-        """Files that the study could not hold are refused from their first rows."""
+        """Read the data and any test file. Files too large for memory are refused unread."""
         self._phases.end("start-up")
         data, test = inputs.opened()
         if isinstance(data, list):
@@ -123,7 +131,7 @@ class Runner:
         return flows
 
     def _estimate(self, study: Study, lineup: Lineup) -> Estimate:
-        return Estimate(study, lineup, self._workers.here, self._room)
+        return Estimate(study, lineup, self._workers.local_count, self._room)
 
     def _plan(self, study: Study, lineup: Lineup, data: Dataset, test: Dataset | None) -> Plan:
         with limit_threads(study.threads or 1):
@@ -140,14 +148,13 @@ class Runner:
             check_same_data(out, earlier, plan.facts)
             if earlier.state == "finished" and not (out / PROGRESS).exists():
                 return folder.read_run(out)
-            plan.facts = replace(plan.facts, started=earlier.started)
         elif out:
             folder.check_unused(out)
 
-        # Whatever kept the first table would keep a second copy of the flows in memory.
+        # Replace every reference to the first table, or a second copy of the flows stays in memory.
         plan.table = plan.folds.table = self._workers.load(plan.table)
         try:
-            journal = _open_journal(plan, out, bool(earlier)) if out else None
+            journal = _open_journal(plan, out, earlier) if out else None
             report = ProgressReporter(plan, settings.progress)
             work = Workbench(plan, Schedule(plan, self._workers, journal, report, self._phases))
             # Units on several threads each set this same limit, so none can undo another's.
@@ -156,7 +163,8 @@ class Runner:
         finally:
             self._workers.unload()
         self._phases.end("judging")
-        run, self._phases = with_phases(run, self._phases), Phases()
+        run = with_phases(run, self._phases)
+        self._phases = Phases()
         if out:
             folder.write_run(run, out)
         if run.facts.state == "interrupted":
@@ -167,16 +175,19 @@ class Runner:
 
 
 def with_phases(run: Run, phases: Phases) -> Run:
-    """With those added to any that it has."""
+    """The run with the times of those phases added to its facts."""
     seconds = run.facts.phases | {name: s for name, s in phases.seconds.items() if s}
     return replace(run, facts=replace(run.facts, phases=seconds, wall_s=sum(seconds.values())))
 
 
-def _open_journal(plan: Plan, out: Path, resuming: bool) -> Journal:
+def _open_journal(plan: Plan, out: Path, earlier: Facts | None) -> Journal:
+    """Start writing the folder. If it holds an ``earlier`` run, adopt that run's outcomes."""
     journal = Journal(out, plan.facts.synthetic)
-    if not resuming:
+    if earlier:
+        plan.restore(journal.entries(_JOURNALLED))
+        plan.facts = resumed_facts(earlier, plan.facts, keeps_times=bool(plan.outcomes))
+    else:
         journal.clear()
-    plan.restore(journal.entries(_JOURNALLED))
     folder.write_facts(plan.facts, out)
     journal.list_cells(plan.cells(plan.first_keys))
     return journal

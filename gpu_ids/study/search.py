@@ -1,4 +1,7 @@
-"""The search for the fewest features that are as good as all of them."""
+"""Search for the fewest features that are as good as all of them.
+
+Each fold ranks the features on its own training rows. A *size* k is the top k of each ranking.
+"""
 
 import math
 from collections.abc import Iterator
@@ -17,7 +20,7 @@ LISTS_TRIED = 3
 
 @dataclass
 class Search:
-    """What a search under one model has found."""
+    """What the search with one model has found."""
 
     backend: str
     model: str
@@ -26,31 +29,40 @@ class Search:
     within_margins: list[int] = field(default_factory=list)
     """The sizes that passed before the first that did not."""
     found: Subject | None = None
+    """The size to recommend, if there is one."""
     columns: tuple[int, ...] = ()
-    """The size to recommend, and its list."""
+    """The list of features to recommend for that size."""
 
     def subject(self, size: int) -> Subject:
         return Subject(self.backend, self.model, RANKING, size)
 
     @property
     def as_good(self) -> list[int]:
-        """The sizes that count and are as good, from the smallest."""
+        """The sizes among ``within_margins`` that have a good verdict, smallest first."""
         return sorted(k for k in self.within_margins if self.tried[k].verdict.name in GOOD)
 
     @property
     def worse_at(self) -> int | None:
+        """The largest size that is surely worse than all features."""
         worse = (size for size, found in self.tried.items() if found.verdict.name == "worse")
         return max(worse, default=None)
 
 
 def sizes_below(features: int) -> Iterator[int]:
-    """Three quarters, a half, and then steps that end one at a time."""
+    """The sizes to try: three quarters of the features, a half, and then ever finer steps to 1."""
+    three_quarters = 3 * features // 4
     size = features // 2
-    if size < (first := 3 * features // 4):
-        yield first
+    if three_quarters > size:
+        yield three_quarters
     while size:
         yield size
-        size = min(size - 1, math.ceil(size * (0.5 if size > 64 else 0.7 if size > 10 else 0.8)))
+        if size > 64:
+            factor = 0.5
+        elif size > 10:
+            factor = 0.7
+        else:
+            factor = 0.8
+        size = min(size - 1, math.ceil(size * factor))
 
 
 def search_for_fewest_features(work: Workbench, backend: str, model: str) -> Search:
@@ -59,8 +71,9 @@ def search_for_fewest_features(work: Workbench, backend: str, model: str) -> Sea
     This is fixed-sequence testing: no size counts after the first that is not surely within the
     margins, so a wrong one passes as rarely as if it had been tried alone.
     """
-    search, plan = Search(backend, model), work.plan
-    sizes = sizes_below(min(len(plan.useful(fold, backend)) for fold in plan.first_round))
+    plan = work.plan
+    search = Search(backend, model)
+    sizes = sizes_below(min(len(plan.usable_columns(fold, backend)) for fold in plan.first_round))
     for size in sizes:
         if not _try_size(work, search, size):
             break
@@ -71,15 +84,16 @@ def search_for_fewest_features(work: Workbench, backend: str, model: str) -> Sea
         if search.tried[size].verdict.name not in WITHIN_MARGINS:
             break
         search.within_margins.append(size)
-    # The rest of the curve, in longer steps, only shows where the subsets get worse.
+    # Go on through the remaining sizes in longer steps, only to show where subsets get worse.
     for size in sizes:
         if not search.tried or (smallest := min(search.tried)) == search.worse_at:
             break
         if size <= 0.7 * smallest and not _try_size(work, search, size):
             break
     for size in search.as_good:
-        if columns := _list_that_holds(work, search.subject(size)):
-            search.found, search.columns = search.subject(size), columns
+        if columns := _list_that_passes(work, search.subject(size)):
+            search.found = search.subject(size)
+            search.columns = columns
             break
     return search
 
@@ -94,12 +108,13 @@ def _try_size(work: Workbench, search: Search, size: int) -> bool:
     return True
 
 
-def _list_that_holds(work: Workbench, subject: Subject) -> tuple[int, ...]:
-    """One fold's list at this size that is level in all the folds, and once it is deployed.
+def _list_that_passes(work: Workbench, subject: Subject) -> tuple[int, ...]:
+    """Find one fold's list of this size that is level in all the folds, and once deployed.
 
     Each fold ranked its own rows, so a size can pass although one fold's list lacks a feature that
-    a rare attack needs. A list has seen most of the rows that check it here; the check can
-    therefore only reject, and none of its figures is reported.
+    a rare attack needs. A list was chosen on most of the rows that check it here. The check can
+    therefore only reject, and none of its figures is reported. The result is empty if no list
+    passes.
     """
     plan = work.plan
     lists = [tuple(plan.chosen(subject, fold).value.kept) for fold in plan.first_round]

@@ -1,4 +1,7 @@
-"""Picklable units of work. Each is handed the table, and returns plain data."""
+"""The units of work of a study: cleaning, selecting features, and fitting and testing a model.
+
+A unit can be pickled and sent to a worker. It is given the table there, and returns plain data.
+"""
 
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,7 +17,7 @@ from gpu_ids.evaluation.folds import Fold
 from gpu_ids.evaluation.metrics import measure
 from gpu_ids.evaluation.splits import seen_share
 from gpu_ids.execution.notes import noting
-from gpu_ids.execution.stopwatch import Stopwatch, off_the_clock, once
+from gpu_ids.execution.stopwatch import Stopwatch, off_the_clock, time_call
 from gpu_ids.judge.roc import Scores
 from gpu_ids.judge.rule import Rule
 from gpu_ids.models.base import class_counts
@@ -32,12 +35,14 @@ NEEDS_ATTACKS = (
     "it needs attacks to choose by, and the training rows have none; uncorrelated, pca, random "
     "and list need no labels"
 )
-REHEARSAL_ROWS = 48
-REHEARSAL_COLUMNS = 4
+WARM_UP_ROWS = 48
+WARM_UP_COLUMNS = 4
 
 
 @dataclass
 class Cleaned:
+    """The result of a ``CleanUnit``."""
+
     cleaning: Cleaning
     seconds: float
     compile_s: float
@@ -45,23 +50,25 @@ class Cleaned:
 
 @dataclass
 class Subset:
-    """What one selection kept."""
+    """The result of a ``SelectUnit``: the columns that one selection kept in one fold."""
 
     kept: list[int] = field(default_factory=list)
     seconds: float = np.nan
     seeded: bool = False
     notes: list[str] = field(default_factory=list)
     seen_shares: dict[int, float] = field(default_factory=dict)
-    """By fold, the share of the test rows that, on the kept features, also occur in training."""
+    """The share of each fold's test rows that, on the kept features, also occur in training."""
     scores: dict[str, float] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
     compile_s: float = 0.0
     transforms: bool = False
-    """Whether it ends by making new columns of those that it kept."""
+    """Whether the selection ends by making new columns from those that it kept, as PCA does."""
 
 
 @dataclass
 class Fitted:
+    """The result of a ``CellUnit``: the test rows' predictions, and the figures from them."""
+
     figures: dict[str, Any]
     predicted: np.ndarray
     scores: Scores
@@ -82,10 +89,8 @@ class CleanUnit:
     is_timed: bool = False
 
     def run(self, table: Table) -> Cleaned:
-        watch, rows = (
-            _stopwatch(self.study, (self.backend, "clean"), self.is_timed),
-            self.fold.train,
-        )
+        watch = _stopwatch(self.study, (self.backend, "clean"), self.is_timed)
+        rows = self.fold.train
         stage = backend_for(self.study, self.backend).stage("clean")
         device = stage.device()
 
@@ -93,8 +98,10 @@ class CleanUnit:
             X = device.place(table_on(device, table).take(rows, range(len(table.names))))
             return stage.run(X, table.nominal.tolist())
 
-        watch.warm_up(lambda: learn(_few(table, rows)))
+        watch.warm_up(lambda: learn(_warm_up_rows(table, rows)))
         cleaning, seconds = watch.time(lambda: learn(rows), device)
+        # A paper's own procedure keeps duplicated columns. With no attack to learn from, constant
+        # columns stay as well, since an attack may differ just there.
         has_no_attack = self.study.benign_only and not table.labels[rows].any()
         if self.study.as_published or has_no_attack:
             cleaning = Cleaning(cleaning.columns, list(range(len(table.names))), has_no_attack)
@@ -103,28 +110,31 @@ class CleanUnit:
 
 @dataclass(frozen=True)
 class SelectUnit:
-    """Run one selection on a fold's training rows. ``users`` are the timed folds that use it."""
+    """Run one selection on a fold's training rows."""
 
     study: Study
     backend: str
     fold: Fold
     selection: Candidate
     cleaning: Cleaning
-    users: list[Fold]
+    timed_folds: list[Fold]
+    """The timed folds that use this selection. If there are none, it is not timed either."""
 
     def run(self, table: Table) -> Subset:
         subset = self._select(table)
-        if subset.kept and self.users:
+        if subset.kept and self.timed_folds:
             whole = subset.kept == list(range(len(table.names)))
             groups = table.groups if whole else table.groups_on(subset.kept)
             subset.seen_shares = {
-                fold.number: seen_share(groups, fold.is_train, fold.is_test) for fold in self.users
+                fold.number: seen_share(groups, fold.is_train, fold.is_test)
+                for fold in self.timed_folds
             }
         return subset
 
     def _select(self, table: Table) -> Subset:
-        watch = _stopwatch(self.study, (self.backend, self.selection.label), bool(self.users))
-        backend, rows = backend_for(self.study, self.backend), self.fold.train
+        watch = _stopwatch(self.study, (self.backend, self.selection.label), bool(self.timed_folds))
+        backend = backend_for(self.study, self.backend)
+        rows = self.fold.train
         selector = self.selection.build(backend, self.fold.seed)
         every = list(range(len(table.names)))
         offered = every if selector.by_name else self.cleaning.useful(every)
@@ -133,35 +143,44 @@ class SelectUnit:
         if selector.needs_attacks and self.cleaning.keeps_all:
             return Subset(notes=[NEEDS_ATTACKS])
 
-        def rehearse() -> None:
-            columns = offered if selector.by_name else offered[:REHEARSAL_COLUMNS]
+        def warm_up() -> None:
+            columns = offered if selector.by_name else offered[:WARM_UP_COLUMNS]
             short = self.selection.for_warm_up().build(backend, self.fold.seed)
-            short.fit_prepared(self._training(table, _few(table, rows), columns))
+            short.fit_prepared(self._training(table, _warm_up_rows(table, rows), columns))
 
-        watch.warm_up(rehearse)
+        watch.warm_up(warm_up)
         training = self._training(table, rows[:1] if selector.ignores_data else rows, offered)
         with noting() as notes:
             _, seconds = watch.time(lambda: selector.fit_prepared(training), training.device)
-        chosen, names = np.array(offered)[selector.support_].tolist(), list(training.names)
+        chosen = np.array(offered)[selector.support_].tolist()
         kept = self.cleaning.useful(chosen)
         if dropped := [table.names[j] for j in chosen if j not in kept]:
             notes.append(f"left out as constant or duplicated: {', '.join(dropped)}")
-        scores = (
-            {}
-            if selector.ignores_data
-            else dict(zip(names, selector.scores_.tolist(), strict=True))
-        )
-        details = selector.details(names)
-        if transforms := selector.transformer_ is not None:
-            which = (
+        names = list(training.names)
+        scores = {}
+        if not selector.ignores_data:
+            scores = dict(zip(names, selector.scores_.tolist(), strict=True))
+        transforms = selector.transformer_ is not None
+        if transforms:
+            needed = (
                 "every input column" if kept == offered else f"the {len(kept)} columns before it"
             )
-            notes.append(f"it makes new columns, so it still needs {which}")
-        seeded, compile_s = selector.seeded, watch.compile_s
-        return Subset(kept, seconds, seeded, notes, {}, scores, details, compile_s, transforms)
+            notes.append(f"it makes new columns, so it still needs {needed}")
+        return Subset(
+            kept=kept,
+            seconds=seconds,
+            seeded=selector.seeded,
+            notes=notes,
+            scores=scores,
+            details=selector.details(names),
+            compile_s=watch.compile_s,
+            transforms=transforms,
+        )
 
     def _training(self, table: Table, rows: np.ndarray, columns: list[int]) -> Training:
-        study, device = self.study, backend_for(self.study, self.backend).device()
+        """Those rows and columns, with missing values filled, as a selector takes them."""
+        study = self.study
+        device = backend_for(study, self.backend).device()
         X = table_on(device, table).filled(
             rows, columns, [self.cleaning.columns[j] for j in columns]
         )
@@ -176,7 +195,7 @@ class SelectUnit:
             study.scaling,
             table.labels[rows],
             Rule.of(study),
-            table.costs and table.costs.only(columns),
+            table.costs.only(columns) if table.costs else None,
         )
 
 
@@ -198,69 +217,75 @@ class CellUnit:
         watch = _stopwatch(self.study, (self.backend, self.model.label), self.is_timed)
         train, test = self.fold.train, self.fold.test
         y, classes = table.targets(self.study.multiclass)
+        truth = y[test]
 
-        def rehearse() -> None:
-            few = _few(table, train)
-            self._fitting(table, self.model.for_warm_up()).fit_detector(few).detector.score(
-                table.take(few, self.kept)
-            )
-
-        watch.warm_up(rehearse)
+        watch.warm_up(lambda: self._warm_up(table))
         with noting() as notes:
-            detector, train_s, fit_s = self._fitting(table, self.model).fit_detector(train, watch)
-            model, device = detector.model, detector.model.device()
+            trained = self._fitting(table, self.model).fit_detector(train, watch)
+            detector = trained.detector
+            model = detector.model
+            device = model.device()
             raw = table_on(detector.device, table).to_encode(test, self.kept)
-            X, test_s = watch.time(lambda: detector.encode(raw), device)
+            X, encode_test_s = watch.time(lambda: detector.encode(raw), device)
             shares, predict_s = watch.time(lambda: model.predict_prepared(X), device)
-            truth, unclassified = y[test], default_to_benign(shares)
-            predicted, scores = model.classify_prepared(X, shares), 1 - shares[:, 0]
-            X = None
+            unclassified = default_to_benign(shares)
+            predicted = model.classify_prepared(X, shares)
+            scores = 1 - shares[:, 0]
+            X = None  # free the encoded rows before latency is measured
+
         figures: dict[str, Any] = measure(truth, predicted, scores, self.study.multiclass) | {
             "unclassified_attacks": np.count_nonzero(truth[unclassified]),
             "unclassified_benign": np.count_nonzero(truth[unclassified] == 0),
-            "prepare_s": train_s + test_s,
-            "fit_s": fit_s,
+            "prepare_s": trained.prepare_s + encode_test_s,
+            "fit_s": trained.fit_s,
             "predict_s": predict_s,
-            "train_s": train_s + fit_s,
-            "score_s": test_s + predict_s,
+            "train_s": trained.prepare_s + trained.fit_s,
+            "score_s": encode_test_s + predict_s,
         }
         figures["device"] = model.ran_on()
         figures["disturbed"] = int(watch.is_disturbed) if self.is_timed else np.nan
         if self.study.benign_only or model.ignores_attacks:
             figures["n_train"] = np.count_nonzero(y[train] == 0)
-        details, latency_s = {}, 0.0
+
+        details = {}
         if self.is_timed:
             details = model.details() | curves(truth > 0, scores)
             details["confusion"] = class_counts(truth, predicted, classes, classes)
+        latency_s = 0.0
         if self.measure_latency and not device.simulated:
+            probe = partial(latency_and_size, detector, table, test, self.kept, figures["score_s"])
             try:
                 with off_the_clock(), noting():
-                    probe = partial(latency_and_size, detector, table, test, self.kept)
-                    serving, latency_s = once(lambda: probe(test_s + predict_s), device)
-                details |= serving
+                    latency, latency_s = time_call(probe, device)
+                details |= latency
             except Exception as error:
                 notes.append(f"its latency and size were not measured ({describe(error)})")
-        small = predicted.astype(np.min_scalar_type(classes))
         return Fitted(
-            figures,
-            small,
-            Scores.of(scores),
-            model.seeded,
-            notes,
-            details,
-            watch.compile_s,
-            latency_s,
+            figures=figures,
+            predicted=predicted.astype(np.min_scalar_type(classes)),
+            scores=Scores.of(scores),
+            seeded=model.seeded,
+            notes=notes,
+            details=details,
+            compile_s=watch.compile_s,
+            latency_s=latency_s,
         )
 
     def fitted(self, table: Table) -> Detector:
-        """As ``run`` fits it, with nothing timed."""
+        """The detector, fitted as ``run`` fits it, but with nothing timed or tested."""
         return self._fitting(table, self.model).fit_detector(self.fold.train).detector
 
+    def _warm_up(self, table: Table) -> None:
+        rows = _warm_up_rows(table, self.fold.train)
+        trained = self._fitting(table, self.model.for_warm_up()).fit_detector(rows)
+        trained.detector.score(table.take(rows, self.kept))
+
     def _fitting(self, table: Table, model: Candidate) -> Fitting:
-        """A transformer is fitted again here, so that it need not travel. That is the selection's
-        time, which is already counted."""
-        backend, seed = backend_for(self.study, self.backend), self.fold.seed
-        transformer = self.transformer and self.transformer.build(backend, seed)
+        backend = backend_for(self.study, self.backend)
+        seed = self.fold.seed
+        # A transformer is fitted again here, so that it need not be sent between workers. That is
+        # not timed, since the selection's time already counts it.
+        transformer = self.transformer.build(backend, seed) if self.transformer else None
         detector = Detector(
             model.build(backend, seed), self.columns, self.study.scaling, transformer
         )
@@ -271,7 +296,7 @@ def _stopwatch(study: Study, work: tuple[str, str], is_timed: bool) -> Stopwatch
     return Stopwatch(work, study.timed_fits if is_timed else 0)
 
 
-def _few(table: Table, rows: np.ndarray) -> np.ndarray:
+def _warm_up_rows(table: Table, rows: np.ndarray) -> np.ndarray:
     """The first few rows, and one of each class."""
     firsts = np.unique(table.labels[rows], return_index=True)[1]
-    return rows[np.union1d(np.arange(min(len(rows), REHEARSAL_ROWS)), firsts)]
+    return rows[np.union1d(np.arange(min(len(rows), WARM_UP_ROWS)), firsts)]

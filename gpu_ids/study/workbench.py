@@ -1,4 +1,4 @@
-"""A study in progress: its plan, its workers, and what has been judged so far."""
+"""The operations that a study's steps are made of: fit subjects, compare them, add rounds."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -18,15 +18,18 @@ from gpu_ids.study.schedule import Schedule
 
 @dataclass
 class Workbench:
-    """What is run follows from the outcomes alone, so a resumed study takes the same path."""
+    """A study in progress: its plan, its workers, and what has been judged so far.
+
+    What it runs next depends on the outcomes alone, so a resumed study takes the same path.
+    """
 
     plan: Plan
     schedule: Schedule
     comparer: Comparer = field(init=False)
     fits: dict[Subject, int] = field(default_factory=dict)
-    """For each subject that may get extra rounds, the number of fits that it is judged on."""
+    """The number of fits that each subject is judged on, if it may get extra rounds."""
     deployed: dict[Subject, ErrorCounts] = field(default_factory=dict)
-    """The errors at a threshold that was set on training rows, where one has to be set."""
+    """Each subject's errors at a threshold set on training rows, if it needs one."""
 
     def __post_init__(self) -> None:
         plan = self.plan
@@ -39,15 +42,18 @@ class Workbench:
         self.schedule.run(self.plan.jobs(subjects, self.plan.first_round, kind), phase)
 
     def comparison(self, subject: Subject, baseline: Subject | None = None) -> JudgedPair | None:
-        """The subject against its own baseline, on every round that it has had; or against another
-        model's, on the first round. None, if no fit can be compared."""
+        """Compare the subject with a baseline. The result is None if they share no finished fit.
+
+        By default that is its own model on all features, over every round that it has had. Another
+        ``baseline`` is compared on the first round alone.
+        """
         has_rounds = subject in self.fits and baseline is None
         fits = self.fits[subject] if has_rounds else len(self.plan.first_round)
         pairs = self._pairs(subject, baseline or subject.baseline, fits)
-        return self.comparer.compare(pairs, is_only_look=not has_rounds) if pairs else None
+        return self.comparer.compare(pairs, is_only_check=not has_rounds) if pairs else None
 
     def is_complete(self, subject: Subject, fits: int | None = None) -> bool:
-        """Whether it and its baseline finished in that many fits; by default, the first round's."""
+        """Whether the subject and its baseline finished that many fits, or the first round."""
         fits = fits or len(self.plan.first_round)
         return len(self._pairs(subject, subject.baseline, fits)) == fits
 
@@ -56,56 +62,56 @@ class Workbench:
         first = len(self.plan.first_round)
         waiting = [each for each in subjects if each not in self.fits and self.is_complete(each)]
         self.fits |= dict.fromkeys(waiting, first)
-        for rounds in self.comparer.rounds[1:]:
+        for rounds in self.comparer.check_after[1:]:
             waiting = list(filter(self._is_open, waiting))
-            both_sides = [side for subject in waiting for side in (subject.baseline, subject)]
+            with_baselines = [each for subject in waiting for each in (subject.baseline, subject)]
             fits = rounds * first
-            self.schedule.run(self.plan.jobs(both_sides, range(first, fits)), "extra rounds")
-            # A round in which a cell fails is not used, so that not only the lucky fits count.
+            self.schedule.run(self.plan.jobs(with_baselines, range(first, fits)), "extra rounds")
+            # A round in which a cell fails is dropped whole: its survivors are a biased sample.
             waiting = [subject for subject in waiting if self.is_complete(subject, fits)]
             self.fits |= dict.fromkeys(waiting, fits)
 
     def measure_as_deployed(self, subjects: Iterable[Subject]) -> None:
         """Fill in ``deployed`` for the subjects whose threshold ``export`` would set."""
-        plan, study = self.plan, self.plan.study
+        plan = self.plan
+        study = plan.study
         waiting = [
             each for each in subjects if each not in self.deployed and self._needs_threshold(each)
         ]
-        to_refit = (
-            []
-            if study.has_random_folds
-            else [each for each in waiting if not self._sets_its_own(each)]
-        )
+        # Random folds already hold out scores for every training row. Other splits need more fits.
+        to_refit = []
+        if not study.has_random_folds:
+            to_refit = [each for each in waiting if not self._sets_own_threshold(each)]
         # Repeats of a fixed split differ only in their seeds, and an export has the first.
         folds = range(len(plan.first_round) // (study.repeats or 1))
         self.schedule.run(plan.jobs(to_refit, folds, Kind.DEPLOY), "setting thresholds")
         for subject in waiting:
             if subject in to_refit:
                 rates = [plan.outcomes[subject.key(fold, Kind.DEPLOY)].value for fold in folds]
-            elif self._sets_its_own(subject):
-                rates = self._own_rates(subject)
+            elif self._sets_own_threshold(subject):
+                rates = self._rates_at_own_threshold(subject)
             else:
                 rates = self._with_thresholds_of_other_folds(subject, folds)
             if all(rates):
                 self.deployed[subject] = self._counts(rates)
 
     def deployed_shortfall(self, subject: Subject, baseline: Subject) -> str:
-        """How the subject breaks the rule once its threshold is set on training rows, if at all."""
+        """How the subject breaks the rule once deployed, in words; empty if it does not."""
         if subject not in self.deployed:
             return ""
-        full = self.deployed.get(baseline) or self._counts(self._own_rates(baseline))
+        full = self.deployed.get(baseline) or self._counts(self._rates_at_own_threshold(baseline))
         return Rule.of(self.plan.study).shortfall(self.deployed[subject], full)
 
     def errors(self, subject: Subject) -> ErrorCounts | None:
-        """Its errors in the first round, at the budget's threshold or else its own."""
+        """The subject's first-round errors, at the threshold for the budget or else at its own."""
         if not self.is_complete(subject):
             return None
         if self.plan.study.max_fpr:
             self.measure_as_deployed([subject])
             return self.deployed.get(subject)
-        return self._counts(self._own_rates(subject))
+        return self._counts(self._rates_at_own_threshold(subject))
 
-    def _own_rates(self, subject: Subject) -> list[DeployedRates]:
+    def _rates_at_own_threshold(self, subject: Subject) -> list[DeployedRates]:
         rows = (cell.row for cell in self._first_cells(subject))
         return [DeployedRates(row["attack_recall"], row["fpr"]) for row in rows]
 
@@ -114,7 +120,10 @@ class Workbench:
         return bool(found and found.verdict.is_open)
 
     def _cell(self, subject: Subject, fold: int) -> Cell | None:
-        """The finished cell. On another backend than the search's, a size ran only when timed."""
+        """The subject's finished cell in that fold, or None.
+
+        On a backend that did not search, a size has only the fit in which it was timed.
+        """
         for key in (subject.key(fold), subject.key(fold, Kind.REFIT)):
             if outcome := self.plan.outcomes.get(key):
                 return self.plan.cell(key) if outcome.value else None
@@ -130,21 +139,19 @@ class Workbench:
                 pairs.append((self.plan.folds[fold], reduced, full))
         return pairs
 
-    def _sets_its_own(self, subject: Subject) -> bool:
+    def _sets_own_threshold(self, subject: Subject) -> bool:
         return sets_its_own_threshold(self.plan.study, self.plan.lineup.models[subject.model])
 
     def _needs_threshold(self, subject: Subject) -> bool:
+        """Whether ``export`` would set the subject's threshold, rather than keep the model's."""
         if not (self.is_complete(subject) and (found := self.comparison(subject))):
             return False
         return bool(self.plan.study.max_fpr) or found.comparison.threshold != KEPT
 
     def _counts(self, rates: list[DeployedRates]) -> ErrorCounts:
-        """Each fit weighs the same, and one that tested no row of a side says nothing of it."""
-        recall, fpr = (
-            np.ma.masked_invalid([(each.recall, each.fpr) for each in rates])
-            .mean(axis=0)
-            .filled(np.nan)
-        )
+        """The errors at the fits' mean rates. A rate that is undefined in some fit is skipped."""
+        by_fit = np.ma.masked_invalid([(each.recall, each.fpr) for each in rates])
+        recall, fpr = by_fit.mean(axis=0).filled(np.nan)
         return self.comparer.tested(tuple(self.plan.folds.first)).rows.counts(recall, fpr)
 
     def _with_thresholds_of_other_folds(
@@ -155,7 +162,8 @@ class Workbench:
         Those are the fold's training rows, scored as ``export`` scores its own, so no further fit
         is needed.
         """
-        plan, rule = self.plan, Rule.of(self.plan.study)
+        plan = self.plan
+        rule = Rule.of(plan.study)
 
         def scored(which: Subject, numbers: list[int]) -> HeldOut:
             cells = self._first_cells(which)
@@ -168,15 +176,13 @@ class Workbench:
             full = None if rule.max_fpr else scored(subject.baseline, numbers)
             return set_threshold(rule, scored(subject, numbers), full).value
 
-        # ``export`` uses all the rows. If that flags nothing, a lucky fold must not hide it.
+        # ``export`` uses all the rows. If their threshold flags nothing, no fold may hide that.
         everything = scored(subject, list(folds))
         if not everything.flagged_above(threshold_from(list(folds))).any():
             return [DeployedRates(0.0, 0.0)]
         rates = []
         for fold in folds:
-            tested, threshold = (
-                scored(subject, [fold]),
-                threshold_from([n for n in folds if n != fold]),
-            )
+            tested = scored(subject, [fold])
+            threshold = threshold_from([n for n in folds if n != fold])
             rates.append(DeployedRates.of(tested.labels, tested.flagged_above(threshold)))
         return rates

@@ -1,3 +1,5 @@
+"""The two-sided intervals, against SciPy, a bootstrap and simulations with a known answer."""
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -49,10 +51,36 @@ def test_one_split_covers_the_truth_when_seeds_and_rows_both_matter():
     assert 0.02 <= missed / 400 <= 0.08
 
 
-def test_time_saved_covers_the_true_saving():
+def simulated_times(rng, folds=5):
+    """Paired times of a subset that truly takes 0.3 of the baseline's time.
+
+    Nothing here follows the interval's own model of the errors. Folds differ in their work, the
+    machine's speed wanders from call to call, and interruptions only ever add time.
+    """
+    work = np.repeat(rng.uniform(0.7, 1.3, folds), 2) * np.tile([1, 0.3], folds)
+    slowness = 2 + np.cumsum(rng.uniform(-0.2, 0.2, 2 * folds))
+    times = work * slowness
+    times += 0.1 * rng.poisson(times)
+    return times[1::2], times[::2]
+
+
+def test_time_saved_covers_the_true_saving_on_a_simulated_machine():
     rng = np.random.default_rng(0)
-    found = [
-        intervals.time_saved(*(rng.lognormal(0, 0.1, (2, 5)) * [[0.3 * shared], [1]]), 0)
-        for shared in rng.lognormal(0, 0.05, 600)
-    ]
-    assert 0.92 <= np.mean([i.low < 0.7 < i.high < 1 for i in found]) <= 0.98
+    found = [intervals.time_saved(*simulated_times(rng), 0) for _ in range(600)]
+    assert np.mean([each.low < 0.7 < each.high for each in found]) >= 0.95
+    # The intervals must not earn that by being wide.
+    assert np.mean([each.low < 0.6 or each.high > 0.8 for each in found]) < 0.05
+
+
+def test_among_few_noisy_times_the_interval_is_scipys_paired_t_on_the_logarithms():
+    full = np.array([1.0, 1.2, 0.8])
+    reduced = np.array([0.5, 0.4, 0.6])
+    logs = stats.ttest_rel(np.log(reduced), np.log(full)).confidence_interval()
+    found = intervals.time_saved(reduced, full, 0)
+    assert (1 - found.high, 1 - found.low) == pytest.approx(np.exp(logs), rel=0.05)
+
+
+@pytest.mark.parametrize(("bias", "is_covered"), [(1.08, True), (0.93, True), (1.15, False)])
+def test_times_that_agree_exactly_still_allow_for_a_small_common_bias(bias, is_covered):
+    found = intervals.time_saved(np.full(5, 0.3 * bias), np.ones(5), 0)
+    assert (found.low < 0.7 < found.high) == is_covered

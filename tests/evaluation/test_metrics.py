@@ -1,3 +1,5 @@
+"""The detection metrics, against scikit-learn and small worked examples."""
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -45,9 +47,9 @@ def test_every_figure_is_scikit_learns(classes, seed):
     )
 
 
-def test_a_class_that_is_never_called_counts_as_zero_in_macro_precision():
-    truth, called = np.array([0, 0, 1, 1, 2, 3]), np.array([0, 0, 1, 1, 1, 1])
-    assert measure(truth, called, called, True)["precision"] == (1 + 0.5 + 0 + 0) / 4
+def test_a_class_that_is_never_predicted_counts_as_zero_in_macro_precision():
+    truth, predicted = np.array([0, 0, 1, 1, 2, 3]), np.array([0, 0, 1, 1, 1, 1])
+    assert measure(truth, predicted, predicted, True)["precision"] == (1 + 0.5 + 0 + 0) / 4
 
 
 def test_recall_at_a_false_positive_rate_is_read_off_the_roc_curve():

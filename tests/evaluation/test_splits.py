@@ -1,3 +1,5 @@
+"""Splits are stratified, and keep identical rows together."""
+
 import numpy as np
 import pandas as pd
 from hypothesis import given

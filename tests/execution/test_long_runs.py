@@ -1,6 +1,7 @@
 """Limits, crashes, full disks and resuming."""
 
 import errno
+import json
 import re
 import signal
 import threading
@@ -33,6 +34,7 @@ SAME = ["verdict", "delta_recall_low", "delta_fpr_high", "stability", "random_wi
 
 
 def agree(run, unbroken):
+    """Assert that a run has the same detection figures and verdicts as an unbroken one."""
     pd.testing.assert_frame_equal(detection(run), detection(unbroken), check_dtype=False)
     pd.testing.assert_frame_equal(run.summary[SAME], unbroken.summary[SAME], check_dtype=False)
     pd.testing.assert_frame_equal(run.per_class, unbroken.per_class, check_dtype=False)
@@ -125,6 +127,8 @@ def test_after_a_full_disk_resume_gives_the_unbroken_run(tmp_path, monkeypatch, 
         return write(file, contents)
 
     first, second, whole = Spy(), Spy(), Spy()
+    # On one core a single unit runs at a time, so at most one is lost when the disk fills.
+    monkeypatch.setattr("gpu_ids.execution.workers.thread_count", lambda: 1)
     with (
         monkeypatch.context() as patch,
         pytest.raises(gpu_ids.InputError, match=r"No space.*--resume"),
@@ -135,6 +139,47 @@ def test_after_a_full_disk_resume_gives_the_unbroken_run(tmp_path, monkeypatch, 
     agree(resumed, gpu_ids.bench(planted(), executor=whole, **STUDY))
     assert len(first.units) + len(second.units) <= len(whole.units) + 1
     assert (tmp_path / "report.html").exists() and not list(tmp_path.rglob("*.part"))
+
+
+def interrupted_study(folder, after_cells, **options):
+    """Run the study until that many cells are done, and then press Ctrl-C."""
+
+    def interrupt(done, total, doing):
+        if done >= after_cells:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        gpu_ids.bench(planted(), out=folder, progress=interrupt, **STUDY, **options)
+
+
+@pytest.mark.parametrize("cores", [(2, 2, 2), (3, 1, 1), (1, 1, 3)])
+def test_a_run_resumes_on_another_number_of_cores_and_says_so(tmp_path, monkeypatch, cores):
+    def use_cores(count):
+        monkeypatch.setattr("gpu_ids.execution.workers.thread_count", lambda: count)
+
+    use_cores(cores[0])
+    interrupted_study(tmp_path, after_cells=4)
+    use_cores(cores[1])
+    interrupted_study(tmp_path, after_cells=9, resume=True)
+    use_cores(cores[2])
+    resumed = gpu_ids.bench(planted(), out=tmp_path, resume=True, **STUDY)
+
+    agree(resumed, gpu_ids.bench(planted(), **STUDY))
+    notes = [note for note in gpu_ids.load_run(tmp_path).facts.notes if "threads" in note]
+    if cores[0] == cores[2]:
+        assert not notes
+    else:
+        (note,) = notes
+        assert f"({cores[0]}, then {cores[2]})" in note
+
+
+def test_resume_refuses_a_run_that_the_first_release_began(tmp_path):
+    interrupted_study(tmp_path, after_cells=4)
+    info = json.loads((tmp_path / "run.json").read_text())
+    info["versions"]["gpu-ids"] = "0.1.0"
+    (tmp_path / "run.json").write_text(json.dumps(info))
+    with pytest.raises(gpu_ids.InputError, match="another release"):
+        gpu_ids.bench(planted(), out=tmp_path, resume=True, **STUDY)
 
 
 def test_resume_refuses_another_study_or_other_data(tmp_path):

@@ -14,7 +14,7 @@ def clock(monkeypatch):
     clock = SimpleNamespace(now=0.0)
     monkeypatch.setattr(stopwatch, "time", SimpleNamespace(perf_counter=lambda: clock.now))
     monkeypatch.setattr(stopwatch.disturbance, "is_disturbed", lambda *usage: False)
-    monkeypatch.setattr(stopwatch, "_busy", [])
+    monkeypatch.setattr(stopwatch, "_disturbed_work", [])
     return clock
 
 

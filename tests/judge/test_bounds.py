@@ -113,13 +113,17 @@ def test_the_verdict_table(judged, changes, expected):
     assert bool(found.reason) == (expected in ("worse", "unclear"))
 
 
-@pytest.mark.parametrize(("of_fits", "is_open"), [((0.15, 0.01), True), ((0.01, 0.15), False)])
-def test_more_fits_are_wanted_only_if_their_luck_reaches_towards_the_margin(of_fits, is_open):
-    change = Bounds(0.05, -0.12, 0.22, of_fits)
+@pytest.mark.parametrize(
+    ("fit_half_widths", "is_open"), [((0.15, 0.01), True), ((0.01, 0.15), False)]
+)
+def test_more_fits_are_wanted_only_if_their_variance_widens_the_bound_that_faces_the_margin(
+    fit_half_widths, is_open
+):
+    change = Bounds(0.05, -0.12, 0.22, fit_half_widths)
     assert judge(Evidence(change, change, 0.01, 0.9, 900, 1900, 2800), 0.01).is_open == is_open
 
 
-def test_a_doubt_says_the_worst_and_the_flows_that_would_halve_its_reach():
+def test_an_unclear_verdict_gives_the_worst_loss_and_the_flows_that_would_halve_its_bounds():
     found = verdict((-0.02, 0.02))
     assert found.more_flows == 3 * 18_000
     assert "up to 2.00 points" in found.reason and "about 54,000 more flows" in found.reason
@@ -141,29 +145,30 @@ def test_what_counts_as_losing_a_class(rows, worse, better, lost):
     assert AttackClasses(one_fit(labels).attacks, labels).lost(reduced, full, False) == [lost]
 
 
-def test_a_class_that_a_seed_catches_or_misses_whole_is_not_lost_by_luck():
+def test_a_class_that_a_seed_catches_or_misses_whole_is_not_lost_by_chance():
     rng, labels = np.random.default_rng(0), np.repeat([1, 2, 3, 4], 100)
     tests = [np.arange(fold, 400, 5) for fold in range(5)]
     attacks = Sides.of(tests, labels, np.arange(400)).attacks
     kinds, fits = AttackClasses(attacks, labels), attacks.rows % 5
 
-    def lucky():
+    def caught_by_seed():
         return (rng.random((5, 5)) < 0.7)[fits, labels[attacks.rows]] / 1
 
     marked = [
-        [kinds.lost(lucky(), lucky(), seeds).any() for seeds in (False, True)] for _ in range(300)
+        [kinds.lost(caught_by_seed(), caught_by_seed(), seeds).any() for seeds in (False, True)]
+        for _ in range(300)
     ]
     by_rows, with_seeds = np.mean(marked, axis=0)
     assert by_rows > 0.5 and with_seeds < 0.06
     blind = (labels[attacks.rows] != 2) / 1
     assert kinds.lost(blind, np.ones(400), True).tolist() == [False, True, False, False]
-    assert kinds.varies_between_fits(lucky())
+    assert kinds.varies_between_fits(caught_by_seed())
     assert not kinds.varies_between_fits((rng.random(400) < 0.7) / 1)
 
 
 def test_figures_by_class_are_scikit_learns():
-    truth, called = np.random.default_rng(0).integers(4, size=(2, 200))
-    called[called == 3] = 0
-    expected = metrics.precision_recall_fscore_support(truth, called, zero_division=0)[:3]
-    found = exact_figures(metrics.confusion_matrix(truth, called))
+    truth, predicted = np.random.default_rng(0).integers(4, size=(2, 200))
+    predicted[predicted == 3] = 0
+    expected = metrics.precision_recall_fscore_support(truth, predicted, zero_division=0)[:3]
+    found = exact_figures(metrics.confusion_matrix(truth, predicted))
     np.testing.assert_allclose(list(found.values()), expected)

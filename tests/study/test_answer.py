@@ -27,7 +27,7 @@ FOREST = "random-forest:trees=20"
 
 
 class Given(ClassifierMixin, BaseEstimator):
-    """Its score is its last column, so a test can plant both detectors' scores."""
+    """A model whose score is its last column, so a test can plant both detectors' scores."""
 
     def fit(self, X, y):
         self.classes_ = np.unique(y)
@@ -42,7 +42,7 @@ class Given(ClassifierMixin, BaseEstimator):
 
 
 def study_of_scores(reduced, rows=20_000, **options):
-    """``reduced`` makes the subset's scores of the labels, the baseline's scores and some noise."""
+    """``reduced`` computes the subset's scores from the labels, the baseline's scores and noise."""
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=rows)
     full = rng.normal(4 * y - 2.3)
@@ -51,7 +51,7 @@ def study_of_scores(reduced, rows=20_000, **options):
 
 
 def needing_four(rows=6000, seed=0):
-    """Each attack shows in one feature alone, and the last is rare. Two only repeat another."""
+    """Each attack shows in one feature alone, and one attack is rare. Two features are redundant."""
     rng = np.random.default_rng(seed)
     kind = rng.choice(5, rows, p=[0.6, 0.2, 0.1, 0.098, 0.002])
     flows = pd.DataFrame(rng.normal(size=(rows, 10))).add_prefix("noise")

@@ -53,33 +53,33 @@ def test_a_group_is_not_freed_if_a_kept_feature_is_computed_from_it(nsl_kdd):
     assert sorted(groups_freed(["serror_rate"], groups)) == ["payload", "sizes"]
 
 
-def one_dear_or_two_cheap():
-    """``dear`` alone tells the class; so do ``a`` and ``b`` together, which share one cost."""
+def one_expensive_or_two_cheap():
+    """``expensive`` alone tells the class. So do ``a`` and ``b`` together, which share one cost."""
     flows, rng = planted(6000, noise=3, gap=0).drop(columns="proto"), np.random.default_rng(5)
     attack, by_a = flows.label != "benign", rng.random(6000) < 0.5
-    signs = {"dear": attack, "a": attack & by_a, "b": attack & ~by_a}
+    signs = {"expensive": attack, "a": attack & by_a, "b": attack & ~by_a}
     return flows.assign(
         **{name: 9 * sign + rng.random(6000).round(1) for name, sign in signs.items()}
     )
 
 
-PRICES = {"dear": 5, "pair": {"cost": 3, "features": ["a", "b"]}, "bytes": 1, "rate": 1}
+PRICES = {"expensive": 5, "pair": {"cost": 3, "features": ["a", "b"]}, "bytes": 1, "rate": 1}
 
 
 @pytest.mark.usefixtures("no_charts")
 def test_auto_takes_the_cheapest_and_pays_once_for_a_group():
     options = {"select": "auto:model=decision-tree", "models": FOREST, "folds": 2, "repeats": 1}
     plain, run = (
-        gpu_ids.bench(one_dear_or_two_cheap(), costs=c, **options) for c in (None, PRICES)
+        gpu_ids.bench(one_expensive_or_two_cheap(), costs=c, **options) for c in (None, PRICES)
     )
-    assert plain.recommendation.features == ["dear"]
+    assert plain.recommendation.features == ["expensive"]
     assert sorted(run.recommendation.features) == ["a", "b"]
     assert (run.recommendation.cost, run.recommendation.cost_full) == (3, 10)
     assert run.summary.cost.tolist() == [10, 3] and "noise0" in run.info["notes"][0]
 
 
 def test_the_search_takes_the_cheapest_and_the_report_plots_it(tmp_path):
-    flows = one_dear_or_two_cheap()
+    flows = one_expensive_or_two_cheap()
     run = gpu_ids.bench(flows, costs=PRICES, models=FOREST, folds=2, repeats=1, out=tmp_path)
     assert sorted(run.recommendation.features) == ["a", "b"]
     assert run.search.cost.is_monotonic_decreasing and (tmp_path / "figures/cost.svg").exists()

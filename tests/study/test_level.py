@@ -26,7 +26,7 @@ def said(run):
 
 
 def with_lookalikes(rows=20_000, seed=0, share=0.003):
-    """``alarm`` finds every attack, and a few benign flows too. Only ``clear`` acquits those."""
+    """``alarm`` finds every attack, and a few benign flows too. Only ``clear`` rules those out."""
     rng = np.random.default_rng(seed)
     attack = rng.random(rows) < 0.4
     lookalike = ~attack & (rng.random(rows) < share)
@@ -180,7 +180,7 @@ def test_over_folds_the_promise_holds_on_fresh_flows():
 
 
 def tied_at_the_top(rows, seed):
-    """Most attacks are alike. The rest scatter among a few benign flows that no tree can acquit."""
+    """Most attacks are alike. The rest lie among a few benign flows, where no tree can split."""
     rng = np.random.default_rng(seed)
     kind = rng.choice(4, rows, p=[0.49, 0.01, 0.35, 0.15])
     centre = np.array([0, 50, -100, 50])[kind]

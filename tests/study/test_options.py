@@ -155,17 +155,25 @@ def test_the_latency_probe_is_small_on_wide_flows_and_its_failure_keeps_the_cell
     assert run.results.status[0] == "ok" and "were not measured" in run.results.reason[0]
 
 
-def test_an_executor_runs_as_many_units_as_it_has_workers(time_once, monkeypatch):
+@pytest.mark.parametrize(("cores", "threads"), [(4, None), (8, 2)])
+def test_an_executor_gets_as_many_units_as_the_cores_can_run(
+    time_once, monkeypatch, cores, threads
+):
     options = {"select": "info-gain:k=50", "models": ["knn", "kmeans"], "folds": 4, "repeats": 1}
-    alone, together = gpu_ids.bench(planted(), **options), threading.Barrier(4, timeout=60)
+    alone = gpu_ids.bench(planted(), **options)
+    four_at_once = threading.Barrier(4, timeout=60)
     clean = units.CleanUnit.run
-    monkeypatch.setattr(
-        units.CleanUnit,
-        "run",
-        lambda *given: (given[0].is_timed and together.wait(), clean(*given))[1],
-    )
+
+    def clean_together(unit, table):
+        if unit.is_timed:
+            four_at_once.wait()
+        return clean(unit, table)
+
+    monkeypatch.setattr(units.CleanUnit, "run", clean_together)
+    monkeypatch.setattr("gpu_ids.execution.workers.thread_count", lambda: cores)
     with ThreadPoolExecutor(8) as pool:
-        run = gpu_ids.bench(planted(), executor=pool, **options)
+        run = gpu_ids.bench(planted(), executor=pool, threads=threads, **options)
+    assert run.facts.threads == (threads or 1)
     pd.testing.assert_frame_equal(detection(run), detection(alone))
 
 

@@ -1,4 +1,4 @@
-"""The rules for trustworthy numbers, on whole studies."""
+"""Whole studies keep the rules for trustworthy numbers: no leak, shared folds, fixed seeds."""
 
 import json
 import multiprocessing
