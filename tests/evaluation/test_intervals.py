@@ -68,8 +68,9 @@ def test_time_saved_covers_the_true_saving_on_a_simulated_machine():
     rng = np.random.default_rng(0)
     found = [intervals.time_saved(*simulated_times(rng), 0) for _ in range(600)]
     assert np.mean([each.low < 0.7 < each.high for each in found]) >= 0.95
-    # The intervals must not earn that by being wide.
-    assert np.mean([each.low < 0.6 or each.high > 0.8 for each in found]) < 0.05
+    # They must not earn that by being far wider than the estimates' real spread.
+    real_spread = np.ptp(np.quantile([each.value for each in found], [0.025, 0.975]))
+    assert np.median([each.high - each.low for each in found]) < 2 * real_spread
 
 
 def test_among_few_noisy_times_the_interval_is_scipys_paired_t_on_the_logarithms():

@@ -51,7 +51,7 @@ def study_of_scores(reduced, rows=20_000, **options):
 
 
 def needing_four(rows=6000, seed=0):
-    """Each attack shows in one feature alone, and one attack is rare. Two features are redundant."""
+    """Each attack shows in one feature, and one attack is rare. Two features are redundant."""
     rng = np.random.default_rng(seed)
     kind = rng.choice(5, rows, p=[0.6, 0.2, 0.1, 0.098, 0.002])
     flows = pd.DataFrame(rng.normal(size=(rows, 10))).add_prefix("noise")
