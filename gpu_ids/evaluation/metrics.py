@@ -77,7 +77,7 @@ class Confusion:
         return ratio(tp[fp * one_in <= fp[-1]].max(initial=0), tp[-1])
 
 
-Calls = Confusion
+Calls = Confusion  # the name under which ``lite.serve.tally`` imports it
 
 METRICS: dict[str, Callable[[Confusion], float]] = {
     "accuracy": lambda counts: ratio(counts.correct.sum(), counts.rows),

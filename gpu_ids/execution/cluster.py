@@ -67,6 +67,7 @@ class Cluster(Workers):
             )
         from distributed import Client
 
+        super().__init__()
         self._address = address
         self._stack = ExitStack()
         self._token = uuid.uuid4().hex

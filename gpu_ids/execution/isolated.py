@@ -70,6 +70,7 @@ class Isolated(Workers):
     """One worker in a child process, which is started again whenever it dies."""
 
     def __init__(self) -> None:
+        super().__init__()
         self._process = new_process()  # it imports its libraries while the flows are read
         self._file = self._process.file
         self._child_has_table = False

@@ -84,7 +84,6 @@ class Workers:
     ``load``, then ``submit`` for each unit, and last ``unload``.
     """
 
-    _executor: Executor | None = None
     local_count = 1
     """The number of workers that share this machine's memory."""
 

@@ -8,6 +8,7 @@ from gpu_ids.judge.rule import ErrorCounts
 REDUCE = "reduce"
 KEEP_ALL = "keep-all"
 NO_DETECTOR = "no-detector"
+
 UNGROUPED = "other"
 """The key in ``Recommendation.needs`` for features that belong to no known group."""
 

@@ -78,7 +78,7 @@ def _size(model: Model) -> int:
 
 
 def _at_least(rows: np.ndarray, size: int, nominal: np.ndarray) -> np.ndarray:
-    """At least ``size`` rows, repeating the given ones if they are too few.
+    """Return at least ``size`` rows, repeating the given ones if they are too few.
 
     Each repeat scales the numbers up slightly, since our kernels would score exact copies only
     once.

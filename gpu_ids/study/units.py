@@ -178,7 +178,7 @@ class SelectUnit:
         )
 
     def _training(self, table: Table, rows: np.ndarray, columns: list[int]) -> Training:
-        """Those rows and columns, with missing values filled, as a selector takes them."""
+        """A selector's input: the given rows and columns, with missing values filled."""
         study = self.study
         device = backend_for(study, self.backend).device()
         X = table_on(device, table).filled(
