@@ -31,7 +31,7 @@ class Device:
     name: str = "cpu"
     batch_values: int = 1 << 17
     """The number of values to work on at once. On the host, that many fit in the cache."""
-    compiles_unseen: bool = False
+    compiles_lazily: bool = False
     """Whether the first call of any operation on this device may include compiling it."""
     memory: int = 1 << 62
     """The memory budget in bytes. A matrix over a quarter of it stays on the host and is streamed
@@ -128,7 +128,7 @@ class CudaDevice(Device):
     """The current CUDA GPU, through CuPy."""
 
     batch_values: int = 1 << 25
-    compiles_unseen: bool = True
+    compiles_lazily: bool = True
     staging: int = (
         4 * MAX_PINNED_BYTES
     )  # a buffer of each power of two, and as many again in flight

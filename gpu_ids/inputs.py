@@ -14,9 +14,7 @@ from gpu_ids.data.loading.load import check_named_columns, open_files, read_all
 from gpu_ids.data.loading.reader import Reader
 from gpu_ids.datasets.synthetic import synthetic_flows
 from gpu_ids.errors import InputError
-from gpu_ids.reading_options import Choices
-from gpu_ids.reading_options import as_columns as as_columns
-from gpu_ids.reading_options import as_names as as_names
+from gpu_ids.reading_options import ReadingOptions
 
 DEMO_ROWS = 10_000
 DEMO_NAME = "built-in synthetic flows"
@@ -33,13 +31,13 @@ class Inputs:
     data: Dataset | Flows | None
     """The training flows. None stands for the built-in synthetic flows."""
     test: Dataset | Flows | None = None
-    choices: Choices = field(default_factory=Choices)
+    choices: ReadingOptions = field(default_factory=ReadingOptions)
 
     def opened(self) -> tuple[Opened, Opened | None]:
         """Open the training flows and the test flows, reading no more than their headers."""
         choices = self.choices
         if isinstance(self.data, Dataset):
-            if choices != Choices():
+            if choices != ReadingOptions():
                 raise InputError(
                     "the data is already loaded. Give label, benign and the like to load()."
                 )
@@ -97,7 +95,7 @@ def as_paths(data: Any) -> list[PathLike]:
     return paths
 
 
-def _open(data: Dataset | Flows | None, choices: Choices) -> Opened:
+def _open(data: Dataset | Flows | None, choices: ReadingOptions) -> Opened:
     is_in_memory = data is None or isinstance(data, pd.DataFrame)
     if is_in_memory and (choices.label_from_name or choices.columns):
         raise InputError(

@@ -1,8 +1,8 @@
 """The options that say how to read flows, each declared once with its default, check and help.
 
 The keywords of ``load``, ``bench`` and ``reproduce``, the flags of the commands and the keys of a
-TOML file all derive from the fields of ``Choices``. This module imports nothing heavy, so that
-``--help`` is quick.
+TOML file all derive from the fields of ``ReadingOptions``. This module imports nothing heavy,
+so that ``--help`` is quick.
 """
 
 from collections.abc import Iterable, Mapping
@@ -25,7 +25,7 @@ def _declare(metavar: str, explanation: str, **traits: bool) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Choices:
+class ReadingOptions:
     """The user's choices about the label and the columns. A run stores them in ``run.json``."""
 
     label: str | None = field(
@@ -66,7 +66,7 @@ class Choices:
         return choices
 
 
-READING_OPTIONS: dict[str, Field[Any]] = {option.name: option for option in fields(Choices)}
+READING_OPTIONS: dict[str, Field[Any]] = {option.name: option for option in fields(ReadingOptions)}
 """The declaration of each reading option, by name."""
 
 

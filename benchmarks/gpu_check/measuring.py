@@ -22,6 +22,6 @@ class Settings(NamedTuple):
 
 def timed(call: Callable[[], Any], device: Device) -> tuple[Any, float]:
     """On a card after a first call, in which CuPy may compile; Numba's compiling is seen anyway."""
-    if device.compiles_unseen:
+    if device.compiles_lazily:
         call()
     return Stopwatch().time(call, device)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.gpu_check.phases import PHASES
-from gpu_ids.report.text.words import seconds
+from gpu_ids.report.text.formats import seconds
 
 PAGE = Path(__file__).parents[2] / "docs/gpu.md"
 START, END = "<!-- gpu-check figures -->\n", "<!-- end of gpu-check figures -->\n"

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.peers import ranking
 from benchmarks.peers.contenders import OURS
-from gpu_ids.report.text.words import seconds
+from gpu_ids.report.text.formats import seconds
 
 TITLES = {
     "knn": "KNN, k=5",

@@ -6,7 +6,7 @@ from gpu_ids.api.keywords import check_keywords, with_keywords
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.io.sources import PathLike
 from gpu_ids.inputs import Flows, Inputs, as_paths
-from gpu_ids.reading_options import Choices
+from gpu_ids.reading_options import ReadingOptions
 from gpu_ids.study_options import Study
 
 
@@ -40,5 +40,5 @@ def load(
     """
     check_keywords(load, options)
     flows = [*as_paths(data), *more] if more else data
-    inputs = Inputs(flows, None, Choices.from_keywords(options))
+    inputs = Inputs(flows, None, ReadingOptions.from_keywords(options))
     return inputs.load(Study(sample=sample, seed=seed).draw)[0]

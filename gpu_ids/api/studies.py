@@ -17,7 +17,7 @@ from gpu_ids.errors import InputError
 from gpu_ids.execution.phases import Phases
 from gpu_ids.inputs import Flows, Inputs, Names
 from gpu_ids.options import SWITCH, TEXT, as_path
-from gpu_ids.reading_options import READING_OPTIONS, Choices
+from gpu_ids.reading_options import READING_OPTIONS, ReadingOptions
 from gpu_ids.recipes import get_recipe
 from gpu_ids.recipes.rerun import rerun
 from gpu_ids.results.run import RunRecord
@@ -81,7 +81,8 @@ def bench(
     progress : function
         It is called with the number of cells done, the total and a description.
     executor : concurrent.futures.Executor
-        An executor to run the cells on, as many at once as it has workers.
+        An executor to run the cells on. It is given cores / ``threads`` cells at once, and
+        ``threads`` then defaults to 1.
 
     Returns
     -------
@@ -104,7 +105,7 @@ def bench(
     study = _make_study(backends, options)
     study = replace(study, search=select is None, class_map=class_map, price_list=price_list)
     study, lineup = _make_lineup(study, select, models)
-    inputs = Inputs(data, test, Choices.from_keywords(options))
+    inputs = Inputs(data, test, ReadingOptions.from_keywords(options))
     settings = _make_settings(out, resume, progress, scheduler, isolate, executor)
     with closing(Runner(study, settings)) as runner, _public_run_if_interrupted():
         return _finish(runner.run(study, lineup, inputs, settings))
@@ -152,7 +153,7 @@ def reproduce(
     """
     check_keywords(reproduce, options)
     study = _make_study(backend, options)
-    inputs = Inputs(data, test, Choices.from_keywords(options))
+    inputs = Inputs(data, test, ReadingOptions.from_keywords(options))
     settings = _make_settings(out, resume, progress, scheduler, isolate)
     paper = get_recipe(TEXT.check("recipe", recipe))
     with _public_run_if_interrupted():

@@ -11,7 +11,6 @@ from sklearn.metrics import pairwise_distances_argmin_min, roc_auc_score
 
 from gpu_ids.backends.stages import Backend
 from gpu_ids.backends.tables import BACKENDS
-from gpu_ids.data.dataset import Choices
 from gpu_ids.data.loading.load import read_frame
 from gpu_ids.datasets.synthetic import synthetic_flows
 from gpu_ids.device import HOST
@@ -25,6 +24,7 @@ from gpu_ids.pipeline.detector import encode_on
 from gpu_ids.pipeline.encoding import Encoding
 from gpu_ids.pipeline.resident import table_on
 from gpu_ids.pipeline.table import build_table
+from gpu_ids.reading_options import ReadingOptions
 from gpu_ids.selection.base import Training
 from gpu_ids.selection.forest import as_float32
 
@@ -84,7 +84,7 @@ class _Comparisons:
     def __init__(self, rows: int, tiny: bool) -> None:
         self.tiny = tiny
         flows = synthetic_flows(120 if tiny else rows)
-        self.table = build_table(read_frame("synthetic flows", flows, Choices()), None)
+        self.table = build_table(read_frame("synthetic flows", flows, ReadingOptions()), None)
         self.raw = self.table.take(
             np.arange(self.table.given_rows), range(12 if tiny else len(self.table.names))
         )

@@ -12,7 +12,7 @@ import typer
 
 from gpu_ids.cli.arguments import only_given, option, with_reading_flags
 from gpu_ids.errors import InputError, plural, printable
-from gpu_ids.reading_options import Choices
+from gpu_ids.reading_options import ReadingOptions
 from gpu_ids.start_up import importing
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def score(
         raise InputError("no flows were given. Name files, or pipe them in.")
     if out:
         check_new(out)
-    choices = Choices.from_keywords(only_given(**options))
+    choices = ReadingOptions.from_keywords(only_given(**options))
     lite = load_model(model)
     scorer = lite.scorer(data or STANDARD_INPUT, choices.label, choices.columns, explain)
     is_live = not data or data == [STANDARD_INPUT]
@@ -79,7 +79,7 @@ def _write_scores(scorer: "Scorer", out: Path | None, is_live: bool) -> None:
         writing.result()
 
 
-def _print_summary(scorer: "Scorer", choices: Choices, out: Path | None) -> None:
+def _print_summary(scorer: "Scorer", choices: ReadingOptions, out: Path | None) -> None:
     """Print the counts, the metrics if the flows had labels, the notes and any drift."""
     from gpu_ids.data.labels.values import UNDECIDED
     from gpu_ids.report.render.console import console, definitions

@@ -97,7 +97,7 @@ def join_names(parts: Iterable[pd.Categorical], key: Callable[[str], str] = str)
     return merge_names(np.concatenate(codes), names, key)
 
 
-def fold_names(values: pd.Categorical, key: Callable[[str], str]) -> pd.Categorical:
+def merge_spellings(values: pd.Categorical, key: Callable[[str], str]) -> pd.Categorical:
     """Merge the names that share a ``key``, under the spelling that comes first in the rows."""
     names = values.categories.tolist()
     if len(set(map(key, names))) == len(names):
@@ -107,7 +107,7 @@ def fold_names(values: pd.Categorical, key: Callable[[str], str]) -> pd.Categori
     return merge_names(values.codes, [first.get(key(name), name) for name in names])
 
 
-def used_names(values: pd.Categorical) -> pd.Categorical:
+def drop_unused_names(values: pd.Categorical) -> pd.Categorical:
     """Drop the categories that no row has. pandas would sort the rows to do this."""
     is_used = np.bincount(values.codes + np.int32(1), minlength=len(values.categories) + 1)[1:] > 0
     if is_used.all():
@@ -119,7 +119,7 @@ def used_names(values: pd.Categorical) -> pd.Categorical:
 def join_values(parts: Sequence[Values], key: Callable[[str], str] = str) -> Values:
     """Concatenate a column's values from several files. It is nominal if any part is."""
     if any(isinstance(part, pd.Categorical) for part in parts):
-        return fold_names(join_names(map(as_names, parts)), key)
+        return merge_spellings(join_names(map(as_names, parts)), key)
     return np.concatenate(parts) if len(parts) > 1 else parts[0]
 
 

@@ -16,7 +16,7 @@ from gpu_ids.data.names import column_key
 from gpu_ids.data.row_order import landmarks_of, places_of
 from gpu_ids.data.sampling import Draw
 from gpu_ids.errors import InputError
-from gpu_ids.reading_options import Choices
+from gpu_ids.reading_options import ReadingOptions
 from gpu_ids.threads import in_parallel
 
 
@@ -89,7 +89,7 @@ class Dataset:
     excluded: dict[str, str] = field(default_factory=dict)
     label_column: str = "label"
     origins: tuple[Origin, ...] = ()
-    choices: Choices = field(default_factory=Choices)
+    choices: ReadingOptions = field(default_factory=ReadingOptions)
     clocks: tuple[Clock | None, ...] = ()
     """Each table's time column, if it has one."""
     read_s: float = 0.0

@@ -29,7 +29,7 @@ UNIT_FACTORS = (1e3, 1e6, 1e9, 1e-3, 1e-6, 1e-9, 100, 0.01, 8, 1 / 8)
 
 
 @dataclass(frozen=True)
-class Moved:
+class FeatureDrift:
     """How far one feature of the new flows is from training."""
 
     drifted: bool
@@ -48,7 +48,7 @@ class Moved:
 class Drift:
     """The comparison of new flows with training, feature by feature."""
 
-    features: list[Moved]
+    features: list[FeatureDrift]
     mix: np.ndarray
     """The class shares that fit the new flows best, or training's if no feature has moved."""
     is_remixed: bool
@@ -123,7 +123,7 @@ def drift_of(
         if n and has_moved and not drifted:
             is_remixed = True
         cause = _cause(curve, column, expected, code, limit) if drifted else ""
-        features.append(Moved(drifted, distance, distance_as_trained, limit, cause))
+        features.append(FeatureDrift(drifted, distance, distance_as_trained, limit, cause))
     return Drift(features, mix, is_remixed)
 
 

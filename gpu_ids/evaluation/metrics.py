@@ -77,8 +77,6 @@ class Confusion:
         return ratio(tp[fp * one_in <= fp[-1]].max(initial=0), tp[-1])
 
 
-Calls = Confusion  # the name under which ``lite.serve.tally`` imports it
-
 METRICS: dict[str, Callable[[Confusion], float]] = {
     "accuracy": lambda counts: ratio(counts.correct.sum(), counts.rows),
     "precision": lambda counts: counts.class_mean(counts.correct, counts.predicted),

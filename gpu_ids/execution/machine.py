@@ -14,7 +14,7 @@ from gpu_ids.results.facts import Hardware
 from gpu_ids.version import __version__
 
 _PACKAGES = """numpy scipy pandas pyarrow scikit-learn numba numba-cuda cupy cupy-cuda12x
-cupy-cuda13x cudf cudf-cu12 cudf-cu13 cuml cuml-cu12 cuml-cu13 xgboost
+cupy-cuda13x cuml cuml-cu12 cuml-cu13 xgboost
 xgboost-cpu lightgbm imbalanced-learn dask distributed"""
 
 

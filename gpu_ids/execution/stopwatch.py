@@ -70,7 +70,7 @@ class Stopwatch:
         with event.install_recorder("numba:compiler_lock") as compiling:
             value, seconds, is_disturbed = _time_and_check(call, device)
         call_site = self._work, getattr(call, "__code__", None)
-        may_have_compiled = device.compiles_unseen and call_site not in _warm
+        may_have_compiled = device.compiles_lazily and call_site not in _warm
         _warm.add(call_site)
         if compiling.buffer or (may_have_compiled and SHORT <= seconds < LONG):
             with_compiling = seconds

@@ -95,7 +95,7 @@ def risk_at(look: int, looks: int) -> float:
     return 0.6 * RISK if look == looks else 0.4 * RISK / (looks - 1)
 
 
-def unseen_share(distinct: int) -> float:
+def rule_of_three(distinct: int) -> float:
     """The rule of three: the 95% upper bound on a rate of which n distinct rows showed no case.
 
     It is 1 − 0.05^(1/n), or about 3/n.
@@ -139,7 +139,7 @@ def _bounds(
 ) -> Bounds:
     """Bound ``recall`` from below and from above, by the formula in the module's docstring."""
     # As in the Wilson interval, the half-width stays at 3/n or more even if no variance is seen.
-    floor = unseen_share(design.sides.attacks.distinct) / 2
+    floor = rule_of_three(design.sides.attacks.distinct) / 2
     h_attacks = floor + math.hypot(design.between_row_half_width(recall.by_group), floor)
     h_benign_low, h_fits_low = _threshold_and_fit_terms(recall, thresholds, fpr, design, -1)
     h_benign_high, h_fits_high = _threshold_and_fit_terms(recall, thresholds, fpr, design, 1)
@@ -171,7 +171,7 @@ def _threshold_and_fit_terms(
     from_floor = 0.0
     for roc, rate, sign in thresholds:
         measured_width = design.between_row_half_width(rate.by_group)
-        width = max(measured_width, unseen_share(benign.distinct))
+        width = max(measured_width, rule_of_three(benign.distinct))
         # A secant over the whole half-width, not a tangent: an ROC curve bends sharply near 0.
         rise = roc.recall_at(fpr + direction * sign * width) - roc.recall_at(fpr)
         slope = sign * abs(rise) / width

@@ -216,7 +216,7 @@ def _match_at_baseline(
     subset, threshold = _at_best_threshold(rule, tested, reduced, roc, baseline)
     judged_fpr = baseline.counts.fpr + rule.fpr_margin
     # Below about three false alarms, a curve shows nothing but the oddest benign flow.
-    lowest_fpr = bounds.unseen_share(tested.sides.benign.distinct)
+    lowest_fpr = bounds.rule_of_three(tested.sides.benign.distinct)
     matched_fpr = min(max(baseline.point.fpr.value, lowest_fpr), judged_fpr)
     # The baseline is read off its curve too, so that two equal detectors differ by exactly 0.
     on_curve = Roc(tested.sides, full.scores).point_at(matched_fpr)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import bdtr, ndtri
 
-from gpu_ids.judge.bounds import RISK, unseen_share
+from gpu_ids.judge.bounds import RISK, rule_of_three
 from gpu_ids.judge.rule import ErrorCounts, Rule
 
 DEFAULT = 0.5
@@ -79,8 +79,8 @@ def set_threshold(rule: Rule, reduced: HeldOut, full: HeldOut | None) -> Thresho
     # If the rows are too few to resolve the margins, one or two of them would decide the threshold.
     if (
         full is None
-        or unseen_share(reduced.distinct_attacks) > rule.margin
-        or unseen_share(reduced.distinct_benign) > rule.fpr_margin
+        or rule_of_three(reduced.distinct_attacks) > rule.margin
+        or rule_of_three(reduced.distinct_benign) > rule.fpr_margin
     ):
         return Threshold(None, {})
     value, state = _against_baseline(rule, reduced, full)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from gpu_ids.errors import plural
-from gpu_ids.judge.bounds import Bounds, unseen_share
+from gpu_ids.judge.bounds import Bounds, rule_of_three
 
 GOOD = ("as-good", "better")
 """The verdicts with which a subset may be recommended."""
@@ -106,7 +106,7 @@ def _test_margins(evidence: Evidence, margin: float) -> Verdict:
         return _unclear(evidence, margin, reason)
     # With under 3 ÷ margin attacks, a loss of the margin could go unseen. The subset must then
     # pass at equal false-positive rates, without the help of the allowance.
-    if unseen_share(evidence.attacks) > margin and not evidence.equal.low > -margin:
+    if rule_of_three(evidence.attacks) > margin and not evidence.equal.low > -margin:
         cause = f"{plural(evidence.attacks, 'distinct attack')} cannot show so small a loss"
         return _unclear(replace(evidence, judged=evidence.equal), margin, cause)
     if change.low > -margin:

@@ -11,7 +11,7 @@ from gpu_ids.pipeline.balancing import repeated_rows
 from gpu_ids.pipeline.cleaning import Column
 from gpu_ids.pipeline.encoding import HOT, Encoding
 from gpu_ids.pipeline.estimator import Estimator, max_abs
-from gpu_ids.pipeline.shares import among_all_classes, default_to_benign
+from gpu_ids.pipeline.shares import default_to_benign, expand_to_classes
 
 SubsetScorer = Callable[[Sequence[int], Sequence[int]], list[float]]
 """A function (subset, candidates) that gives the accuracy of the subset plus each candidate."""
@@ -115,7 +115,7 @@ class Model(ClassifierMixin, Estimator):
 
     def predict_prepared(self, X: Array) -> np.ndarray:
         """The (m, classes) probabilities of encoded rows. An unclassified row has all zeros."""
-        return among_all_classes(np.asarray(self._predict_proba(X), np.float64), self.present_)
+        return expand_to_classes(np.asarray(self._predict_proba(X), np.float64), self.present_)
 
     def classify_prepared(self, X: Array, shares: np.ndarray | None = None) -> np.ndarray:
         """Each encoded row's predicted class number. Pass ``shares`` if already computed."""
@@ -127,7 +127,7 @@ class Model(ClassifierMixin, Estimator):
         """A way to cross-validate column subsets without refitting, if the model has one."""
         return None
 
-    def castable(self, X: np.ndarray, largest: float | None = None) -> np.ndarray:
+    def clip_and_cast(self, X: np.ndarray, largest: float | None = None) -> np.ndarray:
         """Clip and cast unscaled rows to the range and the precision that the model works in."""
         limit = self.encoding((), "none").limit
         if (largest or max_abs(X)) > limit:
@@ -157,7 +157,7 @@ class Model(ClassifierMixin, Estimator):
                     for j, column in enumerate(X.T)
                 ]
             )
-        return self.device().place(self.castable(X, largest))
+        return self.device().place(self.clip_and_cast(X, largest))
 
 
 def boosting_probabilities(shares: np.ndarray, classes: int) -> np.ndarray:

@@ -30,7 +30,7 @@ class Clustering(NoveltyModel):
     uses_distances = True
     sensitive_to_init = True
     takes_weights = True
-    bytes_a_value = 8
+    bytes_per_value = 8
     stored = ("cluster_centers_", "cluster_shares_")
 
     def _points(self, X: Array) -> AssignableRows:

@@ -26,7 +26,7 @@ class _Forest(Model):
     categorical_features: Any = None
     random_state: Any = 0
 
-    bytes_a_value = 7
+    bytes_per_value = 7
 
     @property
     def _leaf_prior(self) -> float:

@@ -15,7 +15,7 @@ class Majority(Model):
     categorical_features: Any = None
 
     label = "NumPy class shares"
-    bytes_a_value = 4
+    bytes_per_value = 4
     stored = ("class_prior_",)
 
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:

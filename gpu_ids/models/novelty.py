@@ -45,7 +45,7 @@ class NoveltyModel(Model):
             return super().fit_prepared(X, y, classes, nominal, weights)
         benign = self.device().take(X, np.flatnonzero(y == y.min()))
         groups = row_groups(self.device().to_host(benign))
-        self.alarm_class_ = commonest_attack(y)
+        self.alarm_class_ = most_common_attack(y)
         return self.fit_benign(benign, groups, classes, nominal, BENIGN_FPR)
 
     def fit_benign(
@@ -96,6 +96,6 @@ class NoveltyModel(Model):
         raise NotImplementedError
 
 
-def commonest_attack(y: np.ndarray) -> int:
+def most_common_attack(y: np.ndarray) -> int:
     """The number of the attack class with the most rows, or 1 if there is none."""
     return 1 + int(np.bincount(y, minlength=2)[1:].argmax())

@@ -30,7 +30,7 @@ class Stacking(Model):
     random_state: Any = 0
 
     label = "stack of Numba trees and stumps, scikit-learn KNN and SVC"
-    bytes_a_value = 50
+    bytes_per_value = 50
     stored = ("members_", "top_", "seen_", "ranges_")
     neighbours: ClassVar[type[KNN]] = KNN
 

@@ -81,7 +81,7 @@ class _EntropyTree(Model):
     A value that training never saw stops at the node that tests it, and gets that node's shares.
     """
 
-    bytes_a_value = 16
+    bytes_per_value = 16
     stored = ("tree_", "seen_")
 
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: int) -> None:

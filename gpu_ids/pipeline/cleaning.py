@@ -47,13 +47,13 @@ class Cleaning:
     columns: list[Column]
     twin: list[int]
     """For each column, the first column that equals it in every training row; often itself."""
-    keeps_all: bool = False
+    keeps_constant: bool = False
     """Whether constant columns are kept. They are when training on benign rows alone, since an
     attack may differ in exactly such a column."""
 
     def is_constant(self, j: int) -> bool:
         profile = self.columns[j].profile
-        return profile.low == profile.high and not self.keeps_all
+        return profile.low == profile.high and not self.keeps_constant
 
     def useful(self, candidates: Iterable[int]) -> list[int]:
         """The candidate columns that are neither constant nor a copy of an earlier candidate."""

@@ -54,7 +54,7 @@ class Detector:
         """Convert raw (n, kept) numbers and codes to the model's input, on the model's device."""
         X = encode_on(self.device, raw, self.encoding)
         if self.transformer:
-            X = self.model.device().place(self.model.castable(self.transformer.apply(X)))
+            X = self.model.device().place(self.model.clip_and_cast(self.transformer.apply(X)))
         return X
 
     def fit(self, X: Array, y: np.ndarray, classes: int, weights: np.ndarray | None = None) -> Self:

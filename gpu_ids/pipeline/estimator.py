@@ -50,7 +50,7 @@ class Estimator(BaseEstimator):
     """The spec of the default model, if this is a selector that takes an ``estimator``."""
     requires: ClassVar[tuple[str, ...]] = ()
     """The libraries that are imported only when the estimator is used."""
-    bytes_a_value: ClassVar[int] = 12
+    bytes_per_value: ClassVar[int] = 12
     """The approximate memory that fitting takes, in bytes per training value."""
     categorical_features: Any
     random_state: Any

@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def among_all_classes(shares: np.ndarray, present: np.ndarray) -> np.ndarray:
+def expand_to_classes(shares: np.ndarray, present: np.ndarray) -> np.ndarray:
     """Add a column of zeros for each class that was not ``present`` in training."""
     if shares.shape[1] == len(present):
         return shares

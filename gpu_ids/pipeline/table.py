@@ -10,8 +10,8 @@ import pandas as pd
 from gpu_ids.data.cells import Values, join_names, join_values
 from gpu_ids.data.columns.synonyms import (
     is_protocol,
-    one_name_a_protocol,
-    one_name_an_attack,
+    merge_attack_synonyms,
+    merge_protocol_synonyms,
     value_key,
 )
 from gpu_ids.data.costs import Costs
@@ -156,7 +156,7 @@ def build_table(data: Dataset, test: Dataset | None) -> Table:
             )
         joined = join_values(pieces, value_key(names[shared[j]]))
         if isinstance(joined, pd.Categorical):
-            joined = one_name_a_protocol(joined) if is_protocol(shared[j]) else joined
+            joined = merge_protocol_synonyms(joined) if is_protocol(shared[j]) else joined
             levels[j] = joined.categories.tolist()
             return joined.codes.astype(np.int32) + 1
         # Equal values must have equal bits, so -0.0 becomes 0.0.
@@ -166,7 +166,7 @@ def build_table(data: Dataset, test: Dataset | None) -> Table:
 
     values = in_parallel(column_of, range(len(shared)))
     nominal = np.array([j in levels for j in range(len(shared))])
-    classes = one_name_an_attack(
+    classes = merge_attack_synonyms(
         join_names((pd.Categorical(part.labels) for part in parts), label_key)
     )
     attack_codes, numbers = np.unique(classes.codes[attack], return_inverse=True)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.evaluation.metrics import COUNTS, UNCLASSIFIED
-from gpu_ids.results.run import Run
+from gpu_ids.results.run import RunRecord
 
 VARIANTS = ("as_published", "leak_free")
 """The two runs of a recipe. Each is also the name of the ``Recipe`` field that sets it up."""
@@ -39,7 +39,7 @@ class Measured:
     """The outcome of one of a recipe's two runs."""
 
     setup: Setup
-    run: Run
+    run: RunRecord
     figures: pd.DataFrame
     """The metrics, in a row for each item, indexed by its name."""
 
@@ -79,7 +79,7 @@ class Recipe:
     """Builds further rows of the comparison table from both runs."""
 
 
-def item_figures(run: Run, items: Sequence[Item]) -> pd.DataFrame:
+def item_figures(run: RunRecord, items: Sequence[Item]) -> pd.DataFrame:
     """Return each item's mean metrics, with counts for one pass over the test rows.
 
     In an as-published run, rates follow WEKA: they come from the pooled counts, without the rows

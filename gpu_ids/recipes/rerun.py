@@ -16,7 +16,7 @@ from gpu_ids.errors import InputError
 from gpu_ids.inputs import DEMO_ROWS, Inputs
 from gpu_ids.recipes.base import VARIANTS, Item, Measured, Recipe, item_figures
 from gpu_ids.results.facts import RecipeFacts
-from gpu_ids.results.run import Run
+from gpu_ids.results.run import RunRecord
 from gpu_ids.store.folder import AS_PUBLISHED, check_unused, write_run
 from gpu_ids.study.prepare import check_classes
 from gpu_ids.study.runner import Runner, Settings
@@ -25,7 +25,7 @@ from gpu_ids.study_options import Study
 _ANSWERS = {True: "holds", False: "does not hold", None: "cannot tell"}
 
 
-def rerun(recipe: Recipe, common: Study, inputs: Inputs, settings: Settings) -> Run:
+def rerun(recipe: Recipe, common: Study, inputs: Inputs, settings: Settings) -> RunRecord:
     """Run both variants, and return the leak-free run with the comparison among its ``tables``.
 
     ``common`` holds the options that the user gave, which apply to both.

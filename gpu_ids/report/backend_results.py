@@ -11,7 +11,7 @@ import pandas as pd
 from gpu_ids.judge.choice import with_skill
 from gpu_ids.results.advice import Recommendation
 from gpu_ids.results.facts import Facts
-from gpu_ids.results.run import Run, run_names
+from gpu_ids.results.run import RunRecord, run_names
 from gpu_ids.store.migration import have_same_fingerprint
 from gpu_ids.study_options import OPTIONS, Study
 
@@ -26,7 +26,7 @@ class BackendResults:
 
     name: str
     """What the report calls these results: the backend, after the run's name if needed."""
-    run: Run
+    run: RunRecord
     backend: str
 
     @property
@@ -147,7 +147,7 @@ class BackendResults:
         ]
 
 
-def split_by_backend(runs: Sequence[Run]) -> list[BackendResults]:
+def split_by_backend(runs: Sequence[RunRecord]) -> list[BackendResults]:
     """Return the results of each run on each backend. Within a run, ``sklearn`` comes last."""
     return [
         BackendResults(f"{name}: {backend}" if len(runs) > 1 else backend, run, backend)

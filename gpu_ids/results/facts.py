@@ -6,7 +6,8 @@ from typing import Any
 
 from gpu_ids.audit.base import Finding
 from gpu_ids.candidates import Description
-from gpu_ids.data.dataset import Choices, Origin
+from gpu_ids.data.dataset import Origin
+from gpu_ids.reading_options import ReadingOptions
 from gpu_ids.results.advice import Recommendation
 from gpu_ids.study_options import Study
 
@@ -27,7 +28,7 @@ class DataFacts:
     benign: list[str]
     """The labels that count as benign."""
     classes: dict[str, int]
-    options: Choices
+    options: ReadingOptions
     excluded: dict[str, str]
     """The reason why each excluded column is not a feature."""
     fingerprint: str | None

@@ -11,7 +11,7 @@ import pandas as pd
 from gpu_ids.errors import InputError, join_truncated, plural
 from gpu_ids.judge import ranks
 from gpu_ids.options import one_of
-from gpu_ids.results.run import Run, run_names
+from gpu_ids.results.run import RunRecord, run_names
 from gpu_ids.study_options import RANKED_BY
 
 METHOD = ["model", "selection"]
@@ -83,7 +83,7 @@ class Ranking:
         return f"{self.table.to_string(index=False, float_format='%.4g')}\n{self.conclusion}"
 
 
-def by_data_set(runs: Sequence[Run]) -> dict[str, list[Run]]:
+def by_data_set(runs: Sequence[RunRecord]) -> dict[str, list[RunRecord]]:
     """Group the runs by their flows, whatever their seeds, samples or features.
 
     A group is named after its file. If that name is missing or shared, its first run names it.
@@ -102,7 +102,7 @@ def by_data_set(runs: Sequence[Run]) -> dict[str, list[Run]]:
     return groups
 
 
-def ranking_if_any(runs: Sequence[Run], metric: str | None) -> Ranking | None:
+def ranking_if_any(runs: Sequence[RunRecord], metric: str | None) -> Ranking | None:
     """The ranking of the runs, or None if they cannot be ranked and no metric was asked for."""
     try:
         return rank_methods(by_data_set(runs), metric)
@@ -112,7 +112,7 @@ def ranking_if_any(runs: Sequence[Run], metric: str | None) -> Ranking | None:
         return None
 
 
-def rank_methods(data_sets: dict[str, list[Run]], metric: str | None) -> Ranking:
+def rank_methods(data_sets: dict[str, list[RunRecord]], metric: str | None) -> Ranking:
     """Rank the methods that have a result on every data set.
 
     The default metric is F1, or recall at the budget if all the runs share one ``--max-fpr``.
@@ -156,12 +156,12 @@ def rank_methods(data_sets: dict[str, list[Run]], metric: str | None) -> Ranking
     return Ranking(table, pairs, metric, names, chi2, p, critical_difference, left_out)
 
 
-def _file_name(run: Run) -> str:
+def _file_name(run: RunRecord) -> str:
     files = run.facts.data.files
     return "" if files[0].parser == "memory" else Path(run.facts.data.name).name
 
 
-def _scores(runs: list[Run], metric: str) -> pd.Series:
+def _scores(runs: list[RunRecord], metric: str) -> pd.Series:
     """Each method's mean score over the runs, on each run's leading backend.
 
     A method counts in a run only if all its fits have a result.

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpu_ids.data.layouts.needs import groups_freed
+from gpu_ids.data.layouts.needs import unneeded_groups
 from gpu_ids.evaluation.selections import most_typical_first
 from gpu_ids.judge import choice
-from gpu_ids.judge.bounds import unseen_share
+from gpu_ids.judge.bounds import rule_of_three
 from gpu_ids.judge.classes import FEWEST_FOR_SCORES, MOSTLY_MISSED_BELOW
 from gpu_ids.pipeline.table import Table
 from gpu_ids.results.advice import (
@@ -28,11 +28,11 @@ from gpu_ids.results.advice import (
 )
 from gpu_ids.results.cells import KEY
 from gpu_ids.results.files import split_list
-from gpu_ids.results.run import Run
+from gpu_ids.results.run import RunRecord
 from gpu_ids.study_options import BASELINE
 
 
-def recommend(run: Run, table: Table | None = None) -> list[Recommendation]:
+def recommend(run: RunRecord, table: Table | None = None) -> list[Recommendation]:
     """A recommendation for each backend with a result on all features, with scikit-learn's last.
 
     The ``table`` of flows is needed only to say what the features need and cost.
@@ -58,7 +58,7 @@ def with_features(advice: Recommendation, features: list[str], table: Table) -> 
         for name in features:
             needs[table.needs.get(name, UNGROUPED)].append(name)
     advice = replace(
-        advice, features=features, needs=dict(needs), frees=groups_freed(features, table.needs)
+        advice, features=features, needs=dict(needs), frees=unneeded_groups(features, table.needs)
     )
     if not table.costs:
         return advice
@@ -66,7 +66,7 @@ def with_features(advice: Recommendation, features: list[str], table: Table) -> 
     return replace(advice, cost=cost, cost_full=table.costs.of(range(len(table.names))))
 
 
-def with_cautions(run: Run, advice: Recommendation) -> Recommendation:
+def with_cautions(run: RunRecord, advice: Recommendation) -> Recommendation:
     """The recommendation with its caveats: weakness, audit findings, missed and tiny classes."""
     is_weak = advice.recall is not None and choice.is_weak(
         advice.recall, advice.fpr or 0, run.facts.study
@@ -95,7 +95,7 @@ def typical_features(cells: pd.DataFrame, row: pd.Series) -> list[str]:
     return list(most_typical_first(lists)[0])
 
 
-def _for_backend(run: Run, rows: pd.DataFrame) -> Recommendation:
+def _for_backend(run: RunRecord, rows: pd.DataFrame) -> Recommendation:
     """The recommendation from one backend's rows of the summary."""
     study = run.facts.study
     full = rows[rows.selection == BASELINE].set_index("model", drop=False)
@@ -148,7 +148,7 @@ def _rows_of(frame: pd.DataFrame, backend: str, selection: str, model: str | Non
     ]
 
 
-def _features(run: Run, row: pd.Series) -> list[str]:
+def _features(run: RunRecord, row: pd.Series) -> list[str]:
     """The list that the search checked, if it found this row; or else the most typical fit's."""
     search = run.facts.search
     if search and search.features:
@@ -159,7 +159,7 @@ def _features(run: Run, row: pd.Series) -> list[str]:
     return typical_features(cells, row)
 
 
-def _cheaper(run: Run, subsets: pd.DataFrame, chosen: pd.Series) -> Cheaper | None:
+def _cheaper(run: RunRecord, subsets: pd.DataFrame, chosen: pd.Series) -> Cheaper | None:
     """A ``close`` subset that saves more than the chosen one, from the study or its search."""
     search = run.facts.search
     candidates = [subsets]
@@ -181,18 +181,18 @@ def _cheaper(run: Run, subsets: pd.DataFrame, chosen: pd.Series) -> Cheaper | No
     )
 
 
-def _precision(run: Run, row: pd.Series) -> float | None:
+def _precision(run: RunRecord, row: pd.Series) -> float | None:
     """The precision to expect at the user's share of attacks, by Bayes' rule.
 
     If no false alarm was seen, their rate is taken at its 95% upper bound.
     """
     if not (share := run.facts.study.attack_share):
         return None
-    fpr = row.working_fpr or unseen_share(round(row.tested_benign))
+    fpr = row.working_fpr or rule_of_three(round(row.tested_benign))
     return row.working_recall * share / (row.working_recall * share + fpr * (1 - share))
 
 
-def _export_budget(run: Run) -> float | None:
+def _export_budget(run: RunRecord) -> float | None:
     """The lowest budget that the training flows can show, if the study's own is below it.
 
     Either budget puts the threshold above every benign score.
@@ -201,7 +201,7 @@ def _export_budget(run: Run) -> float | None:
     benign = run.facts.training_benign
     if not (budget and benign):
         return None
-    lowest = min(unseen_share(benign), 0.9)
+    lowest = min(rule_of_three(benign), 0.9)
     if budget >= lowest:
         return None
     step = 10 ** (math.floor(math.log10(lowest)) - 1)  # round up to two significant digits
@@ -211,7 +211,7 @@ def _export_budget(run: Run) -> float | None:
 def _loss(row: pd.Series) -> Loss:
     if pd.notna(row.delta_matched_recall):
         change, at_fpr, threshold = "delta_matched_recall", row.matched_fpr, row.threshold
-    else:  # an old run, which compared at the threshold 0.5
+    else:  # no comparison at equal false-positive rates is stored, so use the one at 0.5
         change, at_fpr, threshold = "delta_recall", None, "kept"
     # A loss is a negated change. Subtracting from 0 avoids -0.0.
     return Loss(
@@ -224,7 +224,7 @@ def _loss(row: pd.Series) -> Loss:
     )
 
 
-def _savings(run: Run, reduced: pd.Series, full: pd.Series) -> Savings:
+def _savings(run: RunRecord, reduced: pd.Series, full: pd.Series) -> Savings:
     return Savings(
         training=_stage_saving(reduced, full, "train", "fit_s"),
         scoring=_stage_saving(reduced, full, "score", "predict_s"),
@@ -248,7 +248,7 @@ def _stage_saving(reduced: pd.Series, full: pd.Series, stage: str, old_column: s
     )
 
 
-def _one_flow_saving(run: Run, reduced: pd.Series, full: pd.Series) -> Saving | None:
+def _one_flow_saving(run: RunRecord, reduced: pd.Series, full: pd.Series) -> Saving | None:
     latencies = {
         tuple(entry[key] for key in KEY): entry["batches"][0]["median_s"]
         for entry in run.details.get("models", ())

@@ -57,9 +57,6 @@ class RunRecord:
         return f"<Run: {len(self.results)} cells on {kind}; see .summary and .results>"
 
 
-Run = RunRecord
-
-
 def run_names(runs: Sequence[RunRecord]) -> list[str]:
     """Name each run after its folder. Runs that would share a name are also numbered."""
     names = [run.folder.resolve().name if run.folder else "run" for run in runs]

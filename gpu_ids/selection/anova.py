@@ -16,7 +16,7 @@ class Anova(Filter):
     """
 
     label = "scikit-learn f_classif"
-    bytes_a_value = 30
+    bytes_per_value = 30
 
     def _scores(self, training: Training) -> np.ndarray:
         X, encoding = training.encoded(for_distances)

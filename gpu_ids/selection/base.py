@@ -104,7 +104,7 @@ class Selector(SelectorMixin, Estimator):
     ``encoding_``, ``encoding``, ``fit_encoded`` and ``apply``."""
     needs_attacks: ClassVar[bool] = True
     """Whether the selector uses the labels, and so cannot work on benign rows alone."""
-    bytes_a_value = 7
+    bytes_per_value = 7
     """The memory that fitting takes per value, besides the float64 input."""
     ignores_data: ClassVar[bool] = False
     """Whether the selector chooses without reading the rows."""
@@ -184,7 +184,7 @@ class Filter(Selector):
     engine: Any = None
     categorical_features: Any = None
 
-    bytes_a_value = 0
+    bytes_per_value = 0
 
     def _scores(self, training: Training) -> np.ndarray:
         raise NotImplementedError

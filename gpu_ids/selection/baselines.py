@@ -20,7 +20,7 @@ class All(Selector):
 
     ignores_data = True
     needs_attacks = False
-    bytes_a_value = 0
+    bytes_per_value = 0
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         return np.ones(len(training.names)), np.ones(len(training.names), bool)
@@ -36,7 +36,7 @@ class RandomSubset(Selector):
 
     ignores_data = True
     needs_attacks = False
-    bytes_a_value = 0
+    bytes_per_value = 0
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         scores = np.random.default_rng(self._seed()).random(len(training.names))
@@ -52,7 +52,7 @@ class Listed(Selector):
 
     ignores_data = True
     needs_attacks = False
-    bytes_a_value = 0
+    bytes_per_value = 0
 
     @property
     def by_name(self) -> bool:

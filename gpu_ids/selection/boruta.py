@@ -39,7 +39,7 @@ class Boruta(Selector):
     random_state: Any = 0
 
     needs = ("random-forest",)
-    bytes_a_value = 0
+    bytes_per_value = 0
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         rng = np.random.default_rng(self._seed())

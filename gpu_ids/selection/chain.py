@@ -25,8 +25,8 @@ class Chain(Selector):
         return any(step.seeded for step in self.steps)
 
     @property
-    def bytes_a_value(self) -> int:  # type: ignore[override]
-        return max(step.bytes_a_value for step in self.steps)
+    def bytes_per_value(self) -> int:  # type: ignore[override]
+        return max(step.bytes_per_value for step in self.steps)
 
     @property
     def needs_attacks(self) -> bool:  # type: ignore[override]

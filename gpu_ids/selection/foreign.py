@@ -21,7 +21,7 @@ class ForeignSelector(Foreign, Selector):  # type: ignore[override]
     does, keeps every feature and becomes the ``transformer_``.
     """
 
-    bytes_a_value = 24
+    bytes_per_value = 24
 
     @property
     def needs_attacks(self) -> bool:  # type: ignore[override]

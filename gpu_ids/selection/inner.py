@@ -36,7 +36,7 @@ class InnerFolds:
             self._X, encoding = training.encoded(model.encoding)
             self._places = encoding.places
         else:
-            self._X = model.castable(raw)
+            self._X = model.clip_and_cast(raw)
             self._places = np.arange(len(nominal) + 1)
 
     def predictions(self, subset: Sequence[int]) -> np.ndarray:

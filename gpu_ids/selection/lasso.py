@@ -26,7 +26,7 @@ class Lasso(Selector):
     categorical_features: Any = None
 
     needs = ("lasso-path",)
-    bytes_a_value = 30
+    bytes_per_value = 30
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         encoded, encoding = training.encoded(for_distances)

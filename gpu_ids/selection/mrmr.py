@@ -27,7 +27,7 @@ class MRMR(Selector):
     categorical_features: Any = None
 
     needs = ("mdl",)
-    bytes_a_value = 4
+    bytes_per_value = 4
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         intervals = self.engine(training.X, training.nominal, training.y, training.classes)

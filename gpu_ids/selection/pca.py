@@ -24,7 +24,7 @@ class PCA(Selector):
 
     needs = ("components",)
     needs_attacks = False
-    bytes_a_value = 30
+    bytes_per_value = 30
     encoding = staticmethod(for_distances)
 
     def fit_encoded(self, X: np.ndarray, y: np.ndarray) -> None:

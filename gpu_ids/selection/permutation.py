@@ -30,7 +30,7 @@ class Permutation(Selector):
     random_state: Any = 0
 
     needs = ("random-forest",)
-    bytes_a_value = 16
+    bytes_per_value = 16
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         X = as_float32(training.on(HOST))

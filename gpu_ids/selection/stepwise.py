@@ -46,7 +46,7 @@ class Stepwise(Selector):
     random_state: Any = 0
 
     needs = ("subset-forests",)
-    bytes_a_value = 0
+    bytes_per_value = 0
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         rng = np.random.default_rng(self._seed())

@@ -30,7 +30,7 @@ class Wrapper(Selector):
     categorical_features: Any = None
     random_state: Any = 0
 
-    bytes_a_value = 24
+    bytes_per_value = 24
     default_model = "naive-bayes"
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:

@@ -17,7 +17,7 @@ from gpu_ids.results import per_class, summary
 from gpu_ids.results.cells import FIRST_COLUMNS, KEY
 from gpu_ids.results.facts import FORMAT_VERSION, Facts
 from gpu_ids.results.files import as_csv, as_json, read_csv, replace_file
-from gpu_ids.results.run import Run, facts_as_json
+from gpu_ids.results.run import RunRecord, facts_as_json
 from gpu_ids.store.migration import migrated, migrated_facts
 
 AS_PUBLISHED = "as-published"
@@ -92,7 +92,7 @@ def write_facts(facts: Facts, path: Path) -> None:
     replace_file(path / "run.json", facts_as_json(facts))
 
 
-def write_run(run: Run, path: Path) -> None:
+def write_run(run: RunRecord, path: Path) -> None:
     """Write a run's files. ``run.json`` comes last, since it says whether the rest is complete."""
     frames = {name: getattr(run, name) for name in (*_REQUIRED_FRAMES, *_OPTIONAL_FRAMES)}
     for name, frame in (frames | run.tables).items():
@@ -122,7 +122,7 @@ def read_facts(path: Path) -> Facts:
         return migrated_facts(info)
 
 
-def read_run(path: Path) -> Run:
+def read_run(path: Path) -> RunRecord:
     """Read a run that has ended, whichever release wrote it."""
     facts = read_facts(path)
     if facts.state == "running":
@@ -137,7 +137,7 @@ def read_run(path: Path) -> Run:
         has_search = facts.search is not None and len(facts.search.sizes) > 0
         search = read_csv(path / "search.csv") if has_search else pd.DataFrame()
         untimed = read_csv(path / "untimed.csv") if facts.untimed_cells else pd.DataFrame()
-        run = Run(
+        run = RunRecord(
             results, means, by_class, facts, search, untimed, path, details, tables, published
         )
         _check_consistent(run)
@@ -156,7 +156,7 @@ def _refusing_damage(path: Path) -> Iterator[None]:
         ) from error
 
 
-def _check_consistent(run: Run) -> None:
+def _check_consistent(run: RunRecord) -> None:
     """Raise ``ValueError`` if a file lacks columns or rows that the other files imply."""
 
     def keys(frame: pd.DataFrame) -> set[Any]:

@@ -12,16 +12,17 @@ import pandas as pd
 
 from gpu_ids.candidates import MODEL, SELECTOR
 from gpu_ids.candidates.specs import parse_one
-from gpu_ids.data.cells import fold_names, merge_names, used_names
-from gpu_ids.data.dataset import Choices, Dataset
+from gpu_ids.data.cells import drop_unused_names, merge_names, merge_spellings
+from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.labels.values import is_undecided
 from gpu_ids.inputs import DEMO_NAME
+from gpu_ids.reading_options import ReadingOptions
 from gpu_ids.results import per_class, summary
 from gpu_ids.results.cells import RESULT_COLUMNS
 from gpu_ids.results.facts import DataFacts, Facts
 from gpu_ids.results.files import split_list
 from gpu_ids.results.recommendation import recommend, with_cautions
-from gpu_ids.results.run import Run
+from gpu_ids.results.run import RunRecord
 from gpu_ids.results.verdict_basis import VerdictBasis
 from gpu_ids.typed import convert
 
@@ -67,7 +68,7 @@ def migrated_facts(info: dict[str, Any]) -> Facts:
     return convert(Facts, info, "run.json")
 
 
-def migrated(run: Run) -> Run:
+def migrated(run: RunRecord) -> RunRecord:
     """Give a run that was just read all of today's columns, details and recommendations."""
     details = run.details or {"models": [], "selections": _selection_details(run.results)}
     run = replace(
@@ -146,19 +147,19 @@ def _as_read_earlier(data: Dataset, facts: Facts, keeps_dashes: bool) -> Dataset
     """
     X = data.X.copy(deep=False)
     for name in X.select_dtypes("category"):
-        values = fold_names(pd.Categorical(X[name]), str.casefold)
+        values = merge_spellings(pd.Categorical(X[name]), str.casefold)
         if name not in facts.nominal:
             cells = pd.Series(values, X.index, object).replace({"T": "1", "F": "0"})
             X[name] = pd.to_numeric(cells, errors="coerce").astype(float)
         elif keeps_dashes:
             codes = values.codes.astype(int) + 1
-            X[name] = used_names(merge_names(codes, ["-", *values.categories]))
+            X[name] = drop_unused_names(merge_names(codes, ["-", *values.categories]))
         else:
             X[name] = values
     return replace(data, X=X, folds_case=True)
 
 
-def reading_choices(facts: Facts) -> Choices:
+def reading_choices(facts: Facts) -> ReadingOptions:
     """Return the options under which this release reads a run's files as the run did.
 
     They name the run's features and attack labels, since a later release might leave some out.

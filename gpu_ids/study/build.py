@@ -12,7 +12,7 @@ from gpu_ids.judge.verdict import GOOD
 from gpu_ids.results.cells import Cell, Configuration, results_frame
 from gpu_ids.results.facts import Facts, SearchFacts
 from gpu_ids.results.recommendation import recommend
-from gpu_ids.results.run import Run
+from gpu_ids.results.run import RunRecord
 from gpu_ids.results.summary import SEARCH_COLUMNS, Summariser
 from gpu_ids.study import record
 from gpu_ids.study.details import gather_details
@@ -53,7 +53,7 @@ def best_model_on(work: Workbench, backend: str) -> str | None:
     return best_model(summary, work.plan.study)
 
 
-def build_run(work: Workbench, search: Search | None, state: str, out: Path | None) -> Run:
+def build_run(work: Workbench, search: Search | None, state: str, out: Path | None) -> RunRecord:
     """The run as it stands. ``state`` is ``finished`` or ``interrupted``."""
     plan = work.plan
     keys = timed_keys(plan, search)
@@ -65,7 +65,7 @@ def build_run(work: Workbench, search: Search | None, state: str, out: Path | No
     best_models = {backend: best_model_on(work, backend) for backend in plan.study.backends}
     summary, per_class = _summarise(work, keys, best_models)
     facts = _facts(work, search, state, cells, untimed)
-    run = Run(
+    run = RunRecord(
         results=results_frame(cells, facts.synthetic),
         summary=summary.assign(synthetic=facts.synthetic),
         per_class=per_class.assign(synthetic=facts.synthetic),

@@ -99,9 +99,9 @@ class Estimate:
 
         # Each of these is in bytes per row.
         selectors = (each.example() for each in self.lineup.selections.values())
-        selecting = shape.features * (8 + max(selector.bytes_a_value for selector in selectors))
+        selecting = shape.features * (8 + max(selector.bytes_per_value for selector in selectors))
         fitting = max(
-            model.bytes_a_value * (shape.width if model.uses_distances else shape.features)
+            model.bytes_per_value * (shape.width if model.uses_distances else shape.features)
             for model in (each.example() for each in self.lineup.models.values())
         )
         # Imbalanced-learn holds its rows three times, and the raw ones are held beside them.

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpu_ids.backends import Backend
 from gpu_ids.execution.stopwatch import Stopwatch
-from gpu_ids.models.novelty import NoveltyModel, commonest_attack
+from gpu_ids.models.novelty import NoveltyModel, most_common_attack
 from gpu_ids.pipeline.balancing import class_weights, oversampled
 from gpu_ids.pipeline.detector import Detector
 from gpu_ids.pipeline.resident import table_on
@@ -68,7 +68,7 @@ class Fitting:
         detector = replace(self.detector, columns=columns)
         raw = self._rows_to_encode(detector, benign)
         X, encode_s = watch.time(lambda: detector.encode(raw), model.device())
-        model.alarm_class_ = commonest_attack(y[rows])
+        model.alarm_class_ = most_common_attack(y[rows])
         groups = table.groups[benign]
         nominal = detector.nominal_in(X)
         max_fpr = self.study.max_fpr or BENIGN_FPR

@@ -7,7 +7,7 @@ from gpu_ids.audit.suspects import suspect_features
 from gpu_ids.judge.verdict import GOOD
 from gpu_ids.results.advice import ALL_ROWS, Recommendation
 from gpu_ids.results.recommendation import with_features
-from gpu_ids.results.run import Run
+from gpu_ids.results.run import RunRecord
 from gpu_ids.study.build import best_model_on, build_run, timed_keys
 from gpu_ids.study.folds import ALL_TRAINING
 from gpu_ids.study.keys import Kind, Subject
@@ -16,7 +16,7 @@ from gpu_ids.study.workbench import Workbench
 from gpu_ids.study_options import BASELINE
 
 
-def carry_out(work: Workbench, out: Path | None) -> Run:
+def carry_out(work: Workbench, out: Path | None) -> RunRecord:
     """Run the study. After Ctrl-C, the run holds the cells that had finished."""
     plan = work.plan
     search = None
@@ -71,7 +71,7 @@ def _search(work: Workbench) -> Search | None:
     return search
 
 
-def _with_final_list(work: Workbench, run: Run, advice: Recommendation) -> Recommendation:
+def _with_final_list(work: Workbench, run: RunRecord, advice: Recommendation) -> Recommendation:
     """Choose the recommended features again on all the training rows, as ``export`` would.
 
     Three kinds of list are left as they are: the search's, which was checked; a recipe's; and one

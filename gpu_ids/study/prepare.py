@@ -38,7 +38,7 @@ def make_plan(
     notes: list[str] = []
     parts = [data, test] if test else [data]
     _check_listed(lineup, table, data)
-    table = as_studied(table, study, data, notes)
+    table = table_for_study(table, study, data, notes)
     study = _avoiding_risks(study, lineup, table, named_backends, notes)
     folds = make_folds(table, study, data, notes)
     fixed_split = (folds[0].train, folds[0].test) if study.split == "time" else None
@@ -74,7 +74,7 @@ def check_classes(study: Study, data: Dataset, test: Dataset | None) -> None:
         )
 
 
-def as_studied(table: Table, study: Study, data: Dataset, notes: list[str]) -> Table:
+def table_for_study(table: Table, study: Study, data: Dataset, notes: list[str]) -> Table:
     """The table with the classes that the study learns, and with each feature's group and cost."""
     needs = groups_of(table.names, data.origins[0].dialect if data.origins else "")
     costs = None

@@ -19,7 +19,7 @@ from gpu_ids.judge.roc import Scores
 from gpu_ids.pipeline.cleaning import Cleaning, Column, Profile
 from gpu_ids.pipeline.table import build_table
 from gpu_ids.results.facts import Facts
-from gpu_ids.results.run import Run
+from gpu_ids.results.run import RunRecord
 from gpu_ids.store import folder
 from gpu_ids.store.journal import PROGRESS, Journal
 from gpu_ids.study.deployment import DeployedRates
@@ -54,7 +54,7 @@ _JOURNALLED = (
 class Interrupted(KeyboardInterrupt):
     """Raised after Ctrl-C. ``run`` holds the cells that had finished."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: RunRecord) -> None:
         self.run = run
 
 
@@ -98,7 +98,7 @@ class Runner:
     def close(self) -> None:
         self._workers.close()
 
-    def run(self, study: Study, lineup: Lineup, inputs: Inputs, settings: Settings) -> Run:
+    def run(self, study: Study, lineup: Lineup, inputs: Inputs, settings: Settings) -> RunRecord:
         """Run the study on those inputs. Ctrl-C raises ``Interrupted``, after storing the run."""
         study = self.resolve(study, lineup, inputs)
         if settings.out and settings.resume:
@@ -141,7 +141,7 @@ class Runner:
             hardware = self._workers.hardware(study)
             return make_plan(study, lineup, data, test, table, hardware, self._named_backends)
 
-    def _carry_out(self, plan: Plan, settings: Settings) -> Run:
+    def _carry_out(self, plan: Plan, settings: Settings) -> RunRecord:
         out = settings.out
         earlier = earlier_facts(out, plan.study, plan.lineup) if out and settings.resume else None
         if out and earlier:
@@ -174,7 +174,7 @@ class Runner:
         return run
 
 
-def with_phases(run: Run, phases: Phases) -> Run:
+def with_phases(run: RunRecord, phases: Phases) -> RunRecord:
     """The run with the times of those phases added to its facts."""
     seconds = run.facts.phases | {name: s for name, s in phases.seconds.items() if s}
     return replace(run, facts=replace(run.facts, phases=seconds, wall_s=sum(seconds.values())))

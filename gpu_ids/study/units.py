@@ -140,7 +140,7 @@ class SelectUnit:
         offered = every if selector.by_name else self.cleaning.useful(every)
         if not offered:
             return Subset()
-        if selector.needs_attacks and self.cleaning.keeps_all:
+        if selector.needs_attacks and self.cleaning.keeps_constant:
             return Subset(notes=[NEEDS_ATTACKS])
 
         def warm_up() -> None:

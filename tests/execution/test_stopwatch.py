@@ -43,7 +43,7 @@ def test_a_short_call_gets_the_median_of_several(clock, fits, durations, expecte
 
 
 def test_work_queued_by_the_call_counts_and_earlier_work_does_not(clock):
-    device = SimpleNamespace(synchronize=taking(clock, [100, 7]), compiles_unseen=False)
+    device = SimpleNamespace(synchronize=taking(clock, [100, 7]), compiles_lazily=False)
     assert stopwatch.Stopwatch().time(lambda: None, device)[1] == 7
 
 

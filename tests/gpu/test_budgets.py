@@ -11,7 +11,7 @@ from benchmarks.workload import STAGES, Workload
 from gpu_ids.backends import BACKENDS
 from gpu_ids.execution.workers import done
 from gpu_ids.pipeline.table import build_table
-from gpu_ids.report.text.words import describe_run
+from gpu_ids.report.text.overview import describe_run
 from tests.emulator import arrays, counting
 from tests.gpu.test_backends import MODELS
 from tests.helpers import Spy, planted, python

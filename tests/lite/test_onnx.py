@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import gpu_ids
-from gpu_ids.lite.format.file import HAS_ONNX
+from gpu_ids.lite.format.file import ONNX_MODELS
 from gpu_ids.lite.format.trees import trees_of
 from tests.helpers import ROOT, planted, python
 
@@ -68,7 +68,7 @@ def assert_same(lite, session, flows):
 
 
 @pytest.mark.parametrize("multiclass", [False, True])
-@pytest.mark.parametrize("name", HAS_ONNX)
+@pytest.mark.parametrize("name", ONNX_MODELS)
 def test_it_gives_our_scores_and_verdicts(name, multiclass, tmp_path):
     lite, session = exported(tmp_path, QUICK.get(name, name), multiclass=multiclass)
     assert_same(lite, session, awkward_flows(lite))

@@ -8,7 +8,7 @@ import pytest
 
 import gpu_ids
 from gpu_ids.data.costs import Costs, priced, read_prices
-from gpu_ids.data.layouts.needs import groups_freed, groups_of
+from gpu_ids.data.layouts.needs import groups_of, unneeded_groups
 from gpu_ids.report.backend_results import split_by_backend
 from gpu_ids.report.text.answer import answer_of
 from gpu_ids.selection.cheapest import cheapest
@@ -49,8 +49,8 @@ def test_the_recommendation_says_what_it_needs_and_frees(nsl_kdd):
 
 def test_a_group_is_not_freed_if_a_kept_feature_is_computed_from_it(nsl_kdd):
     groups = groups_of(nsl_kdd[0].X, nsl_kdd[0].origins[0].dialect)
-    assert sorted(groups_freed(["count"], groups)) == ["payload", "sizes", "tcp"]
-    assert sorted(groups_freed(["serror_rate"], groups)) == ["payload", "sizes"]
+    assert sorted(unneeded_groups(["count"], groups)) == ["payload", "sizes", "tcp"]
+    assert sorted(unneeded_groups(["serror_rate"], groups)) == ["payload", "sizes"]
 
 
 def one_expensive_or_two_cheap():

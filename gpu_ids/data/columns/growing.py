@@ -78,7 +78,7 @@ class ColumnBuilder:
             self._numbers[: self._rows] = stored
 
 
-def holds_names(parts: Sequence[ColumnBuilder]) -> bool:
+def is_nominal_column(parts: Sequence[ColumnBuilder]) -> bool:
     """Whether a column is nominal, given its builder from each file.
 
     It is if most cells are words, or if nearly all are apart from zeros, which then mean "none".

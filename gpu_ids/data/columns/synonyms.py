@@ -57,12 +57,12 @@ def protocol_key(value: str) -> str:
     return str(PROTOCOLS.get(value.casefold(), value.casefold()))
 
 
-def one_name_a_protocol(values: pd.Categorical) -> pd.Categorical:
+def merge_protocol_synonyms(values: pd.Categorical) -> pd.Categorical:
     """Merge each protocol's name and number into one category."""
     return _merge_synonyms(values, protocol_key)
 
 
-def one_name_an_attack(classes: pd.Categorical) -> pd.Categorical:
+def merge_attack_synonyms(classes: pd.Categorical) -> pd.Categorical:
     """Merge the names that the CIC data sets give to one attack, such as their two for DoS Hulk."""
 
     def key(name: str) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path, PurePath
 import numpy as np
 import pandas as pd
 
-from gpu_ids.data.cells import MISSING, fold_names, merge_names
+from gpu_ids.data.cells import MISSING, merge_names, merge_spellings
 from gpu_ids.data.names import (
     SECOND_LABEL,
     VERDICT,
@@ -55,7 +55,7 @@ def label_key(name: str) -> str:
 
 def tidy_labels(names: pd.Categorical) -> pd.Categorical:
     """Give each class one spelling, and make placeholders such as NeedManualLabel missing."""
-    names = fold_names(names, str.casefold)
+    names = merge_spellings(names, str.casefold)
     return merge_names(names.codes, [_tidy(name) for name in names.categories], label_key)
 
 

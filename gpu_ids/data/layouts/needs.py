@@ -43,7 +43,7 @@ def groups_of(features: Iterable[str], dialect: str) -> dict[str, str]:
     return groups
 
 
-def groups_freed(kept: Iterable[str], groups: Mapping[str, str]) -> list[str]:
+def unneeded_groups(kept: Iterable[str], groups: Mapping[str, str]) -> list[str]:
     """Return the groups that a sensor can stop collecting if only these features are kept.
 
     The totals are never among them, since every other feature is computed from a flow record.

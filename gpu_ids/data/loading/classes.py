@@ -12,10 +12,9 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from gpu_ids.data.cells import merge_names, used_names
+from gpu_ids.data.cells import drop_unused_names, merge_names
 from gpu_ids.data.columns.growing import MAX_NAMES
-from gpu_ids.data.columns.synonyms import one_name_an_attack
-from gpu_ids.data.dataset import Choices
+from gpu_ids.data.columns.synonyms import merge_attack_synonyms
 from gpu_ids.data.io.decimals import NUMBER
 from gpu_ids.data.labels.values import (
     benign_rows,
@@ -30,6 +29,7 @@ from gpu_ids.data.loading.reader import Reader
 from gpu_ids.data.names import SECOND_LABEL, why_not_a_feature
 from gpu_ids.data.sampling import Draw
 from gpu_ids.errors import InputError
+from gpu_ids.reading_options import ReadingOptions
 
 _Combination = tuple[str, ...]
 """The values that a row has in the main label and in each second label."""
@@ -51,7 +51,7 @@ _NOT_CLASS_COLUMNS = "description|id$|tool|scenario|score|difficulty|cve"
 
 
 def classes_of(
-    where: str, labels: Labels, choices: Choices, layout_benign: Iterable[str]
+    where: str, labels: Labels, choices: ReadingOptions, layout_benign: Iterable[str]
 ) -> tuple[pd.Categorical, np.ndarray]:
     """Return each row's class name, and a mask of the benign rows.
 
@@ -71,7 +71,7 @@ def classes_of(
         for key, second in labels.others.items():
             if not re.search(_NOT_CLASS_COLUMNS, key):
                 names = _refine_classes(names, second, benign)
-    return one_name_an_attack(names), benign
+    return merge_attack_synonyms(names), benign
 
 
 def _benign_by_text_label(
@@ -99,9 +99,9 @@ def _refine_classes(
 ) -> pd.Categorical:
     """Return a second label's classes if they are more detailed, and otherwise ``names``."""
     is_named_attack = ~(benign | second.isna() | is_undecided(second))
-    main_attacks = keys_of(used_names(names[~benign]))
-    second_attacks = keys_of(used_names(second[is_named_attack]))
-    second_benign = keys_of(used_names(second[benign]))
+    main_attacks = keys_of(drop_unused_names(names[~benign]))
+    second_attacks = keys_of(drop_unused_names(second[is_named_attack]))
+    second_benign = keys_of(drop_unused_names(second[benign]))
     is_text = not any(NUMBER.fullmatch(key) or key in ("true", "false") for key in second_attacks)
     is_finer = len(second_attacks) > len(main_attacks) or (
         is_text
@@ -124,7 +124,7 @@ def _refine_classes(
         codes[benign] = second.codes[benign]
     elif is_binary(keys_of(names)):
         codes[benign] = len(spellings) - 1
-    return used_names(merge_names(codes, spellings, label_key))
+    return drop_unused_names(merge_names(codes, spellings, label_key))
 
 
 def make_row_picker(

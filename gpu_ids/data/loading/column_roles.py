@@ -15,7 +15,7 @@ from gpu_ids.data.io.decimals import NUMBER
 from gpu_ids.data.io.stream import Stream
 from gpu_ids.data.io.text_format import LISTS
 from gpu_ids.data.names import SECOND_LABEL, column_key, is_behaviour, is_measure, may_name_classes
-from gpu_ids.reading_options import Choices
+from gpu_ids.reading_options import ReadingOptions
 
 _TEXT_SAMPLE_ROWS = 300
 _IDENTIFIER_REASONS = ("row number", "identifier", "address", "port")
@@ -24,7 +24,7 @@ _IDENTIFIER_REASONS = ("row number", "identifier", "address", "port")
 class ColumnRoles:
     """The role of each column of a table, by key. ``label`` is None if no column is the label."""
 
-    def __init__(self, stream: Stream, choices: Choices, label: str | None) -> None:
+    def __init__(self, stream: Stream, choices: ReadingOptions, label: str | None) -> None:
         self._stream = stream
         self._keys = [key for key in stream.names if key != label]
         self.keep = set(map(column_key, choices.keep))

@@ -10,8 +10,8 @@ import pyarrow as pa
 from gpu_ids.data.cells import Values, join_values
 from gpu_ids.data.columns import leaks
 from gpu_ids.data.columns.clock import Clock, is_start_time
-from gpu_ids.data.columns.growing import MAX_NAMES, holds_names
-from gpu_ids.data.columns.synonyms import is_protocol, one_name_a_protocol, value_key
+from gpu_ids.data.columns.growing import MAX_NAMES, is_nominal_column
+from gpu_ids.data.columns.synonyms import is_protocol, merge_protocol_synonyms, value_key
 from gpu_ids.data.dataset import Dataset, Origin
 from gpu_ids.data.labels.values import tidy_labels
 from gpu_ids.data.layouts.dialects import GENERIC
@@ -112,11 +112,11 @@ class JoinedFeatures:
         """Join one column of all the tables, freeing each table's part as soon as it is used."""
         parts = [table.features.pop(key) for table in self._tables]
         # One file may write protocols as names, and another as numbers.
-        is_mixed = is_protocol(key) and any(holds_names([part]) for part in parts)
-        is_nominal = is_code or is_mixed or holds_names(parts)
+        is_mixed = is_protocol(key) and any(is_nominal_column([part]) for part in parts)
+        is_nominal = is_code or is_mixed or is_nominal_column(parts)
         finished = [parts.pop(0).finish(is_nominal) for _ in self._tables]
         values = join_values(finished, value_key(self._names[key]))
-        return one_name_a_protocol(values) if is_nominal and is_protocol(key) else values
+        return merge_protocol_synonyms(values) if is_nominal and is_protocol(key) else values
 
     def _open_to_judgement(self) -> dict[str, Values]:
         """Return the features that neither ``--keep`` nor a training set has fixed as features."""

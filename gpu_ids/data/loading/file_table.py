@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from gpu_ids.data.cells import join_names, used_names
+from gpu_ids.data.cells import drop_unused_names, join_names
 from gpu_ids.data.columns.clock import Clock
 from gpu_ids.data.columns.growing import ColumnBuilder
 from gpu_ids.data.dataset import Origin
@@ -41,7 +41,7 @@ def join_labels(parts: list[Labels]) -> Labels:
     """Concatenate the labels of batches or tables, keeping the second labels that all have."""
 
     def joined(columns: Iterator[pd.Categorical]) -> pd.Categorical:
-        return used_names(join_names(columns, label_key))
+        return drop_unused_names(join_names(columns, label_key))
 
     others = {
         key: joined(part.others[key] for part in parts)

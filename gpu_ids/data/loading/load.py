@@ -18,13 +18,13 @@ from gpu_ids.data.loading.file_table import FileTable, join_labels
 from gpu_ids.data.loading.reader import Reader
 from gpu_ids.data.names import column_key
 from gpu_ids.errors import InputError, join_truncated, nearest_name, plural
-from gpu_ids.reading_options import Choices
+from gpu_ids.reading_options import ReadingOptions
 
 COMPACT_ROWS = 500_000
 """A table with more rows keeps narrower types where they are exact. A smaller one is float64."""
 
 
-def open_files(paths: Iterable[PathLike], choices: Choices) -> list[Reader]:
+def open_files(paths: Iterable[PathLike], choices: ReadingOptions) -> list[Reader]:
     """Return a reader for each table in these paths. Nothing is read beyond the headers."""
     streams = open_sources(find_sources(paths), choices.label, choices.columns)
     if not choices.label_from_name:
@@ -60,7 +60,7 @@ def name_of(readers: list[Reader]) -> str:
     return f"{first} and {len(readers) - 1} more" if len(readers) > 1 else first
 
 
-def read_frame(name: str, frame: pd.DataFrame, choices: Choices) -> Dataset:
+def read_frame(name: str, frame: pd.DataFrame, choices: ReadingOptions) -> Dataset:
     """Read a DataFrame as if it were a file of that name."""
     return read_all([Reader(FrameStream(name, frame), choices)])
 
@@ -146,7 +146,7 @@ def _join(
     ).with_landmarks()
 
 
-def check_named_columns(data: Dataset, choices: Choices) -> None:
+def check_named_columns(data: Dataset, choices: ReadingOptions) -> None:
     """Refuse a ``--keep``, ``--drop`` or ``--nominal`` that is misspelt or contradictory."""
     known = [*data.X.columns, *data.excluded]
     keep = set(map(column_key, choices.keep))

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gpu_ids.data.cells import Values, names_of, used_names
+from gpu_ids.data.cells import Values, drop_unused_names, names_of
 from gpu_ids.data.columns.clock import Clock
-from gpu_ids.data.columns.growing import ColumnBuilder, holds_names
+from gpu_ids.data.columns.growing import ColumnBuilder, is_nominal_column
 from gpu_ids.data.columns.units import UnitConverter, clock_keys
 from gpu_ids.data.dataset import Origin, SetAside
 from gpu_ids.data.io.rows import Batch, read_batches
@@ -22,7 +22,7 @@ from gpu_ids.data.loading.column_roles import ColumnRoles
 from gpu_ids.data.loading.file_table import FileTable, Labels, join_labels
 from gpu_ids.data.names import column_key
 from gpu_ids.errors import InputError, NoLabels, join_truncated
-from gpu_ids.reading_options import Choices
+from gpu_ids.reading_options import ReadingOptions
 from gpu_ids.threads import in_parallel
 
 PARTIAL = "not under every header of the file"
@@ -36,14 +36,14 @@ class Reader:
     With ``choices.label_from_name``, no column is the label, and every flow gets ``one_label``.
     """
 
-    def __init__(self, stream: Stream, choices: Choices, one_label: str = "") -> None:
+    def __init__(self, stream: Stream, choices: ReadingOptions, one_label: str = "") -> None:
         self.stream = stream
         self.choices = choices
         self._one_label = one_label
         self._label: str | None = None
         if not choices.label_from_name:
             user_named_labels = bool(choices.benign or choices.attack)
-            self._label = label_of(stream, choices.label, user_named_labels)
+            self._label = find_label_key(stream, choices.label, user_named_labels)
         self._label_name = stream.names[self._label] if self._label else "file name"
         self._probe = self._label or next(iter(stream.names))
         self._roles = ColumnRoles(stream, choices, self._label)
@@ -83,7 +83,7 @@ class Reader:
         for key in self.features:
             builder = ColumnBuilder(0)
             builder.add(converter.read(key).cells)
-            features.append(builder.finish(key in self.codes or holds_names([builder])))
+            features.append(builder.finish(key in self.codes or is_nominal_column([builder])))
         return features
 
     def read(self, pick_rows: RowPicker | None = None) -> FileTable:
@@ -119,7 +119,7 @@ class Reader:
                 columns = batch.columns
                 others = {key: tidy_labels(names_of(columns[key])) for key in self.second_labels}
                 if len(batch.lines) < len(labels):
-                    labels = used_names(labels[~(blank | undecided)])
+                    labels = drop_unused_names(labels[~(blank | undecided)])
                 if self._label:
                     del columns[self._label]
                 yield columns, Labels(self._label_name, labels, others)
@@ -206,7 +206,7 @@ class Reader:
         return FileTable(origin, labels, names, features, excluded, clock)
 
 
-def label_of(stream: Stream, wanted: str | None, user_named_labels: bool = False) -> str:
+def find_label_key(stream: Stream, wanted: str | None, user_named_labels: bool = False) -> str:
     """Return the key of the label column. ``wanted`` is the user's name for it, if any."""
     names = stream.text_format.names
     if not wanted and stream.text_format.known_as:

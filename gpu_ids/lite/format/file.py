@@ -24,8 +24,8 @@ FORMAT_VERSION = 3
 _KEYS_SINCE_VERSION_2 = ("projection", "sketch", "node_scores")
 _BAYES_FIT = "Fit"
 """The name under which model files store a ``BayesFit``. It is part of the format."""
-HAS_ONNX = "random-forest extra-trees decision-tree xgboost logistic mlp kmeans som".split()
-HOLD_ROWS = ("knn", "svm", "stacking")
+ONNX_MODELS = "random-forest extra-trees decision-tree xgboost logistic mlp kmeans som".split()
+MODELS_HOLDING_ROWS = ("knn", "svm", "stacking")
 """The models whose files contain training rows."""
 
 
@@ -39,16 +39,17 @@ def is_onnx(file: Path) -> bool:
 
 
 def check_has_onnx(name: str) -> None:
-    if name not in HAS_ONNX:
+    if name not in ONNX_MODELS:
         raise InputError(
-            f"{name} cannot be written as ONNX; {', '.join(HAS_ONNX)} can. Export one of those, or "
+            f"{name} cannot be written as ONNX; {', '.join(ONNX_MODELS)} can. "
+            "Export one of those, or "
             "give --out a name such as lite.model."
         )
 
 
 def check_holds_no_rows(name: str) -> None:
     """Refuse a model whose file would contain training flows."""
-    if name in HOLD_ROWS:
+    if name in MODELS_HOLDING_ROWS:
         raise InputError(
             f"the file of this {name} model would contain training flows, which anyone who has it "
             "can read. Export another model, or allow that with --include-training-rows (in "

@@ -10,7 +10,7 @@ from gpu_ids.kernels.cpu.voting import Voter
 from gpu_ids.lite.format.checks import check_trees
 from gpu_ids.pipeline.cleaning import Column
 from gpu_ids.pipeline.encoding import Encoding
-from gpu_ids.pipeline.shares import among_all_classes
+from gpu_ids.pipeline.shares import expand_to_classes
 
 FORESTS = ("random-forest", "extra-trees")
 
@@ -37,8 +37,8 @@ class StoredForest:
     def encoding(self, columns: Sequence[Column], scaling: str) -> Encoding:
         return Encoding(columns, None, one_hot=False)
 
-    def castable(self, X: np.ndarray) -> np.ndarray:
+    def clip_and_cast(self, X: np.ndarray) -> np.ndarray:
         return X
 
     def predict_prepared(self, X: np.ndarray) -> np.ndarray:
-        return among_all_classes(self._voter.shares(X), self.present_)
+        return expand_to_classes(self._voter.shares(X), self.present_)

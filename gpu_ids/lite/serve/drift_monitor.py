@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gpu_ids.errors import InputError, join_truncated
-from gpu_ids.evaluation.drift import RISK, Drift, Moved, Reservoir, drift_of
+from gpu_ids.evaluation.drift import RISK, Drift, FeatureDrift, Reservoir, drift_of
 from gpu_ids.lite.format.contents import LiteContents
 
 WINDOW = 2000
@@ -29,7 +29,7 @@ class DriftReport:
     """A random sample of the scored flows: their features, and last their score."""
 
     @property
-    def moved(self) -> dict[str, Moved]:
+    def moved(self) -> dict[str, FeatureDrift]:
         """The features that have drifted, by name, the worst first."""
         names = [*(feature.name for feature in self.lite.features), "the scores"]
         features = zip(names, self.drift.features, strict=True)

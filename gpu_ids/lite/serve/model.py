@@ -15,11 +15,12 @@ from gpu_ids.data.io.piped import Piped
 from gpu_ids.data.io.sources import PathLike, find_sources
 from gpu_ids.data.layouts.dialects import GENERIC, Dialect, dialect_named
 from gpu_ids.errors import InputError
-from gpu_ids.inputs import Names, as_columns, as_names, as_paths
+from gpu_ids.inputs import Names, as_paths
 from gpu_ids.lite.format.contents import LiteContents
 from gpu_ids.lite.format.file import check_holds_no_rows, is_onnx, name_of, read_model, to_bytes
 from gpu_ids.lite.serve.rows import PlainRows
 from gpu_ids.lite.serve.scoring import Scorer
+from gpu_ids.reading_options import as_columns, as_names
 from gpu_ids.results.files import replace_file
 
 NewFlows: TypeAlias = (

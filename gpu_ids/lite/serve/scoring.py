@@ -19,7 +19,7 @@ from gpu_ids.data.io.parsers import DAMAGED, HARMLESS
 from gpu_ids.data.io.rows import Batch, read_batches
 from gpu_ids.data.labels.values import has_labels, tidy_labels
 from gpu_ids.data.layouts.dialects import PYTHON_PORT
-from gpu_ids.data.loading.reader import label_of
+from gpu_ids.data.loading.reader import find_label_key
 from gpu_ids.data.names import column_key, label_rank
 from gpu_ids.errors import InputError, join_truncated, plural
 from gpu_ids.lite.format.contents import LiteContents
@@ -196,7 +196,7 @@ class Scorer:
         The training flows' label column is preferred, unless it is empty here.
         """
         if self.label:
-            return label_of(stream, self.label), None
+            return find_label_key(stream, self.label), None
         ranks = {key: label_rank(name) for key, name in stream.meanings.items()}
         training_label = column_key(self.lite.about["label"])
         if training_label in ranks:

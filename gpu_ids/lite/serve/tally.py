@@ -9,7 +9,7 @@ import pandas as pd
 from gpu_ids.data.columns.growing import MAX_NAMES
 from gpu_ids.data.labels.values import benign_rows, is_benign_name, is_undecided, label_key
 from gpu_ids.errors import InputError
-from gpu_ids.evaluation.metrics import Calls, figures_of
+from gpu_ids.evaluation.metrics import Confusion, figures_of
 from gpu_ids.lite.format.contents import LiteContents
 
 SCORE_STEPS = 10_000
@@ -102,7 +102,7 @@ class Tally:
             else:
                 by_label.append((name, label_is_benign, size, hits / size))
         frame = pd.DataFrame(by_label, columns=["label", "benign", "rows", "flagged"])
-        return figures_of(Calls(confusion, attacks_above, benign_above, False)), frame
+        return figures_of(Confusion(confusion, attacks_above, benign_above, False)), frame
 
     def _benign_mask(
         self, names: list[str], named: Sequence[str], attack: Sequence[str]

@@ -12,7 +12,7 @@ from gpu_ids.errors import InputError, nearest_name
 from gpu_ids.options import TEXT
 from gpu_ids.results.advice import ALL_ROWS
 from gpu_ids.results.recommendation import typical_features
-from gpu_ids.results.run import Run
+from gpu_ids.results.run import RunRecord
 from gpu_ids.results.summary import SKIPPED
 from gpu_ids.study_options import BASELINE
 
@@ -29,7 +29,7 @@ class ExportTarget:
     """The features, if the study has already fixed them. If empty, they are selected again."""
 
 
-def find_configuration(run: Run, select: str | None, model: str | None) -> ExportTarget:
+def find_configuration(run: RunRecord, select: str | None, model: str | None) -> ExportTarget:
     """Look up a selection and a model in the run; with neither, take its recommendation.
 
     Each may be given by its label, or by a spec with any spacing and order of options.

@@ -19,9 +19,9 @@ from gpu_ids.lite.train.tested import figures_on
 from gpu_ids.lite.train.trainer import TrainedLite, Trainer
 from gpu_ids.pipeline.table import build_table
 from gpu_ids.results.cells import KEY
-from gpu_ids.results.run import Run
+from gpu_ids.results.run import RunRecord
 from gpu_ids.study.hard_splits import by_time
-from gpu_ids.study.prepare import as_studied
+from gpu_ids.study.prepare import table_for_study
 from gpu_ids.threads import limit_threads, thread_count
 
 _FIGURES = "attack_recall fpr precision f1 accuracy roc_auc delta_recall delta_fpr time_saved"
@@ -29,7 +29,7 @@ _FIGURES = "attack_recall fpr precision f1 accuracy roc_auc delta_recall delta_f
 
 
 def train(
-    run: Run,
+    run: RunRecord,
     data: Dataset,
     test: Dataset | None,
     chosen: ExportTarget,
@@ -42,7 +42,7 @@ def train(
     """
     study = replace(run.facts.study, avoided=None, max_fpr=max_fpr or run.facts.study.max_fpr)
     table = build_table(replace(data, X=data.X[run.facts.features]), None)
-    table = as_studied(table, study, data, [])
+    table = table_for_study(table, study, data, [])
     trainer = Trainer(study, backend, table, chosen, _describe_training(run, data, chosen, backend))
     all_rows = np.ones(len(table.labels), bool)
     with limit_threads(thread_count()), get_backend(backend).device().explaining_memory():
@@ -75,7 +75,7 @@ def _figures_on_test_file(
 
 
 def _describe_training(
-    run: Run, data: Dataset, chosen: ExportTarget, backend: str
+    run: RunRecord, data: Dataset, chosen: ExportTarget, backend: str
 ) -> dict[str, Any]:
     """Return ``about``: the data, the software, and what the study measured."""
     row = chosen.row
@@ -103,7 +103,7 @@ def _describe_training(
 
 
 def _other_implementations(
-    run: Run, chosen: ExportTarget, backend: Backend
+    run: RunRecord, chosen: ExportTarget, backend: Backend
 ) -> list[dict[str, str]]:
     """List the stages that are refitted by other code than the study measured."""
     cells = pd.concat([run.results, run.untimed]) if len(run.untimed) else run.results

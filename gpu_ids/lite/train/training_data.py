@@ -3,15 +3,16 @@
 from dataclasses import replace
 from pathlib import Path
 
-from gpu_ids.data.dataset import Choices, Dataset, Origin
+from gpu_ids.data.dataset import Dataset, Origin
 from gpu_ids.errors import InputError
 from gpu_ids.inputs import DEMO_NAME, Flows, Inputs
+from gpu_ids.reading_options import ReadingOptions
 from gpu_ids.recipes import get_recipe
-from gpu_ids.results.run import Run
+from gpu_ids.results.run import RunRecord
 from gpu_ids.store.migration import flows_as_studied, reading_choices
 
 
-def training_data(run: Run, given: Dataset | Flows | None) -> Dataset:
+def training_data(run: RunRecord, given: Dataset | Flows | None) -> Dataset:
     """Return the rows that the run trained on, sampled and prepared as they were then.
 
     ``given`` replaces the files that the run recorded. Raises ``InputError`` if the rows differ.
@@ -22,10 +23,12 @@ def training_data(run: Run, given: Dataset | Flows | None) -> Dataset:
         given = [_locate(file, run.folder) for file in stored.files]
     is_loaded = isinstance(given, Dataset)
     draws = [draw for draw in stored.samples if draw not in getattr(given, "samples", ())]
-    inputs = Inputs(given, None, Choices() if is_loaded else reading_choices(facts))
+    inputs = Inputs(given, None, ReadingOptions() if is_loaded else reading_choices(facts))
     opened = inputs.opened()[0]
     # Whether the flows still have the run's columns is checked below, with the rest.
-    data = replace(inputs, choices=Choices()).read(opened, None, draws[0] if draws else None)[0]
+    data = replace(inputs, choices=ReadingOptions()).read(
+        opened, None, draws[0] if draws else None
+    )[0]
     for draw in draws[1:]:
         data = data.sample(*draw)
     if facts.recipe:
@@ -42,7 +45,7 @@ def training_data(run: Run, given: Dataset | Flows | None) -> Dataset:
     return studied
 
 
-def test_data(run: Run, data: Dataset, given: Dataset | Flows | None) -> Dataset | None:
+def test_data(run: RunRecord, data: Dataset, given: Dataset | Flows | None) -> Dataset | None:
     """Return the given test flows; or else the run's own, if they are there and unchanged."""
     stored = run.facts.test
     if given is not None:

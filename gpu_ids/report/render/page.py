@@ -16,13 +16,13 @@ from gpu_ids.report.render.paper_files import data_name, write_for_papers
 from gpu_ids.report.text import findings
 from gpu_ids.report.text.answer import answer_of
 from gpu_ids.report.text.command import command, export_command
-from gpu_ids.report.text.words import describe_run
+from gpu_ids.report.text.overview import describe_run
 from gpu_ids.report.view import tables
 from gpu_ids.report.view.ranking import section as ranking_section
 from gpu_ids.report.view.sections import paper_section, study_sections, tables_key
 from gpu_ids.results.files import replace_file
 from gpu_ids.results.ranking import Ranking, by_data_set
-from gpu_ids.results.run import Run, run_names
+from gpu_ids.results.run import RunRecord, run_names
 from gpu_ids.store.folder import AS_PUBLISHED, check_unused, claimed, write_run
 from gpu_ids.version import __version__
 
@@ -36,7 +36,7 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-def write_page(runs: Sequence[Run], folder: Path, ranking: Ranking | None = None) -> Path:
+def write_page(runs: Sequence[RunRecord], folder: Path, ranking: Ranking | None = None) -> Path:
     """Write the report of one or more runs to the folder, and return the page's path."""
     all_results = split_by_backend(runs)
     # Each run's answer comes from its first backend, which is scikit-learn only if it ran alone.
@@ -88,7 +88,7 @@ def write_page(runs: Sequence[Run], folder: Path, ranking: Ranking | None = None
     return folder / "report.html"
 
 
-def save_with_page(run: Run, folder: Path) -> Path:
+def save_with_page(run: RunRecord, folder: Path) -> Path:
     """Store a run and its report in a folder that holds no run yet."""
     for variant, path in ((run, folder), (run.as_published, folder / AS_PUBLISHED)):
         if variant:
@@ -100,7 +100,7 @@ def save_with_page(run: Run, folder: Path) -> Path:
     return folder
 
 
-def notebook_view(run: Run) -> str:
+def notebook_view(run: RunRecord) -> str:
     """Return the HTML that a notebook shows for a run: the answer and the summary tables."""
     all_results = split_by_backend([run])
     answer = answer_of(all_results[0])
@@ -115,7 +115,7 @@ def notebook_view(run: Run) -> str:
 
 
 def _warnings(
-    runs: Sequence[Run], all_results: Sequence[BackendResults], is_ranked: bool = False
+    runs: Sequence[RunRecord], all_results: Sequence[BackendResults], is_ranked: bool = False
 ) -> Iterator[str]:
     """Yield the warnings for the top of the page, which limit what its figures mean."""
     for name, run in zip(run_names(runs), runs, strict=True):
@@ -139,7 +139,7 @@ def _warnings(
         yield "There is no ranking, since fewer than two methods have a result on every data set."
 
 
-def _run_details(name: str, run: Run) -> dict[str, Any]:
+def _run_details(name: str, run: RunRecord) -> dict[str, Any]:
     """Return what the page's last two sections say of a run: its audit, and how it was run."""
     facts = run.facts
     hardware = facts.hardware

@@ -7,22 +7,22 @@ from gpu_ids.report.backend_results import BackendResults
 from gpu_ids.report.render import paper
 from gpu_ids.report.text import methods
 from gpu_ids.report.text.answer import Answer
-from gpu_ids.report.text.words import ranking_results
+from gpu_ids.report.text.overview import ranking_results
 from gpu_ids.report.view import paper_tables, tables
 from gpu_ids.report.view.paper_tables import PaperTable
 from gpu_ids.results.files import as_csv, replace_file
 from gpu_ids.results.ranking import Ranking
-from gpu_ids.results.run import Run
+from gpu_ids.results.run import RunRecord
 from gpu_ids.study_options import BASELINE
 
 
-def data_name(run: Run) -> str:
+def data_name(run: RunRecord) -> str:
     """Return the name of a run's data, without its folders."""
     return Path(run.facts.data.name).name
 
 
 def write_for_papers(
-    runs: Sequence[Run],
+    runs: Sequence[RunRecord],
     all_results: Sequence[BackendResults],
     answers: Sequence[Answer],
     ranking: Ranking | None,
@@ -60,7 +60,7 @@ def _source_name(results: BackendResults) -> str:
 
 
 def _tables(
-    runs: Sequence[Run], all_results: Sequence[BackendResults], ranking: Ranking | None
+    runs: Sequence[RunRecord], all_results: Sequence[BackendResults], ranking: Ranking | None
 ) -> Iterator[PaperTable]:
     if ranking:
         yield from paper_tables.ranked(ranking, runs)

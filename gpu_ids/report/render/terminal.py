@@ -14,11 +14,16 @@ from gpu_ids.report.render.console import WIDTH, definitions, plain
 from gpu_ids.report.text import findings, formats
 from gpu_ids.report.text.answer import answer_of
 from gpu_ids.report.text.command import export_command
-from gpu_ids.report.text.words import describe_audit, describe_recipe, describe_run, ranking_results
+from gpu_ids.report.text.overview import (
+    describe_audit,
+    describe_recipe,
+    describe_run,
+    ranking_results,
+)
 from gpu_ids.report.view import columns
 from gpu_ids.report.view.columns import TableColumn
 from gpu_ids.results.ranking import Ranking
-from gpu_ids.results.run import Run
+from gpu_ids.results.run import RunRecord
 
 MOST_LINES = 42
 """Without ``--verbose``, optional sections are printed only while the output fits in this."""
@@ -33,7 +38,7 @@ _STYLES = {
 }
 
 
-def show_run(run: Run, out: Console, verbose: bool = False) -> None:
+def show_run(run: RunRecord, out: Console, verbose: bool = False) -> None:
     """Print a study's tables and details, and last its recommendation, where it is seen first."""
     all_results = [results for results in split_by_backend([run]) if len(results.summary)]
     head: list[RenderableType] = [definitions(describe_run(run.facts))]
@@ -85,14 +90,14 @@ def _details(results: BackendResults, names_backend: bool) -> list[list[Renderab
     ]
 
 
-def _show_folder(run: Run, out: Console, remark: str = "") -> None:
+def _show_folder(run: RunRecord, out: Console, remark: str = "") -> None:
     if run.folder:
         out.print(f"\nSaved in {printable(run.folder)}", soft_wrap=True)
         if run.facts.state == "finished":
             out.print(f"Report{remark}: {printable(run.folder / 'report.html')}", soft_wrap=True)
 
 
-def show_recipe(run: Run, out: Console) -> None:
+def show_recipe(run: RunRecord, out: Console) -> None:
     """Print a recipe's comparison with its paper, and the verdict on each claim."""
     out.print(definitions(describe_recipe(run)))
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
@@ -116,7 +121,7 @@ def show_recipe(run: Run, out: Console) -> None:
     _show_folder(run, out)
 
 
-def _serious_findings(run: Run) -> list[RenderableType]:
+def _serious_findings(run: RunRecord) -> list[RenderableType]:
     audited = run.facts.audit.findings
     lines = [(found.check, found.message) for found in audited if found.severity == "serious"]
     return _section("Serious audit findings, which weaken these verdicts", lines)

@@ -8,7 +8,7 @@ import pandas as pd
 from gpu_ids.candidates import MODEL
 from gpu_ids.data.layouts.needs import GROUPS
 from gpu_ids.errors import join_truncated, plural
-from gpu_ids.lite.format.file import HOLD_ROWS
+from gpu_ids.lite.format.file import MODELS_HOLDING_ROWS
 from gpu_ids.report.backend_results import BackendResults
 from gpu_ids.report.text import findings, formats, names
 from gpu_ids.results.advice import (
@@ -107,7 +107,7 @@ class Answer:
                 lines["Saves"] = [self._savings(advice.saved, brief)]
             else:
                 lines["Why not fewer"] = self._why_not_fewer()
-            if self.results.facts.models[self.full.model].steps[0] in HOLD_ROWS:
+            if self.results.facts.models[self.full.model].steps[0] in MODELS_HOLDING_ROWS:
                 lines["Privacy"] = [
                     "Its file holds training rows, so share it as you would the flows."
                 ]

@@ -6,10 +6,11 @@ import shlex
 from dataclasses import replace
 from typing import Any
 
-from gpu_ids.lite.format.file import HOLD_ROWS
+from gpu_ids.lite.format.file import MODELS_HOLDING_ROWS
+from gpu_ids.reading_options import READING_OPTIONS, ReadingOptions, takes_list
 from gpu_ids.results.advice import Recommendation
 from gpu_ids.results.facts import DataFacts, Facts
-from gpu_ids.results.run import Run
+from gpu_ids.results.run import RunRecord
 from gpu_ids.study_options import OPTIONS, RECIPE_OPTIONS, flag
 
 
@@ -46,25 +47,14 @@ def command(facts: Facts) -> str:
         if getattr(study, name) != declared.default
         or (name == "margin" and study.margins_given and not recipe)
     ]
-    reading = facts.data.options
-    if reading.label is not None:
-        options.append(("label", reading.label))
-    options += [
-        (key, name)
-        for key in ("benign", "attack", "keep", "drop", "nominal")
-        for name in getattr(reading, key)
-    ]
-    if reading.columns:
-        options.append(("columns", ",".join(reading.columns)))
-    if reading.label_from_name:
-        options.append(("label_from_name", True))
+    options += _reading_options(facts.data.options)
     for name, value in options:
         arguments += [flag(name)] if value is True else [flag(name), str(value)]
     caveat = f"  # which Python then cut to {samples[-1][0]} rows" if len(samples) > 1 else ""
     return shlex.join(arguments) + caveat
 
 
-def export_command(run: Run, advice: Recommendation, width: float = math.inf) -> str:
+def export_command(run: RunRecord, advice: Recommendation, width: float = math.inf) -> str:
     """Return the command that exports the recommendation, or a comment on why none can.
 
     If it would be longer than ``width``, the options that ``export`` assumes are left out.
@@ -81,13 +71,29 @@ def export_command(run: Run, advice: Recommendation, width: float = math.inf) ->
         return f"gpu_ids.export_model(run, {', '.join(f'{k}={v!r}' for k, v in keywords.items())})"
     before = ["gpu-ids", "export", str(run.folder)]
     after = ["--out", "lite.model"]
-    if run.facts.models[advice.model].steps[0] in HOLD_ROWS:
+    if run.facts.models[advice.model].steps[0] in MODELS_HOLDING_ROWS:
         after.insert(0, "--include-training-rows")
     if budget:
         after = ["--max-fpr", f"{advice.export_max_fpr:g}", *after]
     spelt_out = shlex.join([*before, "--select", advice.selection, "--model", advice.model, *after])
     is_implied = advice == run.recommendation and len(spelt_out) > width
     return shlex.join([*before, *after]) if is_implied else spelt_out
+
+
+def _reading_options(reading: ReadingOptions) -> list[tuple[str, Any]]:
+    """Return a name and a value for each flag that repeats how the flows were read."""
+    options: list[tuple[str, Any]] = []
+    for name, declared in READING_OPTIONS.items():
+        value = getattr(reading, name)
+        if value == declared.default:
+            continue
+        if declared.metadata.get("commas"):
+            options.append((name, ",".join(value)))
+        elif takes_list(declared):
+            options += [(name, item) for item in value]
+        else:
+            options.append((name, value))
+    return options
 
 
 def _files(data: DataFacts | None) -> list[str]:

@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 from gpu_ids.errors import join_truncated, plural
-from gpu_ids.judge.bounds import unseen_share
+from gpu_ids.judge.bounds import rule_of_three
 from gpu_ids.results.files import split_list
 from gpu_ids.study_options import Study
 
@@ -56,7 +56,7 @@ def false_alarms(fpr: float, benign: int, with_counts: bool = True) -> str:
     if benign < FEWEST_FOR_A_RATE:
         return f"{counted}, which are too few to give a rate"
     if not alarms:
-        return f"{counted} (so under {per_100k(unseen_share(benign))} in 100,000)"
+        return f"{counted} (so under {per_100k(rule_of_three(benign))} in 100,000)"
     text = f"{per_100k(fpr)} false alarms in 100,000 benign flows"
     return f"{text} ({alarms:,} of {benign:,})" if with_counts else text
 

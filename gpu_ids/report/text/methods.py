@@ -11,10 +11,10 @@ from gpu_ids.evaluation.splits import TINY_CLASS
 from gpu_ids.judge.rule import COUNT_RATIO, COUNT_SLACK, TOTAL_RATIO, TOTAL_SLACK, Rule
 from gpu_ids.pipeline.balancing import NEIGHBOURS
 from gpu_ids.report.text import formats, names
-from gpu_ids.report.text.words import left_out
+from gpu_ids.report.text.overview import left_out
 from gpu_ids.results.facts import DataFacts, Facts
 from gpu_ids.results.ranking import Ranking
-from gpu_ids.results.run import Run
+from gpu_ids.results.run import RunRecord
 from gpu_ids.study_options import BASELINE, BENIGN_FPR
 
 _SCALED = {
@@ -31,7 +31,7 @@ _BALANCED = {
 }
 
 
-def paragraph(run: Run) -> str:
+def paragraph(run: RunRecord) -> str:
     """Describe a run's data, splits, preprocessing, methods, comparisons and machine."""
     facts = run.facts
     sentences = [
@@ -80,7 +80,7 @@ def _data(facts: Facts) -> list[str]:
     return sentences
 
 
-def _task(run: Run) -> str:
+def _task(run: RunRecord) -> str:
     study = run.facts.study
     benign = join_truncated(run.facts.data.benign)
     if not study.multiclass:
@@ -144,7 +144,7 @@ def _training(facts: Facts) -> list[str]:
     return sentences
 
 
-def _methods(run: Run, role: str) -> str:
+def _methods(run: RunRecord, role: str) -> str:
     """List the models or the selections that have a result, each with the code that ran it."""
     rows = run.results[run.results.status == "ok"]
     if role == MODEL:
@@ -185,7 +185,7 @@ def _spelt_out(candidate: Candidate) -> str:
     return ", then ".join(steps)
 
 
-def _judging(run: Run) -> list[str]:
+def _judging(run: RunRecord) -> list[str]:
     """Say how the subsets were compared with all features, and how the search ran."""
     facts = run.facts
     study = facts.study

@@ -14,7 +14,7 @@ from gpu_ids.report.view import columns
 from gpu_ids.report.view.columns import TableCell, TableColumn, TextTable
 from gpu_ids.results.means import FIGURES, half_widths
 from gpu_ids.results.ranking import Ranking
-from gpu_ids.results.run import Run
+from gpu_ids.results.run import RunRecord
 
 BEST = "best"
 DATA_SETS_PER_TABLE = 6
@@ -99,7 +99,7 @@ def changes(
     return _by_model(results, name, caption, cells, rows, is_wide=False)
 
 
-def ranked(ranking: Ranking, runs: Sequence[Run]) -> Iterator[PaperTable]:
+def ranked(ranking: Ranking, runs: Sequence[RunRecord]) -> Iterator[PaperTable]:
     """Yield each method's mean rank and scores, in several tables if there are many data sets."""
     table, sets = ranking.table, ranking.data_sets
 
@@ -127,7 +127,7 @@ def ranked(ranking: Ranking, runs: Sequence[Run]) -> Iterator[PaperTable]:
         )
 
 
-def method_names(runs: Sequence[Run], model: str, selection: str) -> tuple[str, str]:
+def method_names(runs: Sequence[RunRecord], model: str, selection: str) -> tuple[str, str]:
     """Return the readable names of a model and a selection, from a run that has both."""
     facts = next(
         run.facts for run in runs if model in run.facts.models and selection in run.facts.selections

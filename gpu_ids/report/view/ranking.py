@@ -7,16 +7,16 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from gpu_ids.report.charts.canvas import INK, MUTED, Chart, colour, short
-from gpu_ids.report.text.words import ranking_results
+from gpu_ids.report.text.overview import ranking_results
 from gpu_ids.report.view import paper_tables, tables
 from gpu_ids.report.view.sections import Section
 from gpu_ids.results.ranking import Ranking
-from gpu_ids.results.run import Run
+from gpu_ids.results.run import RunRecord
 
 MOST_DRAWN = 40
 
 
-def section(ranking: Ranking, runs: Sequence[Run]) -> Section:
+def section(ranking: Ranking, runs: Sequence[RunRecord]) -> Section:
     return Section(
         "ranking",
         "One ranking across the data sets",
@@ -42,7 +42,7 @@ def cliques(ranking: Ranking) -> list[tuple[int, int]]:
     return found
 
 
-def diagram(ranking: Ranking, runs: Sequence[Run]) -> Chart:
+def diagram(ranking: Ranking, runs: Sequence[RunRecord]) -> Chart:
     """Draw Demšar's critical-difference diagram, with the best method on the left."""
     table = ranking.table[:MOST_DRAWN]
     count = len(ranking.table)

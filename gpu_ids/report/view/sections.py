@@ -13,7 +13,7 @@ from gpu_ids.report.charts.search import search_curve
 from gpu_ids.report.text.answer import Answer
 from gpu_ids.report.view import tables
 from gpu_ids.report.view.columns import TextTable
-from gpu_ids.results.run import Run
+from gpu_ids.results.run import RunRecord
 from gpu_ids.study_options import BASELINE
 
 MOST_BACKENDS = 4
@@ -34,7 +34,7 @@ class Section:
     """Charts that are hidden until they are asked for."""
 
 
-def paper_section(run: Run) -> Section:
+def paper_section(run: RunRecord) -> Section:
     """Return the section that sets a recipe's results beside its paper's."""
     recipe = run.facts.recipe
     assert run.as_published and recipe

@@ -11,7 +11,7 @@ from gpu_ids.judge.rule import Rule
 from gpu_ids.report.text.formats import judged_at, seconds
 from gpu_ids.results.facts import DataFacts, Facts
 from gpu_ids.results.ranking import Ranking
-from gpu_ids.results.run import Run
+from gpu_ids.results.run import RunRecord
 
 _BALANCED_BY = {"under": "", "weights": " by weights", "smote": " by SMOTE"}
 
@@ -39,7 +39,7 @@ def describe_run(facts: Facts) -> list[tuple[str, str]]:
     return [(heading, line) for heading, line in lines if line]
 
 
-def describe_recipe(run: Run) -> list[tuple[str, str]]:
+def describe_recipe(run: RunRecord) -> list[tuple[str, str]]:
     """Return headings with their text: a recipe's paper, its data and its two runs."""
     recipe = run.facts.recipe
     assert recipe
