@@ -18,10 +18,12 @@ if TYPE_CHECKING:
     from gpu_ids.api.lite import load_model
     from gpu_ids.api.runs import Run, load_run, rank, write_report
     from gpu_ids.api.studies import bench, reproduce
+    from gpu_ids.api.transfers import transfer
     from gpu_ids.data.dataset import Dataset
     from gpu_ids.lite.serve.model import LiteModel
     from gpu_ids.models.foreign import WithCodes
     from gpu_ids.results.ranking import Ranking
+    from gpu_ids.results.transfer import Transfer
 
 # Each public name is imported on first use. Loading or scoring flows needs no scikit-learn, and
 # importing it would take longer than the work itself.
@@ -30,6 +32,7 @@ _MODULE_OF = {
     "LiteModel": "lite.serve.model",
     "Ranking": "results.ranking",
     "Run": "api.runs",
+    "Transfer": "results.transfer",
     "WithCodes": "models.foreign",
     "audit_flows": "api.audits",
     "bench": "api.studies",
@@ -41,12 +44,13 @@ _MODULE_OF = {
     "make_selector": "api.estimators",
     "rank": "api.runs",
     "reproduce": "api.studies",
+    "transfer": "api.transfers",
     "write_report": "api.runs",
 }
 __all__ = [
-    "AdjustedWarning", "Dataset", "InputError", "LiteModel", "Ranking", "Run", "WithCodes",
-    "__version__", "audit_flows", "bench", "export_model", "load", "load_model", "load_run",
-    "make_model", "make_selector", "rank", "reproduce", "write_report",
+    "AdjustedWarning", "Dataset", "InputError", "LiteModel", "Ranking", "Run", "Transfer",
+    "WithCodes", "__version__", "audit_flows", "bench", "export_model", "load", "load_model",
+    "load_run", "make_model", "make_selector", "rank", "reproduce", "transfer", "write_report",
 ]  # fmt: skip
 
 

@@ -1,14 +1,16 @@
-"""Turn the flows that a caller gives, as paths, a DataFrame or a ``Dataset``, into data sets."""
+"""Turn the flows that a caller gives, as paths, a frame or a ``Dataset``, into data sets."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any, Protocol, Self, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.io.batches import FrameStream, Stream, open_sources
+from gpu_ids.data.io.frames import on_host, with_label_column
 from gpu_ids.data.io.sources import PathLike, find_sources
 from gpu_ids.data.loading.load import check_named_columns, open_files, read_all
 from gpu_ids.data.loading.reader import Reader
@@ -18,7 +20,15 @@ from gpu_ids.reading_options import ReadingOptions
 
 DEMO_ROWS = 10_000
 DEMO_NAME = "built-in synthetic flows"
-Flows: TypeAlias = PathLike | Sequence[PathLike] | pd.DataFrame
+
+
+class ArrowFrame(Protocol):
+    """A table of Polars, PyArrow, cuDF or any other library that can hand its rows to Arrow."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+Flows: TypeAlias = PathLike | Sequence[PathLike] | pd.DataFrame | ArrowFrame | np.ndarray
 Names = str | Sequence[str]
 Opened: TypeAlias = Dataset | list[Reader]
 """A data set that is already in memory, or a reader for each table that is still to be read."""
@@ -32,6 +42,17 @@ class Inputs:
     """The training flows. None stands for the built-in synthetic flows."""
     test: Dataset | Flows | None = None
     choices: ReadingOptions = field(default_factory=ReadingOptions)
+
+    @classmethod
+    def from_keywords(cls, data: Any, test: Any, keywords: Mapping[str, Any]) -> Self:
+        """Collect a call's inputs. ``label`` is a column's name, or the labels themselves."""
+        label = keywords.get("label")
+        if getattr(label, "ndim", None) or (
+            isinstance(label, Sized) and not isinstance(label, str)
+        ):
+            data, name = with_label_column(data, label)
+            keywords = {**keywords, "label": name}
+        return cls(data, test, ReadingOptions.from_keywords(keywords))
 
     def opened(self) -> tuple[Opened, Opened | None]:
         """Open the training flows and the test flows, reading no more than their headers."""
@@ -77,6 +98,7 @@ def read_unlabelled(flows: Flows, like: Dataset) -> Dataset:
     A ``Dataset`` must have labels, so every flow gets the placeholder "benign".
     """
     choices = replace(like.choices, label=None, benign=(), attack=(), label_from_name=True)
+    flows = on_host(flows)
     if isinstance(flows, pd.DataFrame):
         streams: list[Stream] = [FrameStream("DataFrame", flows)]
     else:
@@ -90,12 +112,13 @@ def as_paths(data: Any) -> list[PathLike]:
     if not all(isinstance(path, str | os.PathLike) for path in paths):
         raise InputError(
             f"flows cannot be read from this {type(data).__name__}. Give files, folders, globs "
-            "or one DataFrame with a label column."
+            "or one frame with a label column. With an array, give its labels as label=."
         )
     return paths
 
 
 def _open(data: Dataset | Flows | None, choices: ReadingOptions) -> Opened:
+    data = on_host(data)
     is_in_memory = data is None or isinstance(data, pd.DataFrame)
     if is_in_memory and (choices.label_from_name or choices.columns):
         raise InputError(

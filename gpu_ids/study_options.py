@@ -26,7 +26,10 @@ MOST_ROUNDS = ((40_000, 8), (100_000, 4), (4_000_000, 2))
 """Pairs of a number of flows and the most rounds for a study up to that size. Larger ones get 1."""
 RANKED_BY = "f1 accuracy precision recall attack_recall mcc roc_auc pr_auc matched_recall".split()
 """The columns of a summary by which methods can be ranked across data sets."""
+RANKED_KINDS = ("method", "selector", "model")
+"""What can be ranked across data sets. A method is a model on a selection."""
 SCALINGS = ("log", "minmax", "none")
+NAME = Option("a name on one line", str, lambda text: bool(text.strip()) and text.isprintable())
 SEED = whole(2**32 - 1, least=0)
 
 
@@ -103,7 +106,13 @@ class Study:
         None, RATE, "Give the precision to expect at this share of attacks.", same_work=True
     )
     against: str | None = option(
-        None, TEXT, "Also compare each selection with this one.", same_work=True
+        None,
+        TEXT,
+        "Also compare each selection with this one, or with its own size of this sweep.",
+        same_work=True,
+    )
+    name: str | None = option(
+        None, NAME, "The data set's name in tables and figures.", same_work=True
     )
     costs: str | None = option(
         None, TEXT, "Seek the cheapest features, by this file of costs for features or groups."

@@ -34,7 +34,8 @@ def export_model(
         The study that measured this selection and model.
     select, model : str
         Their names in the run's summary or search. With neither, the run's recommendation is
-        exported. Estimators of your own cannot be exported.
+        exported. A selector of your own gives its list of features; a model or a transformer of
+        your own cannot be exported.
     max_fpr : float, or a ratio such as ``"50/1000000"``
         Set the threshold for this false-positive rate on held-out rows. The default is the study's.
     out : path

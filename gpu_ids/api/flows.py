@@ -1,4 +1,4 @@
-"""``load``: read labelled flows from files or a DataFrame."""
+"""``load``: read labelled flows from files or from memory."""
 
 from typing import Any
 
@@ -6,7 +6,6 @@ from gpu_ids.api.keywords import check_keywords, with_keywords
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.io.sources import PathLike
 from gpu_ids.inputs import Flows, Inputs, as_paths
-from gpu_ids.reading_options import ReadingOptions
 from gpu_ids.study_options import Study
 
 
@@ -18,8 +17,9 @@ def load(
 
     Parameters
     ----------
-    data, *more : paths, or a DataFrame
-        Files, folders or globs.
+    data, *more : paths, a frame or an array
+        Files, folders or globs; or a frame of pandas, Polars, PyArrow or cuDF. With a frame, or a
+        NumPy or CuPy array, ``label`` may be an array of the labels.
     {reading options}
     sample : int
         Draw a stratified sample of this many rows. Only the sample is held in memory.
@@ -40,5 +40,5 @@ def load(
     """
     check_keywords(load, options)
     flows = [*as_paths(data), *more] if more else data
-    inputs = Inputs(flows, None, ReadingOptions.from_keywords(options))
+    inputs = Inputs.from_keywords(flows, None, options)
     return inputs.load(Study(sample=sample, seed=seed).draw)[0]

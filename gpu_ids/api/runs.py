@@ -1,12 +1,15 @@
 """The public ``Run`` class, and the functions that open, report and rank finished runs."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 
 from gpu_ids.data.io.sources import PathLike
 from gpu_ids.errors import InputError
 from gpu_ids.options import as_path
+from gpu_ids.results.advice import Recommendation
 from gpu_ids.results.ranking import Ranking, by_data_set, rank_methods, ranking_if_any
 from gpu_ids.results.run import RunRecord
 from gpu_ids.store.folder import read_run
@@ -52,6 +55,21 @@ class Run(RunRecord):
 
     as_published: "Run | None"
 
+    @property
+    def recommendation(self) -> Recommendation | None:
+        """The recommended model and features, or None if no model has a result on all features.
+
+        This is ``recommendation.json``. It has the ``outcome``, the ``model``, ``selection`` and
+        ``features`` to use, and what is ``lost`` and ``saved`` by using them. A notebook shows it
+        as the sentences that end the command's output.
+        """
+        advice = super().recommendation
+        if advice is None:
+            return None
+        shown = copy(advice)
+        object.__setattr__(shown, "_repr_html_", partial(_answer_as_html, self))
+        return shown
+
     def save(self, folder: PathLike) -> Path:
         """Write the files and the report to a folder that holds no run yet, and return its path."""
         from gpu_ids.report.render.page import save_with_page
@@ -62,6 +80,12 @@ class Run(RunRecord):
         from gpu_ids.report.render.page import notebook_view
 
         return notebook_view(self)
+
+
+def _answer_as_html(run: RunRecord) -> str:
+    from gpu_ids.report.render.page import notebook_view
+
+    return notebook_view(run, with_tables=False)
 
 
 def as_public_run(record: RunRecord) -> Run:
@@ -95,7 +119,10 @@ def load_run(folder: PathLike) -> Run:
 
 
 def write_report(
-    *runs: Run | PathLike, out: PathLike | None = None, metric: str | None = None
+    *runs: Run | PathLike,
+    out: PathLike | None = None,
+    metric: str | None = None,
+    rank: str | None = None,
 ) -> Path:
     """Write ``report.html``, its figures and its tables.
 
@@ -106,7 +133,9 @@ def write_report(
     out : path
         The folder to write to: by default the run's own, or ``comparison`` for several runs.
     metric : str
-        The metric to rank by, as in ``rank``.
+        The metric to rank by, as in ``rank``, and to chart against the number of features.
+    rank : str
+        What to rank: ``selector``, ``model``, or by default each ``method``.
 
     Returns
     -------
@@ -129,10 +158,12 @@ def write_report(
     folder = out or default_folder
     if folder is None:
         raise InputError("this run has no folder yet. Give out=.")
-    return write_page(records, as_path("--out", folder), ranking_if_any(records, metric))
+    return write_page(
+        records, as_path("--out", folder), ranking_if_any(records, metric, rank), metric
+    )
 
 
-def rank(*runs: Run | PathLike, metric: str | None = None) -> Ranking:
+def rank(*runs: Run | PathLike, metric: str | None = None, by: str = "method") -> Ranking:
     """Rank the methods that runs on different data sets share, and test the differences.
 
     Parameters
@@ -142,6 +173,9 @@ def rank(*runs: Run | PathLike, metric: str | None = None) -> Ranking:
     metric : str
         A column of their summaries, such as ``accuracy``, ``mcc`` or ``roc_auc``. By default it is
         ``f1``, or the recall at ``max_fpr`` if all the runs have the same ``max_fpr``.
+    by : str
+        ``selector`` compares the selectors under the same models and at the same sizes. ``model``
+        compares the models on the same selections. ``method`` ranks every combination.
 
     Returns
     -------
@@ -156,7 +190,7 @@ def rank(*runs: Run | PathLike, metric: str | None = None) -> Ranking:
     >>> gpu_ids.rank(*runs).conclusion[:45]
     '2 data sets are too few to conclude anything:'
     """
-    return rank_methods(by_data_set(_load_all(runs)), metric)
+    return rank_methods(by_data_set(_load_all(runs)), metric, by)
 
 
 def _load_all(runs: Sequence[Run | PathLike]) -> list[RunRecord]:

@@ -17,7 +17,7 @@ from gpu_ids.errors import InputError
 from gpu_ids.execution.phases import Phases
 from gpu_ids.inputs import Flows, Inputs, Names
 from gpu_ids.options import SWITCH, TEXT, as_path
-from gpu_ids.reading_options import READING_OPTIONS, ReadingOptions
+from gpu_ids.reading_options import READING_OPTIONS
 from gpu_ids.recipes import get_recipe
 from gpu_ids.recipes.rerun import rerun
 from gpu_ids.results.run import RunRecord
@@ -105,7 +105,7 @@ def bench(
     study = _make_study(backends, options)
     study = replace(study, search=select is None, class_map=class_map, price_list=price_list)
     study, lineup = _make_lineup(study, select, models)
-    inputs = Inputs(data, test, ReadingOptions.from_keywords(options))
+    inputs = Inputs.from_keywords(data, test, options)
     settings = _make_settings(out, resume, progress, scheduler, isolate, executor)
     with closing(Runner(study, settings)) as runner, _public_run_if_interrupted():
         return _finish(runner.run(study, lineup, inputs, settings))
@@ -153,7 +153,7 @@ def reproduce(
     """
     check_keywords(reproduce, options)
     study = _make_study(backend, options)
-    inputs = Inputs(data, test, ReadingOptions.from_keywords(options))
+    inputs = Inputs.from_keywords(data, test, options)
     settings = _make_settings(out, resume, progress, scheduler, isolate)
     paper = get_recipe(TEXT.check("recipe", recipe))
     with _public_run_if_interrupted():

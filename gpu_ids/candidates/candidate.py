@@ -11,7 +11,7 @@ from gpu_ids.models.foreign import ForeignModel, seeded_clone
 from gpu_ids.pipeline.estimator import Estimator
 from gpu_ids.selection import SELECTORS
 from gpu_ids.selection.chain import Chain
-from gpu_ids.selection.foreign import ForeignSelector
+from gpu_ids.selection.foreign import ForeignSelector, size_parameter
 
 MODEL, SELECTOR = "model", "selector"
 KNOWN: dict[str, Mapping[str, type[Estimator]]] = {MODEL: MODELS, SELECTOR: SELECTORS}
@@ -27,9 +27,11 @@ class Description:
     steps: tuple[str, ...]
     """The name of each step or, for a user's estimator, the import path of its class."""
     family: str
-    """The spec without its size options, which all the candidates of a sweep share."""
+    """The spec without its size options, or the user's name, which all of a sweep share."""
     foreign: tuple[str, ...]
     """The identity of each user-supplied estimator: its parameters and a digest of its code."""
+    size: int | None = None
+    """The number of features or components that a selection is asked for, if it says."""
 
     @property
     def is_ours(self) -> bool:
@@ -71,7 +73,18 @@ class Candidate:
     @property
     def description(self) -> Description:
         names = tuple(step.name for step in self.steps)
-        return Description(self.spec, names, self.family or self.label, self._foreign())
+        return Description(self.spec, names, self.family or self.label, self._foreign(), self.size)
+
+    @property
+    def size(self) -> int | None:
+        """The number of features or components that a selection's last step is asked for."""
+        step = self.steps[-1]
+        if self.role != SELECTOR:
+            return None
+        if step.estimator:
+            sized = size_parameter(step.estimator.value)
+            return sized[1] if sized else None
+        return step.options.get("k")
 
     def build(self, backend: Backend, seed: int) -> Any:
         """A new, unfitted ``Model`` or ``Selector``."""

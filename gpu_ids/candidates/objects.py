@@ -29,7 +29,7 @@ class Portable:
     """A user's estimator that can be sent to another process.
 
     It is pickled by value, so that a class defined in a notebook works too. The receiver unpickles
-    it only on first use, so that a failure costs only the fits that need it.
+    it only on first use, so that a failure is reported as that unit's, and kills no worker.
     """
 
     def __init__(self, value: Any, identity: str, pickled: bytes = b"") -> None:
@@ -38,6 +38,7 @@ class Portable:
     @property
     def value(self) -> Any:
         if self._value is None:
+            _search_current_folder()
             self._value = pickle.loads(self._pickled)
         return self._value
 
@@ -76,8 +77,7 @@ def check_suits_role(estimator: Any, role: str) -> None:
 def imported(path: str) -> Any:
     """Import the object at a dotted path. Modules in the current folder are found too."""
     module_name, _, name = path.rpartition(".")
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+    _search_current_folder()
     try:
         module = importlib.import_module(module_name)
     except Exception as error:
@@ -89,6 +89,12 @@ def imported(path: str) -> Any:
         public = (known for known in dir(module) if known[0].isupper())
         raise InputError(f"{module_name} has no '{name}'. {nearest_name(name, public)}")
     return getattr(module, name)
+
+
+def _search_current_folder() -> None:
+    """Let this process import from the current folder, after all that is installed."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
 
 
 def label_of(estimator: Any) -> str:

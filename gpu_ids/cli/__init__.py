@@ -22,6 +22,7 @@ from gpu_ids.cli import (
     reproduce,
     score,
     synth,
+    transfer,
 )
 from gpu_ids.errors import InputError, printable
 from gpu_ids.version import __version__
@@ -37,6 +38,7 @@ app.command("bench")(bench.bench)
 app.command("audit")(audit.audit)
 app.command("reproduce")(reproduce.reproduce)
 app.command("report")(report.report)
+app.command("transfer")(transfer.transfer)
 app.command("export")(export.export)
 app.command("score")(score.score)
 app.command("fetch")(fetch.fetch)

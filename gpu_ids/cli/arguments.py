@@ -14,7 +14,7 @@ from gpu_ids.reading_options import READING_OPTIONS, is_switch, takes_list
 from gpu_ids.study_options import flag
 
 _METAVAR_BY_TYPE = {int: "N", float: "F"}
-_METAVAR_BY_NAME = {"classes": "family|FILE", "against": "SPEC", "costs": "FILE"}
+_METAVAR_BY_NAME = {"classes": "family|FILE", "against": "SPEC", "costs": "FILE", "name": "NAME"}
 
 
 def option(name: str, metavar: str, explanation: str) -> Any:

@@ -52,6 +52,7 @@ def bench(
     random-forest, knn, kmeans and som. It then searches for the smallest size under the best
     model, unless --select is given. 'gpu-ids list' shows the other selectors and models.
     A dotted name, such as sklearn.ensemble.ExtraTreesClassifier:n_estimators=50, is imported.
+    To name a method in the report, write NAME=SPEC.
     """
     keywords = only_given(
         data=data,

@@ -28,21 +28,17 @@ def progress_bar() -> Iterator[Callable[[int, int, str], None]]:
         disable=not stderr.is_terminal,
     )
     printed_steps: set[int | str] = set()
-    first_round_cells = 0
 
     def advance(done: int, total: int, description: str) -> None:
-        nonlocal first_round_cells
         bar.update(
             task, completed=done, total=total, description=printable(description), refresh=True
         )
-        if (
-            done == 0 or first_round_cells == 0
-        ):  # a study starts, and its total is the first round's
-            first_round_cells = total
-        step = 10 * done // total if total == first_round_cells else description.partition(";")[0]
+        is_first_round = done < total
+        step = 10 * done // total if is_first_round else description.partition(";")[0]
         if not stderr.is_terminal and step not in printed_steps:
             printed_steps.add(step)
-            stderr.print(f"[{done}/{total}] {printable(description)}", soft_wrap=True)
+            count = f"{done}/{total}" if is_first_round else "then"
+            stderr.print(f"[{count}] {printable(description)}", soft_wrap=True)
 
     task = bar.add_task("reading", total=None)
     with bar if stderr.is_terminal else nullcontext():

@@ -7,7 +7,7 @@ import typer
 
 from gpu_ids.cli.arguments import option
 from gpu_ids.errors import printable
-from gpu_ids.study_options import RANKED_BY
+from gpu_ids.study_options import RANKED_BY, RANKED_KINDS
 
 
 def report(
@@ -17,7 +17,16 @@ def report(
         option("--out", "DIR", "The folder to write to (the run's own; 'comparison' for several)."),
     ] = None,
     metric: Annotated[
-        str | None, option("--metric", "NAME", f"Rank by this: {', '.join(RANKED_BY)} (f1).")
+        str | None,
+        option("--metric", "NAME", f"Rank and chart by this: {', '.join(RANKED_BY)} (f1)."),
+    ] = None,
+    rank: Annotated[
+        str | None,
+        option(
+            "--rank",
+            "|".join(RANKED_KINDS),
+            "Rank selectors at equal sizes, models, or each model on each selection (method).",
+        ),
     ] = None,
 ) -> None:
     """Rebuild report.html, compare several runs, or rank their methods across data sets."""
@@ -27,6 +36,6 @@ def report(
     from gpu_ids.results.ranking import ranking_if_any
 
     loaded = [gpu_ids.load_run(run) for run in runs]
-    if ranking := ranking_if_any(loaded, metric):
+    if ranking := ranking_if_any(loaded, metric, rank):
         show_ranking(ranking, console())
-    print(f"Wrote {printable(gpu_ids.write_report(*loaded, out=out, metric=metric))}")
+    print(f"Wrote {printable(gpu_ids.write_report(*loaded, out=out, metric=metric, rank=rank))}")

@@ -198,3 +198,8 @@ def is_timing(key: str) -> bool:
 def is_duration(key: str) -> bool:
     """Whether a column is a length of time, and not a rate."""
     return is_timing(key) and not re.search(r"_s$|blk_rate", key)
+
+
+def without_endings(file: str) -> str:
+    """Drop a file name's extensions, such as ``.csv.gz``."""
+    return re.sub(r"(\.[A-Za-z]\w{1,8})+$", "", file) or file

@@ -60,6 +60,10 @@ class Model(ClassifierMixin, Estimator):
         """What a report may show of the fitted model, as plain data."""
         return {}
 
+    def tuned(self) -> dict[str, str]:
+        """The value that fitting chose for each parameter, if the model tunes itself."""
+        return {}
+
     def restored(self) -> None:
         """Rebuild what scoring needs beyond the ``stored`` attributes, once those are set."""
 

@@ -12,6 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 from gpu_ids.device import Array
 from gpu_ids.models.base import Model
 from gpu_ids.models.novelty import NoveltyModel
+from gpu_ids.models.tuning import chosen_settings, describe_searches, keep_identical_rows_together
 from gpu_ids.pipeline.estimator import Estimator, estimator_fields
 from gpu_ids.threads import thread_count
 
@@ -89,6 +90,8 @@ class Foreign(Estimator):
 
     def fit_encoded(self, X: np.ndarray, y: np.ndarray | None, **fit_params: Any) -> None:
         self.fitted_ = seeded_clone(unwrapped(self.estimator), self._seed())
+        if y is not None:
+            keep_identical_rows_together(self.fitted_)
         with study_threads():
             self.fitted_.fit(X, y, **fit_params)
 
@@ -111,6 +114,13 @@ class ForeignModel(Foreign, NoveltyModel):  # type: ignore[override]
     @property
     def takes_weights(self) -> bool:  # type: ignore[override]
         return has_fit_parameter(unwrapped(self.estimator), "sample_weight")
+
+    def tuned(self) -> dict[str, str]:
+        return chosen_settings(getattr(self, "fitted_", None))
+
+    def details(self) -> dict[str, Any]:
+        searches = describe_searches(getattr(self, "fitted_", None))
+        return {"tuning": searches} if searches else {}
 
     def classify_prepared(self, X: Array, shares: np.ndarray | None = None) -> np.ndarray:
         if self.ignores_attacks:

@@ -33,12 +33,15 @@ RESULT_COLUMNS = tuple(
             "score_s",
             "cost",
             "disturbed",
+            "tuned",
         )
     )
 )
 
 
 KEEPS_EVERY_FEATURE = "the selection keeps every feature, so there is no subset to compare"
+MAKES_COLUMNS = "it makes new columns"
+"""The words in a cell's ``reason`` which show that its selection is a transformer, such as PCA."""
 
 
 class Configuration(NamedTuple):

@@ -20,7 +20,7 @@ from gpu_ids.evaluation.metrics import COUNTS, UNCLASSIFIED
 
 _TEXT_COLUMNS = """reason features class feature lost_attacks selection model worker threshold
 against against_reason against_lost_attacks verdict_against_best poorer_attacks class_shortfall
-deployed_shortfall""".split()
+deployed_shortfall tuned""".split()
 """The columns that are read as text, even if every value looks like a number."""
 # A spreadsheet would run a name that starts like a formula, also after a semicolon where that is
 # its separator; an apostrophe keeps it text.

@@ -9,7 +9,9 @@ from typing import Any
 
 import pandas as pd
 
+from gpu_ids.data.names import without_endings
 from gpu_ids.results.advice import Recommendation
+from gpu_ids.results.cells import MAKES_COLUMNS
 from gpu_ids.results.facts import Facts
 from gpu_ids.results.files import as_json
 from gpu_ids.results.verdict_basis import VerdictBasis
@@ -45,12 +47,22 @@ class RunRecord:
 
     @property
     def recommendation(self) -> Recommendation | None:
-        """The recommended model and features, or None if no model has a result on all features.
-
-        This is ``recommendation.json``. It has the ``outcome``, the ``model``, ``selection`` and
-        ``features`` to use, and what is ``lost`` and ``saved`` by using them.
-        """
+        """The recommendation of the first backend that has one."""
         return next(iter(self.facts.recommendations), None)
+
+    @property
+    def data_name(self) -> str:
+        """The data set's name for readers: the user's, or its first file's without the endings."""
+        if self.facts.study.name:
+            return self.facts.study.name
+        first, *others = self.facts.data.files
+        stem = without_endings(Path(first.name).name)
+        return f"{stem} and {len(others)} more" if others else stem
+
+    def is_list_of_features(self, selection: str) -> bool:
+        """Whether a selection only picks features, and makes no new columns as PCA does."""
+        reasons = self.results.reason[self.results.selection == selection].dropna()
+        return not any(MAKES_COLUMNS in reason for reason in reasons)
 
     def __repr__(self) -> str:
         kind = "synthetic flows" if self.facts.synthetic else self.facts.data.name

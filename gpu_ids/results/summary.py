@@ -108,6 +108,7 @@ class Summariser:
         comparer: Comparer,
     ) -> None:
         self._study = study
+        self._selections = selections
         self._table = table
         self._folds = folds
         self._comparer = comparer
@@ -153,12 +154,23 @@ class Summariser:
                 row |= judged.row | further_columns(key)
                 class_rows += [key._asdict() | each for each in self._class_rows(pairs, judged)]
             row |= self._verdict_if_incomplete(key, fits, len(pairs))
-            if against := self._study.against:
+            if against := self._reference_for(key.selection):
                 row["against"] = against
                 row |= self._against(self._pairs(reduced, finished(key, against)))
             rows.append(row)
         summary = pd.DataFrame(rows, columns=COLUMNS)
         return summary, pd.DataFrame(class_rows, columns=per_class.COLUMNS)
+
+    def _reference_for(self, selection: str) -> str | None:
+        """The selection that ``--against`` pairs with this one: in a sweep, that of its size."""
+        against = self._study.against
+        if against is None or against in self._selections:
+            return against
+        own = self._selections.get(selection)
+        for label, each in self._selections.items():
+            if own and own.size and (each.family, each.size) == (against, own.size):
+                return label
+        return None
 
     def _pairs(self, reduced: dict[int, Cell], full: dict[int, Cell]) -> list[Pair]:
         return [(self._folds[n], reduced[n], full[n]) for n in reduced if n in full]

@@ -1,10 +1,13 @@
 """An adapter that lets a study use a user's scikit-learn selector or transformer."""
 
 from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
+from sklearn.feature_selection import SelectKBest
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
@@ -13,12 +16,27 @@ from gpu_ids.pipeline.cleaning import Column
 from gpu_ids.pipeline.encoding import Encoding
 from gpu_ids.selection.base import Selector, Training
 
+SIZE_PARAMETERS = ("k", "n_features_to_select", "max_features", "n_components")
+"""The names under which scikit-learn's selectors and transformers take the size of their output."""
+
+
+def size_parameter(estimator: Any) -> tuple[str, int] | None:
+    """The name and the value of the parameter that sets a selector's size, if it has one."""
+    inner = unwrapped(estimator)
+    parameters = inner.get_params() if hasattr(inner, "get_params") else {}
+    prefix = f"{inner.steps[-1][0]}__" if isinstance(inner, Pipeline) else ""
+    for name in SIZE_PARAMETERS:
+        if isinstance(size := parameters.get(prefix + name), Integral):
+            return prefix + name, int(size)
+    return None
+
 
 class ForeignSelector(Foreign, Selector):  # type: ignore[override]
     """A user's selector or transformer, adapted to our ``Selector`` interface.
 
-    A feature is kept if any of its one-hot columns is. An estimator that makes new columns, as PCA
-    does, keeps every feature and becomes the ``transformer_``.
+    A feature is kept if any of its one-hot columns is, and the estimator's size counts features.
+    An estimator that makes new columns, as PCA does, keeps every feature and becomes the
+    ``transformer_``.
     """
 
     bytes_per_value = 24
@@ -55,10 +73,41 @@ class ForeignSelector(Foreign, Selector):  # type: ignore[override]
         self.fit_encoded(X, training.y)
         chosen = self._chosen_columns(X)
         self.transformer_ = self if chosen is None else None
-        chosen = np.ones(X.shape[1], bool) if chosen is None else chosen
+        if chosen is None:
+            chosen = np.ones(X.shape[1], bool)
+        else:
+            chosen = self._widened(chosen, X, training.y)
         scores = np.asarray(getattr(self.fitted_, "scores_", chosen), np.float64)
         scores = np.nan_to_num(scores if scores.shape == chosen.shape else chosen, posinf=1e300)
         return np.maximum.reduceat(scores, places[:-1]), np.logical_or.reduceat(chosen, places[:-1])
+
+    def _widened(self, chosen: np.ndarray, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Ask for more columns, until they come from as many features as the estimator's size.
+
+        Several chosen columns may belong to one nominal feature. Without this, the user's selector
+        would keep fewer features than a built-in one of the same size.
+        """
+        sized = size_parameter(self.estimator)
+        if sized is None:
+            return chosen
+        parameter, wanted = sized
+        starts = self.encoding_.places[:-1]
+        asked = wanted
+        # If it returns another number than was asked, the parameter is not its only limit.
+        while chosen.sum() == asked < len(chosen):
+            lacking = wanted - int(np.logical_or.reduceat(chosen, starts).sum())
+            if lacking <= 0:
+                break
+            asked = min(asked + lacking, len(chosen))
+            if isinstance(self.fitted_, SelectKBest):  # it cuts its scores only when it is asked
+                self.fitted_.set_params(k=asked)
+            else:
+                with study_threads():
+                    self.fitted_ = clone(self.fitted_).set_params(**{parameter: asked}).fit(X, y)
+            if (wider := self._chosen_columns(X)) is None:  # it keeps every column
+                return np.ones(len(chosen), bool)
+            chosen = wider
+        return chosen
 
     def _chosen_columns(self, X: np.ndarray) -> np.ndarray | None:
         """A mask of the encoded columns that the estimator keeps, or None if it makes new ones."""

@@ -74,15 +74,12 @@ def _search(work: Workbench) -> Search | None:
 def _with_final_list(work: Workbench, run: RunRecord, advice: Recommendation) -> Recommendation:
     """Choose the recommended features again on all the training rows, as ``export`` would.
 
-    Three kinds of list are left as they are: the search's, which was checked; a recipe's; and one
-    from the user's own estimator, which cannot be exported.
+    Two kinds of list are left as they are: the search's, which was checked, and a recipe's.
     """
     plan = work.plan
     label = advice.selection or ""
     is_searched = run.facts.search is not None and label == run.facts.search.selection
     if is_searched or plan.study.only or label not in plan.study.select:
-        return advice
-    if not run.facts.selections[label].is_ours:
         return advice
     subject = Subject(advice.backend, "", label)
     fold = 0 if plan.study.has_test else ALL_TRAINING  # with a test file, fold 0 has them all

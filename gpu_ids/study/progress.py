@@ -10,7 +10,7 @@ from gpu_ids.study.plan import Plan
 
 Progress = Callable[[int, int, str], None]
 """A function that is given the cells done, the cells in all, and a description of what is
-starting."""
+starting. Both counts are of the first round, so the total never changes."""
 
 
 class ProgressReporter:
@@ -25,13 +25,15 @@ class ProgressReporter:
         self._phase = ""
 
     def expect(self, jobs: Sequence[Job], phase: str) -> None:
-        """Add jobs to the total. ``phase`` is empty for the first round.
+        """Start a phase, whose name is empty for the first round.
 
-        Only that round gets an estimate of its time left, since later phases add work as they go.
+        Only that round is counted and gets an estimate of its time, since later phases add work as
+        they go.
         """
         self._phase = phase
-        self._cells |= {key for job in jobs for key in job if key.is_cell}
-        self._units |= {key for job in jobs for key in job}
+        if not phase:
+            self._units = {key for job in jobs for key in job}
+            self._cells = {key for key in self._units if key.is_cell}
 
     def __call__(self, key: Key, worker: str) -> None:
         self._workers.add(worker)

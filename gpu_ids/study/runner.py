@@ -25,6 +25,7 @@ from gpu_ids.store.journal import PROGRESS, Journal
 from gpu_ids.study.deployment import DeployedRates
 from gpu_ids.study.estimate import Estimate, Shape
 from gpu_ids.study.keys import Key
+from gpu_ids.study.loading import check_estimators_load
 from gpu_ids.study.method import carry_out
 from gpu_ids.study.plan import Plan
 from gpu_ids.study.prepare import check_classes, make_plan
@@ -154,6 +155,7 @@ class Runner:
         # Replace every reference to the first table, or a second copy of the flows stays in memory.
         plan.table = plan.folds.table = self._workers.load(plan.table)
         try:
+            check_estimators_load(self._workers, plan.study, plan.lineup)
             journal = _open_journal(plan, out, earlier) if out else None
             report = ProgressReporter(plan, settings.progress)
             work = Workbench(plan, Schedule(plan, self._workers, journal, report, self._phases))

@@ -26,6 +26,8 @@ from gpu_ids.pipeline.detector import Detector
 from gpu_ids.pipeline.resident import table_on
 from gpu_ids.pipeline.shares import default_to_benign
 from gpu_ids.pipeline.table import Table
+from gpu_ids.results.cells import MAKES_COLUMNS
+from gpu_ids.results.files import join_list
 from gpu_ids.selection.base import Training
 from gpu_ids.study.fitting import Fitting
 from gpu_ids.study.latency import latency_and_size
@@ -165,7 +167,7 @@ class SelectUnit:
             needed = (
                 "every input column" if kept == offered else f"the {len(kept)} columns before it"
             )
-            notes.append(f"it makes new columns, so it still needs {needed}")
+            notes.append(f"{MAKES_COLUMNS}, so it still needs {needed}")
         return Subset(
             kept=kept,
             seconds=seconds,
@@ -243,6 +245,8 @@ class CellUnit:
             "score_s": encode_test_s + predict_s,
         }
         figures["device"] = model.ran_on()
+        if tuned := model.tuned():
+            figures["tuned"] = join_list(f"{name}={value}" for name, value in tuned.items())
         figures["disturbed"] = int(watch.is_disturbed) if self.is_timed else np.nan
         if self.study.benign_only or model.ignores_attacks:
             figures["n_train"] = np.count_nonzero(y[train] == 0)

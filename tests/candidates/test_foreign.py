@@ -108,8 +108,8 @@ def test_it_is_seeded_and_sees_only_training_rows_scaled_or_as_codes():
 
 def test_a_selectors_choice_maps_back_to_the_files_columns():
     select = {
-        "best": SelectKBest(k=4),
-        "scaled first": make_pipeline(StandardScaler(), SelectKBest(k=4)),
+        "best": SelectKBest(k=3),
+        "scaled first": make_pipeline(StandardScaler(), SelectKBest(k=3)),
         "only transform": LastColumn(),
         "chain": "list:bytes,noise0,noise1+sklearn.feature_selection.SelectKBest:k=1",
     }
@@ -191,10 +191,11 @@ def test_an_import_path_runs_in_the_second_process_and_is_never_imported_again(t
     (tmp_path / "imported").unlink()
     export = "export", "run", "--out", "lite", "--select"
     assert command("report", "run")[0] == 0
-    for chosen in (("my_paper.Gap:k=2", "--model", "ours"), ("all", "--model", "trees")):
-        status, said = command(*export, *chosen)
-        assert status == 2 and "cannot be exported" in said
-    assert command(*export, "all", "--model", "ours", "--include-training-rows")[0] == 0
+    status, said = command(*export, "all", "--model", "trees")
+    assert status == 2 and "cannot be exported" in said
+    assert (
+        command(*export, "my_paper.Gap:k=2", "--model", "ours", "--include-training-rows")[0] == 0
+    )
     assert not (tmp_path / "imported").exists()
 
 

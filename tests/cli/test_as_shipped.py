@@ -37,6 +37,12 @@ def test_bench_then_report_export_and_score(tmp_path):
     assert ((scores.verdict == "benign") == (planted(300).label == "benign")).mean() > 0.9
 
 
+def test_transfer(tmp_path):
+    for seed, name in enumerate("ab"):
+        planted(300, seed=seed).to_csv(tmp_path / f"{name}.csv", index=False)
+    assert "of 4 pairs" in succeed(tmp_path, "transfer a.csv b.csv --select chi2:k=3")
+
+
 def test_synth_then_audit(tmp_path):
     succeed(tmp_path, "synth --rows 300 --out flows.csv")
     audit = json.loads(succeed(tmp_path, "audit flows.csv --json"))

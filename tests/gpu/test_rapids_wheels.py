@@ -2,9 +2,11 @@
 
 import shlex
 from importlib.util import find_spec
+from unittest.mock import create_autospec
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import gpu_ids
@@ -167,7 +169,7 @@ def test_the_papers_parts_run_on_the_card_and_say_where_they_ran(stand_ins):
     models = ["logistic", "svm", "cluster-vote:epochs=2", "xgboost:trees=2", "c45"]
     select = ["vote:k=3,votes=1", "shap:k=3,trees=3"]
     options = {"select": select, "models": models, "holdout": 0.3, "repeats": 1, "multiclass": True}
-    results = gpu_ids.bench(planted(90, noise=2), backends=["rapids", "cpu"], **options).results
+    results = gpu_ids.bench(planted(90, noise=8), backends=["rapids", "cpu"], **options).results
     assert set(results.status) == {"ok"}, results.reason.unique()
     ours, cpu = (
         results.query(f"backend == '{b}' and selection == 'all'") for b in ("rapids", "cpu")
@@ -193,3 +195,29 @@ def test_the_baselines_and_the_other_ways_to_train_give_the_cpus_figures(stand_i
     ours, cpu = (results[results.backend == name].reset_index() for name in ("rapids", "cpu"))
     pd.testing.assert_frame_equal(*(side[["features", "tp", "fp"]] for side in (ours, cpu)))
     assert {"cuML Lasso", "cuML PCA"} <= set(ours.select_implementation)
+
+
+def test_cudf_and_cupy_input_goes_through_their_real_interfaces():
+    import cudf
+    import cupy
+
+    flows = planted(200)
+
+    class Frame:
+        """cuDF's own stream method, over rows that need no GPU."""
+
+        __arrow_c_stream__ = cudf.DataFrame.__arrow_c_stream__
+
+        def to_arrow(self):
+            return pa.Table.from_pandas(flows)
+
+    pd.testing.assert_frame_equal(gpu_ids.load(Frame()).X, gpu_ids.load(flows).X)
+
+    values = flows[["bytes", "rate"]].to_numpy()
+    array = create_autospec(cupy.ndarray, instance=True)
+    type(array).__cuda_array_interface__ = cupy.ndarray.__cuda_array_interface__
+    array.get.return_value = values
+    labels = create_autospec(cudf.Series, instance=True)
+    labels.to_pandas.return_value = flows.label
+    data = gpu_ids.load(array, label=labels)
+    assert np.array_equal(data.X, values) and list(data.labels) == list(flows.label)

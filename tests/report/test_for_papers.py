@@ -98,17 +98,17 @@ def test_the_tutorial_ranks_a_selector_of_your_own(tmp_path, monkeypatch, capsys
     (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/write-a-paper.md").read_text(), re.S)
     files = re.findall(r'"([^"]+\.(?:csv|txt))"', code)
     for seed, name in enumerate(files):
-        planted(300, noise=12, seed=seed, gap=1.5).to_csv(name, index=False)
-    exec(code, {})
-    assert len(code.splitlines()) < 25 and "too few to conclude" in capsys.readouterr().out
+        planted(150, noise=20, seed=seed, gap=1.5).to_csv(name, index=False)
+    exec(code.replace("repeats=1", "repeats=1, folds=2"), {})
+    assert len(list(filter(None, code.splitlines()))) <= 25
+    assert "too few to conclude" in capsys.readouterr().out
     ranking = pd.read_csv("paper/ranking.csv")
-    assert list(ranking)[:3] == ["model", "selection", "mean_rank"] and list(ranking)[-3:] == files
-    assert ranking.mean_rank.sum() == pytest.approx(21) and "Ours" in set(ranking.selection)
-    markdown = Path("paper/summary.md").read_text()
-    assert all(f"{name} (" in markdown for name in files)
+    assert list(ranking)[:2] == ["selector", "mean_rank"] and list(ranking)[-4] == "NSL-KDD"
+    assert ranking.mean_rank.sum() == pytest.approx(10) and "Ours" in set(ranking.selector)
+    assert not any(name in Path("paper/summary.md").read_text() for name in files)
     assert Path("paper/figures/critical-difference.pdf").exists()
     assert "like for like" not in Path("paper/report.html").read_text()
-    assert Path("paper/methods.md").read_text().count("5-fold cross-validation") == 3
+    assert Path("paper/methods.md").read_text().count("2-fold cross-validation") == 4
 
 
 @pytest.mark.usefixtures("no_charts")

@@ -24,7 +24,8 @@ FORMAT_VERSION = 3
 _KEYS_SINCE_VERSION_2 = ("projection", "sketch", "node_scores")
 _BAYES_FIT = "Fit"
 """The name under which model files store a ``BayesFit``. It is part of the format."""
-ONNX_MODELS = "random-forest extra-trees decision-tree xgboost logistic mlp kmeans som".split()
+ONNX_MODELS = """random-forest extra-trees decision-tree xgboost lightgbm logistic mlp kmeans
+som""".split()
 MODELS_HOLDING_ROWS = ("knn", "svm", "stacking")
 """The models whose files contain training rows."""
 

@@ -14,6 +14,7 @@ from gpu_ids.lite.format.file import check_has_onnx, name_of
 from gpu_ids.lite.format.onnx_graph import ML, OPSETS, Graph
 from gpu_ids.lite.format.trees import trees_of
 from gpu_ids.models.clustering import Clustering
+from gpu_ids.models.lightgbm import LightGBM
 from gpu_ids.models.logistic import Logistic
 from gpu_ids.models.mlp import MLP
 from gpu_ids.models.xgboost import XGBoost
@@ -138,6 +139,8 @@ def _probabilities(graph: Graph, lite: LiteContents, X: str) -> str:
             margins = add("Add", product, model.intercepts_[layer].astype(np.float64))
     elif isinstance(model, XGBoost):
         margins = add("Add", graph.sum_of_trees(X, trees_of(model)), model.base_margins())
+    elif isinstance(model, LightGBM):
+        margins = graph.sum_of_trees(X, trees_of(model))
     else:
         wanted = to_classes if len(lite.classes) > 2 else to_classes[:, :1]
         trees = [tree._replace(shares=tree.shares @ wanted) for tree in trees_of(model)]

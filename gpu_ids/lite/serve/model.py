@@ -11,11 +11,12 @@ import pyarrow as pa
 
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.io.batches import FrameStream, Stream, open_sources
+from gpu_ids.data.io.frames import on_host
 from gpu_ids.data.io.piped import Piped
 from gpu_ids.data.io.sources import PathLike, find_sources
 from gpu_ids.data.layouts.dialects import GENERIC, Dialect, dialect_named
 from gpu_ids.errors import InputError
-from gpu_ids.inputs import Names, as_paths
+from gpu_ids.inputs import Flows, Names, as_paths
 from gpu_ids.lite.format.contents import LiteContents
 from gpu_ids.lite.format.file import check_holds_no_rows, is_onnx, name_of, read_model, to_bytes
 from gpu_ids.lite.serve.rows import PlainRows
@@ -23,17 +24,16 @@ from gpu_ids.lite.serve.scoring import Scorer
 from gpu_ids.reading_options import as_columns, as_names
 from gpu_ids.results.files import replace_file
 
-NewFlows: TypeAlias = (
-    PathLike | Sequence[PathLike] | pd.DataFrame | Dataset | Mapping[str, Any] | np.ndarray
-)
+NewFlows: TypeAlias = Flows | Dataset | Mapping[str, Any]
 STANDARD_INPUT = "-"
 
 
 class LiteModel:
     """An exported model, as ``export_model`` and ``load_model`` return it.
 
-    Its methods take files, folders, globs, a DataFrame or a ``Dataset``, with or without labels;
-    one flow as a dict; or an array whose columns are ``features``.
+    Its methods take files, folders, globs, a ``Dataset`` or a frame of pandas, Polars, PyArrow or
+    cuDF, with or without labels; one flow as a dict; or an array
+    whose columns are ``features``.
 
     Attributes
     ----------
@@ -115,6 +115,7 @@ class LiteModel:
         self, data: NewFlows, label: str | None = None, columns: Names = (), explain: bool = False
     ) -> Scorer:
         """Return a ``Scorer``, whose ``tables()`` yields scores in batches, in constant memory."""
+        data = on_host(data)
         data = self._plain.frame(data) if isinstance(data, Mapping | np.ndarray) else data
         streams = _open_streams(data, label, as_columns(columns), self._plain.dialect)
         return Scorer(self._lite, streams, label, explain)

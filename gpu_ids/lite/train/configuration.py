@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from gpu_ids.candidates import MODEL, SELECTOR, Candidate, Description, Lineup
+from gpu_ids.candidates.candidate import Step
 from gpu_ids.candidates.specs import parse_one
 from gpu_ids.errors import InputError, nearest_name
 from gpu_ids.options import TEXT
@@ -48,10 +49,15 @@ def find_configuration(run: RunRecord, select: str | None, model: str | None) ->
     searched = {
         s: parse_one(s, SELECTOR, may_import=False).description for s in run.search.selection
     }
-    model_label, model_candidate = _find(where, TEXT.check("--model", model), facts.models, MODEL)
-    label, selection = _find(
-        where, TEXT.check("--select", select), facts.selections | searched, SELECTOR
-    )
+    selections = facts.selections | searched
+    model_label = _find(where, TEXT.check("--model", model), facts.models, MODEL)
+    label = _find(where, TEXT.check("--select", select), selections, SELECTOR)
+    model_candidate = _built_in_candidate(facts.models[model_label], MODEL)
+    if model_candidate is None:
+        raise _holds_no_code(model_label)
+    selection = _built_in_candidate(selections[label], SELECTOR)
+    if selection is None and not run.is_list_of_features(label):
+        raise _holds_no_code(label)
     rows = run.summary if label in facts.selections else run.search.assign(folds_ok=1)
     rows = rows[(rows.model == model_label) & (rows.selection == label)]
     # Prefer our own backends' rows, since scikit-learn's models are never the ones exported.
@@ -61,8 +67,11 @@ def find_configuration(run: RunRecord, select: str | None, model: str | None) ->
     if rows.empty or not rows.folds_ok.iloc[0]:
         cause = "it did not run" if rows.empty else rows.reason.iloc[0]
         raise InputError(f"{model} on {select} has no result ({cause}). Export another.")
-    Lineup({label: selection}, {model_label: model_candidate}).check_libraries()
     row = rows.iloc[0]
+    if selection is None:  # the user's selector is not run again, but its list needs no code
+        names = tuple(typical_features(run.results, row))
+        selection = Candidate(SELECTOR, (Step("list", {"names": names}),), label)
+    Lineup({label: selection}, {model_label: model_candidate}).check_libraries()
     features: list[str] = []
     if advice and (advice.selection, advice.model) == (label, model_label):
         features = advice.features if label in searched or advice.features_from == ALL_ROWS else []
@@ -73,10 +82,8 @@ def find_configuration(run: RunRecord, select: str | None, model: str | None) ->
     return ExportTarget(selection, model_candidate, row, features)
 
 
-def _find(
-    where: str, typed: str, described: Mapping[str, Description], role: str
-) -> tuple[str, Candidate]:
-    """Return the label and the candidate that the user's text refers to, among those described."""
+def _find(where: str, typed: str, described: Mapping[str, Description], role: str) -> str:
+    """Return the label that the user's text refers to, among those described."""
     label = typed
     if typed not in described:
         with suppress(InputError, StopIteration):
@@ -89,13 +96,15 @@ def _find(
     if label not in described:
         kind = "model" if role == MODEL else "selection"
         raise InputError(f"{where}: it has no {kind} '{typed}'. {nearest_name(typed, described)}")
-    if not (candidate := _built_in_candidate(described[label], role)):
-        raise InputError(
-            f"{label} cannot be exported: it was given as a Python object or an import path, and a "
-            "model file holds no code. Export one that was given as a spec, or fit yours on the "
-            "features in results.csv and save it with its own library."
-        )
-    return label, candidate
+    return label
+
+
+def _holds_no_code(label: str) -> InputError:
+    return InputError(
+        f"{label} cannot be exported: it was given as a Python object or an import path, and a "
+        "model file holds no code. Export one that was given as a spec, or fit yours on the "
+        "features in results.csv and save it with its own library."
+    )
 
 
 def _built_in_candidate(described: Description, role: str) -> Candidate | None:

@@ -109,6 +109,7 @@ def _other_implementations(
     cells = pd.concat([run.results, run.untimed]) if len(run.untimed) else run.results
     cell = cells[(cells[KEY] == chosen.row[KEY]).all(axis=1)].iloc[0]
     selecting = " + ".join(stage.label for stage in chosen.selection.stages(backend))
+    keeps_list = chosen.features or chosen.selection.steps[-1].name == "list"
     parts = (
         ("model", cell.implementation, chosen.model.stages(backend)[0].label),
         ("selection", cell.select_implementation, selecting),
@@ -116,5 +117,5 @@ def _other_implementations(
     return [
         {"part": part, "measured": measured, "exported": exported}
         for part, measured, exported in parts
-        if measured != exported and not (part == "selection" and chosen.features)
+        if measured != exported and not (part == "selection" and keeps_list)
     ]

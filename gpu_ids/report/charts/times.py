@@ -1,7 +1,5 @@
-"""Charts of time: against detection, against the number of features, by stage and by backend."""
+"""Charts of time: against detection, by stage and by backend."""
 
-from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +9,6 @@ from matplotlib.axes import Axes
 from gpu_ids.report.backend_results import BackendResults
 from gpu_ids.report.charts.canvas import (
     CARD,
-    DASHES,
     INK,
     MARKERS,
     MUTED,
@@ -42,7 +39,7 @@ def pareto_front(seconds: pd.Series, skill: pd.Series) -> pd.Index:
 def _interval_ends(rows: Any, measure: str, results: BackendResults) -> list[Any]:
     """Return the 95% interval of the difference from all features, placed around the value.
 
-    ``measure`` is ``total_s`` or ``skill``, and ``rows`` is one row of the summary or several.
+    ``measure`` is ``total_s`` or ``skill``, and ``rows`` is one row of the summary.
     """
     if measure == "total_s":
         ends = (1 - rows.time_saved_high, 1 - rows.time_saved_low)
@@ -101,80 +98,6 @@ def pareto(results: BackendResults, name: str) -> Chart:
         legend(axes, [*colours, *shapes, ("Pareto front", {"color": MUTED, "lw": 1, "ls": "--"})])
 
     return Chart(name, f"Detection against time, on {results.name}", draw, (4.3, 3.0))
-
-
-def sweeps(results: BackendResults) -> Iterator[Chart]:
-    """Yield charts of detection and of time against size, a line for each model and selector."""
-    described = results.facts.selections
-    done = results.completed.assign(
-        family=[described[label].family for label in results.completed.selection]
-    )
-    subsets = done[done.selection != "all"]
-    models, families = list(done.model.unique()), list(subsets.family.unique())
-
-    def draw(measure: str, axes: Axes) -> None:
-        for (model, family), points in subsets.groupby(["model", "family"], sort=False):
-            full = done[(done.model == model) & (done.selection == "all")]
-            line = pd.concat([points, full]).sort_values("n_features")
-            i = families.index(family)
-            style: dict[str, Any] = {
-                "ls": DASHES[i % len(DASHES)],
-                "marker": MARKERS[(i + 1) % len(MARKERS)],
-            }
-            shade = colour(models.index(model))
-            band = _interval_ends(line, measure, results)
-            axes.fill_between(line.n_features, *band, color=shade, alpha=0.12, lw=0)
-            axes.plot(
-                line.n_features,
-                line[measure],
-                color=shade,
-                ms=4,
-                lw=1.3,
-                markevery=list(np.flatnonzero(line.selection != "all")),
-                **style,
-            )
-        for row in done[done.selection == "all"].itertuples():
-            axes.plot(
-                row.n_features,
-                getattr(row, measure),
-                "o",
-                color=colour(models.index(row.model)),
-                mfc=CARD,
-                mew=1.4,
-            )
-        axes.set(xlabel="Features", ylabel=SKILL if measure == "skill" else TIME, xlim=0)
-        if measure == "skill":
-            percent_axis(axes.yaxis)
-            axes.set_ylim(_y_limits(axes))
-        else:
-            log_axis(axes, "y", duration)
-        shapes = [
-            (
-                family,
-                {
-                    "ls": DASHES[i % len(DASHES)],
-                    "marker": MARKERS[(i + 1) % len(MARKERS)],
-                    "ms": 4,
-                    "lw": 1.2,
-                    "color": INK,
-                },
-            )
-            for i, family in enumerate(families)
-        ]
-        colours = [(model, {"color": colour(i), "lw": 5}) for i, model in enumerate(models)]
-        legend(
-            axes, [*colours, *shapes, ("all", {"marker": "o", "ls": "", "color": INK, "mfc": CARD})]
-        )
-
-    if families:
-        yield Chart(
-            "features-detection",
-            "Detection against features, with 95% bands",
-            partial(draw, "skill"),
-        )
-        yield Chart(
-            "features-time", "Time against features, with 95% bands", partial(draw, "total_s")
-        )
 
 
 def stages(results: BackendResults) -> Chart:

@@ -12,7 +12,7 @@ import jinja2
 from gpu_ids.errors import printable
 from gpu_ids.report.backend_results import BackendResults, split_by_backend
 from gpu_ids.report.charts.canvas import render_all
-from gpu_ids.report.render.paper_files import data_name, write_for_papers
+from gpu_ids.report.render.paper_files import write_for_papers
 from gpu_ids.report.text import findings
 from gpu_ids.report.text.answer import answer_of
 from gpu_ids.report.text.command import command, export_command
@@ -21,7 +21,7 @@ from gpu_ids.report.view import tables
 from gpu_ids.report.view.ranking import section as ranking_section
 from gpu_ids.report.view.sections import paper_section, study_sections, tables_key
 from gpu_ids.results.files import replace_file
-from gpu_ids.results.ranking import Ranking, by_data_set
+from gpu_ids.results.ranking import Ranking, by_data_set, chosen_metric
 from gpu_ids.results.run import RunRecord, run_names
 from gpu_ids.store.folder import AS_PUBLISHED, check_unused, claimed, write_run
 from gpu_ids.version import __version__
@@ -36,15 +36,25 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-def write_page(runs: Sequence[RunRecord], folder: Path, ranking: Ranking | None = None) -> Path:
-    """Write the report of one or more runs to the folder, and return the page's path."""
+def write_page(
+    runs: Sequence[RunRecord],
+    folder: Path,
+    ranking: Ranking | None = None,
+    metric: str | None = None,
+) -> Path:
+    """Write the report of one or more runs to the folder, and return the page's path.
+
+    ``metric`` is what the charts of detection against features show.
+    """
     all_results = split_by_backend(runs)
     # Each run's answer comes from its first backend, which is scikit-learn only if it ran alone.
     leading = [next(results for results in all_results if results.run is run) for run in runs]
     answers = [answer for answer in map(answer_of, leading) if answer]
     recipe = runs[0].facts.recipe
     sections = [paper_section(runs[0])] if recipe else []
-    sections += study_sections(all_results, answers[0] if answers else None)
+    sections += study_sections(
+        all_results, answers[0] if answers else None, chosen_metric(runs, metric)
+    )
     sections = [
         section
         for section in sections
@@ -58,7 +68,7 @@ def write_page(runs: Sequence[RunRecord], folder: Path, ranking: Ranking | None 
     elif ranking:
         title = ", ".join(ranking.data_sets)
     else:
-        title = ", ".join(dict.fromkeys(map(data_name, runs)))
+        title = ", ".join(dict.fromkeys(run.data_name for run in runs))
     script = _TEMPLATES.get_template("sort.js").render()
     page = _TEMPLATES.get_template("report.html").render(
         title=title,
@@ -100,7 +110,7 @@ def save_with_page(run: RunRecord, folder: Path) -> Path:
     return folder
 
 
-def notebook_view(run: RunRecord) -> str:
+def notebook_view(run: RunRecord, with_tables: bool = True) -> str:
     """Return the HTML that a notebook shows for a run: the answer and the summary tables."""
     all_results = split_by_backend([run])
     answer = answer_of(all_results[0])
@@ -110,7 +120,7 @@ def notebook_view(run: RunRecord) -> str:
         headline=answer.headline if answer else "No model has a result on all features.",
         lines=answer.lines() if answer else [],
         key=tables_key(all_results[0]),
-        tables=[*claims, *map(tables.summary, all_results)],
+        tables=[*claims, *map(tables.summary, all_results)] if with_tables else [],
     )
 
 

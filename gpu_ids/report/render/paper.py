@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 
 from gpu_ids.errors import printable
@@ -28,6 +29,10 @@ _LATEX = {
     "→": r"$\rightarrow$",
     "±": r"$\pm$",
     "χ": r"$\chi$",
+    "–": "--",
+    "—": "---",
+    "−": "$-$",
+    "’": "'",
     "“": "``",
     "”": "''",
     "µ": r"$\mu$",
@@ -90,7 +95,9 @@ def latex_table(table: PaperTable) -> str:
                 heading = rf"\multicolumn{{{len(head)}}}{{@{{}}l}}{{\emph{{{group}}}}} \\"
                 if starts_group:
                     lines.append(heading)
-                cells[0] = rf"\raggedright {cells[0]}"
+                cells[0] = (
+                    rf"\raggedright\hyphenpenalty=10000\exhyphenpenalty=10000\relax {cells[0]}"
+                )
             else:
                 cells.insert(0, group if starts_group or not table.is_grouped else "")
             lines.append(" & ".join(cells) + r" \\")
@@ -133,7 +140,16 @@ def markdown_text(text: str) -> str:
 
 
 def _latex_text(text: str) -> str:
-    """Escape text for LaTeX. Letters beyond Latin-1 become ?, since pdfLaTeX stops at them."""
-    return "".join(
-        _LATEX.get(letter, letter if letter <= "ÿ" else "?") for letter in printable(text)
-    )
+    """Escape text for LaTeX. Two hyphens, as in a flag, are kept from joining into a dash."""
+    return "-{}-".join("".join(map(_latex_letter, part)) for part in printable(text).split("--"))
+
+
+def _latex_letter(letter: str) -> str:
+    """Escape a letter. One that pdfLaTeX cannot print is spelt out, such as “alpha” for α."""
+    if letter in _LATEX or letter <= "ÿ":
+        return _LATEX.get(letter, letter)
+    name = unicodedata.name(letter, "")
+    if name.startswith("GREEK") and name.count(" ") == 3:
+        return name.split()[-1].title() if letter.isupper() else name.split()[-1].lower()
+    without_accents = unicodedata.normalize("NFKD", letter).encode("ascii", "ignore").decode()
+    return _latex_text(without_accents) or f"U+{ord(letter):04X}"

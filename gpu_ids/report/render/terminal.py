@@ -24,6 +24,7 @@ from gpu_ids.report.view import columns
 from gpu_ids.report.view.columns import TableColumn
 from gpu_ids.results.ranking import Ranking
 from gpu_ids.results.run import RunRecord
+from gpu_ids.results.transfer import Transfer
 
 MOST_LINES = 42
 """Without ``--verbose``, optional sections are printed only while the output fits in this."""
@@ -128,17 +129,35 @@ def _serious_findings(run: RunRecord) -> list[RenderableType]:
 
 
 def show_ranking(ranking: Ranking, out: Console) -> None:
-    """Print the methods by mean rank, with each data set's score if there are at most four."""
+    """Print the methods by mean rank, with each data set's score if every name still fits."""
     rows = ranking.table
-    shown = ranking.data_sets if len(ranking.data_sets) <= 4 else []
+    name_widths = [max(map(len, " ".join(rows[key]).split())) for key in ranking.keys]
+    score_widths = [max(7, *map(len, name.split())) for name in ranking.data_sets]
+    widths = [*name_widths, len("Rank"), max(7, len(ranking.metric)), *score_widths]
+    shown = ranking.data_sets if sum(widths) + 3 * len(widths) <= out.width else []
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for name in ("Model", "Selection", "Mean rank", f"Mean {ranking.metric}", *shown):
-        justify: Any = "left" if name in ("Model", "Selection") else "right"
-        table.add_column(plain(name), justify=justify, overflow="fold")
+    for key in ranking.keys:
+        table.add_column(key.capitalize(), overflow="fold")
+    for name in ("Mean rank", f"Mean {ranking.metric}", *shown):
+        table.add_column(plain(name), justify="right", overflow="fold")
     for _, row in rows.iterrows():
         scores = (formats.percent(row[name]) for name in ("mean_score", *shown))
-        table.add_row(plain(row.model), plain(row.selection), f"{row.mean_rank:.2f}", *scores)
+        table.add_row(*map(plain, row[ranking.keys]), f"{row.mean_rank:.2f}", *scores)
     out.print(table, "", plain(ranking_results(ranking)), "", sep="\n")
+
+
+def show_transfer(transfer: Transfer, out: Console) -> None:
+    """Print the table of training sets against test sets, and what it shows."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for name in ("Train", "Test"):
+        table.add_column(name, overflow="fold")
+    for column in columns.TRANSFER:
+        table.add_column(column.narrow_title or column.title, justify="right", no_wrap=True)
+    for row in transfer.table.itertuples():
+        cells = (column.cell(row).one_line for column in columns.TRANSFER)
+        table.add_row(plain(row.train), plain(row.test), *cells)
+    heading = plain(f"{transfer.model} on all features, and on {transfer.selection}", "bold")
+    out.print(heading, table, "", plain(transfer.conclusion), sep="\n")
 
 
 def show_audit(audit: dict[str, Any], out: Console) -> None:

@@ -6,6 +6,7 @@ import shlex
 from dataclasses import replace
 from typing import Any
 
+from gpu_ids.candidates import Description
 from gpu_ids.lite.format.file import MODELS_HOLDING_ROWS
 from gpu_ids.reading_options import READING_OPTIONS, ReadingOptions, takes_list
 from gpu_ids.results.advice import Recommendation
@@ -22,22 +23,20 @@ def command(facts: Facts) -> str:
     if samples:  # it may have been drawn as the flows were loaded
         rows, seed = samples[0]
         study = replace(study, sample=rows, sample_seed=None if seed == study.seed else seed)
-    if study.against:
-        study = replace(study, against=facts.selections[study.against].spec or "YOUR.SELECTOR")
+    if study.against and (reference := facts.selections.get(study.against)):
+        study = replace(study, against=reference.spec or "YOUR.SELECTOR")
     if study.extra_rounds:  # giving --repeats would turn them off
         study = replace(study, repeats=None)
     arguments = ["gpu-ids", "reproduce", recipe.name] if recipe else ["gpu-ids", "bench"]
     arguments += _files(facts.data)
     options: list[tuple[str, Any]] = [("test", name) for name in _files(facts.test)]
-    selections = list(facts.selections.values())
+    selections = list(facts.selections.items())
     if not recipe:
         if not study.search:
             # The first selection is all features, which is implied unless it is the only one.
             named = selections[1:] if len(selections) > 1 else selections
-            options += [("select", described.spec or "YOUR.SELECTOR") for described in named]
-        options += [
-            ("model", described.spec or "YOUR.MODEL") for described in facts.models.values()
-        ]
+            options += [("select", _as_typed(*each, "YOUR.SELECTOR")) for each in named]
+        options += [("model", _as_typed(*each, "YOUR.MODEL")) for each in facts.models.items()]
     # Naming a backend that auto chose would also run the stages that auto avoided on it.
     chosen_by_auto = study.avoided or ()
     options += [("backend", "auto" if name in chosen_by_auto else name) for name in study.backends]
@@ -61,9 +60,10 @@ def export_command(run: RunRecord, advice: Recommendation, width: float = math.i
     """
     if not (advice.model and advice.selection):
         return ""
-    if not (
-        run.facts.models[advice.model].is_ours and run.facts.selections[advice.selection].is_ours
-    ):
+    needs_own_code = not (
+        run.facts.selections[advice.selection].is_ours or run.is_list_of_features(advice.selection)
+    )
+    if needs_own_code or not run.facts.models[advice.model].is_ours:
         return "# An estimator of your own cannot be exported. Fit it to these features yourself."
     budget: dict[str, Any] = {"max_fpr": advice.export_max_fpr} if advice.export_max_fpr else {}
     if not run.folder:
@@ -78,6 +78,16 @@ def export_command(run: RunRecord, advice: Recommendation, width: float = math.i
     spelt_out = shlex.join([*before, "--select", advice.selection, "--model", advice.model, *after])
     is_implied = advice == run.recommendation and len(spelt_out) > width
     return shlex.join([*before, *after]) if is_implied else spelt_out
+
+
+def _as_typed(label: str, described: Description, placeholder: str) -> str:
+    """Return a method's spec, after the user's name for it if the command line can take that."""
+    if described.spec is None:
+        return placeholder
+    has_name = label != described.spec and label.startswith(described.family)
+    if has_name and re.fullmatch(r"[^:=]+", described.family):
+        return f"{described.family}={described.spec}"
+    return described.spec
 
 
 def _reading_options(reading: ReadingOptions) -> list[tuple[str, Any]]:

@@ -1,6 +1,8 @@
 """Write ``methods.md``: a paragraph for a paper's methods section that says what a run did."""
 
 import inspect
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from gpu_ids.candidates import MODEL, SELECTOR, Candidate, Description
@@ -13,6 +15,7 @@ from gpu_ids.pipeline.balancing import NEIGHBOURS
 from gpu_ids.report.text import formats, names
 from gpu_ids.report.text.overview import left_out
 from gpu_ids.results.facts import DataFacts, Facts
+from gpu_ids.results.files import split_list
 from gpu_ids.results.ranking import Ranking
 from gpu_ids.results.run import RunRecord
 from gpu_ids.study_options import BASELINE, BENIGN_FPR
@@ -35,12 +38,13 @@ def paragraph(run: RunRecord) -> str:
     """Describe a run's data, splits, preprocessing, methods, comparisons and machine."""
     facts = run.facts
     sentences = [
-        *_data(facts),
+        *_data(run),
         _task(run),
         _split(facts),
         *_training(facts),
         f"The selections were {_methods(run, SELECTOR)}." if len(facts.study.select) > 1 else "",
         f"The models were {_methods(run, MODEL)}.",
+        *_tuning(run),
         *_judging(run),
         _machine(facts),
     ]
@@ -51,25 +55,28 @@ def ranking_paragraph(ranking: Ranking) -> str:
     """Describe how the methods were ranked across data sets, and what the tests found."""
     tests = "Friedman's test and then, for each pair," if len(ranking.table) > 2 else "the"
     return (
-        f"The {len(ranking.table)} methods were ranked on each of {len(ranking.data_sets)} data "
-        f"sets by their mean {names.METRICS[ranking.metric]}, and compared at the 5% level by "
-        f"{tests} two-sided Wilcoxon signed-rank test with Holm's correction. {ranking.conclusion}"
+        f"The {len(ranking.table)} {ranking.by}s were ranked on each of {len(ranking.data_sets)} "
+        f"data sets by their mean {names.METRICS[ranking.metric]}, and compared at the 5% level by "
+        f"{tests} two-sided Wilcoxon signed-rank test with Holm's correction. {ranking.blocks} "
+        f"{ranking.conclusion}"
     )
 
 
-def _flows(data: DataFacts) -> str:
+def _flows(data: DataFacts, name: str | None = None) -> str:
     whole = sum(file.sampled_from or 0 for file in data.files)
     drawn = f", a stratified sample of {whole:,}" if whole else ""
     return (
-        f"{Path(data.name).name} ({plural(data.rows, 'flow')}{drawn}; {data.distinct_rows:,} "
-        f"distinct; {data.attacks / data.rows:.1%} attacks)"
+        f"{name or Path(data.name).name} ({plural(data.rows, 'flow')}{drawn}; "
+        f"{data.distinct_rows:,} distinct; {data.attacks / data.rows:.1%} attacks)"
     )
 
 
-def _data(facts: Facts) -> list[str]:
+def _data(run: RunRecord) -> list[str]:
+    facts = run.facts
     nominal = f", {len(facts.nominal)} of them nominal" if facts.nominal else ""
     sentences = [
-        f"We used {_flows(facts.data)}, with {plural(len(facts.features), 'feature')}{nominal}."
+        f"We used {_flows(facts.data, facts.study.name)}, "
+        f"with {plural(len(facts.features), 'feature')}{nominal}."
     ]
     if facts.synthetic:
         sentences.append("The flows are synthetic.")
@@ -130,6 +137,12 @@ def _training(facts: Facts) -> list[str]:
         f"For models that measure distances or follow gradients, numbers {_SCALED[study.scaling]}, "
         "and nominal features were one-hot encoded; trees saw the values as they were.",
     ]
+    methods = (*facts.selections.values(), *facts.models.values())
+    if any(each.foreign for each in methods):
+        sentences.append(
+            "Estimators from outside gpu-ids, and tuned ones, saw those prepared values even if "
+            "they were trees, unless they asked for the plain ones."
+        )
     if study.balancing:
         balanced = _BALANCED[study.balancing]
         sentences.append(f"{balanced}{small_classes}; test rows were never resampled.")
@@ -153,28 +166,45 @@ def _methods(run: RunRecord, role: str) -> str:
     else:
         described = run.facts.selections
         labels, implementations = rows.selection, rows.select_implementation
-    items = []
+    # The members of a sweep differ only in their sizes, so they are described once.
+    sweeps: dict[tuple[str, str], list[str]] = defaultdict(list)
     for label, description in described.items():
-        used = implementations[labels == label].dropna().unique()
-        if label != BASELINE and len(used):
-            items.append(f"{_method(label, description, role)}, run by {' and '.join(used)}")
+        used = " and ".join(implementations[labels == label].dropna().unique())
+        if label != BASELINE and used:
+            sweeps[description.family if description.size else label, used].append(label)
+    items = [
+        f"{_method(members, described, role)}, run by {used}"
+        for (_, used), members in sweeps.items()
+    ]
     return "; ".join(items) or "without a result"
 
 
-def _method(label: str, described: Description, role: str) -> str:
-    if not described.is_ours:
-        return names.readable(label, described, role)
-    spelt_out = _spelt_out(parse_one(str(described.spec), role, may_import=False))
-    return spelt_out if label == described.spec else f"{label}, which is {spelt_out}"
+def _method(labels: list[str], descriptions: Mapping[str, Description], role: str) -> str:
+    """Describe one model or selection, or one selector at several sizes."""
+    label = labels[0]
+    described = descriptions[label]
+    text = names.readable(label, described, role)
+    if len(labels) > 1:
+        text = names.of_selector(described, label)
+    if described.is_ours:
+        candidate = parse_one(str(described.spec), role, may_import=False)
+        spelt_out = _spelt_out(candidate, with_size=len(labels) == 1)
+        is_named = label != described.spec and text.casefold() != spelt_out.casefold()
+        text = f"{text}, which is {spelt_out}" if is_named else spelt_out
+    if len(labels) > 1:
+        text += f" at k = {', '.join(str(descriptions[each].size) for each in labels)}"
+    return text
 
 
-def _spelt_out(candidate: Candidate) -> str:
+def _spelt_out(candidate: Candidate, with_size: bool = True) -> str:
     """Name a candidate with the value of every option, defaults included."""
     steps = []
     for step in candidate.steps:
         kind = KNOWN[candidate.role][step.name]
         parameters = inspect.signature(kind).parameters
         options = {key: parameters[key].default for key in kind.options} | step.options
+        if not with_size and step is candidate.steps[-1]:
+            options.pop("k", None)
         inner = options.pop("estimator", None)
         listed = options.pop("names", ())
         shown = [*listed, *(f"{k} = {v}" for k, v in options.items() if v is not None)]
@@ -183,6 +213,32 @@ def _spelt_out(candidate: Candidate) -> str:
             name += f" ({', '.join(shown)})"
         steps.append(f"{name} around {_spelt_out(inner)}" if inner else name)
     return ", then ".join(steps)
+
+
+def _tuning(run: RunRecord) -> Iterator[str]:
+    """Say how each model that tunes itself searched, and what it chose most often."""
+    searches = {
+        entry["model"]: entry["tuning"] for entry in run.details["models"] if "tuning" in entry
+    }
+    for label, tuning in searches.items():
+        name = names.readable(label, run.facts.models[label], MODEL)
+        for search in tuning:
+            values = "; ".join(
+                f"{parameter}: {join_truncated(tried, 12)}"
+                for parameter, tried in search["values"].items()
+            )
+            together = ", with identical flows kept together" if search["grouped"] else ""
+            yield (
+                f"In each fit, {name} ({search['estimator']}) was tuned on the training rows by a "
+                f"{search['search']} search of {plural(search['settings'], 'setting')} ({values}), "
+                f"scored by {search['scoring']} in {search['folds']} inner folds{together}."
+            )
+        chosen = run.results.tuned[run.results.model == label].dropna().value_counts()
+        if len(chosen):
+            yield (
+                f"It most often chose {', '.join(split_list(str(chosen.index[0])))} "
+                f"({chosen.iloc[0]} of {plural(int(chosen.sum()), 'fit')})."
+            )
 
 
 def _judging(run: RunRecord) -> list[str]:
@@ -210,8 +266,7 @@ def _judging(run: RunRecord) -> list[str]:
         )
     reference = ""
     if study.against:
-        name = names.readable(study.against, facts.selections[study.against], SELECTOR)
-        reference = f", and likewise with “{name}”"
+        reference = f", and likewise with {names.of_reference(study.against, facts.selections)}"
     sentences = [
         f"Each selection was compared with all features on the same splits{reference}, and was "
         f"judged as good if {rule}."

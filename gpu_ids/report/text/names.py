@@ -1,6 +1,8 @@
 """Readable names for models, selections and metrics, as a paper would print them."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import replace
 
 from gpu_ids.candidates import MODEL, SELECTOR, Description
 
@@ -70,11 +72,6 @@ def capitalised(text: str) -> str:
     return text[0].upper() + text[1:] if re.match("[a-z]{2}", text) else text
 
 
-def without_endings(file: str) -> str:
-    """Drop a file name's extensions, such as ``.csv.gz``."""
-    return re.sub(r"(\.[A-Za-z]\w{1,8})+$", "", file) or file
-
-
 def readable(label: str, described: Description, role: str) -> str:
     """Turn a spec into a name: ``chi2:k=20+pca:k=5`` is "Chi-squared (k = 20) + PCA (k = 5)".
 
@@ -90,6 +87,21 @@ def readable(label: str, described: Description, role: str) -> str:
         name, _, options = (part.strip() for part in step.partition(":"))
         steps.append(plain_name(name, role) + (f" ({_spaced(options)})" if options else ""))
     return capitalised(" + ".join(steps))
+
+
+def of_selector(described: Description, label: str) -> str:
+    """Return the name of a selection without its size, which is that of its whole sweep."""
+    if label != described.spec:
+        return described.family
+    return readable(described.family, replace(described, spec=described.family), SELECTOR)
+
+
+def of_reference(against: str, selections: Mapping[str, Description]) -> str:
+    """Return the words for what ``--against`` names: one selection, or each size of a sweep."""
+    if against in selections:
+        return f"“{readable(against, selections[against], SELECTOR)}”"
+    label = next(label for label, each in selections.items() if each.family == against)
+    return f"“{of_selector(selections[label], label)}” at the same size"
 
 
 def in_a_sentence(label: str, described: Description, role: str) -> str:

@@ -58,15 +58,16 @@ def describe_recipe(run: RunRecord) -> list[tuple[str, str]]:
 
 def ranking_results(ranking: Ranking) -> str:
     """State a ranking's conclusion, Friedman's test, and the methods that were left out."""
-    text = ranking.conclusion
+    text = f"{ranking.conclusion} {ranking.blocks}"
     if not pd.isna(ranking.friedman_p):
         text += (
             f" Friedman's test gives χ² = {ranking.friedman_chi2:.2f} on {len(ranking.table) - 1} "
             f"degrees of freedom, p = {ranking.friedman_p:.2g}."
         )
     if ranking.left_out:
-        methods = join_truncated((" on ".join(method) for method in ranking.left_out), 4)
-        text += f" Left out, since they lack a result on some data set: {methods}."
+        methods = join_truncated((" on ".join(method) for method in ranking.left_out), 12)
+        lacking = "a result at the others' sizes" if ranking.by == "selector" else "a result"
+        text += f" Left out, since they lack {lacking} on some data set: {methods}."
     return text
 
 

@@ -172,3 +172,11 @@ VERDICT = TableColumn("Verdict", _verdict)
 TIME = TableColumn("Time", lambda row: seconds(row.total_s))
 SAVED = TableColumn("Time saved", _saved, "Saved")
 CHANGE_IN_F1 = change_of("Δ F1", "delta_f1", "Change in F1")
+TRANSFER = [
+    percent_of("Recall, all", "recall_full", "Recall,\nall"),
+    percent_of("Recall, subset", "recall", "Recall,\nsubset"),
+    percent_of("FPR, all", "fpr_full", "FPR,\nall"),
+    percent_of("FPR, subset", "fpr", "FPR,\nsubset"),
+    TableColumn("Verdict", lambda row: TableCell("all weak" if row.full_is_weak else row.verdict)),
+]
+"""The columns of ``gpu-ids transfer``."""

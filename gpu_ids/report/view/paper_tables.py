@@ -8,13 +8,17 @@ import numpy as np
 import pandas as pd
 
 from gpu_ids.candidates import MODEL, SELECTOR
+from gpu_ids.data.names import without_endings
 from gpu_ids.report.backend_results import BackendResults
 from gpu_ids.report.text import findings, formats, names
 from gpu_ids.report.view import columns
 from gpu_ids.report.view.columns import TableCell, TableColumn, TextTable
+from gpu_ids.results.facts import Facts
 from gpu_ids.results.means import FIGURES, half_widths
 from gpu_ids.results.ranking import Ranking
 from gpu_ids.results.run import RunRecord
+from gpu_ids.results.transfer import Transfer
+from gpu_ids.study_options import BASELINE
 
 BEST = "best"
 DATA_SETS_PER_TABLE = 6
@@ -30,6 +34,13 @@ class PaperTable(TextTable):
     """Whether the table spans the page, and not just one of its two columns."""
     is_grouped: bool = False
     """Whether the first column heads groups of rows."""
+
+
+def _undisturbed_saving(row: Any) -> TableCell:
+    return TableCell("-", columns.NAN) if row.disturbed > 0 else columns.SAVED.cell(row)
+
+
+_UNDISTURBED_SAVING = columns.SAVED._replace(cell=_undisturbed_saving)
 
 
 def detection(results: BackendResults, name: str, data: str) -> PaperTable:
@@ -75,14 +86,14 @@ def detection(results: BackendResults, name: str, data: str) -> PaperTable:
 def changes(
     results: BackendResults, name: str, data: str, label: str, frame: pd.DataFrame
 ) -> PaperTable:
-    """Build the table of changes from the selection ``label``, as compared in ``frame``."""
+    """Build the table of changes from ``label``, a selection or a sweep, as in ``frame``."""
     study = results.study
     basis = results.run.verdict_basis
-    shown = [columns.change(results), columns.SAVED, columns.VERDICT]
-    reference = names.readable(label, results.facts.selections[label], SELECTOR)
+    shown = [columns.change(results), _UNDISTURBED_SAVING, columns.VERDICT]
+    reference = names.of_reference(label, results.facts.selections)
     at = formats.judged_at(study) if study.max_fpr else f"at equal {basis.held_equal}"
     caption = (
-        f"Each selection against “{reference}” on {data}: the change in points of recall {at}, "
+        f"Each selection against {reference} on {data}: the change in points of recall {at}, "
         f"with {basis.bounds}, "
         "and the share of the time saved."
     )
@@ -90,7 +101,7 @@ def changes(
     if any(map(findings.hides_a_loss, rows.itertuples())):
         caption += " A ! marks a selection that loses an attack class."
     if (rows.disturbed > 0).any():
-        caption += " A ? marks times that other work disturbed."
+        caption += " Times that other work disturbed are left out."
 
     def in_one_line(column: TableColumn) -> Callable[[Any], TableCell]:
         return lambda row: TableCell(column.cell(row).one_line, column.cell(row).key)
@@ -108,7 +119,8 @@ def ranked(ranking: Ranking, runs: Sequence[RunRecord]) -> Iterator[PaperTable]:
         best = values.min() if lowest_is_best else values.max()
         return [TableCell(f"{v:.2f}", v, BEST if v == best else "") for v in values]
 
-    methods = [method_names(runs, row.model, row.selection) for row in table.itertuples()]
+    methods = ranked_names(ranking, runs)
+    given_names = {run.facts.study.name for run in runs}
     for first in range(0, len(sets), DATA_SETS_PER_TABLE):
         shown = sets[first : first + DATA_SETS_PER_TABLE]
         figures = [cells("mean_rank", 1, lowest_is_best=True)]
@@ -118,13 +130,56 @@ def ranked(ranking: Ranking, runs: Sequence[RunRecord]) -> Iterator[PaperTable]:
             f"{names.capitalised(names.METRICS[ranking.metric])} in percent on each data set, and "
             f"the mean rank over all {len(sets)}. The best is in bold."
         )
+        if ranking.by != "method":
+            caption += f" {ranking.blocks}"
+        titles = [each if each in given_names else without_endings(each) for each in shown]
         name = f"ranking-{first // DATA_SETS_PER_TABLE + 1}" if first else "ranking"
         yield PaperTable(
             caption,
-            ["Model", "Selection", "Mean rank", *map(names.without_endings, shown)],
+            [*map(str.capitalize, ranking.keys), "Mean rank", *titles],
             rows,
             name,
         )
+
+
+def transferred(transfer: Transfer, facts: Facts) -> PaperTable:
+    """Build the table of training sets against test sets. ``facts`` are those of any one pair."""
+    model = names.readable(transfer.model, facts.models[transfer.model], MODEL)
+    subset = names.readable(transfer.selection, facts.selections[transfer.selection], SELECTOR)
+    caption = (
+        f"{model}, trained on one data set and tested on another, with all features and with a "
+        f"subset: {subset}. A data set is tested against itself by cross-validation."
+    )
+    if transfer.table.full_is_weak.any():
+        caption += " No verdict is given where even all features make a weak detector."
+    titles = ["Train", "Test", *(column.title for column in columns.TRANSFER)]
+    rows = [
+        [
+            TableCell(row.train),
+            TableCell(row.test),
+            *(
+                TableCell(cell.one_line, cell.key)
+                for cell in (c.cell(row) for c in columns.TRANSFER)
+            ),
+        ]
+        for row in transfer.table.itertuples()
+    ]
+    return PaperTable(caption, titles, rows, "transfer", is_grouped=True)
+
+
+def ranked_names(ranking: Ranking, runs: Sequence[RunRecord]) -> list[tuple[str, ...]]:
+    """Return the readable names in each row of a ranking, one for each of its key columns."""
+    table = ranking.table
+    if ranking.by == "method":
+        return [method_names(runs, row.model, row.selection) for row in table.itertuples()]
+    if ranking.by == "model":
+        return [method_names(runs, model, BASELINE)[:1] for model in table.model]
+    name_of = {
+        described.family: names.of_selector(described, label)
+        for run in runs
+        for label, described in run.facts.selections.items()
+    }
+    return [(name_of[selector],) for selector in table.selector]
 
 
 def method_names(runs: Sequence[RunRecord], model: str, selection: str) -> tuple[str, str]:

@@ -51,8 +51,9 @@ def diagram(ranking: Ranking, runs: Sequence[RunRecord]) -> Chart:
     bars = [(a, min(b, len(table) - 1)) for a, b in cliques(ranking) if a < len(table) - 1]
     top = 0.6 + 0.45 * len(bars)  # the first label's distance from the axis
     end = max(count, 1 + ranking.critical_difference)
-    pairs = [paper_tables.method_names(runs, r.model, r.selection) for r in table.itertuples()]
-    labels = [", ".join(pair if table.model.nunique() > 1 else pair[1:]) for pair in pairs]
+    names = paper_tables.ranked_names(ranking, runs)[:MOST_DRAWN]
+    has_one_model = ranking.by == "method" and table.model.nunique() == 1
+    labels = [", ".join(parts[1:] if has_one_model else parts) for parts in names]
 
     def draw(axes: Axes) -> None:
         for place, (rank, label) in enumerate(zip(ranks, labels, strict=True)):
@@ -71,6 +72,9 @@ def diagram(ranking: Ranking, runs: Sequence[RunRecord]) -> Chart:
         axes.text(
             sum(ruler) / 2, -2.3, f"CD = {ranking.critical_difference:.2f}", ha="center", size=8
         )
+        if omitted := count - len(table) + len(ranking.left_out):
+            note = f"Not shown: {omitted} of {count + len(ranking.left_out)} {ranking.by}s"
+            axes.text((1 + end) / 2, top + half + 0.5, note, ha="center", size=8, color=MUTED)
         axes.set(xlim=(1, end), ylim=(top + half - 0.5, 0), yticks=[])
         axes.set_xticks(range(1, count + 1, math.ceil(count / 10)))
         axes.xaxis.tick_top()
@@ -82,4 +86,6 @@ def diagram(ranking: Ranking, runs: Sequence[RunRecord]) -> Chart:
         "Mean ranks. A bar joins methods that the Holm-corrected tests do not tell apart; CD is "
         "Nemenyi's critical difference"
     )
+    if count > MOST_DRAWN:
+        caption += f". Only the best {MOST_DRAWN} of {count} are drawn; the table has them all"
     return Chart("critical-difference", caption, draw, (2.6, 0.18 * (top + half)))

@@ -10,6 +10,7 @@ from gpu_ids.report.charts import times as time_charts
 from gpu_ids.report.charts.canvas import Chart
 from gpu_ids.report.charts.cost import cost_chart
 from gpu_ids.report.charts.search import search_curve
+from gpu_ids.report.charts.sweeps import sweep_charts
 from gpu_ids.report.text.answer import Answer
 from gpu_ids.report.view import tables
 from gpu_ids.report.view.columns import TextTable
@@ -70,7 +71,7 @@ def tables_key(results: BackendResults) -> str:
 
 
 def study_sections(
-    all_results: Sequence[BackendResults], answer: Answer | None
+    all_results: Sequence[BackendResults], answer: Answer | None, metric: str
 ) -> Iterator[Section]:
     """Yield a study's sections in order. The page leaves out those that are empty."""
     results = answer.results if answer else all_results[0]
@@ -108,12 +109,12 @@ def study_sections(
     if not answer:
         return
     shown_for = f" Shown for {results.name}." if several else ""
-    # A search has drawn the curve, of which these would show only the end points.
-    if not len(results.search) and (charts := list(time_charts.sweeps(results))):
+    if charts := list(sweep_charts(all_results, metric)):
         hint = (
-            "A line is a model and a selector. For more points, try --select forest:k=5/10/20/40."
+            "A panel is a model, and a line is a selector. The tables have the intervals. For more "
+            "points, try --select forest:k=5/10/20/40."
         )
-        yield Section("features", "How many features", hint + shown_for, charts)
+        yield Section("features", "How many features", hint, charts)
     yield _time_section(all_results, results, shown_for)
 
     stored = results.run.details_note or "Curves are means over the fits."
