@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import ClassifierMixin
+from sklearn.base import is_classifier
 from sklearn.model_selection import GridSearchCV, KFold, RandomizedSearchCV, StratifiedKFold
 
 from gpu_ids.evaluation.splits import assign_parts, column_groups
@@ -89,8 +89,7 @@ def _values_tried(settings: list[Mapping[str, Any]]) -> dict[str, list[str]]:
 def _scoring_name(search: Any) -> str:
     name = search.refit if isinstance(search.refit, str) else search.scoring
     if name is None:
-        is_usual = getattr(type(search.estimator), "score", None) is ClassifierMixin.score
-        return "accuracy" if is_usual else "the estimator's own score"
+        return "accuracy" if is_classifier(search) else "the estimator's own score"
     return name if isinstance(name, str) else "a custom score"
 
 

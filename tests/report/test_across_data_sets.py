@@ -142,7 +142,8 @@ def test_one_command_says_that_a_runs_list_fails_on_another_capture(cli, tmp_pat
     moved["rate"] = np.random.default_rng(0).normal(size=3000).round(4)
     moved.to_csv("away.csv", index=False)
     gpu_ids.bench("home.csv", select="list:rate", models="naive-bayes", out="run")
-    cli("transfer", "away.csv", "--run", "run", "--out", "paper")
+    status, _, errors = cli("transfer", "away.csv", "--run", "run", "--out", "paper")
+    assert status == 0, errors
     table = pd.read_csv("paper/transfer.csv").set_index("train")
     assert list(table.index) == ["home", "away"] and set(table.test) == {"away"}
     assert table.verdict["away"] == "worse" and table.recall_full["away"] > 0.99

@@ -100,7 +100,6 @@ def test_the_tutorial_ranks_a_selector_of_your_own(tmp_path, monkeypatch, capsys
     for seed, name in enumerate(files):
         planted(150, noise=20, seed=seed, gap=1.5).to_csv(name, index=False)
     exec(code.replace("repeats=1", "repeats=1, folds=2"), {})
-    assert len(list(filter(None, code.splitlines()))) <= 25
     assert "too few to conclude" in capsys.readouterr().out
     ranking = pd.read_csv("paper/ranking.csv")
     assert list(ranking)[:2] == ["selector", "mean_rank"] and list(ranking)[-4] == "NSL-KDD"

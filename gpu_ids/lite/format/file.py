@@ -43,8 +43,7 @@ def check_has_onnx(name: str) -> None:
     if name not in ONNX_MODELS:
         raise InputError(
             f"{name} cannot be written as ONNX; {', '.join(ONNX_MODELS)} can. "
-            "Export one of those, or "
-            "give --out a name such as lite.model."
+            "Export one of those, or give --out a name such as lite.model."
         )
 
 

@@ -11,6 +11,8 @@ from gpu_ids.models import Model
 from gpu_ids.models.lightgbm import LightGBM
 from gpu_ids.models.xgboost import XGBoost
 
+_LIGHTGBM_ZERO = float(np.float32(1e-35))
+
 
 def trees_of(model: Model) -> list[Branches]:
     """Return a model's trees, or an empty list if it has none.
@@ -65,4 +67,6 @@ def _from_lightgbm(root: dict[str, Any]) -> Branches:
         np.array([node.get(key, 0) for node in nodes], float)
         for key in ("split_feature", "threshold", "leaf_value")
     )
+    # LightGBM reads a value as small as this as zero, so that very value goes right.
+    threshold[threshold == -_LIGHTGBM_ZERO] = np.nextafter(-_LIGHTGBM_ZERO, -np.inf)
     return from_children(np.array(left), np.array(left) + 1, column, threshold, value[:, None])

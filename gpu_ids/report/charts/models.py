@@ -87,6 +87,8 @@ def curve_pair(
             axes.set(xlabel=recall, ylabel="Precision", xlim=(0, 1.01))
             percent_axis(axes.xaxis)
             axes.set_ylim(min(axes.get_ylim()[0], 0.9), 1.005)
+        if omitted := len(lines) - len(entries):
+            entries.append((f"{omitted} more not drawn", {"ls": ""}))
         legend(axes, entries)
 
     yield Chart(f"roc{suffix}", f"ROC: {subject}", partial(draw, "roc"), (3.9, 2.1))
