@@ -141,7 +141,7 @@ def test_one_command_says_that_a_runs_list_fails_on_another_capture(cli, tmp_pat
     moved = planted(3000, gap=8, seed=1)
     moved["rate"] = np.random.default_rng(0).normal(size=3000).round(4)
     moved.to_csv("away.csv", index=False)
-    gpu_ids.bench("home.csv", select="list:rate", models="naive-bayes", out="run")
+    gpu_ids.bench("home.csv", select="list:rate", models="naive-bayes", margin=0.01, out="run")
     status, _, errors = cli("transfer", "away.csv", "--run", "run", "--out", "paper")
     assert status == 0, errors
     table = pd.read_csv("paper/transfer.csv").set_index("train")
