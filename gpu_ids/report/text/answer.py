@@ -289,6 +289,12 @@ class Answer:
             return hint
         sizes = self.advice.sizes_tried
         sentences = [f"{closest.selection} {findings.objection(closest, self.full)}."]
+        search = self.results.facts.search
+        if len(searched) and search and search.as_good_from and not search.selection:
+            sentences.append(
+                f"With {search.as_good_from}, the size is as good, but none of its lists held up "
+                "when it was checked as it would be used."
+            )
         if len(sizes) > 1:
             sentences.insert(0, f"Subsets of {sizes[0]} to {sizes[-1]} features were tried.")
         return [*sentences, *hint]
