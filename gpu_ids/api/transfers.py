@@ -100,15 +100,20 @@ def transfer(
     run_reading = asdict(record.facts.data.options) if record else {}
     tested = _load_each(data_sets, run_reading | reading, draw)
     trained = tested
+    notes = []
     if record:
         name = record.data_name + (" (the run)" if record.data_name in tested else "")
-        trained = {name: training_data(record, None)} | tested
-    if len(trained) < 2:
+        try:
+            trained = {name: training_data(record, None)} | tested
+        except InputError:
+            notes.append(
+                "the run's own flows are gone or have changed, so only its list is checked"
+            )
+    if len(tested) < (1 if record else 2):
         raise InputError("transfer needs two data sets. Give another, or a run with --run.")
 
     pairs = list(product(trained, tested))
     rows = []
-    notes = []
     for done, (train, test) in enumerate(pairs):
         if progress:
             progress(done, len(pairs), f"{train} → {test}")

@@ -26,7 +26,7 @@ def test_under_the_simulator_it_checks_parity_and_keeps_other_phases(tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
     kept, *figures = (report := json.loads(file.read_text()))["figures"]
     assert kept == earlier[0]
-    assert [figure["stage"] for figure in figures] == list(BACKENDS["cuda"].stages)
+    assert [figure["stage"] for figure in figures] == [*BACKENDS["cuda"].stages, "encode"]
     with pytest.raises(ValueError, match="not a card"):
         page.section([report])
 

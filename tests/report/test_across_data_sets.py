@@ -148,3 +148,7 @@ def test_one_command_says_that_a_runs_list_fails_on_another_capture(cli, tmp_pat
     assert list(table.index) == ["home", "away"] and set(table.test) == {"away"}
     assert table.verdict["away"] == "worse" and table.recall_full["away"] > 0.99
     assert "home & away" in (tmp_path / "paper/tables/transfer.tex").read_text()
+
+    (tmp_path / "home.csv").unlink()
+    without_flows = gpu_ids.transfer("away.csv", run="run")
+    assert list(without_flows.table.train) == ["away"] and "only its list" in without_flows.notes[0]
