@@ -31,6 +31,7 @@ COMMANDS = [
     "bench --out demo",
     "report kdd",
     "report kdd cicids demo --out ranked.html",
+    "transfer KDDTrain+.txt KDDTest+.txt",
     "export kdd LITE --out kdd.model",
     "export kdd LITE --out kdd.onnx",
     "export demo LITE --out demo.model",

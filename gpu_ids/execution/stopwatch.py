@@ -129,7 +129,7 @@ class _Pauses(event.Listener):
     """Tracks the nested spans that a time limit does not count, such as compiling on any thread."""
 
     def __init__(self) -> None:
-        self.notify: Callable[[bool], None] = lambda paused: None
+        self.report: Callable[[bool], None] = lambda paused: None
         self._depth = 0
         self._lock = threading.Lock()
 
@@ -137,13 +137,13 @@ class _Pauses(event.Listener):
         with self._lock:
             self._depth += 1
             if self._depth == 1:
-                self.notify(True)
+                self.report(True)
 
     def on_end(self, _: object = None) -> None:
         with self._lock:
             self._depth -= 1
             if self._depth == 0:
-                self.notify(False)
+                self.report(False)
 
 
 _pauses = _Pauses()
@@ -151,7 +151,7 @@ _pauses = _Pauses()
 
 def report_pauses(notify: Callable[[bool], None]) -> None:
     """Call ``notify(True)`` when the time limit's clock stops, and ``notify(False)`` after."""
-    _pauses.notify = notify
+    _pauses.report = notify
     event.register("numba:compiler_lock", _pauses)
 
 

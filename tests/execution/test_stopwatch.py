@@ -4,6 +4,8 @@ from types import SimpleNamespace
 
 import numba
 import pytest
+from numba import njit
+from numba.core import event
 
 from gpu_ids.device import HOST
 from gpu_ids.execution import stopwatch
@@ -69,3 +71,11 @@ def test_a_machine_that_stays_busy_is_not_asked_again_until_it_is_quiet(clock, m
     for durations in ([2, 2, 2], [2, 2, 2], [2], [2], [0.5], [2, 0.5]):
         stopwatch.Stopwatch().time(taking(clock, durations), HOST)
         assert not durations
+
+
+def test_the_time_limits_clock_starts_again_after_compiling():
+    pauses, reported = stopwatch._Pauses(), []
+    pauses.report = reported.append
+    with event.install_listener("numba:compiler_lock", pauses):
+        njit(lambda value: value + 1)(1)
+    assert reported[0] is True and reported[-1] is False
