@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from gpu_ids.api.audits import audit_flows
     from gpu_ids.api.estimators import make_model, make_selector
     from gpu_ids.api.exports import export_model
+    from gpu_ids.api.extraction import extract
     from gpu_ids.api.flows import load
     from gpu_ids.api.lite import load_model
     from gpu_ids.api.runs import Run, load_run, rank, write_report
@@ -37,6 +38,7 @@ _MODULE_OF = {
     "audit_flows": "api.audits",
     "bench": "api.studies",
     "export_model": "api.exports",
+    "extract": "api.extraction",
     "load": "api.flows",
     "load_model": "api.lite",
     "load_run": "api.runs",
@@ -49,8 +51,9 @@ _MODULE_OF = {
 }
 __all__ = [
     "AdjustedWarning", "Dataset", "InputError", "LiteModel", "Ranking", "Run", "Transfer",
-    "WithCodes", "__version__", "audit_flows", "bench", "export_model", "load", "load_model",
-    "load_run", "make_model", "make_selector", "rank", "reproduce", "transfer", "write_report",
+    "WithCodes", "__version__", "audit_flows", "bench", "export_model", "extract", "load",
+    "load_model", "load_run", "make_model", "make_selector", "rank", "reproduce", "transfer",
+    "write_report",
 ]  # fmt: skip
 
 

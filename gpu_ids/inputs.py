@@ -1,7 +1,6 @@
 """Turn the flows that a caller gives, as paths, a frame or a ``Dataset``, into data sets."""
 
-import os
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self, TypeAlias
 
@@ -11,7 +10,7 @@ import pandas as pd
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.io.batches import FrameStream, Stream, open_sources
 from gpu_ids.data.io.frames import on_host, with_label_column
-from gpu_ids.data.io.sources import PathLike, find_sources
+from gpu_ids.data.io.sources import PathLike, as_paths, find_sources
 from gpu_ids.data.loading.load import check_named_columns, open_files, read_all
 from gpu_ids.data.loading.reader import Reader
 from gpu_ids.datasets.synthetic import synthetic_flows
@@ -66,8 +65,13 @@ class Inputs:
         if self.data is None and self.test is not None:
             raise InputError("--test was given without training data. Name the training file too.")
         data = _open(self.data, choices)
-        test = None if self.test is None else _open(self.test, choices)
-        return data, test
+        if self.test is None:
+            return data, None
+        if isinstance(data, Dataset):
+            extractors = data.extractors
+        else:
+            extractors = [reader.stream.dialect.extractor for reader in data]
+        return data, _open(self.test, choices, extractors)
 
     def read(
         self, data: Opened, test: Opened | None, draw: tuple[int, int] | None
@@ -97,27 +101,21 @@ def read_unlabelled(flows: Flows, like: Dataset) -> Dataset:
 
     A ``Dataset`` must have labels, so every flow gets the placeholder "benign".
     """
-    choices = replace(like.choices, label=None, benign=(), attack=(), label_from_name=True)
+    choices = replace(
+        like.choices, label=None, benign=(), attack=(), label_from_name=True, label_rules=None
+    )
     flows = on_host(flows)
     if isinstance(flows, pd.DataFrame):
         streams: list[Stream] = [FrameStream("DataFrame", flows)]
     else:
-        streams = open_sources(find_sources(as_paths(flows)), None, choices.columns)
+        streams = open_sources(find_sources(as_paths(flows)), choices, like.extractors)
     return read_all([Reader(stream, choices, one_label="benign") for stream in streams], like=like)
 
 
-def as_paths(data: Any) -> list[PathLike]:
-    """Return one path, or a collection of paths, as a list. Anything else is refused."""
-    paths = list(data) if isinstance(data, Iterable) and not isinstance(data, str) else [data]
-    if not all(isinstance(path, str | os.PathLike) for path in paths):
-        raise InputError(
-            f"flows cannot be read from this {type(data).__name__}. Give files, folders, globs "
-            "or one frame with a label column. With an array, give its labels as label=."
-        )
-    return paths
-
-
-def _open(data: Dataset | Flows | None, choices: ReadingOptions) -> Opened:
+def _open(
+    data: Dataset | Flows | None, choices: ReadingOptions, beside: Sequence[str] = ()
+) -> Opened:
+    """Open some flows. Captures are measured to suit the extractors named in ``beside``."""
     data = on_host(data)
     is_in_memory = data is None or isinstance(data, pd.DataFrame)
     if is_in_memory and (choices.label_from_name or choices.columns):
@@ -128,4 +126,4 @@ def _open(data: Dataset | Flows | None, choices: ReadingOptions) -> Opened:
         return [Reader(FrameStream(DEMO_NAME, synthetic_flows(DEMO_ROWS)), choices)]
     if isinstance(data, pd.DataFrame):
         return [Reader(FrameStream("DataFrame", data), choices)]
-    return data if isinstance(data, Dataset) else open_files(as_paths(data), choices)
+    return data if isinstance(data, Dataset) else open_files(as_paths(data), choices, beside)

@@ -10,7 +10,7 @@ from dataclasses import Field, dataclass, field, fields
 from typing import Any, Self
 
 from gpu_ids.errors import InputError
-from gpu_ids.options import SWITCH, TEXT
+from gpu_ids.options import SWITCH, TEXT, as_path
 from gpu_ids.study_options import flag
 
 
@@ -18,8 +18,8 @@ def _declare(metavar: str, explanation: str, **traits: bool) -> dict[str, Any]:
     """Return the metadata of an option's field.
 
     ``metavar`` stands for the value in ``--help``. The traits are ``labels``, for an option whose
-    values are labels and so may be numbers, and ``commas``, for one whose values may be written as
-    one text with commas between them.
+    values are labels and so may be numbers; ``commas``, for one whose values may be written as one
+    text with commas between them; and ``path``, for a file, which is recorded by its absolute path.
     """
     return {"metavar": metavar, "help": explanation, **traits}
 
@@ -51,6 +51,12 @@ class ReadingOptions:
     label_from_name: bool = field(
         default=False, metadata=_declare("", "Take the class from each file's name.")
     )
+    label_rules: str | None = field(
+        default=None,
+        metadata=_declare(
+            "FILE", "Label captures by rules on addresses, ports and times.", path=True
+        ),
+    )
 
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
@@ -61,8 +67,10 @@ class ReadingOptions:
             if name in keywords
         }
         choices = cls(**values)
-        if choices.label_from_name and choices.label is not None:
-            raise InputError("--label and --label-from-name each give the class. Give only one.")
+        ways = ("label", "label_from_name", "label_rules")
+        given = [flag(name) for name in ways if getattr(choices, name) not in (None, False)]
+        if len(given) > 1:
+            raise InputError(f"{given[0]} and {given[1]} each give the class. Give only one.")
         return choices
 
 
@@ -101,6 +109,8 @@ def _checked(option: Field[Any], value: Any) -> Any:
         return SWITCH.check(flag(option.name), value)
     if option.metadata.get("commas"):
         return as_columns(value)
+    if option.metadata.get("path") and value is not None:
+        return str(as_path(flag(option.name), value).absolute())
     if takes_list(option):
         return as_names(value)
     return None if value is None else TEXT.check(flag(option.name), value)

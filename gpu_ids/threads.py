@@ -116,7 +116,9 @@ def ahead(items: Iterator[Item]) -> Iterator[Item]:
 
     The first two are produced in this thread, so that a short input starts no other.
     """
-    yield from islice(items, 2 if thread_count() > 1 else None)
+    # Counting the usable cores is slow, and a second thread does no harm on one of them.
+    is_single = str(_limit.get() or os.environ.get("NUMBA_NUM_THREADS")) == "1"
+    yield from islice(items, None if is_single else 2)
     with ThreadPoolExecutor(1) as producer:
         pending = producer.submit(next, items, None)
         while (item := pending.result()) is not None:

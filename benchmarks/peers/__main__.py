@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from benchmarks.peers import commands, methods, page, ranking, serving
+from benchmarks.peers import commands, meter, methods, page, ranking, serving
 from benchmarks.peers.contenders import CONTENDERS, SELECTING
 from benchmarks.peers.measure import our_peak_bytes, our_seconds, race
 from benchmarks.peers.tasks import FILES, flow_task, uniform_task
@@ -20,10 +20,10 @@ from gpu_ids.threads import limit_threads, thread_count
 ROOT = Path(__file__).parents[2]
 MODELS = [stage for stage in CONTENDERS if stage not in SELECTING]
 PACKAGES = set(
-    "faiss-cpu numba onnxruntime pandas polars pykdtree scikit-learn scikit-learn-intelex scipy "
-    "shap xpysom ydf".split()
+    "faiss-cpu nfstream numba onnxruntime pandas polars pykdtree scikit-learn scikit-learn-intelex "
+    "scipy shap xpysom ydf".split()
 )
-PARTS = ("ranking", "commands", "races", "serving", "reading", "methods", "sweeps", "growth")
+PARTS = "ranking meter commands races serving reading methods sweeps growth".split()
 Records = Iterator[dict[str, Any]]
 
 
@@ -76,6 +76,7 @@ def main() -> None:
     models = [stage for stage in stages if stage in MODELS]
     parts = {
         "ranking": ranking.records(shared),
+        "meter": meter.records(shared),
         "commands": commands.records(shared),
         "races": races(shared, names, stages),
         "serving": serving.scoring(shared, names),
@@ -101,6 +102,8 @@ def main() -> None:
             options.out.write_text(json.dumps(report, indent=1))
     if "ranking" in asked:
         page.write_ranking(report, ROOT / "docs")
+    if "meter" in asked:
+        page.write_meter(report, ROOT / "docs")
     if asked is PARTS:
         page.write(report, ROOT / "docs")
 

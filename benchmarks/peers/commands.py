@@ -12,6 +12,7 @@ from pathlib import Path
 from statistics import median_low
 from typing import Any
 
+from benchmarks.packet_mix import write_mix
 from gpu_ids.datasets.synthetic import write_flows
 
 SELECT = "--select forest:k=10 --select info-gain:k=10 --select random:k=10"
@@ -39,6 +40,10 @@ COMMANDS = [
     "score kdd.model kdd-1259730.txt --out scores.csv",
     "score kdd.model kdd-1259730.txt --explain --out explained.csv",
     "score demo.model synthetic-1000000.csv --out wide.csv",
+    "extract mix.pcap --out flows.parquet",
+    "bench mix.pcap --label-rules rules.csv --sample 20000 --out metered",
+    "export metered --out metered.model",
+    "score metered.model mix.pcap --out packets.csv",
     "audit cicids-12000.csv",
     "audit synthetic-1000000.csv",
     "synth --rows 100000 --out flows.csv",
@@ -57,6 +62,8 @@ def _prepare(shared: Path, folder: Path) -> None:
     (folder / "one-flow.txt").write_bytes(flows.splitlines(keepends=True)[0])
     (folder / "kdd-1259730.txt").write_bytes(flows * 10)
     write_flows(folder / "synthetic-1000000.csv", 1_000_000)
+    write_mix(shared, folder / "mix.pcap", 3_000_000)
+    (folder / "rules.csv").write_text("label,port\nssh-brute-force,902\nsyn-flood,25565\n")
 
 
 def _run(command: str, folder: Path) -> tuple[float, str]:

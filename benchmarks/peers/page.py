@@ -88,6 +88,27 @@ def write_ranking(report: dict[str, Any], docs: Path) -> None:
     _replace_marked(docs / "performance.md", "ranking", [by_size, by_data, times])
 
 
+def write_meter(report: dict[str, Any], docs: Path) -> None:
+    """Rewrite the section on the flow meter, if it was measured."""
+    mixes = [record for record in report["records"] if record["kind"] == "meter"]
+    cells = {
+        "Flows; file": lambda mix: f"{mix['flows']:,}; {mix['megabytes']:,.0f} MB",
+        "NFStream, to CSV": lambda mix: seconds(mix["peer_seconds"]),
+        "`extract`, to Parquet": lambda mix: against_peer(mix, "parquet_s"),
+        "`extract`, to CSV": lambda mix: against_peer(mix, "csv_s"),
+        "Million packets a second on one core, 83 features": lambda mix: f"{mix['rate'] / 1e6:.1f}",
+        "The same, five features": lambda mix: f"{mix['rate_of_five'] / 1e6:.1f}",
+    }
+
+    def against_peer(mix: dict[str, Any], key: str) -> str:
+        return f"{seconds(mix[key])} = {_lead(mix['peer_seconds'] / mix[key])}"
+
+    if mixes:
+        header = ["Three million packets, copied from", *(mix["mix"] for mix in mixes)]
+        table = _table(header, ([name, *map(cell, mixes)] for name, cell in cells.items()))
+        _replace_marked(docs / "performance.md", "meter", [table])
+
+
 def _replace_marked(page: Path, mark: str, sections: list[str]) -> None:
     figures = "\n" + "\n\n".join(sections) + "\n"
     between_marks = rf"(?s)(?<=<!-- {mark} -->).*(?=<!-- /{mark} -->)"

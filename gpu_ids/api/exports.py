@@ -3,10 +3,11 @@
 from gpu_ids.api.runs import Run, load_run
 from gpu_ids.backends import portable_backend
 from gpu_ids.data.dataset import Dataset
+from gpu_ids.data.io.output import check_new
 from gpu_ids.data.io.sources import PathLike
 from gpu_ids.inputs import Flows
 from gpu_ids.lite.format.file import check_has_onnx, check_holds_no_rows, is_onnx
-from gpu_ids.lite.serve.model import LiteModel, check_new
+from gpu_ids.lite.serve.model import LiteModel
 from gpu_ids.lite.train.configuration import find_configuration
 from gpu_ids.lite.train.refit import train
 from gpu_ids.lite.train.training_data import test_data, training_data

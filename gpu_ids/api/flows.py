@@ -4,8 +4,8 @@ from typing import Any
 
 from gpu_ids.api.keywords import check_keywords, with_keywords
 from gpu_ids.data.dataset import Dataset
-from gpu_ids.data.io.sources import PathLike
-from gpu_ids.inputs import Flows, Inputs, as_paths
+from gpu_ids.data.io.sources import PathLike, as_paths
+from gpu_ids.inputs import Flows, Inputs
 from gpu_ids.study_options import Study
 
 
@@ -18,8 +18,8 @@ def load(
     Parameters
     ----------
     data, *more : paths, a frame or an array
-        Files, folders or globs; or a frame of pandas, Polars, PyArrow or cuDF. With a frame, or a
-        NumPy or CuPy array, ``label`` may be an array of the labels.
+        Flow files, captures, folders or globs; or a frame of pandas, Polars, PyArrow or cuDF.
+        With a frame, or a NumPy or CuPy array, ``label`` may be an array of the labels.
     {reading options}
     sample : int
         Draw a stratified sample of this many rows. Only the sample is held in memory.

@@ -12,6 +12,7 @@ from gpu_ids.data.labels.values import UNDECIDED
 from gpu_ids.data.layouts.dialects import GENERIC
 from gpu_ids.data.names import column_key, is_timing
 from gpu_ids.errors import join_truncated, plural
+from gpu_ids.packets.formats import NOT_IP
 from gpu_ids.threads import in_parallel
 
 HUGE = 1.8e19
@@ -110,8 +111,15 @@ def _overflowed_counters(flows: AuditInput) -> Iterator[Observation]:
 
 
 def _lines_set_aside(flows: AuditInput) -> Iterator[Observation]:
-    """Yield an observation for each reason that lines of a file were set aside."""
+    """Yield an observation for each reason that lines or many packets were set aside."""
+    if unused := flows.data.unused_rules:
+        yield Observation("warning", f"In --label-rules, {unused}.", "")
     for origin in flows.origins:
+        if counts := origin.packets:
+            lost = sum(counts.set_aside.values()) - counts.set_aside.get(NOT_IP, 0)
+            is_incomplete = counts.flaw or counts.closed_early or lost > 0.05 * counts.packets
+            if is_incomplete:
+                yield Observation("warning", f"{origin.name}: {counts}.", "")
         for aside in origin.set_aside:
             harmless = aside.reason in HARMLESS
             lines = aside.rows + (origin.sampled_from or origin.rows)

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpu_ids.audit.base import AuditInput, Finding, Observation, combine
 from gpu_ids.data.columns.shapes import FEWEST_ROWS
-from gpu_ids.data.layouts.dialects import JAVA, extractor_of
+from gpu_ids.data.layouts.dialects import JAVA
 from gpu_ids.data.names import column_key
 
 _TRUE_FLAG = {
@@ -28,7 +28,7 @@ def check(flows: AuditInput) -> Finding | None:
     counts = [columns[key] for key in (*misnamed, "ack_flag_cnt") if key in columns]
     if not misnamed or any((column > 1).any() for column in counts):
         return None
-    is_original = table.given_rows >= FEWEST_ROWS and extractor_of(flows.data.layout) == JAVA
+    is_original = table.given_rows >= FEWEST_ROWS and flows.data.origins[0].extractor == JAVA
     if {"syn_flag_cnt", "fwd_psh_flags"} <= columns.keys():
         # If the "SYN" column really holds PSH, it agrees with the forward PSH column.
         syn, push = columns["syn_flag_cnt"], columns["fwd_psh_flags"]

@@ -13,7 +13,6 @@ from gpu_ids.audit.base import (
     percent,
     severity_for,
 )
-from gpu_ids.data.layouts.dialects import extractor_of
 from gpu_ids.errors import join_truncated
 from gpu_ids.evaluation.drift import SAMPLE_ROWS, drift_of
 from gpu_ids.evaluation.sketch import rows_by_class, sketch_of
@@ -93,7 +92,7 @@ def _class_shift(flows: AuditInput, train: np.ndarray, test: np.ndarray) -> Iter
     if abs(shares[0] - shares[1]) >= 0.2 and not flows.benign_only:
         text = f"Attacks are {percent(shares[0])} of training and {percent(shares[1])} of the test."
         yield Observation("note", text, "Precision and accuracy will not carry over.")
-    extractors = sorted({extractor_of(origin.dialect) for origin in flows.origins} - {""})
+    extractors = sorted({origin.extractor for origin in flows.origins} - {""})
     if len(extractors) > 1:
         text = f"The flows were measured by {' and by '.join(extractors)}, whose values differ."
         yield Observation("serious", text, _REMEDY)

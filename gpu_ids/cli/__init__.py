@@ -16,6 +16,7 @@ from gpu_ids.cli import (
     bench,
     doctor,
     export,
+    extract,
     fetch,
     listing,
     report,
@@ -41,6 +42,7 @@ app.command("report")(report.report)
 app.command("transfer")(transfer.transfer)
 app.command("export")(export.export)
 app.command("score")(score.score)
+app.command("extract")(extract.extract)
 app.command("fetch")(fetch.fetch)
 app.command("synth")(synth.synth)
 app.command("list")(listing.show_catalogue)

@@ -103,7 +103,9 @@ def _parameter(name: str, value_type: Any, typer_option: Any) -> inspect.Paramet
 
 DataArgument = Annotated[
     list[str] | None,
-    typer.Argument(metavar="DATA", help="Files, folders or globs. With none, synthetic flows."),
+    typer.Argument(
+        metavar="DATA", help="Flow files, captures, folders or globs. With none, synthetic flows."
+    ),
 ]
 OutFlag = Annotated[Path | None, option("--out", "DIR", "The run folder (runs/DATE-TIME).")]
 SchedulerFlag = Annotated[

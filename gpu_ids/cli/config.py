@@ -52,8 +52,9 @@ def _resolve_paths(options: dict[str, Any], folder: Path) -> None:
             options[key] = [resolved(name) for name in options[key]]
     if "classes" in options and options["classes"] != "family":
         options["classes"] = str(resolved(options["classes"]))
-    if "costs" in options:
-        options["costs"] = str(resolved(options["costs"]))
+    for key in ("costs", "label_rules"):
+        if key in options:
+            options[key] = str(resolved(options[key]))
     if "out" in options:
         options["out"] = resolved(options["out"])
 

@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 from gpu_ids.data.columns.clock import Clock
-from gpu_ids.data.layouts.dialects import GENERIC
+from gpu_ids.data.layouts.dialects import GENERIC, dialect_named
 from gpu_ids.data.names import column_key
 from gpu_ids.data.row_order import landmarks_of, places_of
 from gpu_ids.data.sampling import Draw
 from gpu_ids.errors import InputError
+from gpu_ids.packets.formats import PacketCounts
 from gpu_ids.reading_options import ReadingOptions
 from gpu_ids.threads import in_parallel
 
@@ -39,7 +40,7 @@ class Origin:
     rows: int
     sha256: str
     parser: str
-    """What parsed the table: ``pyarrow`` for a file, or ``memory`` if there was no file."""
+    """What parsed the table: ``pyarrow``, ``meter`` for a capture, or ``memory`` for no file."""
     synthetic: bool = False
     set_aside: tuple[SetAside, ...] = ()
     infinite: dict[str, int] = field(default_factory=dict)
@@ -52,6 +53,13 @@ class Origin:
     """The file's absolute path, or that of the zip which holds it."""
     sampled_from: int | None = None
     """The number of labelled rows in the whole table, if ``rows`` counts only a sample."""
+    packets: PacketCounts | None = None
+    """What became of the packets, if the flows were measured from a capture."""
+
+    @property
+    def extractor(self) -> str:
+        """The program that measured the flows, or "" if that is unknown."""
+        return dialect_named(self.dialect).extractor
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,6 +108,8 @@ class Dataset:
     """A few rows as they were read, which show whether ``X`` has been reordered since."""
     folds_case: bool = False
     """Whether nominal values that differ only in letter case have been merged."""
+    unused_rules: str = ""
+    """A remark on the lines of ``label_rules`` that labelled no flow, if there are any."""
 
     def __post_init__(self) -> None:
         if not self.origins:
@@ -109,6 +119,11 @@ class Dataset:
     def layout(self) -> str:
         """The name of the first table's public layout, or ``generic``."""
         return self.origins[0].dialect
+
+    @property
+    def extractors(self) -> list[str]:
+        """The programs that are known to have measured the flows."""
+        return sorted({origin.extractor for origin in self.origins} - {""})
 
     @property
     def name(self) -> str:

@@ -1,4 +1,4 @@
-"""Read the small files in which a user lists costs or classes: delimited text, JSON or TOML."""
+"""Read the user's small files of costs, classes or rules: delimited text, JSON or TOML."""
 
 import csv
 import json
@@ -45,13 +45,27 @@ def check_depth(where: str, nested: Any, format_hint: str) -> None:
     )
 
 
+def split_cells(lines: list[str]) -> list[tuple[int, list[str]]]:
+    """Return the number and the cells of each line that is neither empty nor a comment.
+
+    The separator is a tab, a semicolon or a comma or, failing those, each line's last space.
+    """
+    numbered = [
+        (number, line) for number, line in enumerate(lines, 1) if not line.lstrip().startswith("#")
+    ]
+    separator = max("\t;,", key=lambda mark: sum(mark in line for _, line in numbered))
+    is_delimited = any(separator in line for _, line in numbered)
+    rows = []
+    for number, line in numbered:
+        cells = line.rsplit(None, 1)
+        if is_delimited:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        if any(map(str.strip, cells)):
+            rows.append((number, [cell.strip() for cell in cells]))
+    return rows
+
+
 def _rows(text: str) -> list[list[str]]:
-    """Split text into rows of cells, skipping comments and lines of one cell, such as a title."""
-    lines = [line for line in text.splitlines() if not line.lstrip().startswith("#")]
-    separator = max("\t;,", key=lambda mark: sum(mark in line for line in lines))
-    if any(separator in line for line in lines):
-        rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    else:
-        rows = [line.rsplit(None, 1) for line in lines]
-    filled = ([cell.strip() for cell in row if cell.strip()] for row in rows)
+    """Split text into rows of filled cells, skipping lines of one cell, such as a title."""
+    filled = (list(filter(None, cells)) for _, cells in split_cells(text.splitlines()))
     return [cells for cells in filled if len(cells) > 1]

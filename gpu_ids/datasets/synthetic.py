@@ -11,11 +11,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
-import pyarrow.parquet
 
+from gpu_ids.data.io.output import write_tables
 from gpu_ids.data.layouts.headers import CICFLOWMETER, FLOW_ID_PREFIX
-from gpu_ids.errors import InputError
 
 COLUMNS = list(CICFLOWMETER)
 
@@ -55,30 +53,7 @@ def synthetic_flows(rows: int, seed: int = 0) -> pd.DataFrame:
 def write_flows(path: Path, rows: int, seed: int = 0) -> None:
     """Write CSV, gzipped CSV or Parquet, by the file's suffix, in constant memory."""
     tables = (pa.Table.from_pandas(batch, preserve_index=False) for batch in _batches(rows, seed))
-    first = next(tables)
-    suffix = path.suffix.lower()
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with (
-            path.open("xb") as file,
-            pa.output_stream(file, compression="gzip" if suffix == ".gz" else None) as stream,
-            _writer(stream, first.schema, parquet=suffix in (".parquet", ".pq")) as writer,
-        ):
-            writer.write_table(first)
-            for table in tables:
-                writer.write_table(table)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}. Choose another --out.") from error
-
-
-def _writer(
-    stream: pa.NativeFile, schema: pa.Schema, parquet: bool
-) -> pyarrow.parquet.ParquetWriter | pyarrow.csv.CSVWriter:
-    if parquet:
-        return pyarrow.parquet.ParquetWriter(stream, schema)
-    stream.write((",".join(schema.names) + "\n").encode())
-    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
-    return pyarrow.csv.CSVWriter(stream, schema, write_options=options)
+    write_tables(path, tables, quote=False)
 
 
 def _batches(rows: int, seed: int) -> Iterator[pd.DataFrame]:

@@ -16,7 +16,7 @@ from gpu_ids.data.columns.synonyms import (
 )
 from gpu_ids.data.costs import Costs
 from gpu_ids.data.dataset import Dataset
-from gpu_ids.data.labels.values import label_key
+from gpu_ids.data.labels.keys import label_key
 from gpu_ids.data.layouts.dialects import dialect_named
 from gpu_ids.data.layouts.families import families_of
 from gpu_ids.data.loading.load import check_related, check_same_meaning

@@ -61,6 +61,18 @@ class Savings:
 
 
 @dataclass(frozen=True)
+class MeterSaving:
+    """The flow meter's speed on one core and its memory, with the subset and with all features."""
+
+    packets_per_s: float
+    packets_per_s_full: float
+    bytes_per_flow: int
+    bytes_per_flow_full: int
+    synthetic: bool
+    """Whether it was timed on built-in synthetic packets, for want of the user's own."""
+
+
+@dataclass(frozen=True)
 class Cheaper:
     """The smallest ``close`` subset: surely within the margins, but measurably poorer."""
 
@@ -128,3 +140,5 @@ class Recommendation:
     """The recommended features whose values act like an identifier or a clock, with the reasons."""
     without_suspects: ErrorCounts | None = None
     """The model's errors on the recommended features without the suspects, if any are left."""
+    meter: MeterSaving | None = field(default=None, compare=False)
+    """The measured saving in the flow meter, if the features are the ones that it computes."""

@@ -12,6 +12,7 @@ from gpu_ids.study.build import best_model_on, build_run, timed_keys
 from gpu_ids.study.folds import ALL_TRAINING
 from gpu_ids.study.keys import Kind, Subject
 from gpu_ids.study.search import Search, search_for_fewest_features
+from gpu_ids.study.sensor import with_meter_saving
 from gpu_ids.study.workbench import Workbench
 from gpu_ids.study_options import BASELINE
 
@@ -34,6 +35,7 @@ def carry_out(work: Workbench, out: Path | None) -> RunRecord:
         run = build_run(work, search, "finished", out)
         answers = [_with_final_list(work, run, advice) for advice in run.facts.recommendations]
         answers = [_with_suspects(work, advice) for advice in answers]
+        answers = [with_meter_saving(advice, run.facts) for advice in answers]
         return replace(run, facts=replace(run.facts, recommendations=answers))
     except KeyboardInterrupt:
         return build_run(work, search, "interrupted", out)

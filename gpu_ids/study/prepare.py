@@ -68,6 +68,8 @@ def check_classes(study: Study, data: Dataset, test: Dataset | None) -> None:
         else:
             remedy = "Add a file that has attacks, or use --benign-only with --test"
         names = join_truncated(map(str, part.labels.unique()))
+        if part.unused_rules:
+            remedy = f"In --label-rules, {part.unused_rules}"
         raise InputError(
             f"{part.name}: every flow is of one class ({names}). "
             f"{remedy}.{undecided_hint(part.origins)}"

@@ -8,6 +8,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pandas as pd
 import pytest
 
+from gpu_ids.packets.synthetic import synthetic_capture
 from tests.helpers import planted, python
 
 
@@ -47,6 +48,13 @@ def test_synth_then_audit(tmp_path):
     succeed(tmp_path, "synth --rows 300 --out flows.csv")
     audit = json.loads(succeed(tmp_path, "audit flows.csv --json"))
     assert audit["rows"] == 300 and audit["synthetic"]
+
+
+def test_extract(tmp_path):
+    (tmp_path / "benign.pcap").write_bytes(synthetic_capture(flows=50))
+    printed = succeed(tmp_path, "extract benign.pcap --label-from-name --out flows.parquet")
+    assert "in no flow" not in printed and "Wrote 50 flows with 83 features" in printed
+    assert pd.read_parquet(tmp_path / "flows.parquet").Label.tolist() == ["benign"] * 50
 
 
 def test_reproduce(tmp_path):

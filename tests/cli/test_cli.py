@@ -199,6 +199,7 @@ def test_every_reading_option_is_a_keyword_a_flag_and_a_config_key(cli, tmp_path
         "nominal": ["proto"],
         "columns": names,
         "label_from_name": False,
+        "label_rules": None,
     }
 
 

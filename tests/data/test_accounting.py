@@ -162,7 +162,7 @@ def zipped(**members):
     [
         (HEADER.encode("utf-16"), "UTF-16"),
         (zipped(**{"[Content_Types].xml": "x"}), "spreadsheet"),
-        (b"\xd4\xc3\xb2\xa1\x02\x00", "pcap"),
+        (b"\xd4\xc3\xb2\xa1\x02\x00", "packet capture"),
         (json.dumps([{"a": 1}], indent=1).encode(), "JSON Lines"),
         (gzip.compress(b"a,b"), "packed"),
     ],

@@ -12,7 +12,7 @@ from gpu_ids.data.columns import shapes
 from gpu_ids.data.columns.clock import is_start_time
 from gpu_ids.data.io.decimals import ambiguous_mark_error
 from gpu_ids.data.io.stream import Stream
-from gpu_ids.data.layouts.dialects import PYTHON_PORT, Dialect
+from gpu_ids.data.layouts.dialects import METER, PYTHON_PORT, Dialect
 from gpu_ids.data.names import is_duration, is_measure, is_timing
 from gpu_ids.errors import InputError
 
@@ -41,7 +41,7 @@ class UnitConverter:
         self._stream = stream
         self._columns = columns
         self.clock = _joined_clock([columns[key] for key in clock_keys])
-        is_cic = self.clock is not None and stream.dialect.extractor != ""
+        is_cic = self.clock is not None and has_faulty_clock(stream)
         self._is_dated_1970 = _dated_1970(self.clock) if is_cic else None
         self._to_microseconds = stream.dialect.extractor == PYTHON_PORT and self.in_seconds()
 
@@ -97,6 +97,14 @@ class UnitConverter:
                 f"file's decimal mark is '{decimal or '.'}'. Save it with one decimal mark "
                 "throughout."
             ) from None
+
+
+def has_faulty_clock(stream: Stream) -> bool:
+    """Whether the times are from a CICFlowMeter that can misdate flows.
+
+    A capture can really be dated 1970, as those from simulators and sandboxes are.
+    """
+    return stream.dialect.extractor not in ("", METER) and not stream.capture
 
 
 def clock_keys(stream: Stream, columns: ColumnsByKey, cleared: Collection[str] = ()) -> list[str]:

@@ -1,14 +1,14 @@
 """Open any table as a ``Stream`` of batches.
 
 Parquet files and DataFrames already have typed columns, and are read here. Text is parsed in
-``text_streams``.
+``text_streams``, and packets are measured in ``captures``.
 """
 
 import hashlib
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -23,11 +23,10 @@ import pyarrow.parquet
 from gpu_ids.data.io.blocks import first_lines
 from gpu_ids.data.io.decimals import ambiguous_mark_error
 from gpu_ids.data.io.parsers import ParsedBlock
-from gpu_ids.data.io.sources import Source
+from gpu_ids.data.io.sources import Source, explaining_read_errors
 from gpu_ids.data.io.stream import (
     FileStream,
     Stream,
-    explaining_read_errors,
     numbered_table,
     with_unset_fields,
 )
@@ -35,6 +34,7 @@ from gpu_ids.data.io.text_format import TextFormat, detect_format, without_torn_
 from gpu_ids.data.io.text_streams import JsonStream, TextStream
 from gpu_ids.data.layouts.dialects import Dialect, dialect_of
 from gpu_ids.data.names import column_key
+from gpu_ids.reading_options import ReadingOptions
 
 BLOCK_BYTES = 16 << 20
 """The size of a batch of text."""
@@ -44,14 +44,26 @@ _JSON_OBJECT = re.compile(r'\s*\{\s*"[^"]*"\s*:')
 
 
 def open_sources(
-    sources: Sequence[Source], label: str | None, columns: Sequence[str] = ()
+    sources: Sequence[Source], choices: ReadingOptions, beside: Iterable[str] = ()
 ) -> list[Stream]:
     """Open each source, detecting its format.
 
     If a file's first lines do not show its decimal mark, it takes the mark of the other files that
-    have the same separator.
+    have the same separator. Captures are measured to suit the other files, and to suit the
+    extractors named in ``beside``.
     """
-    streams = [_open(source, label, columns) for source in sources]
+    captures = [source for source in sources if source.is_capture]
+    opened = {
+        source: _open(source, choices.label, choices.columns)
+        for source in sources
+        if source not in captures
+    }
+    if captures:
+        from gpu_ids.data.io.captures import open_captures  # tables are read without Numba
+
+        extractors = [*beside, *(stream.dialect.extractor for stream in opened.values())]
+        opened |= open_captures(captures, extractors, choices.label_rules)
+    streams = [opened[source] for source in sources]
     text_formats = [stream.text_format for stream in streams if stream.has_lines]
     for stream in streams:
         own = stream.text_format

@@ -1,20 +1,26 @@
-"""Read flows from standard input, passing on those that have arrived without waiting for more."""
+"""Read standard input, passing on the flows or packets that have arrived without waiting."""
 
+import math
 import os
 import queue
 import re
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from gpu_ids.data.io.sources import Source
+from gpu_ids.data.io.sources import PathLike, Source, find_sources
 from gpu_ids.data.io.text_format import MAX_LINE
+from gpu_ids.errors import InputError
+from gpu_ids.packets.formats import HEAD_BYTES, ReadInto
 
+STANDARD_INPUT = "-"
+_CHUNK_BYTES = 1 << 16
 MAX_WAIT_SECONDS = 0.5
 """How long to wait for a batch to fill, once it has a line."""
 _HAS_LINE = re.compile(rb"\n")
@@ -22,6 +28,13 @@ _SHOWS_FORMAT = re.compile(
     rb"(?m)^[^#\n].*\n(?s:.*?)^.+\n|^#types.*\n|^\{.*\"(flow|id.orig_h)\".*\n"
 )
 """Matches enough text to detect the format: a header and a flow, Zeek's header, or a JSON flow."""
+
+
+def sources_or_input(paths: Sequence[PathLike], captures_first: bool) -> list[Source]:
+    """Return the sources at these paths, or standard input if the one path is ``-``."""
+    if STANDARD_INPUT in paths and len(paths) > 1:
+        raise InputError("standard input cannot be mixed with files. Score them one at a time.")
+    return [Piped()] if STANDARD_INPUT in paths else find_sources(paths, captures_first)
 
 
 class Piped(Source):
@@ -35,7 +48,13 @@ class Piped(Source):
         self._chunks: queue.Queue[bytes] = queue.Queue(256)
         self._head: bytes | None = None
         self._ended = False
-        threading.Thread(target=self._fill_queue, args=[sys.stdin.fileno()], daemon=True).start()
+        self._deadline = math.inf
+        descriptor = sys.stdin.fileno()
+        self._start = b""
+        with suppress(OSError):
+            while len(self._start) < HEAD_BYTES and (byte := os.read(descriptor, 1)):
+                self._start += byte
+        threading.Thread(target=self._fill_queue, args=[descriptor], daemon=True).start()
 
     @property
     def can_be_read_ahead(self) -> bool:
@@ -45,11 +64,38 @@ class Piped(Source):
     def open(self) -> Iterator[Any]:
         yield SimpleNamespace(read=self._read_head if self._head is None else self._read_next)
 
+    def head(self, size: int) -> bytes:
+        return self._start[:size]
+
+    @contextmanager
+    def open_for_packets(self) -> Iterator[ReadInto]:
+        yield self._read_packets
+
+    def end_soon(self) -> None:
+        """End a stream of packets once its sender, which was told to stop too, has had a moment."""
+        self._deadline = time.monotonic() + MAX_WAIT_SECONDS
+
     def _fill_queue(self, descriptor: int) -> None:
+        rest = iter(lambda: os.read(descriptor, _CHUNK_BYTES), b"")
+        chunks = chain(filter(None, [self._start]), rest)
         with suppress(OSError):
-            for chunk in _without_long_lines(iter(lambda: os.read(descriptor, 1 << 16), b"")):
+            for chunk in chunks if self.is_capture else _without_long_lines(chunks):
                 self._chunks.put(chunk)
         self._chunks.put(b"")
+
+    def _read_packets(self, buffer: memoryview) -> int | None:
+        """Fill the buffer with what has arrived, waiting briefly only if that is nothing."""
+        filled = 0
+        self._ended |= time.monotonic() > self._deadline
+        while not self._ended and filled + _CHUNK_BYTES <= len(buffer):
+            try:
+                chunk = self._chunks.get(timeout=0 if filled else MAX_WAIT_SECONDS)
+            except queue.Empty:
+                return filled or None
+            buffer[filled : filled + len(chunk)] = chunk
+            filled += len(chunk)
+            self._ended = not chunk
+        return filled
 
     def _read_head(self, size: int) -> bytes:
         self._head = head = self._gather(size, _SHOWS_FORMAT)

@@ -54,6 +54,7 @@ def read_batches(
     column that is always read, to spot such rows cheaply. The columns in ``as_text`` stay text.
     """
     keys = list(stream.names)
+    every_row = every_row or stream.capture is not None  # the meter writes nothing but flows
     # Some layouts have a status column that marks the records which are not flows.
     status, no_flow = probe, ""
     if stream.dialect.no_flow and stream.dialect.no_flow[0] in keys:

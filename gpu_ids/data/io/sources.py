@@ -1,32 +1,48 @@
 """Find the tables that some files, folders and globs hold, and open them decompressed."""
 
+import bz2
 import glob
+import gzip
 import hashlib
 import lzma
 import os
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from string import digits
 from typing import Any, TypeVar
 
 import pyarrow as pa
 
 from gpu_ids.errors import InputError
+from gpu_ids.packets.formats import HEAD_BYTES, ReadInto, is_capture
 
 File = TypeVar("File")
 PathLike = str | os.PathLike[str]
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".arff", ".parquet", ".pq")
 _LOG_SUFFIXES = (".log", ".labeled", ".binetflow", ".netflow", ".json", ".jsonl", ".ndjson")
+_CAPTURE_SUFFIXES = (".pcap", ".pcapng", ".cap", ".dmp")
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".xz": "xz"}
+_UNPACKERS: dict[str, Callable[[Any], Any]] = {"gzip": gzip.open, "bz2": bz2.open, "xz": lzma.open}
+_READ_ERRORS = (
+    OSError,
+    EOFError,
+    pa.ArrowException,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+)
 _MAX_COMPRESSION_RATIO = 1000
 """The limit for bzip2 and LZMA in a zip, which Python unpacks with no bound on memory."""
 
 
 @dataclass(frozen=True)
 class Source:
-    """One table on disk: a file, or a member of a zip file."""
+    """One table or capture on disk: a file, or a member of a zip file."""
 
     path: Path
     member: str | None = None
@@ -52,6 +68,33 @@ class Source:
         return pa.input_stream(stored, compression=self._compression)
 
     @property
+    def is_capture(self) -> bool:
+        """Whether the first bytes are those of pcap or pcapng, whatever the file's name."""
+        with explaining_read_errors(self):
+            return is_capture(self.head(HEAD_BYTES))
+
+    def head(self, size: int) -> bytes:
+        """Return the first ``size`` bytes, decompressed, or all that there are."""
+        head = memoryview(bytearray(size))
+        with self.open_for_packets() as read_into, suppress(EOFError):
+            return bytes(head[: read_into(head)])
+        return b""
+
+    @contextmanager
+    def open_for_packets(self) -> Iterator[ReadInto]:
+        """Yield a function that reads the bytes, and loses none before a break in the file."""
+        with ExitStack() as stack:
+            # Arrow's readers are quicker, but lose what they have unpacked if the data ends early.
+            if self._compression == "zstd":
+                read_some = partial(_read_zstd, stack.enter_context(self.open()))
+            else:
+                stream = stack.enter_context(self._open_raw())
+                if self._compression:
+                    stream = stack.enter_context(_UNPACKERS[self._compression](stream))
+                read_some = stream.readinto1
+            yield partial(_fill, read_some)
+
+    @property
     def _compression(self) -> str | None:
         return _COMPRESSIONS.get(Path(str(self)).suffix.lower())
 
@@ -74,25 +117,73 @@ class Source:
             return archive.open(self.member)
 
 
-def find_sources(paths: Iterable[PathLike]) -> list[Source]:
-    """Return each table once. Those in a folder, a glob or a zip are sorted by name."""
-    files = {file.resolve(): file for path in paths for file in _expand(Path(path).expanduser())}
+def _fill(read_some: Callable[[memoryview], int], buffer: memoryview) -> int:
+    """Read until the buffer is full. At a break, return what came before; the next call raises."""
+    filled = 0
+    try:
+        while filled < len(buffer) and (size := read_some(buffer[filled:])):
+            filled += size
+    except EOFError:
+        if not filled:
+            raise
+    return filled
+
+
+def _read_zstd(stream: pa.NativeFile, buffer: memoryview) -> int:
+    try:
+        return stream.readinto(buffer[: 1 << 12])
+    except OSError as error:
+        if "Truncated" in str(error):
+            raise EOFError from error
+        raise
+
+
+@contextmanager
+def explaining_read_errors(source: Source) -> Iterator[None]:
+    """Turn a failure to read or decompress into an ``InputError`` that names the file."""
+    try:
+        yield
+    except _READ_ERRORS as error:
+        cause = str(error).splitlines()[0][:200]
+        raise InputError(f"{source}: cannot be read ({cause}). Check the file.") from error
+
+
+def as_paths(data: Any) -> list[PathLike]:
+    """Return one path, or a collection of paths, as a list. Anything else is refused."""
+    paths = list(data) if isinstance(data, Iterable) and not isinstance(data, str) else [data]
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise InputError(
+            f"flows cannot be read from this {type(data).__name__}. Give files, folders, globs "
+            "or one frame with a label column. With an array, give its labels as label=."
+        )
+    return paths
+
+
+def find_sources(paths: Iterable[PathLike], captures_first: bool = False) -> list[Source]:
+    """Return each table or capture once. Those in a folder, a glob or a zip are sorted by name.
+
+    Of a folder or a zip that holds both, the tables are taken, unless ``captures_first`` is true.
+    """
+    found = (file for path in paths for file in _expand(Path(path).expanduser(), captures_first))
+    files = {file.resolve(): file for file in found}
     if not files:
         raise InputError("no data was given. Name at least one file, folder or glob.")
-    return [source for file in files.values() for source in _tables_in(file)]
+    return [source for file in files.values() for source in _tables_in(file, captures_first)]
 
 
-def _tables_in(file: Path) -> list[Source]:
+def _tables_in(file: Path, captures_first: bool) -> list[Source]:
     if file.suffix.lower() != ".zip":
         return [Source(file)]
     try:
         with zipfile.ZipFile(file) as archive:
-            members = _flow_files(archive.infolist(), lambda member: Path(member.filename).name)
+            members = _flow_files(
+                archive.infolist(), lambda member: Path(member.filename).name, captures_first
+            )
     except (OSError, zipfile.BadZipFile) as error:
         raise InputError(f"{file}: cannot be read ({error}). Download it again.") from error
     if not members:
         raise InputError(
-            f"{file}: the zip holds no CSV, ARFF, Parquet or log file. Name one that does."
+            f"{file}: the zip holds no CSV, ARFF, Parquet, log or capture. Name one that does."
         )
     is_encrypted = any(member.flag_bits & 1 for member in members)
     if is_encrypted or any(not _is_safe_to_unpack(member) for member in members):
@@ -113,19 +204,19 @@ def _is_safe_to_unpack(member: zipfile.ZipInfo) -> bool:
     return member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 
-def _expand(path: Path) -> Sequence[Path]:
+def _expand(path: Path, captures_first: bool) -> Sequence[Path]:
     """Return the files that a file name, a folder or a glob stands for."""
     if path.is_dir():
         inside = [file for file in sorted(path.iterdir()) if file.is_file()]
         # A zip beside tables is most likely the one that they came out of.
         zips = [file for file in inside if file.suffix.lower() == ".zip"]
-        files = _flow_files(inside, lambda file: file.name, zips)
+        files = _flow_files(inside, lambda file: file.name, captures_first, zips)
         if not files:  # each class may have a subfolder
             below = [file for file in sorted(path.glob("[!.]*/*")) if file.is_file()]
-            files = _flow_files(below, lambda file: file.name)
+            files = _flow_files(below, lambda file: file.name, captures_first)
         if not files:
             raise InputError(
-                f"{path}: the folder holds no CSV, ARFF, Parquet or log file. Name the files."
+                f"{path}: the folder holds no CSV, ARFF, Parquet, log or capture. Name the files."
             )
         return files
     if path.is_file():
@@ -135,13 +226,16 @@ def _expand(path: Path) -> Sequence[Path]:
     matches = sorted(glob.glob(str(path), recursive=True))
     if not matches:
         raise InputError(f"{path}: no such file. Check the path.")
-    return [file for match in matches for file in _expand(Path(match))]
+    return [file for match in matches for file in _expand(Path(match), captures_first)]
 
 
 def _flow_files(
-    files: Sequence[File], name_of: Callable[[File], str], zips: Sequence[File] = ()
+    files: Sequence[File],
+    name_of: Callable[[File], str],
+    captures_first: bool,
+    zips: Sequence[File] = (),
 ) -> Sequence[File]:
-    """Choose the files that hold flows: the tables, or else the zips, or else the logs.
+    """Choose the files that hold flows: the tables, or else the zips, the logs or the captures.
 
     Among a sensor's logs, only those of flows are chosen, such as Zeek's ``conn.log``.
     """
@@ -150,9 +244,16 @@ def _flow_files(
         (name, file) for name, file in named if not name.startswith((".", "readme", "license"))
     ]
     logs = [(name, file) for name, file in named if _format_suffix(name) in _LOG_SUFFIXES]
+    # tcpdump numbers the files that it rotates: .pcap1, .pcap2 and so on.
+    captures = [
+        file for name, file in named if _format_suffix(name).rstrip(digits) in _CAPTURE_SUFFIXES
+    ]
+    if captures_first and captures:
+        return captures
     return (
         [file for name, file in named if _format_suffix(name) in _TABLE_SUFFIXES]
         or zips
         or [file for name, file in logs if name.startswith(("conn.", "eve.", "eve-"))]
         or [file for _, file in logs]
+        or captures
     )

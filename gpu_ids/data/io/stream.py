@@ -1,33 +1,23 @@
 """``Stream``: the interface to a table of any format and size, read one batch of rows at a time."""
 
-import lzma
-import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from gpu_ids.data.cells import names_of
 from gpu_ids.data.io.parsers import ParsedBlock
-from gpu_ids.data.io.sources import Source
+from gpu_ids.data.io.sources import Source, explaining_read_errors
 from gpu_ids.data.io.text_format import TextFormat
 from gpu_ids.data.layouts.dialects import Dialect, dialect_of
 from gpu_ids.data.names import column_key, why_not_a_feature
-from gpu_ids.errors import InputError
+
+if TYPE_CHECKING:
+    from gpu_ids.data.io.metering import MeteredCapture
 
 FIRST_ROWS = 300
 """The number of rows that show what kind of values a column holds."""
 _FEW_VALUES = 50
-_READ_ERRORS = (
-    OSError,
-    EOFError,
-    pa.ArrowException,
-    zlib.error,
-    lzma.LZMAError,
-    zipfile.BadZipFile,
-)
 
 
 class Stream:
@@ -37,6 +27,8 @@ class Stream:
     """Whether the table is text, in which not every line need be a flow."""
     is_live = False
     """Whether flows are still arriving, so that the table can be read only once."""
+    capture: "MeteredCapture | None" = None
+    """The packets that the flows are measured from, if they are not read from a table."""
 
     def __init__(self, where: str, text_format: TextFormat, path: str = "") -> None:
         self.where = where
@@ -117,16 +109,6 @@ class FileStream(Stream):
     def sha256(self) -> str:
         with explaining_read_errors(self._source):
             return self._source.sha256()
-
-
-@contextmanager
-def explaining_read_errors(source: Source) -> Iterator[None]:
-    """Turn a failure to read or decompress into an ``InputError`` that names the file."""
-    try:
-        yield
-    except _READ_ERRORS as error:
-        cause = str(error).splitlines()[0][:200]
-        raise InputError(f"{source}: cannot be read ({cause}). Check the file.") from error
 
 
 def names_by_key(names: Sequence[str]) -> dict[str, str]:

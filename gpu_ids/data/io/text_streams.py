@@ -8,11 +8,10 @@ import pyarrow as pa
 from gpu_ids.data.io import json_lines, sections
 from gpu_ids.data.io.blocks import blocks
 from gpu_ids.data.io.parsers import ParsedBlock, parse_delimited
-from gpu_ids.data.io.sources import Source
+from gpu_ids.data.io.sources import Source, explaining_read_errors
 from gpu_ids.data.io.stream import (
     FileStream,
     Stream,
-    explaining_read_errors,
     names_by_key,
     numbered_table,
     with_unset_fields,

@@ -11,10 +11,6 @@ _ADVICE_BY_SIGNATURE = {
     rb"\xd0\xcf\x11\xe0|PK\x03\x04.*(Content_Types|xl/|docProps|_rels|opendocument)": (
         "a spreadsheet. Save its sheet as CSV UTF-8"
     ),
-    rb"(\xd4\xc3|M<)\xb2\xa1|\xa1\xb2(\xc3\xd4|<M)|\n\r\r\n.{4}(M<|\x1a\+)": (
-        "a packet capture (pcap), not flows. Make flows of it with Zeek (zeek -r FILE), NFStream "
-        "or CICFlowMeter"
-    ),
     rb"\x0c\xa5": "nfdump's binary format. Convert it with nfdump -r FILE -o csv",
     rb"Date [a-z ]+  +.*Addr:Port": "nfdump's aligned text. Write it with nfdump -o csv",
     rb"\s*(\[\s*\{|\{\s*\n)": (

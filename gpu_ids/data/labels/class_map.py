@@ -7,7 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from gpu_ids.data.labels.values import is_benign_name, label_key, matching
+from gpu_ids.data.labels.keys import label_key
+from gpu_ids.data.labels.values import is_benign_name, matching
 from gpu_ids.data.lists import check_depth, read_list
 from gpu_ids.errors import InputError, join_truncated, nearest_name
 

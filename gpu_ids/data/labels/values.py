@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from gpu_ids.data.cells import MISSING, merge_names, merge_spellings
+from gpu_ids.data.labels.keys import label_key
 from gpu_ids.data.names import (
     SECOND_LABEL,
     VERDICT,
@@ -37,20 +38,6 @@ _ATTACK = re.compile(
 )
 _AMBIGUOUS_NAME = "(class|category|target|outcome)$"
 _SAYS_BENIGN = r"(^|_)(benign|normal|legit(imate)?|clean|safe|good|ok)(_|$)"
-_PLACEHOLDERS = {"needmanuallabel", "cic", "no label", "unlabeled", "unlabelled"}
-_SYNONYMS = {
-    "botnet": "bot",
-    "bots": "bot",
-    "backdoors": "backdoor",
-    "port scanning": "portscan",
-    "infilteration": "infiltration",
-}
-
-
-def label_key(name: str) -> str:
-    """Return the normal form by which class names are compared. A placeholder's key is empty."""
-    key = " ".join(name.casefold().split())
-    return "" if key in _PLACEHOLDERS else _SYNONYMS.get(key, key)
 
 
 def tidy_labels(names: pd.Categorical) -> pd.Categorical:

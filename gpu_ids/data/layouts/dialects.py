@@ -55,6 +55,9 @@ class Dialect:
 # The extractors that write CICFlowMeter's column names, with values that differ.
 JAVA = "CICFlowMeter"
 CORRECTED = "the corrected CICFlowMeter"
+"""The build that made the corrected CICIDS2017 and CSE-CIC-IDS2018."""
+METER = "the corrected CICFlowMeter's later build"
+"""That tool at its commit 4dd5319, whose values gpu-ids' own meter gives."""
 PYTHON_PORT = "CICFlowMeter's Python port"
 
 _CIC_MARKS = "flow_iat_mean init_fwd_win_byts"
@@ -103,6 +106,12 @@ def _cicflowmeter(name: str, marks: str, extractor: str = JAVA, **more: Any) -> 
     return Dialect(name, f"{_CIC_MARKS} {marks}", extractor=extractor, groups=groups, **more)
 
 
+def _extracted(name: str, order: str, extractor: str) -> Dialect:
+    """A layout of ``gpu-ids extract`` that is known by the order of its identifiers."""
+    marks = f"src_ip>src_port>dst_ip>dst_port>protocol>{order}"
+    return Dialect(name, marks, extractor=extractor, groups=group_patterns.CICFLOWMETER)
+
+
 def _netflow(name: str, marks: str) -> Dialect:
     return Dialect(
         name, f"{_NETFLOW_MARKS} {marks}", codes=_NETFLOW_CODES, groups=group_patterns.NETFLOW
@@ -118,6 +127,9 @@ DIALECTS = (
     ),
     _KDD,
     _cicflowmeter("CICFlowMeter, Python port", "flow_duration>flow_byts_s", PYTHON_PORT),
+    _extracted("gpu-ids extract", "timestamp>flow_id", METER),
+    _extracted("gpu-ids extract, as in CICIDS2017", "flow_id>timestamp", CORRECTED),
+    _cicflowmeter("CICFlowMeter, corrected", "bwd_act_data_pkts icmp_code", METER),
     _cicflowmeter("CICIDS2017, corrected", "fwd_rst_flags icmp_code", CORRECTED),
     _cicflowmeter("CIC-DDoS2019", "inbound", leaks={"gives the label away": "inbound"}),
     _cicflowmeter("CICIDS2017", "fwd_header_length_1"),
@@ -234,11 +246,6 @@ def dialect_of(keys: Iterable[str]) -> Dialect:
 def dialect_named(name: str) -> Dialect:
     """Return the layout of that name, or else ``GENERIC``."""
     return next((known for known in DIALECTS if known.name == name), GENERIC)
-
-
-def extractor_of(dialect: str) -> str:
-    """Return the program that measured the flows of the named layout, or "" if unknown."""
-    return dialect_named(dialect).extractor
 
 
 def header_for(rows: Sequence[Sequence[str]]) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ The classes of one family are so alike that a model trained on one has in effect
 import re
 from collections.abc import Mapping
 
-from gpu_ids.data.labels.values import label_key
+from gpu_ids.data.labels.keys import label_key
 
 # NSL-KDD's usual four families. Papers differ on worm and httptunnel.
 _KDD_MEMBERS = {

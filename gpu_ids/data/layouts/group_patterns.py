@@ -13,8 +13,8 @@ KDD = {
 CICFLOWMETER = {
     "totals": "protocol|.*_port|flow_duration|tot(len)?_.*|.*_(byts|pkts)_s|down_up_ratio|icmp_.*"
     "|.*pkt_len_mean|.*_size_avg|flow_iat_mean",
-    "tcp": ".*_flags?(_cnt|_count)?|init_.*|.*_header_len(gth_1)?|fwd_seg_size_min|total_tcp_.*",
-    "sizes": ".*pkt_len_.*|fwd_act_data_pkts",
+    "tcp": ".*_flags?(_cnt|_count)?|init_.*|.*_header_len(gth_1)?|.*_seg_size_min|total_tcp_.*",
+    "sizes": ".*pkt_len_.*|.*_act_data_pkts",
     "timing": ".*_iat_.*|(active|idle)_.*|.*_b_avg|.*_blk_rate_avg|subflow_.*",
 }
 NETFLOW = {

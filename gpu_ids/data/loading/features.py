@@ -14,7 +14,8 @@ from gpu_ids.data.columns.growing import MAX_NAMES, is_nominal_column
 from gpu_ids.data.columns.synonyms import is_protocol, merge_protocol_synonyms, value_key
 from gpu_ids.data.dataset import Dataset, Origin
 from gpu_ids.data.labels.values import tidy_labels
-from gpu_ids.data.layouts.dialects import GENERIC
+from gpu_ids.data.layouts.dialects import CORRECTED, GENERIC, METER
+from gpu_ids.data.layouts.meters import DIFFERING_KEYS
 from gpu_ids.data.loading.file_table import FileTable
 from gpu_ids.data.loading.reader import Reader
 from gpu_ids.data.names import SECOND_LABEL, column_key
@@ -45,6 +46,14 @@ class JoinedFeatures:
             for key in table.features:
                 if key not in shared:
                     self.excluded.setdefault(self._names[key], "not in every file")
+
+        if {CORRECTED, METER} <= {table.origin.extractor for table in tables}:
+            # A model would tell the files apart by these, whatever their flows are.
+            differing = [key for key in shared if key in DIFFERING_KEYS]
+            self.excluded |= {
+                self._names[key]: "defined differently in some files" for key in differing
+            }
+            shared = [key for key in shared if key not in differing]
 
         # What the training set has settled is not judged again on a test set, which may be small.
         trained = (

@@ -9,7 +9,7 @@ from gpu_ids.data.cells import drop_unused_names, join_names
 from gpu_ids.data.columns.clock import Clock
 from gpu_ids.data.columns.growing import ColumnBuilder
 from gpu_ids.data.dataset import Origin
-from gpu_ids.data.labels.values import label_key
+from gpu_ids.data.labels.keys import label_key
 
 
 @dataclass

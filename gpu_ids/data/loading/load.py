@@ -11,7 +11,8 @@ from gpu_ids.data.dataset import Dataset, Origin
 from gpu_ids.data.io.batches import FrameStream, open_sources
 from gpu_ids.data.io.sources import PathLike, find_sources
 from gpu_ids.data.labels.values import UNDECIDED, keys_of, labels_in_paths, matching
-from gpu_ids.data.layouts.dialects import PYTHON_PORT, extractor_of
+from gpu_ids.data.layouts.dialects import PYTHON_PORT
+from gpu_ids.data.layouts.meters import is_like_ours
 from gpu_ids.data.loading.classes import classes_of, layout_benign_labels, make_row_picker
 from gpu_ids.data.loading.features import JoinedFeatures
 from gpu_ids.data.loading.file_table import FileTable, join_labels
@@ -24,9 +25,15 @@ COMPACT_ROWS = 500_000
 """A table with more rows keeps narrower types where they are exact. A smaller one is float64."""
 
 
-def open_files(paths: Iterable[PathLike], choices: ReadingOptions) -> list[Reader]:
-    """Return a reader for each table in these paths. Nothing is read beyond the headers."""
-    streams = open_sources(find_sources(paths), choices.label, choices.columns)
+def open_files(
+    paths: Iterable[PathLike], choices: ReadingOptions, beside: Iterable[str] = ()
+) -> list[Reader]:
+    """Return a reader for each table in these paths. Nothing is read beyond the headers.
+
+    Captures are measured to suit the extractors named in ``beside``.
+    """
+    sources = find_sources(paths, captures_first=bool(choices.label_rules))
+    streams = open_sources(sources, choices, beside)
     if not choices.label_from_name:
         return [Reader(stream, choices) for stream in streams]
     labels = labels_in_paths([stream.where for stream in streams], choices.benign)
@@ -51,6 +58,9 @@ def read_all(
     pick_rows = make_row_picker(where, readers, sample, seed) if sample else None
     data = _join(where, readers, [reader.read(pick_rows) for reader in readers], like)
     samples = ((sample, seed),) if sample and pick_rows else ()
+    for capture in (reader.stream.capture for reader in readers):
+        if capture and capture.rules:
+            data = replace(data, unused_rules=capture.rules.unused())
     return replace(data, read_s=time.perf_counter() - started, samples=samples)
 
 
@@ -93,12 +103,24 @@ def check_related(
 
 def check_same_meaning(origins: Iterable[Origin]) -> None:
     """Refuse to mix flows whose columns share their names but not their meaning."""
-    by_extractor = {extractor_of(origin.dialect): origin.name for origin in origins}
+    by_extractor = {origin.extractor: origin.name for origin in origins}
     if PYTHON_PORT in by_extractor and (others := by_extractor.keys() - {PYTHON_PORT, ""}):
         raise InputError(
             f"{by_extractor[PYTHON_PORT]}: it is from {PYTHON_PORT}, whose packet lengths and "
             f"times do not mean what they do in {by_extractor[min(others)]}. Extract both with "
             "one program."
+        )
+
+
+def _check_captures_fit(origins: list[Origin]) -> None:
+    """Refuse to join captures with flows from another meter, which a model would tell apart."""
+    captures = [origin for origin in origins if origin.packets]
+    others = [origin for origin in origins if not is_like_ours([origin.extractor])]
+    if captures and others:
+        raise InputError(
+            f"{others[0].name}: its flows are from {others[0].extractor or 'an unknown meter'}, "
+            f"and those of {captures[0].name} are measured as the corrected CICFlowMeter does. A "
+            "model would learn that difference. Use the corrected data set, or captures alone."
         )
 
 
@@ -111,6 +133,7 @@ def _join(
     for table in tables[1:]:
         check_related(features_by_key, table.features, first.origin.name, table.origin.name)
     check_same_meaning(table.origin for table in tables)
+    _check_captures_fit([table.origin for table in tables])
     features = JoinedFeatures(where, readers, tables, like)
     labels = join_labels([table.labels for table in tables])
     if choices.attack and not like and not matching(keys_of(labels.main), choices.attack):

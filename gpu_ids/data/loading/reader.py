@@ -12,7 +12,7 @@ import pyarrow as pa
 from gpu_ids.data.cells import Values, drop_unused_names, names_of
 from gpu_ids.data.columns.clock import Clock
 from gpu_ids.data.columns.growing import ColumnBuilder, is_nominal_column
-from gpu_ids.data.columns.units import UnitConverter, clock_keys
+from gpu_ids.data.columns.units import UnitConverter, clock_keys, has_faulty_clock
 from gpu_ids.data.dataset import Origin, SetAside
 from gpu_ids.data.io.rows import Batch, read_batches
 from gpu_ids.data.io.stream import Stream
@@ -41,6 +41,11 @@ class Reader:
         self.choices = choices
         self._one_label = one_label
         self._label: str | None = None
+        if stream.capture and not (choices.label_from_name or choices.label_rules):
+            raise NoLabels(
+                f"{stream.where}: a packet capture has no labels. Give --label-from-name, with a "
+                "capture for each class, or --label-rules FILE."
+            )
         if not choices.label_from_name:
             user_named_labels = bool(choices.benign or choices.attack)
             self._label = find_label_key(stream, choices.label, user_named_labels)
@@ -127,6 +132,8 @@ class Reader:
                 unusable_labels = list(cells.categories)
         if has_labelled_rows:
             return
+        if stream.capture:
+            stream.capture.check_has_flows()
         if unusable_labels is None:
             raise InputError(
                 f"{stream.where}: the file is empty below its header. Give it labelled flows."
@@ -199,6 +206,7 @@ class Reader:
             corrupt=dict(corrupt),
             path=stream.path,
             sampled_from=labelled_rows if pick_rows else None,
+            packets=stream.capture.counts if stream.capture else None,
         )
         names = stream.partial | stream.names
         excluded = {key: roles.excluded[key] for key in names if key in roles.excluded}
@@ -237,5 +245,5 @@ def _join_clock(stream: Stream, key: str, batches: list[pa.ChunkedArray]) -> Clo
     cells = pa.chunked_array(
         [chunk for batch in batches for chunk in batch.chunks], batches[0].type
     )
-    is_cic = bool(stream.dialect.extractor)
+    is_cic = has_faulty_clock(stream)
     return Clock(stream.where, stream.names[key], cells, is_cic, stream.text_format.decimal or ".")

@@ -1,7 +1,7 @@
 """``LiteModel``: the Python interface of an exported model."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,28 +12,28 @@ import pyarrow as pa
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.data.io.batches import FrameStream, Stream, open_sources
 from gpu_ids.data.io.frames import on_host
-from gpu_ids.data.io.piped import Piped
-from gpu_ids.data.io.sources import PathLike, find_sources
+from gpu_ids.data.io.output import check_new
+from gpu_ids.data.io.piped import sources_or_input
+from gpu_ids.data.io.sources import PathLike, as_paths
 from gpu_ids.data.layouts.dialects import GENERIC, Dialect, dialect_named
 from gpu_ids.errors import InputError
-from gpu_ids.inputs import Flows, Names, as_paths
+from gpu_ids.inputs import Flows, Names
 from gpu_ids.lite.format.contents import LiteContents
 from gpu_ids.lite.format.file import check_holds_no_rows, is_onnx, name_of, read_model, to_bytes
 from gpu_ids.lite.serve.rows import PlainRows
 from gpu_ids.lite.serve.scoring import Scorer
-from gpu_ids.reading_options import as_columns, as_names
+from gpu_ids.reading_options import ReadingOptions, as_names
 from gpu_ids.results.files import replace_file
 
 NewFlows: TypeAlias = Flows | Dataset | Mapping[str, Any]
-STANDARD_INPUT = "-"
 
 
 class LiteModel:
     """An exported model, as ``export_model`` and ``load_model`` return it.
 
-    Its methods take files, folders, globs, a ``Dataset`` or a frame of pandas, Polars, PyArrow or
-    cuDF, with or without labels; one flow as a dict; or an array
-    whose columns are ``features``.
+    Its methods take flow files, packet captures, folders, globs, a ``Dataset`` or a frame of
+    pandas, Polars, PyArrow or cuDF, with or without labels; one flow as a dict; or an array whose
+    columns are ``features``.
 
     Attributes
     ----------
@@ -94,10 +94,19 @@ class LiteModel:
         return np.column_stack([1 - scores, scores])
 
     def evaluate(
-        self, data: NewFlows, *, label: str | None = None, benign: Names = (), attack: Names = ()
+        self,
+        data: NewFlows,
+        *,
+        label: str | None = None,
+        benign: Names = (),
+        attack: Names = (),
+        label_rules: PathLike | None = None,
     ) -> dict[str, float]:
-        """Return the detection metrics of ``results.csv`` on labelled flows, as two classes."""
-        tally = self._score_all(data, label).tally
+        """Return the detection metrics of ``results.csv`` on labelled flows, as two classes.
+
+        The flows of captures get their labels from the file ``label_rules``.
+        """
+        tally = _score_all(self.scorer(data, label, label_rules=label_rules)).tally
         figures = tally.figures(as_names(benign), as_names(attack))
         if not figures:
             raise InputError("no flow has a label. Name the column with label=.")
@@ -109,15 +118,23 @@ class LiteModel:
         The table says whether it has ``drifted``, how far, and the likely ``cause``. Its ``attrs``
         describe the scores and the mix of classes.
         """
-        return self._score_all(data, None, columns).watch.whole().table()
+        return _score_all(self.scorer(data, columns=columns)).watch.whole().table()
 
     def scorer(
-        self, data: NewFlows, label: str | None = None, columns: Names = (), explain: bool = False
+        self,
+        data: NewFlows,
+        label: str | None = None,
+        columns: Names = (),
+        explain: bool = False,
+        label_rules: PathLike | None = None,
     ) -> Scorer:
         """Return a ``Scorer``, whose ``tables()`` yields scores in batches, in constant memory."""
         data = on_host(data)
         data = self._plain.frame(data) if isinstance(data, Mapping | np.ndarray) else data
-        streams = _open_streams(data, label, as_columns(columns), self._plain.dialect)
+        choices = ReadingOptions.from_keywords(
+            {"label": label, "columns": columns, "label_rules": label_rules}
+        )
+        streams = _open_streams(data, choices, self._plain.dialect, self.about["extractors"])
         return Scorer(self._lite, streams, label, explain)
 
     def save(self, path: PathLike, *, include_training_rows: bool = False) -> Path:
@@ -138,13 +155,6 @@ class LiteModel:
         replace_file(file, to_bytes(self._lite))
         return file
 
-    def _score_all(self, data: NewFlows, label: str | None, columns: Names = ()) -> Scorer:
-        """Score every flow, and return the scorer for the counts that it gathered."""
-        scorer = self.scorer(data, label, columns)
-        for _ in scorer.tables():
-            pass
-        return scorer
-
     def _score_or_raise(self, data: NewFlows) -> pd.DataFrame:
         """Score the flows for a caller that has no way to mark one as unreadable."""
         scored = self.score(data)
@@ -164,18 +174,19 @@ class LiteModel:
         return f"<LiteModel: {self.about['model']} on {len(self.features)} features>"
 
 
+def _score_all(scorer: Scorer) -> Scorer:
+    """Score every flow, and return the scorer for the counts that it gathered."""
+    for _ in scorer.tables():
+        pass
+    return scorer
+
+
 def _unpickle(contents: bytes, include_training_rows: bool) -> LiteModel:
     return LiteModel(read_model(io.BytesIO(contents), "the pickled model"), include_training_rows)
 
 
-def check_new(file: Path) -> None:
-    """Refuse to overwrite a file."""
-    if file.exists():
-        raise InputError(f"{file}: it exists, and is kept. Choose another --out.")
-
-
 def _open_streams(
-    data: NewFlows, label: str | None, columns: Sequence[str], trained_on: Dialect
+    data: NewFlows, choices: ReadingOptions, trained_on: Dialect, extractors: list[str]
 ) -> list[Stream]:
     if isinstance(data, pd.DataFrame):
         streams: list[Stream] = [FrameStream("DataFrame", data)]
@@ -183,17 +194,10 @@ def _open_streams(
         frame = data.X.assign(**{data.label_column: data.labels.to_numpy()})
         return [FrameStream(data.name, frame, dialect_named(data.layout))]
     else:
-        streams = _open_files(data, label, columns)
+        sources = sources_or_input(as_paths(data), captures_first=bool(choices.label_rules))
+        streams = open_sources(sources, choices, beside=extractors)
     for stream in streams:
         # Columns cut from a sensor's log no longer show its layout, so assume the training one.
         if stream.dialect is GENERIC and trained_on.unset:
             stream.dialect = trained_on
     return streams
-
-
-def _open_files(data: Any, label: str | None, columns: Sequence[str]) -> list[Stream]:
-    paths = as_paths(data)
-    if STANDARD_INPUT in paths and len(paths) > 1:
-        raise InputError("standard input cannot be mixed with files. Score them one at a time.")
-    sources = [Piped()] if STANDARD_INPUT in paths else find_sources(paths)
-    return open_sources(sources, label, columns)

@@ -24,6 +24,7 @@ from gpu_ids.data.names import column_key, label_rank
 from gpu_ids.errors import InputError, join_truncated, plural
 from gpu_ids.lite.format.contents import LiteContents
 from gpu_ids.lite.serve.drift_monitor import NO_SKETCH, DriftMonitor
+from gpu_ids.lite.serve.extractors import check_extractor, extractor_notes
 from gpu_ids.lite.serve.tally import Tally
 from gpu_ids.results.files import join_list
 from gpu_ids.threads import in_parallel
@@ -134,19 +135,23 @@ class Scorer:
                     f"read ({cause}); the verdict is {UNREADABLE}"
                 )
 
+    def packet_counts(self) -> Iterator[str]:
+        """Say what became of the packets of each capture that has been read."""
+        for stream in self.streams:
+            if stream.capture and (counts := stream.capture.counts):
+                yield f"{stream.where}: {counts}" if len(self.streams) > 1 else str(counts)
+
     def notes(self) -> Iterator[str]:
         """Yield warnings about the flows that have been scored so far."""
         if self.lite.about["synthetic"]:
             yield "this model was trained on synthetic flows"
         if not self.lite.sketch:
             yield NO_SKETCH
-        trained_on = self.lite.about["extractors"]
-        others = {plan.stream.dialect.extractor for plan in self._plans} - {"", *trained_on}
-        if trained_on and others:
-            yield (
-                f"these flows were measured by {min(others)} and the training flows by "
-                f"{trained_on[0]}, whose values differ; check the scores on labelled flows"
-            )
+        yield from extractor_notes(self.lite, self.streams)
+        for capture in (stream.capture for stream in self.streams):
+            if capture and capture.rules and (unused := capture.rules.unused()):
+                yield unused
+                break
         if far := self.counts["far"]:
             names = _commonest(self.far)
             yield f"{plural(far, 'flow')} far outside training ({names}); see out_of_range"
@@ -170,6 +175,7 @@ class Scorer:
     def _plan_stream(self, stream: Stream) -> _StreamPlan:
         names = stream.names
         about = self.lite.about
+        check_extractor(self.lite, stream)
         lacking = [f.name for f in self.lite.features if column_key(f.name) not in names]
         if lacking:
             raise InputError(
@@ -177,8 +183,6 @@ class Scorer:
                 f"{join_truncated(lacking, 20)}. Give flows that have them all."
             )
         extractors = {stream.dialect.extractor, *about["extractors"]} - {""}
-        if PYTHON_PORT in extractors and extractors != {PYTHON_PORT}:
-            raise self._other_extractor_error(stream, stream.dialect.extractor)
         label, class_label = self._label_columns(stream)
         identifiers = [
             key for key in names if stream.why_not_a_feature(key) in _IDENTIFYING and key != label
@@ -211,13 +215,6 @@ class Scorer:
             return (found[0] if found else None), None
         found.sort(key=lambda key: not has_labels(stream.first_cells(places.index(key))))
         return found[0], found[1]
-
-    def _other_extractor_error(self, stream: Stream, extractor: str) -> InputError:
-        return InputError(
-            f"{stream.where}: it is from {extractor}, and the model learned from "
-            f"{self.lite.about['extractors'][0]}. Their columns share names, but packet lengths "
-            "and times mean other things. Train on flows from the same program."
-        )
 
     def _score_batch(self, plan: _StreamPlan, batch: Batch, rows_before: int) -> pa.Table:
         """Return a batch's rows of the output, and add them to the counts."""

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from gpu_ids.data.columns.growing import MAX_NAMES
-from gpu_ids.data.labels.values import benign_rows, is_benign_name, is_undecided, label_key
+from gpu_ids.data.labels.keys import label_key
+from gpu_ids.data.labels.values import benign_rows, is_benign_name, is_undecided
 from gpu_ids.errors import InputError
 from gpu_ids.evaluation.metrics import Confusion, figures_of
 from gpu_ids.lite.format.contents import LiteContents

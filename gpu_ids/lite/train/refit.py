@@ -9,7 +9,6 @@ import pandas as pd
 
 from gpu_ids.backends import Backend, get_backend
 from gpu_ids.data.dataset import Dataset
-from gpu_ids.data.layouts.dialects import extractor_of
 from gpu_ids.data.names import label_rank
 from gpu_ids.errors import InputError, join_truncated
 from gpu_ids.execution.machine import versions
@@ -79,7 +78,6 @@ def _describe_training(
 ) -> dict[str, Any]:
     """Return ``about``: the data, the software, and what the study measured."""
     row = chosen.row
-    extractors = {extractor_of(origin.dialect) for origin in data.origins} - {""}
     return {
         "selection": row.selection,
         "model": row.model,
@@ -91,7 +89,7 @@ def _describe_training(
         "layout": data.layout,
         "benign": sorted(map(str, data.labels[data.y == 0].unique())),
         "attacks": sorted(map(str, data.labels[data.y > 0].unique())),
-        "extractors": sorted(extractors),
+        "extractors": data.extractors,
         "trained_by": backend,
         "refitted": _other_implementations(run, chosen, get_backend(backend)),
         "versions": versions(),

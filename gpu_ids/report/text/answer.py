@@ -18,6 +18,7 @@ from gpu_ids.results.advice import (
     UNGROUPED,
     Cheaper,
     Loss,
+    MeterSaving,
     Recommendation,
     Saving,
     Savings,
@@ -104,6 +105,7 @@ class Answer:
             if advice.lost and advice.saved:
                 lines["Loses"] = [self._loss(advice.lost, brief)]
                 lines["Sensor"] = self._sensor(brief)
+                lines["Meter"] = [_meter_saving(advice.meter)] if advice.meter else []
                 lines["Saves"] = [self._savings(advice.saved, brief)]
             else:
                 lines["Why not fewer"] = self._why_not_fewer()
@@ -384,6 +386,17 @@ def _detects(row: pd.Series, with_counts: bool = True) -> str:
     caught = formats.caught(row.working_recall, round(row.tested_attacks), with_counts)
     alarms = formats.false_alarms(row.working_fpr, round(row.tested_benign), with_counts)
     return f"catches {caught}, with {alarms}"
+
+
+def _meter_saving(saved: MeterSaving) -> str:
+    """Give the flow meter's measured speed and memory, with all features and with the subset."""
+    before, after = (rate / 1e6 for rate in (saved.packets_per_s_full, saved.packets_per_s))
+    packets = "built-in synthetic packets" if saved.synthetic else "your captures"
+    return (
+        f"{before:.1f} → {after:.1f} million packets a second on one core, and "
+        f"{saved.bytes_per_flow_full} → {saved.bytes_per_flow} bytes for each open flow, measured "
+        f"on {packets}."
+    )
 
 
 def _saving(saving: Saving) -> str:

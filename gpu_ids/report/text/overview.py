@@ -8,6 +8,7 @@ import pandas as pd
 from gpu_ids.data.dataset import Origin
 from gpu_ids.errors import join_truncated, plural
 from gpu_ids.judge.rule import Rule
+from gpu_ids.packets.formats import PacketCounts
 from gpu_ids.report.text.formats import judged_at, seconds
 from gpu_ids.results.facts import DataFacts, Facts
 from gpu_ids.results.ranking import Ranking
@@ -27,6 +28,7 @@ def describe_run(facts: Facts) -> list[tuple[str, str]]:
         overlap = f"{facts.test_rows_in_training:,} also occur in training"
         lines.append(("Test", f"{_dataset(facts.test)}; {overlap}"))
     lines += [
+        ("Packets", _packets(facts.files)),
         ("Set aside", "; ".join(_set_aside(facts.files))),
         ("Left out", left_out(facts.data.excluded)),
         ("Cleaning", _cleaning(facts, facts.files)),
@@ -107,6 +109,23 @@ def _dataset(data: DataFacts) -> str:
         f"({data.distinct_rows:,} distinct), "
         f"{data.attacks / data.rows:.1%} attacks, benign = {join_truncated(data.benign)}"
     )
+
+
+def _packets(files: list[Origin]) -> str:
+    """Say what became of the packets of all the captures together."""
+    counts = [file.packets for file in files if file.packets]
+    if not counts:
+        return ""
+    together = PacketCounts(
+        packets=sum(each.packets for each in counts),
+        flows=sum(each.flows for each in counts),
+        set_aside=sum((Counter(each.set_aside) for each in counts), Counter[str]()),
+        closed_early=sum(each.closed_early for each in counts),
+    )
+    flaws = [
+        f"{file.name} {file.packets.flaw}" for file in files if file.packets and file.packets.flaw
+    ]
+    return "; ".join([str(together), *flaws])
 
 
 def _set_aside(files: list[Origin]) -> list[str]:
