@@ -32,7 +32,6 @@ dependencies:
   - scipy>=1.14
   - threadpoolctl>=3.5
   - typer>=0.16
-  - xgboost>=2.1
   - hypothesis
   - pytest
   - pytest-benchmark

@@ -4,6 +4,7 @@ python -m benchmarks.scale FOLDER JOB [ROWS...]. The files are written to FOLDER
 """
 
 import argparse
+import json
 import subprocess
 import sys
 import tempfile
@@ -22,18 +23,20 @@ MODELS = ["--model", "random-forest", "--model", "kmeans", "--model", "som"]
 
 
 def measure(name: str, *arguments: object) -> None:
-    """Memory is the larger of two views: all the processes' resident sizes added up, and the fall
-    in what the system has available, which also sees shared memory that nobody has touched. Forks
-    share their parent's pages, so only the second view counts them."""
-    before, started, peak = psutil.virtual_memory().available, time.perf_counter(), 0
+    """Memory is the processes' own pages, plus the table that they share, which counts once."""
+    started = time.perf_counter()
+    shared_before = psutil.virtual_memory().shared
+    peak = 0
     command = psutil.Popen(
         [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
     while command.poll() is None:
         with suppress(psutil.Error):
+            # The charts' forks, which have the command's own arguments, share nearly all its pages.
             workers = [own for own in command.children(True) if own.cmdline() != command.cmdline()]
-            held = sum(own.memory_info().rss for own in (command, *workers))
-            peak = max(peak, held, before - psutil.virtual_memory().available)
+            sizes = [process.memory_info() for process in (command, *workers)]
+            own = sum(size.rss - size.shared for size in sizes)
+            peak = max(peak, own + psutil.virtual_memory().shared - shared_before)
         time.sleep(0.05)
     seconds = time.perf_counter() - started
     print(
@@ -49,7 +52,7 @@ def show_cells(run: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    jobs = ["load", "sample", "study", "knn", "cluster-vote", "score"]
+    jobs = ["load", "sample", "default", "study", "knn", "cluster-vote", "score"]
     parser.add_argument("job", choices=jobs)
     parser.add_argument("rows", type=int, nargs="*", default=[128_000, 1_280_000, 12_800_000])
     asked = parser.parse_args()
@@ -62,6 +65,10 @@ def main() -> None:
             if asked.job in ("load", "sample"):
                 sample = 100_000 if asked.job == "sample" else None
                 measure(name, "-c", f"import gpu_ids; gpu_ids.load({str(file)!r}, sample={sample})")
+            elif asked.job == "default":
+                measure(name, *GPU_IDS, "bench", file, "--out", run)
+                print(json.loads((run / "run.json").read_text())["phases"])
+                show_cells(run)
             elif asked.job == "cluster-vote":
                 measure(name, *GPU_IDS, "reproduce", asked.job, file, "--out", run)
             elif asked.job == "score":

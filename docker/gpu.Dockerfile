@@ -12,6 +12,7 @@ ARG CUDA=13
 COPY pyproject.toml README.md LICENSE /opt/gpu-ids/
 COPY gpu_ids /opt/gpu-ids/gpu_ids
 RUN pip install --no-cache-dir "/opt/gpu-ids[cuda${CUDA},rapids${CUDA}]" \
+    && pip uninstall --yes xgboost-cpu && pip install --no-cache-dir "xgboost==3.*" \
     && install -d -m 1777 /cache /data
 
 # Any user id can run the image; compiled kernels are kept in /cache.

@@ -24,6 +24,13 @@ RANKING = "stepwise"
 """The selector that ranks the features for the search."""
 MOST_ROUNDS = ((40_000, 8), (100_000, 4), (4_000_000, 2))
 """Pairs of a number of flows and the most rounds for a study up to that size. Larger ones get 1."""
+DEFAULT_FOLDS = 5
+FEWER_FOLDS = ((300_000, 2), (100_000, 3))
+"""Pairs of a number of distinct flows and the default number of folds for more than that."""
+SAMPLE_ABOVE = 150_000
+"""With more distinct flows than this, the default design takes the two samples below."""
+SELECTION_ROWS = 100_000
+QUADRATIC_TEST_ROWS = 30_000
 RANKED_BY = "f1 accuracy precision recall attack_recall mcc roc_auc pr_auc matched_recall".split()
 """The columns of a summary by which methods can be ranked across data sets."""
 RANKED_KINDS = ("method", "selector", "model")
@@ -61,7 +68,7 @@ class Study:
     models: Sequence[str] = ()
     backends: Sequence[str] = ("auto",)
     folds: int | None = option(
-        None, whole(1000, least=2), "Cross-validate in this many folds (default 5)."
+        None, whole(1000, least=2), "Cross-validate in this many folds (5; fewer on large data)."
     )
     holdout: float | None = option(
         None, FRACTION, "Test on this share of the rows, instead of in folds."
@@ -151,6 +158,13 @@ class Study:
     """Whether to search for the fewest features, as a study does when no selection is given."""
     extra_rounds: bool = False
     """Whether undecided comparisons get more fits, as they do when ``repeats`` is not given."""
+    follows_size: bool = False
+    """Whether the folds and the samples follow the size of the data, as they do when the user
+    gives no split and no ``repeats``. ``for_size`` then sets them."""
+    selection_rows: int | None = None
+    """About how many of its training rows a selector is given, if not all."""
+    quadratic_test_rows: int | None = None
+    """About how many rows, over all folds, test a model whose cost is quadratic, if not all."""
     class_map: Mapping[str, str] | None = None
     """The contents of the ``classes`` file: each label, or pattern, with its class."""
     price_list: PriceList | None = None
@@ -214,7 +228,9 @@ class Study:
 
     @property
     def timed_fits(self) -> int:
-        """Minimum number of timed fits for each configuration."""
+        """The number of fits that a configuration's times are a mean of, or as steady as."""
+        if self.follows_size:  # where there are fewer folds, their calls are longer
+            return DEFAULT_FOLDS
         return (self.folds or 1) * (self.repeats or 1)
 
     @property
@@ -244,14 +260,31 @@ class Study:
     def spelt_out(self, backends: Sequence[str], threads: int) -> Self:
         """The same study with every default filled in, for workers with these backends and
         threads."""
+        is_designed = self.folds or self.repeats or self.single_split or self.split or self.only
         return replace(
             self,
             backends=tuple(dict.fromkeys(backends)),
-            folds=None if self.single_split or self.split else self.folds or 5,
+            follows_size=self.follows_size or not is_designed,
+            folds=None if self.single_split or self.split else self.folds or DEFAULT_FOLDS,
             extra_rounds=self.extra_rounds or not (self.repeats or self.leaves_out or self.only),
             repeats=self.repeats or (5 if self.single_split else 1),
             threads=self.threads or threads,
         )
+
+    def for_size(self, distinct_flows: int) -> Self:
+        """The same study with the default design for that many flows, unless the user gave one.
+
+        Every flow is tested once with any number of folds, so on large data more folds and more
+        rows for the selectors cost time and add next to no certainty.
+        """
+        if not self.follows_size:
+            return self
+        folds = next((k for limit, k in FEWER_FOLDS if distinct_flows > limit), DEFAULT_FOLDS)
+        if distinct_flows <= SAMPLE_ABOVE:
+            return replace(self, folds=folds)
+        # A small budget needs more benign flows before it shows any false alarms.
+        tested = max(QUADRATIC_TEST_ROWS, round(30 / (self.max_fpr or 1)))
+        return replace(self, folds=folds, selection_rows=SELECTION_ROWS, quadratic_test_rows=tested)
 
 
 OPTIONS: dict[str, Field[Any]] = {each.name: each for each in fields(Study) if each.metadata}

@@ -54,6 +54,16 @@ def boosting_threads(rows: int) -> int:
     return min(thread_count(), 1 + rows // 50_000)
 
 
+def idle_threads() -> int:
+    """The usual number of threads, less the cores that other work is using; at least 1."""
+    import psutil
+
+    loads = psutil.cpu_percent(interval=0.1, percpu=True)
+    own = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(len(loads))
+    idle = sum(1 - load / 100 for core, load in enumerate(loads) if core in own)
+    return max(1, min(thread_count(), round(idle)))
+
+
 @contextmanager
 def limit_threads(count: int) -> Iterator[None]:
     """Give our kernels, scikit-learn, OpenMP and BLAS ``count`` threads each."""

@@ -13,6 +13,8 @@ from gpu_ids.lite.train.refit import train
 from gpu_ids.lite.train.training_data import test_data, training_data
 from gpu_ids.options import RATE, SWITCH, as_path
 from gpu_ids.results.run import RunRecord
+from gpu_ids.study_options import Study
+from gpu_ids.threads import idle_threads, limit_threads, thread_count
 
 
 def export_model(
@@ -26,6 +28,7 @@ def export_model(
     test: Dataset | Flows | None = None,
     backend: str = "auto",
     include_training_rows: bool = False,
+    threads: int | None = None,
 ) -> LiteModel:
     """Refit one selection and model of a run on all its training data.
 
@@ -49,6 +52,8 @@ def export_model(
         ``auto``, ``cuda`` or ``cpu``.
     include_training_rows : bool
         Allow a ``knn``, ``svm`` or ``stacking`` model to be saved with its training rows.
+    threads : int
+        The number of threads. By default all the cores; for XGBoost and LightGBM, the idle ones.
 
     Returns
     -------
@@ -73,10 +78,13 @@ def export_model(
         check_has_onnx(model_name)
     if out and not include_training_rows:
         check_holds_no_rows(model_name)
-    flows = training_data(record, data)
-    trained = train(
-        record, flows, test_data(record, flows, test), configuration, training_backend, target_fpr
-    )
+    # Boosting's threads spin while they wait for each other, so one that lacks a core stalls all.
+    steps = {step.name for step in (*configuration.selection.steps, *configuration.model.steps)}
+    default_threads = idle_threads if steps & {"xgboost", "lightgbm"} else thread_count
+    with limit_threads(Study(threads=threads).threads or default_threads()):
+        flows = training_data(record, data)
+        test_flows = test_data(record, flows, test)
+        trained = train(record, flows, test_flows, configuration, training_backend, target_fpr)
     lite = LiteModel(trained, include_training_rows)
     if out:
         lite.save(out)

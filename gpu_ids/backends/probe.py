@@ -113,7 +113,10 @@ def xgboost_obstacle() -> str | None:
 
     build = xgboost.build_info()
     if not build["USE_CUDA"]:
-        return "this XGBoost was built without CUDA. Install a GPU build of it"
+        return (
+            "this XGBoost was built without CUDA. Run pip uninstall xgboost-cpu, then pip install "
+            "xgboost"
+        )
     built_for = build["CUDA_VERSION"][0]
     driver = cupy.cuda.runtime.driverGetVersion() // 1000
     if built_for > driver:

@@ -37,6 +37,9 @@ def export(
             help="Allow knn, svm or stacking, whose files contain training flows.",
         ),
     ] = False,
+    threads: Annotated[
+        int | None, option("--threads", "N", "The threads (all cores; idle ones for boosting).")
+    ] = None,
 ) -> None:
     """Refit one selection and model on all the training data, and save it as a lite model."""
     import gpu_ids
@@ -54,6 +57,7 @@ def export(
         test=test or None,
         backend=backend,
         include_training_rows=include_training_rows,
+        threads=threads,
     )
     console().print(definitions(describe_model(lite)))
     console().print(f"\nSaved in {printable(out)}", soft_wrap=True)

@@ -98,18 +98,29 @@ METRICS: dict[str, Callable[[Confusion], float]] = {
 
 
 def measure(
-    truth: np.ndarray, predicted: np.ndarray, scores: np.ndarray, multiclass: bool
+    truth: np.ndarray,
+    predicted: np.ndarray,
+    scores: np.ndarray,
+    multiclass: bool,
+    weights: np.ndarray | None = None,
 ) -> dict[str, float]:
     """Compute ``COUNTS`` and ``METRICS`` from class numbers and each row's attack score.
 
     With ``multiclass``, precision, recall and F1 are means over the classes, and accuracy and MCC
-    judge the exact class. The rest is always attack against benign.
+    judge the exact class. The rest is always attack against benign. If the rows are a sample,
+    ``weights`` says how many each stands for.
     """
     classes = int(max(truth.max(), predicted.max(), 1)) + 1
-    confusion = np.bincount(truth * classes + predicted, minlength=classes**2)
-    return figures_of(
-        Confusion(confusion.reshape(classes, -1), *flagged(truth > 0, scores), multiclass)
-    )
+    matrix = confusion_matrix(truth, predicted, classes, weights)
+    return figures_of(Confusion(matrix, *flagged(truth > 0, scores, weights), multiclass))
+
+
+def confusion_matrix(
+    truth: np.ndarray, predicted: np.ndarray, classes: int, weights: np.ndarray | None
+) -> np.ndarray:
+    """Count the rows by (true, predicted) class, to the nearest whole number if weighted."""
+    counts = np.bincount(truth * classes + predicted, weights, classes**2)
+    return np.rint(counts).astype(np.int64).reshape(classes, classes)
 
 
 def figures_of(counts: Confusion) -> dict[str, float]:

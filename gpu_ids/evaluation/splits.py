@@ -14,6 +14,8 @@ from gpu_ids.threads import in_parallel, spans
 
 TINY_CLASS = 30
 """A class with fewer rows than this is treated specially when classes are balanced."""
+RARE_CLASS = 1000
+"""The number of rows of each class that ``sample_keeping_rare`` keeps, if it has so many."""
 _PLACED_SINGLY = 256
 """The number of a stratum's largest groups that are placed one by one. They decide the balance."""
 
@@ -76,6 +78,17 @@ def inner_folds(groups: np.ndarray, strata: np.ndarray, folds: int, seed: int) -
 def stratified_sample(strata: np.ndarray, rows: int, seed: int) -> np.ndarray:
     """The ascending numbers of that many random rows, with some from every stratum."""
     return np.flatnonzero(Draw(np.bincount(strata), rows, seed).picks(strata))
+
+
+def sample_keeping_rare(labels: np.ndarray, among: np.ndarray, rows: int, seed: int) -> np.ndarray:
+    """A mask of about that many rows from the mask ``among``, and of all those of a rare class."""
+    rng = np.random.default_rng(seed)
+    sizes = np.bincount(labels[among])
+    wanted = np.maximum(sizes * rows // sizes.sum(), RARE_CLASS).clip(max=sizes)
+    kept = np.zeros(len(labels), bool)
+    for c in np.flatnonzero(sizes):
+        kept[rng.choice(np.flatnonzero(among & (labels == c)), wanted[c], replace=False)] = True
+    return kept
 
 
 def assign_parts(

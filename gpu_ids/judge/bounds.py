@@ -139,7 +139,7 @@ def _bounds(
 ) -> Bounds:
     """Bound ``recall`` from below and from above, by the formula in the module's docstring."""
     # As in the Wilson interval, the half-width stays at 3/n or more even if no variance is seen.
-    floor = rule_of_three(design.sides.attacks.distinct) / 2
+    floor = rule_of_three(design.sides.attacks.effective) / 2
     h_attacks = floor + math.hypot(design.between_row_half_width(recall.by_group), floor)
     h_benign_low, h_fits_low = _threshold_and_fit_terms(recall, thresholds, fpr, design, -1)
     h_benign_high, h_fits_high = _threshold_and_fit_terms(recall, thresholds, fpr, design, 1)

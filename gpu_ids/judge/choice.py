@@ -52,7 +52,8 @@ def with_skill(summary: pd.DataFrame, study: Study) -> pd.DataFrame:
 def best_model(summary: pd.DataFrame, study: Study) -> str | None:
     """One backend's best model on all features; None, if none is usefully above chance.
 
-    Skills within one standard error of the highest are a tie, which goes to the fewest errors.
+    Skills within one standard error of the highest are a tie, which goes to the fewest errors. A
+    model that was tested on a sample must lead the others by two, since luck could put it ahead.
     """
     rows = with_skill(summary, study)
     full = rows[(rows.selection == BASELINE) & _is_useful(rows)]
@@ -61,10 +62,13 @@ def best_model(summary: pd.DataFrame, study: Study) -> str | None:
     misses = (1 - full.working_recall) * full.tested_attacks
     false_alarms = full.working_fpr * full.tested_benign
     # Each count is taken as Poisson, with one added so that a count of 0 is not certain.
-    standard_error = np.sqrt(
-        (misses + 1) / full.tested_attacks**2 + (false_alarms + 1) / full.tested_benign**2
-    )
-    tied = full.skill + standard_error >= full.skill.max()
+    step = 1 / full.tested_share.astype(float).fillna(1)
+    variance = (misses + step) / full.tested_attacks**2
+    variance += (false_alarms + step) / full.tested_benign**2
+    standard_error = np.sqrt(step * variance)
+    is_whole = step == 1
+    is_eligible = is_whole | ~(full.skill - 2 * standard_error <= full.skill[is_whole].max())
+    tied = is_eligible & (full.skill + standard_error >= full.skill[is_eligible].max())
     return str(full.model[(misses + false_alarms)[tied].idxmin()])
 
 

@@ -39,6 +39,9 @@ class AttackClasses:
         tested = np.bincount(self._class_and_fit, minlength=classes * fits)
         self.tested = tested.reshape(classes, fits)
         """The number of rows of each class that each fit tested."""
+        self._stands_for = attacks.stands_for
+        self._flows = self._sums_by_fit(np.ones(len(class_index)))
+        """The same as ``tested``, or the flows that those rows stand for if they are a sample."""
         self._group, group_and_class = pd.factorize(attacks.groups * classes + class_index)
         self._class_of_group = group_and_class % max(classes, 1)
         self.distinct = np.bincount(self._class_of_group, minlength=classes)
@@ -49,7 +52,7 @@ class AttackClasses:
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         """Each class's mean value. If the values say whether an attack was caught, its recall."""
-        return self._sums_by_fit(values).sum(axis=1) / self.tested.sum(axis=1)
+        return self._sums_by_fit(values).sum(axis=1) / self._flows.sum(axis=1)
 
     def recall_bounds(self, caught: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """One-sided 95% Wilson bounds on each class's recall p, from its n distinct rows.
@@ -122,12 +125,14 @@ class AttackClasses:
         return bool(falls.mean() > t * falls.std(ddof=1) / np.sqrt(fits))
 
     def _sums_by_fit(self, values: np.ndarray) -> np.ndarray:
+        if self._stands_for is not None:
+            values = values * self._stands_for
         sums = np.bincount(self._class_and_fit, values, self.tested.size)
         return sums.reshape(self.tested.shape)
 
     def _means_by_fit(self, values: np.ndarray) -> Sequence[np.ndarray]:
         """Each class's mean value in each of the fits that tested it."""
-        by_class = zip(self._sums_by_fit(values), self.tested, strict=True)
+        by_class = zip(self._sums_by_fit(values), self._flows, strict=True)
         return [sums[rows > 0] / rows[rows > 0] for sums, rows in by_class]
 
 

@@ -38,13 +38,15 @@ class TestedRows:
         targets: np.ndarray,
         groups: np.ndarray,
         class_names: Sequence[str],
+        stands_for: Sequence[np.ndarray] = (),
     ) -> None:
         """``tests`` holds each fit's test rows.
 
         For each row of the table, ``labels`` gives its index in ``class_names``, ``targets`` the
-        class that a model should predict, and ``groups`` a number that identical rows share.
+        class that a model should predict, and ``groups`` a number that identical rows share. If
+        the test rows are samples of the whole table, ``stands_for`` has their weights, by fit.
         """
-        self.sides = Sides.of(tests, labels, groups)
+        self.sides = Sides.of(tests, labels, groups, stands_for)
         self.classes = AttackClasses(self.sides.attacks, labels)
         self.class_names = [class_names[number] for number in self.classes.numbers]
         self.distinct_flows = int(groups.max()) + 1
@@ -53,10 +55,16 @@ class TestedRows:
         # A row that several fits tested counts once.
         self._attack_rows = int(np.count_nonzero(np.bincount(self.sides.attacks.rows)))
         self._benign_rows = int(np.count_nonzero(np.bincount(self.sides.benign.rows)))
+        self._resolution = 1.0
+        if stands_for:
+            self._attack_rows = int(np.count_nonzero(labels))
+            self._benign_rows = len(labels) - self._attack_rows
+            self._resolution = float(max(weights.max() for weights in stands_for))
 
     def counts(self, recall: float, fpr: float) -> ErrorCounts:
         """The errors that these rates amount to, in one pass over the test rows."""
-        return ErrorCounts.of_rates(self._attack_rows, self._benign_rows, recall, fpr)
+        counts = ErrorCounts.of_rates(self._attack_rows, self._benign_rows, recall, fpr)
+        return replace(counts, resolution=self._resolution)
 
     def has_right_class(self, predictions: Predictions) -> np.ndarray:
         """An array that is 1 for each tested attack that was predicted as its own class, else 0."""

@@ -58,19 +58,33 @@ class Rate:
 class Side:
     """The attacks, or the benign flows, that some fits tested, concatenated fit by fit."""
 
-    def __init__(self, tests: Sequence[np.ndarray], is_member: np.ndarray, groups: np.ndarray):
+    def __init__(
+        self,
+        tests: Sequence[np.ndarray],
+        is_member: np.ndarray,
+        groups: np.ndarray,
+        stands_for: Sequence[np.ndarray] = (),
+    ) -> None:
+        """If the test rows are samples, ``stands_for`` has each fit's weights for them."""
         self._masks = [is_member[test] for test in tests]
         self.rows = self.gather(tests)
         self.sizes = np.array([np.count_nonzero(mask) for mask in self._masks])
         """The number of these rows in each fit."""
+        self.stands_for = self.gather(stands_for) if stands_for else None
+        """The number of flows that each row stands for, or None if that is one."""
+        self._fit_ends = np.cumsum(self.sizes)[:-1]
         # The weights sum to 1, and each fit that tested any such row gets an equal part.
-        self.weights = np.repeat(
-            1 / np.maximum(self.sizes * np.count_nonzero(self.sizes), 1), self.sizes
-        )
+        amounts = np.ones(len(self.rows)) if self.stands_for is None else self.stands_for
+        totals = self._sums_by_fit(amounts) * np.count_nonzero(self.sizes)
+        self.weights = amounts / np.repeat(totals, self.sizes)
         is_tested = np.bincount(groups[self.rows]) > 0
         self.groups = (np.cumsum(is_tested) - 1)[groups[self.rows]]
         """A number from 0 for each row, which identical rows share."""
         self.distinct = int(is_tested.sum())
+        self.effective = self.distinct
+        """The number of distinct rows that would, with equal weights, leave as much unseen."""
+        if self.stands_for is not None and len(amounts):
+            self.effective = round(self.distinct * amounts.mean() / amounts.max())
         self._group_weights = np.bincount(self.groups, self.weights)
 
     def gather(self, by_fit: Sequence[np.ndarray]) -> np.ndarray:
@@ -79,11 +93,15 @@ class Side:
 
     def rate(self, flagged: np.ndarray) -> Rate:
         """The share of these rows that is flagged. A row may be flagged in part."""
-        by_group = np.bincount(self.groups, flagged * self.weights)
+        weighted = flagged * self.weights
+        by_group = np.bincount(self.groups, weighted)
         value = float(by_group.sum())
-        fits = np.split(flagged, np.cumsum(self.sizes)[:-1])
-        by_fit = np.array([fit.mean() - value if len(fit) else 0.0 for fit in fits])
+        rates = self._sums_by_fit(weighted) * np.count_nonzero(self.sizes)
+        by_fit = np.where(self.sizes > 0, rates - value, 0.0)
         return Rate(value, by_group - value * self._group_weights, by_fit)
+
+    def _sums_by_fit(self, values: np.ndarray) -> np.ndarray:
+        return np.array([fit.sum() for fit in np.split(values, self._fit_ends)])
 
 
 class Sides(NamedTuple):
@@ -93,9 +111,15 @@ class Sides(NamedTuple):
     benign: Side
 
     @classmethod
-    def of(cls, tests: Sequence[np.ndarray], labels: np.ndarray, groups: np.ndarray) -> Self:
+    def of(
+        cls,
+        tests: Sequence[np.ndarray],
+        labels: np.ndarray,
+        groups: np.ndarray,
+        stands_for: Sequence[np.ndarray] = (),
+    ) -> Self:
         """Split each fit's test rows by their labels, of which 0 is benign."""
-        return cls(Side(tests, labels > 0, groups), Side(tests, labels == 0, groups))
+        return cls(*(Side(tests, mask, groups, stands_for) for mask in (labels > 0, labels == 0)))
 
     def point(self, caught: np.ndarray, alarms: np.ndarray) -> "Point":
         return Point(self.attacks.rate(caught), self.benign.rate(alarms), caught)

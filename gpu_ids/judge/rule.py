@@ -27,6 +27,8 @@ class ErrorCounts:
     false_alarms: float
     misnamed: float | None = None
     """The number of attacks not predicted as their own class, if the model is multi-class."""
+    resolution: float = 1.0
+    """What one error adds to these counts. It is above 1 if they are scaled up from a sample."""
 
     @classmethod
     def of_rates(cls, attacks: int, benign: int, recall: float, fpr: float) -> Self:
@@ -98,7 +100,7 @@ def is_level_once_moved(reduced: ErrorCounts, full: ErrorCounts) -> bool:
 
     That choice already favours the subset, so it may miss only one more attack than the baseline.
     """
-    return reduced.misses <= full.misses + 1 and _are_level(reduced, full)
+    return reduced.misses <= full.misses + full.resolution and _are_level(reduced, full)
 
 
 def _are_level(reduced: ErrorCounts, full: ErrorCounts) -> bool:
@@ -107,7 +109,8 @@ def _are_level(reduced: ErrorCounts, full: ErrorCounts) -> bool:
         (reduced.misses, full.misses),
         (reduced.misnamed or 0, full.misnamed or 0),
     ]
-    total_limit = TOTAL_RATIO * (full.false_alarms + full.misses) + TOTAL_SLACK
+    total_limit = TOTAL_RATIO * (full.false_alarms + full.misses) + TOTAL_SLACK * full.resolution
     return reduced.false_alarms + reduced.misses <= total_limit and all(
-        count <= COUNT_RATIO * full_count + COUNT_SLACK for count, full_count in kinds
+        count <= COUNT_RATIO * full_count + COUNT_SLACK * full.resolution
+        for count, full_count in kinds
     )

@@ -38,6 +38,8 @@ class Model(ClassifierMixin, Estimator):
     """Whether ``_fit`` uses ``class_weights_``. Otherwise rows are repeated by their weight."""
     learns_from_benign: ClassVar[bool] = False
     """Whether the model can be trained on benign rows alone (see ``NoveltyModel``)."""
+    is_quadratic: ClassVar[bool] = False
+    """Whether scoring a row may take time in proportion to the number of training rows."""
     ignores_attacks: ClassVar[bool] = False
     """Whether the model always trains on benign rows alone, even when it is given attacks."""
     breaks_ties = False

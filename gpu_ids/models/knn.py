@@ -22,6 +22,7 @@ class KNN(NoveltyModel):
 
     label = "scikit-learn KNeighborsClassifier (brute)"
     uses_distances = True
+    is_quadratic = True
     takes_float64 = True
     takes_weights = True
 

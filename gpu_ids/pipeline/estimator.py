@@ -74,16 +74,22 @@ class Estimator(BaseEstimator):
                 allowed.parse(key, str(value))
         self.categories_ = {j: X.iloc[:, j].cat.categories for j in category_columns(X)}
         X, y = validate_data(self, self._as_codes(X), y, dtype=_FLOATS, ensure_all_finite=False)
-        if y.dtype.kind not in "biu":
-            check_classification_targets(y)
-        self.classes_ = np.sort(pd.unique(y))
-        benign = is_benign_name(pd.Categorical(self.classes_.astype(str)))
-        self.class_numbers_ = np.argsort(np.argsort(~benign, kind="stable"))
-        y = np.searchsorted(self.classes_, y)
-        y = self.class_numbers_[y] if benign[1:].any() else y
+        y = self._numbered(y)
         self.nominal_ = np.isin(np.arange(X.shape[1]), list(self.categories_))
         self.nominal_[self._marked_as_nominal()] = True
         return X, y, self._check_values(X)
+
+    def _numbered(self, y: np.ndarray) -> np.ndarray:
+        """Set ``classes_`` and ``class_numbers_``, and return each label's class number."""
+        if y.dtype.kind not in "biu":
+            check_classification_targets(y)
+        self.classes_ = np.sort(pd.unique(y))
+        self.class_numbers_ = np.arange(len(self.classes_))
+        if y.dtype.kind in "iu" and np.array_equal(self.classes_, self.class_numbers_):
+            return y.astype(np.int64)  # the usual case, in which there is nothing to look up
+        benign = is_benign_name(pd.Categorical(self.classes_.astype(str)))
+        self.class_numbers_ = np.argsort(np.argsort(~benign, kind="stable"))
+        return self.class_numbers_[np.searchsorted(self.classes_, y)]
 
     def _new_rows(self, X: Any) -> tuple[np.ndarray, float]:
         """Validate rows to predict, and return them as floats with their largest absolute value."""

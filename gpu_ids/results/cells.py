@@ -34,6 +34,7 @@ RESULT_COLUMNS = tuple(
             "cost",
             "disturbed",
             "tuned",
+            "tested_share",
         )
     )
 )

@@ -93,7 +93,16 @@ class TestedFolds:
         self._folds = list(folds)
         tests = [fold.test for fold in folds]
         targets, _ = table.targets(multiclass)
-        self.rows = TestedRows(tests, table.labels, targets, table.groups, table.class_names)
+        weights = [fold.test_weights(table.labels) for fold in folds]
+        stands_for = []
+        if any(each is not None for each in weights):
+            stands_for = [
+                np.ones(len(test)) if each is None else each
+                for test, each in zip(tests, weights, strict=True)
+            ]
+        self.rows = TestedRows(
+            tests, table.labels, targets, table.groups, table.class_names, stands_for
+        )
 
     @cached_property
     def by_class(self) -> ByClass:
@@ -116,7 +125,7 @@ class Comparer:
         self._cache: dict[tuple[Any, ...], JudgedPair] = {}
         self.check_after = study.rounds_to_check(len(table.labels))
         """The numbers of rounds after which an undecided comparison is judged."""
-        self.tested = lru_cache(len(self.check_after))(
+        self.tested = lru_cache(len(self.check_after) + 1)(
             lambda folds: TestedFolds(table, folds, study.multiclass)
         )
         """A cached function from a tuple of folds to their ``TestedFolds``."""

@@ -107,7 +107,7 @@ class SearchFacts:
     backend: str
     model: str
     sizes: list[int]
-    """The sizes in the order in which they were tried."""
+    """The sizes that were tried, from the largest down."""
     as_good_from: int | None
     """The smallest size that is as good, among those from ``within_margins_from`` up."""
     worse_at: int | None

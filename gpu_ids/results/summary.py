@@ -79,6 +79,7 @@ COLUMNS = (
     *comparison.LEVEL_COLUMNS,
     *_DEPLOYED,
     "verdict_against_best",
+    "tested_share",
 )
 SEARCH_COLUMNS = (
     *KEY,
@@ -104,17 +105,19 @@ class Summariser:
         study: Study,
         selections: Mapping[str, Description],
         table: Table,
-        folds: list[Fold],
+        folds: Mapping[str, list[Fold]],
         comparer: Comparer,
     ) -> None:
+        """``folds`` has the first round's folds for each model."""
         self._study = study
         self._selections = selections
         self._table = table
         self._folds = folds
+        self._fits = len(next(iter(folds.values())))
         self._comparer = comparer
         self._random_selections = [label for label, each in selections.items() if each.is_chance]
         # A file or an attack that is left out again is the same evidence, fitted with another seed.
-        self._distinct_folds = len(folds) // ((study.repeats or 1) if study.leaves_out else 1)
+        self._distinct_folds = self._fits // ((study.repeats or 1) if study.leaves_out else 1)
 
     def summarise(
         self,
@@ -173,7 +176,11 @@ class Summariser:
         return None
 
     def _pairs(self, reduced: dict[int, Cell], full: dict[int, Cell]) -> list[Pair]:
-        return [(self._folds[n], reduced[n], full[n]) for n in reduced if n in full]
+        return [
+            (self._folds[cell.row["model"]][n], cell, full[n])
+            for n, cell in reduced.items()
+            if n in full
+        ]
 
     def _verdict_if_incomplete(
         self, key: Configuration, fits: list[Cell], paired: int
@@ -181,11 +188,11 @@ class Summariser:
         """The verdict and reason that override the comparison's when some fits are missing."""
         if all(cell.row["reason"] == KEEPS_EVERY_FEATURE for cell in fits):
             return {"verdict": SKIPPED, "reason": KEEPS_EVERY_FEATURE}
-        if paired == len(self._folds):
+        if paired == self._fits:
             return {}
         return {
             "verdict": "baseline" if key.selection == BASELINE else "unclear",
-            "reason": _why_incomplete(fits, paired, len(self._folds)),
+            "reason": _why_incomplete(fits, paired, self._fits),
         }
 
     def _against(self, pairs: list[Pair]) -> dict[str, Any]:
@@ -196,9 +203,9 @@ class Summariser:
         if cell is reference:
             return {"against_verdict": "baseline"}
         row = self._differences(pairs) | self._comparer.compare(pairs, is_only_check=True).row
-        if len(pairs) < len(self._folds):
+        if len(pairs) < self._fits:
             row["verdict"] = "unclear"
-            row["reason"] = _why_incomplete([], len(pairs), len(self._folds))
+            row["reason"] = _why_incomplete([], len(pairs), self._fits)
         return {f"against_{name}": row[name] for name in _AGAINST}
 
     def _class_rows(self, pairs: list[Pair], judged: JudgedPair) -> Iterator[dict[str, Any]]:
@@ -307,7 +314,7 @@ def _against_chance(fits: dict[int, Cell], rivals: list[dict[int, Cell]]) -> dic
 def _figures(cells: Sequence[Cell]) -> pd.DataFrame:
     frame = pd.DataFrame(
         [cell.row for cell in cells],
-        columns=[*_MEANS, *_LATER_MEANS, "cost", "n_train", "n_test"],
+        columns=[*_MEANS, *_LATER_MEANS, "cost", "tested_share", "n_train", "n_test"],
         dtype=float,
     )
     return frame.assign(total_s=frame.prepare_s + frame.fit_s + frame.predict_s)

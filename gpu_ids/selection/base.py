@@ -106,6 +106,8 @@ class Selector(SelectorMixin, Estimator):
     """Whether the selector uses the labels, and so cannot work on benign rows alone."""
     bytes_per_value = 7
     """The memory that fitting takes per value, besides the float64 input."""
+    samples_rows: ClassVar[bool] = False
+    """Whether the selector draws its own sample of many rows, so that a study need not."""
     ignores_data: ClassVar[bool] = False
     """Whether the selector chooses without reading the rows."""
 

@@ -47,6 +47,7 @@ class Stepwise(Selector):
 
     needs = ("subset-forests",)
     bytes_per_value = 0
+    samples_rows = True
 
     def _select(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         rng = np.random.default_rng(self._seed())

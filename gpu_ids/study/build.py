@@ -26,21 +26,23 @@ from gpu_ids.study_options import BASELINE
 def timed_keys(plan: Plan, search: Search | None) -> list[Key]:
     """The keys of the cells of ``results.csv``, in the order in which they ran.
 
-    If the search found a size, its model's cells are those that were timed again beside it.
+    A model's cells are timed back to back. So if the search found a size, its model's cells are
+    those that were fitted again beside it; and so is the baseline of a model that was held back.
     """
     found = search.found if search else None
     if found and found.label in plan.study.select:  # --against has brought that size in already
         found = None
-    baselines = [subject for subject in plan.subjects if subject.selection == BASELINE]
     keys = []
     for fold in plan.first_round:
-        for baseline in baselines:
-            subjects = [subject for subject in plan.subjects if subject.baseline == baseline]
-            kind = Kind.FIT
-            if found and found.model == baseline.model:
-                subjects.append(found._replace(backend=baseline.backend))
-                kind = Kind.REFIT
-            keys += [subject.key(fold, kind) for subject in subjects]
+        for subject in plan.subjects:
+            is_searched = bool(found and found.model == subject.model)
+            is_refitted = is_searched
+            if subject.model == plan.held_back_model:
+                is_refitted = subject.selection == BASELINE
+            keys.append(subject.key(fold, Kind.REFIT if is_refitted else Kind.FIT))
+            is_last = subject.selection == plan.study.selections_for(subject.model)[-1]
+            if found and is_searched and is_last:
+                keys.append(found._replace(backend=subject.backend).key(fold, Kind.REFIT))
     return keys
 
 
@@ -56,7 +58,11 @@ def best_model_on(work: Workbench, backend: str) -> str | None:
 def build_run(work: Workbench, search: Search | None, state: str, out: Path | None) -> RunRecord:
     """The run as it stands. ``state`` is ``finished`` or ``interrupted``."""
     plan = work.plan
-    keys = timed_keys(plan, search)
+    # An interrupted run may have only the first fit of a cell that was to be fitted again.
+    keys = [
+        key if key in plan.outcomes else key._replace(kind=Kind.FIT)
+        for key in timed_keys(plan, search)
+    ]
     cells = plan.cells(keys)
     # A fit on a fixed list of columns is only a check or a random draw, and is not stored.
     untimed = plan.cells(
@@ -89,9 +95,9 @@ def _summarise(
         subject = subjects[configuration]
         return _deployment_columns(work, subject, best_models.get(subject.backend))
 
-    return Summariser(
-        plan.study, plan.facts.selections, plan.table, plan.folds.first, work.comparer
-    ).summarise(
+    folds = {model: plan.first_folds_for(model) for model in plan.study.models}
+    summariser = Summariser(plan.study, plan.facts.selections, plan.table, folds, work.comparer)
+    return summariser.summarise(
         plan.cells(keys),
         lambda configuration: work.comparison(subjects[configuration]),
         further_columns,

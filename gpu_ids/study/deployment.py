@@ -12,7 +12,7 @@ import numpy as np
 
 from gpu_ids.candidates import Candidate
 from gpu_ids.evaluation.folds import Fold
-from gpu_ids.evaluation.metrics import ratio
+from gpu_ids.evaluation.metrics import confusion_matrix, ratio
 from gpu_ids.evaluation.splits import assign_parts
 from gpu_ids.execution.notes import noting
 from gpu_ids.judge.rule import Rule
@@ -181,10 +181,11 @@ class DeployedRates:
     """``compile_s`` and ``seconds`` are there because every unit's result has them."""
 
     @classmethod
-    def of(cls, labels: np.ndarray, flagged: np.ndarray) -> "DeployedRates":
-        is_attack = labels > 0
-        recall = ratio((flagged & is_attack).sum(), is_attack.sum())
-        fpr = ratio((flagged & ~is_attack).sum(), (~is_attack).sum())
+    def of(cls, table: Table, fold: Fold, flagged: np.ndarray) -> "DeployedRates":
+        """The rates of a detector that flagged these of the fold's test rows."""
+        is_attack = table.labels[fold.is_test] > 0
+        counts = confusion_matrix(is_attack, flagged, 2, fold.test_weights(table.labels))
+        fpr, recall = (ratio(row[1], row.sum()) for row in counts)
         return cls(recall, fpr)
 
 
@@ -209,4 +210,4 @@ class DeployUnit:
             threshold = deployment.threshold(among, deployment.unseen(among, shipped)).value
             shares = deployment.shares(shipped, self.fold.test)
         flagged = shares.argmax(axis=1) > 0 if threshold is None else 1 - shares[:, 0] > threshold
-        return DeployedRates.of(table.labels[self.fold.test], flagged)
+        return DeployedRates.of(table, self.fold, flagged)

@@ -91,7 +91,7 @@ class Estimate:
 
     def _largest_unit(self, shape: Shape) -> float:
         """The working memory, in bytes, of the most demanding selection, fit or prediction."""
-        study = self.study
+        study = self.study.for_size(shape.rows)
         train_rows: float = shape.rows
         if not (study.has_test or study.as_published):
             train_rows *= 1 - (study.holdout or 1 / (study.folds or 4))

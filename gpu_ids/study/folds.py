@@ -8,7 +8,7 @@ import numpy as np
 from gpu_ids.data.dataset import Dataset
 from gpu_ids.errors import InputError, join_truncated, plural
 from gpu_ids.evaluation.folds import Fold
-from gpu_ids.evaluation.splits import assign_parts, balanced
+from gpu_ids.evaluation.splits import assign_parts, balanced, sample_keeping_rare
 from gpu_ids.judge.verdict import benign_needed, too_few_benign
 from gpu_ids.pipeline.table import Table
 from gpu_ids.study.hard_splits import SPLITS, Masks
@@ -30,11 +30,26 @@ class Folds:
         self.first = first
         self._study = study
         self._made = dict(enumerate(first))
+        self._sampled: dict[int, Fold] = {}
 
     def __getitem__(self, number: int) -> Fold:
         if number not in self._made:
             self._make(number)
         return self._made[number]
+
+    def with_test_sample(self, number: int) -> Fold:
+        """That fold as a model of quadratic cost gets it: on large data, with fewer test rows."""
+        fold = self[number]
+        if not (rows := self._study.quadratic_test_rows):
+            return fold
+        if number not in self._sampled:
+            labels = self.table.labels
+            seed = _seed(self._study, 3, number)
+            is_test = sample_keeping_rare(labels, fold.is_test, rows // len(self.first), seed)
+            whole, drawn = (np.bincount(labels[mask]) for mask in (fold.is_test, is_test))
+            sample = replace(fold, is_test=is_test, class_weights=whole / np.maximum(drawn, 1))
+            self._sampled[number] = fold if (whole == drawn).all() else sample
+        return self._sampled[number]
 
     @cached_property
     def everything(self) -> Fold:

@@ -19,7 +19,7 @@ BATCHES = (1, 256, 65_536)
 SECONDS = 0.008
 """The time spent on each batch size, in at most ``MOST_CALLS`` calls."""
 MOST_CALLS = 100
-SLOWEST = 10.0
+SLOWEST = 0.25
 """A batch that would take more seconds than this is not tried."""
 MOST_VALUES = 1 << 24
 """A batch with more values than this, once they are encoded, is not tried."""
@@ -33,7 +33,8 @@ def latency_and_size(
     ``test_seconds`` is what scoring all those rows took. It predicts which batches are too slow.
     """
     encoded_width = int(detector.encoding.places[-1])
-    most_rows = max(1, min(BATCHES[-1], MOST_VALUES // encoded_width))
+    # A batch far larger than the data would take longer than the study's own tests.
+    most_rows = max(1, min(BATCHES[-1], MOST_VALUES // encoded_width, 2 * len(table.labels)))
     rows = table.take(test[:: max(1, len(test) // most_rows)][:most_rows], kept)
     seconds_per_row = test_seconds / len(test)
     batches: list[dict[str, Any]] = []

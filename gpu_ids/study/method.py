@@ -1,6 +1,7 @@
 """The steps of a study, from its first round of fits to its recommendation."""
 
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 from gpu_ids.audit.suspects import suspect_features
@@ -22,12 +23,17 @@ def carry_out(work: Workbench, out: Path | None) -> RunRecord:
     plan = work.plan
     search = None
     try:
-        work.run(plan.subjects, phase="")
-        _judge(work, plan.subjects)
+        baselines = [each for each in plan.subjects if each.selection == BASELINE]
+        at_once = [s for s in plan.subjects if s in baselines or s.model != plan.held_back_model]
+        work.run(at_once, phase="")
+        work.measure_as_deployed(baselines)
 
         search = _search(work)
+        _time_back_to_back(work, search)
+        subjects = list(plan.subjects)
         if search and search.found:
-            _judge(work, [search.found._replace(backend=each) for each in plan.study.backends])
+            subjects += [search.found._replace(backend=each) for each in plan.study.backends]
+        _judge(work, subjects, search)
 
         draws = [(draw,) for key in timed_keys(plan, search) for draw in plan.draws(key)]
         work.schedule.run(draws, "random draws")
@@ -41,19 +47,30 @@ def carry_out(work: Workbench, out: Path | None) -> RunRecord:
         return build_run(work, search, "interrupted", out)
 
 
-def _judge(work: Workbench, subjects: list[Subject]) -> None:
+def _judge(work: Workbench, subjects: list[Subject], search: Search | None) -> None:
     """Settle the subjects' verdicts, and measure as deployed those that could be recommended."""
-    baselines = [subject for subject in subjects if subject.selection == BASELINE]
     subsets = [
         subject
         for subject in subjects
         if subject.selection != BASELINE and not work.plan.selection(subject).description.is_random
     ]
-    work.add_rounds_until_decided(subsets)
+    # Many rounds are worth their time only where they could change the answer.
+    side_issues = [each for each in subsets if search and not _could_beat(work, each, search)]
+    work.add_rounds_until_decided(subsets, briefly=side_issues)
     good = [
         each for each in subsets if (found := work.comparison(each)) and found.verdict.name in GOOD
     ]
-    work.measure_as_deployed([*baselines, *good])
+    work.measure_as_deployed(good)
+
+
+def _could_beat(work: Workbench, subject: Subject, search: Search) -> bool:
+    """Whether the subject is of the best model, and may be smaller or cheaper than the search's."""
+    if subject.model != search.model:
+        return False
+    if not search.found or subject.size or work.plan.table.costs:
+        return True
+    subset = work.plan.chosen(subject, 0).value
+    return bool(subset) and len(subset.kept) < search.found.size
 
 
 def _search(work: Workbench) -> Search | None:
@@ -66,11 +83,15 @@ def _search(work: Workbench) -> Search | None:
     model = best_model_on(work, backend)
     if model is None:
         return None
-    search = search_for_fewest_features(work, backend, model)
-    # Time the size that was found on every backend, back to back with its model's other cells.
-    to_time = [key.subject for key in timed_keys(plan, search) if key.kind == Kind.REFIT]
-    work.run(to_time, "timing", Kind.REFIT)
-    return search
+    return search_for_fewest_features(work, backend, model)
+
+
+def _time_back_to_back(work: Workbench, search: Search | None) -> None:
+    """Time the size that was found, and any subsets that were held back, beside their baselines."""
+    by_model = groupby(timed_keys(work.plan, search), lambda key: (key.fold, key.subject.baseline))
+    jobs = [tuple(keys) for _, keys in by_model]
+    refits = [job for job in jobs if job[0].kind == Kind.REFIT]
+    work.schedule.run(work.plan.with_prerequisites(refits), "timing")
 
 
 def _with_final_list(work: Workbench, run: RunRecord, advice: Recommendation) -> Recommendation:

@@ -11,6 +11,7 @@ import numpy as np
 from gpu_ids.backends import backend_for
 from gpu_ids.candidates import SELECTOR, Candidate, Lineup
 from gpu_ids.candidates.specs import parse_one
+from gpu_ids.evaluation.folds import Fold
 from gpu_ids.evaluation.splits import seen_share
 from gpu_ids.execution.workers import Outcome, Unit
 from gpu_ids.pipeline.table import Table
@@ -56,6 +57,16 @@ class Plan:
         ]
 
     @property
+    def held_back_model(self) -> str | None:
+        """The model whose subsets wait until after the search, if any.
+
+        The first model is usually the best, and its cells must then be timed beside the size that
+        the search finds. On large data, fitting them all twice would take a tenth of the study.
+        """
+        study = self.study
+        return study.models[0] if study.search and study.selection_rows else None
+
+    @property
     def first_keys(self) -> list[Key]:
         """The keys of the cells that the user asked for."""
         return [subject.key(fold) for fold in self.first_round for subject in self.subjects]
@@ -65,6 +76,14 @@ class Plan:
         if subject.size:
             return parse_one(subject.label, SELECTOR, may_import=False)
         return self.lineup.selections[subject.selection]
+
+    def fold_for(self, model: str, number: int) -> Fold:
+        """The fold of that number, with the test rows that this model is given."""
+        is_quadratic = model in self._quadratic_models
+        return self.folds.with_test_sample(number) if is_quadratic else self.folds[number]
+
+    def first_folds_for(self, model: str) -> list[Fold]:
+        return [self.fold_for(model, number) for number in self.first_round]
 
     def jobs(
         self, subjects: Iterable[Subject], folds: Iterable[int], kind: Kind = Kind.FIT
@@ -176,7 +195,7 @@ class Plan:
     def cell(self, key: Key) -> Cell:
         """The result of one cell that has ended, with its row of ``results.csv``."""
         subject = key.subject
-        fold = self.folds[key.fold]
+        fold = self.fold_for(key.model, key.fold)
         outcome = self.outcomes[key]
         backend = backend_for(self.study, key.backend)
         subset = self.chosen(subject, key.fold).value or Subset()
@@ -227,6 +246,11 @@ class Plan:
     @cached_property
     def _column_numbers(self) -> dict[str, int]:
         return {name: j for j, name in enumerate(self.table.names)}
+
+    @cached_property
+    def _quadratic_models(self) -> set[str]:
+        models = self.lineup.models.items()
+        return {label for label, model in models if model.example().is_quadratic}
 
     def _prerequisite(self, key: Key) -> Key | None:
         """The unit from whose outcome this one is built."""
@@ -295,7 +319,7 @@ class Plan:
             return replace(chosen, reason=f"in selection: {chosen.reason}")
         if reason := self._reason_to_skip(key, subset):
             return replace(chosen, status="skipped", value=None, reason=reason, seconds=0)
-        fold = self.folds[key.fold]
+        fold = self.fold_for(key.model, key.fold)
         model = self.lineup.models[key.model]
         transformer = self.selection(subject).last() if subset.transforms else None
         if key.kind == Kind.DEPLOY:

@@ -31,6 +31,9 @@ def earlier_facts(path: Path, study: Study, lineup: Lineup) -> Facts | None:
     before, now = asdict(facts.study), asdict(study)
     del now["avoided"]  # it is not known until the flows are read, and is checked with them
     del now["threads"]  # it follows the machine, and changes only the times
+    if study.follows_size:  # these follow from the flows too
+        for key in ("folds", "selection_rows", "quadratic_test_rows"):
+            del now[key]
     changed = [
         f"{key} was {before[key]}, and is {value}"
         for key, value in now.items()

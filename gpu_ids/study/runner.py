@@ -138,6 +138,7 @@ class Runner:
         with limit_threads(study.threads or 1):
             table = build_table(data, test)
             check_classes(study, data, test)
+            study = study.for_size(int(table.groups.max()) + 1)
             self._estimate(study, lineup).check(Shape.of(table, study), data.name)
             hardware = self._workers.hardware(study)
             return make_plan(study, lineup, data, test, table, hardware, self._named_backends)

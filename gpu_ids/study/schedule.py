@@ -126,7 +126,8 @@ class Schedule:
         totals["compiling"] += result.compile_s
         if isinstance(result, Fitted):
             totals["latency"] += result.latency_s
-            seconds = result.figures["train_s"] + result.figures["score_s"]
+            figures = result.figures
+            seconds = figures["train_s"] + figures["score_s"] * figures["tested_share"]
         else:
             seconds = result.seconds
         phase = "cleaning" if isinstance(result, Cleaned) else "timed work"

@@ -14,6 +14,8 @@ from gpu_ids.study.keys import Subject
 from gpu_ids.study.workbench import Workbench
 from gpu_ids.study_options import RANKING
 
+SHORT_LIST = 12
+"""The search starts from this many features or just under, if that size is as good."""
 LISTS_TRIED = 3
 """How many of the folds' own lists are checked at each size."""
 
@@ -25,7 +27,7 @@ class Search:
     backend: str
     model: str
     tried: dict[int, JudgedPair] = field(default_factory=dict)
-    """Each size's comparison, in the order of trial."""
+    """Each size's comparison, from the largest down."""
     within_margins: list[int] = field(default_factory=list)
     """The sizes that passed before the first that did not."""
     found: Subject | None = None
@@ -68,34 +70,58 @@ def sizes_below(features: int) -> Iterator[int]:
 def search_for_fewest_features(work: Workbench, backend: str, model: str) -> Search:
     """Try sizes from large to small, and find a list for the smallest that is as good.
 
-    This is fixed-sequence testing: no size counts after the first that is not surely within the
-    margins, so a wrong one passes as rarely as if it had been tried alone.
+    A short list usually does, and then no longer one need be fitted. So the short sizes are tried
+    first, and the search starts again from the largest only if they give no list.
     """
     plan = work.plan
     search = Search(backend, model)
-    sizes = sizes_below(min(len(plan.usable_columns(fold, backend)) for fold in plan.first_round))
-    for size in sizes:
+    features = min(len(plan.usable_columns(fold, backend)) for fold in plan.first_round)
+    sizes = list(sizes_below(features))
+    short = [size for size in sizes if size <= SHORT_LIST]
+    can_skip = 0 < len(short) < len(sizes) and _try_size(work, search, short[0])
+    if can_skip and search.tried[short[0]].verdict.name in GOOD:
+        _descend(work, search, short)
+    if not search.found:
+        _descend(work, search, sizes)
+    search.tried = dict(sorted(search.tried.items(), reverse=True))
+    return search
+
+
+def _descend(work: Workbench, search: Search, sizes: list[int]) -> None:
+    """Try these sizes in turn, and then the lists of those that are as good.
+
+    This is fixed-sequence testing: no size counts after the first that is not surely within the
+    margins, so a wrong one passes as rarely as if it had been tried alone.
+    """
+    search.within_margins = []
+    remaining = iter(sizes)
+    tried: list[int] = []
+    for size in remaining:
         if not _try_size(work, search, size):
             break
-        # More rounds cost a ranking for every fold, which is wasted once no size is level.
-        if any(found.comparison.is_level for found in list(search.tried.values())[-2:]):
+        tried.append(size)
+        # More rounds cost a ranking for every fold. That is wasted once no size is level, and on a
+        # size that is already measured to lose more than the margin.
+        may_pass = search.tried[size].comparison.evidence.judged.value > -work.plan.study.margin
+        if may_pass and any(search.tried[each].comparison.is_level for each in tried[-2:]):
             work.add_rounds_until_decided([search.subject(size)])
             _try_size(work, search, size)
         if search.tried[size].verdict.name not in WITHIN_MARGINS:
             break
         search.within_margins.append(size)
     # Go on through the remaining sizes in longer steps, only to show where subsets get worse.
-    for size in sizes:
-        if not search.tried or (smallest := min(search.tried)) == search.worse_at:
+    for size in remaining:
+        if not tried or search.tried[tried[-1]].verdict.name == "worse":
             break
-        if size <= 0.7 * smallest and not _try_size(work, search, size):
-            break
+        if size <= 0.7 * tried[-1]:
+            if not _try_size(work, search, size):
+                break
+            tried.append(size)
     for size in search.as_good:
         if columns := _list_that_passes(work, search.subject(size)):
             search.found = search.subject(size)
             search.columns = columns
-            break
-    return search
+            return
 
 
 def _try_size(work: Workbench, search: Search, size: int) -> bool:

@@ -14,13 +14,12 @@ from gpu_ids.candidates import Candidate
 from gpu_ids.errors import describe
 from gpu_ids.evaluation.curves import curves
 from gpu_ids.evaluation.folds import Fold
-from gpu_ids.evaluation.metrics import measure
-from gpu_ids.evaluation.splits import seen_share
+from gpu_ids.evaluation.metrics import confusion_matrix, measure
+from gpu_ids.evaluation.splits import sample_keeping_rare, seen_share
 from gpu_ids.execution.notes import noting
 from gpu_ids.execution.stopwatch import Stopwatch, off_the_clock, time_call
 from gpu_ids.judge.roc import Scores
 from gpu_ids.judge.rule import Rule
-from gpu_ids.models.base import class_counts
 from gpu_ids.pipeline.cleaning import Cleaning, Column
 from gpu_ids.pipeline.detector import Detector
 from gpu_ids.pipeline.resident import table_on
@@ -151,7 +150,12 @@ class SelectUnit:
             short.fit_prepared(self._training(table, _warm_up_rows(table, rows), columns))
 
         watch.warm_up(warm_up)
-        training = self._training(table, rows[:1] if selector.ignores_data else rows, offered)
+        if selector.ignores_data:
+            rows = rows[:1]
+        elif (most := self.study.selection_rows) and not selector.samples_rows:
+            sample = sample_keeping_rare(table.labels, self.fold.is_train, most, self.fold.seed)
+            rows = np.flatnonzero(sample)
+        training = self._training(table, rows, offered)
         with noting() as notes:
             _, seconds = watch.time(lambda: selector.fit_prepared(training), training.device)
         chosen = np.array(offered)[selector.support_].tolist()
@@ -220,6 +224,7 @@ class CellUnit:
         train, test = self.fold.train, self.fold.test
         y, classes = table.targets(self.study.multiclass)
         truth = y[test]
+        weights = self.fold.test_weights(table.labels)
 
         watch.warm_up(lambda: self._warm_up(table))
         with noting() as notes:
@@ -235,7 +240,14 @@ class CellUnit:
             scores = 1 - shares[:, 0]
             X = None  # free the encoded rows before latency is measured
 
-        figures: dict[str, Any] = measure(truth, predicted, scores, self.study.multiclass) | {
+        # The figures of a sample, its times too, are scaled up to all the fold's test rows.
+        tested_share = 1.0 if weights is None else len(test) / weights.sum()
+        measured_score_s = encode_test_s + predict_s
+        encode_test_s /= tested_share
+        predict_s /= tested_share
+        multiclass = self.study.multiclass
+        figures: dict[str, Any] = measure(truth, predicted, scores, multiclass, weights) | {
+            "tested_share": tested_share,
             "unclassified_attacks": np.count_nonzero(truth[unclassified]),
             "unclassified_benign": np.count_nonzero(truth[unclassified] == 0),
             "prepare_s": trained.prepare_s + encode_test_s,
@@ -253,11 +265,11 @@ class CellUnit:
 
         details = {}
         if self.is_timed:
-            details = model.details() | curves(truth > 0, scores)
-            details["confusion"] = class_counts(truth, predicted, classes, classes)
+            details = model.details() | curves(truth > 0, scores, weights)
+            details["confusion"] = confusion_matrix(truth, predicted, classes, weights)
         latency_s = 0.0
         if self.measure_latency and not device.simulated:
-            probe = partial(latency_and_size, detector, table, test, self.kept, figures["score_s"])
+            probe = partial(latency_and_size, detector, table, test, self.kept, measured_score_s)
             try:
                 with off_the_clock(), noting():
                     latency, latency_s = time_call(probe, device)

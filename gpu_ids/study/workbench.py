@@ -1,6 +1,6 @@
 """The operations that a study's steps are made of: fit subjects, compare them, add rounds."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -57,12 +57,18 @@ class Workbench:
         fits = fits or len(self.plan.first_round)
         return len(self._pairs(subject, subject.baseline, fits)) == fits
 
-    def add_rounds_until_decided(self, subjects: Iterable[Subject]) -> None:
-        """Give fresh folds or seeds to each comparison that more fits could settle."""
+    def add_rounds_until_decided(
+        self, subjects: Iterable[Subject], briefly: Collection[Subject] = ()
+    ) -> None:
+        """Give fresh folds or seeds to each comparison that more fits could settle.
+
+        The subjects in ``briefly`` get no more than one extra round.
+        """
         first = len(self.plan.first_round)
         waiting = [each for each in subjects if each not in self.fits and self.is_complete(each)]
         self.fits |= dict.fromkeys(waiting, first)
         for rounds in self.comparer.check_after[1:]:
+            waiting = [each for each in waiting if rounds <= 2 or each not in briefly]
             waiting = list(filter(self._is_open, waiting))
             with_baselines = [each for subject in waiting for each in (subject.baseline, subject)]
             fits = rounds * first
@@ -93,13 +99,13 @@ class Workbench:
             else:
                 rates = self._with_thresholds_of_other_folds(subject, folds)
             if all(rates):
-                self.deployed[subject] = self._counts(rates)
+                self.deployed[subject] = self._counts(subject, rates)
 
     def deployed_shortfall(self, subject: Subject, baseline: Subject) -> str:
         """How the subject breaks the rule once deployed, in words; empty if it does not."""
         if subject not in self.deployed:
             return ""
-        full = self.deployed.get(baseline) or self._counts(self._rates_at_own_threshold(baseline))
+        full = self.deployed.get(baseline) or self._errors_at_own_threshold(baseline)
         return Rule.of(self.plan.study).shortfall(self.deployed[subject], full)
 
     def errors(self, subject: Subject) -> ErrorCounts | None:
@@ -109,7 +115,10 @@ class Workbench:
         if self.plan.study.max_fpr:
             self.measure_as_deployed([subject])
             return self.deployed.get(subject)
-        return self._counts(self._rates_at_own_threshold(subject))
+        return self._errors_at_own_threshold(subject)
+
+    def _errors_at_own_threshold(self, subject: Subject) -> ErrorCounts:
+        return self._counts(subject, self._rates_at_own_threshold(subject))
 
     def _rates_at_own_threshold(self, subject: Subject) -> list[DeployedRates]:
         rows = (cell.row for cell in self._first_cells(subject))
@@ -136,7 +145,10 @@ class Workbench:
         pairs = []
         for fold in range(fits):
             if (reduced := self._cell(subject, fold)) and (full := self._cell(baseline, fold)):
-                pairs.append((self.plan.folds[fold], reduced, full))
+                tested = self.plan.fold_for(subject.model, fold)
+                # A model that was tested on a sample cannot be paired with one that was not.
+                if tested is self.plan.fold_for(baseline.model, fold):
+                    pairs.append((tested, reduced, full))
         return pairs
 
     def _sets_own_threshold(self, subject: Subject) -> bool:
@@ -148,11 +160,12 @@ class Workbench:
             return False
         return bool(self.plan.study.max_fpr) or found.comparison.threshold != KEPT
 
-    def _counts(self, rates: list[DeployedRates]) -> ErrorCounts:
+    def _counts(self, subject: Subject, rates: list[DeployedRates]) -> ErrorCounts:
         """The errors at the fits' mean rates. A rate that is undefined in some fit is skipped."""
         by_fit = np.ma.masked_invalid([(each.recall, each.fpr) for each in rates])
         recall, fpr = by_fit.mean(axis=0).filled(np.nan)
-        return self.comparer.tested(tuple(self.plan.folds.first)).rows.counts(recall, fpr)
+        folds = tuple(self.plan.first_folds_for(subject.model))
+        return self.comparer.tested(folds).rows.counts(recall, fpr)
 
     def _with_thresholds_of_other_folds(
         self, subject: Subject, folds: range
@@ -164,10 +177,11 @@ class Workbench:
         """
         plan = self.plan
         rule = Rule.of(plan.study)
+        first = plan.first_folds_for(subject.model)
 
         def scored(which: Subject, numbers: list[int]) -> HeldOut:
             cells = self._first_cells(which)
-            rows = np.concatenate([plan.folds[n].test for n in numbers])
+            rows = np.concatenate([first[n].test for n in numbers])
             scores = np.concatenate([cells[n].scores.of_rows for n in numbers])
             flagged = np.concatenate([cells[n].predicted > 0 for n in numbers])
             return held_out(plan.table, rows, scores, flagged)
@@ -184,5 +198,5 @@ class Workbench:
         for fold in folds:
             tested = scored(subject, [fold])
             threshold = threshold_from([n for n in folds if n != fold])
-            rates.append(DeployedRates.of(tested.labels, tested.flagged_above(threshold)))
+            rates.append(DeployedRates.of(plan.table, first[fold], tested.flagged_above(threshold)))
         return rates

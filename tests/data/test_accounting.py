@@ -24,14 +24,17 @@ from tests.helpers import ROOT, planted, start
 FLOWS = planted(120, noise=1)
 HEADER, *LINES = FLOWS.to_csv(index=False).splitlines()
 DAMAGED = ["1,2,3", '1,2,"3,tcp,dos', '1,2,3,tcp,"dos', "1,2,3,tcp,dos,9", "\xff,\xfe", '"']
-NO_FLOWS = ["", "  ", ",,,,", HEADER, HEADER.upper().replace("NOISE0", "other"), "# a remark"]
+RENAMED = HEADER.upper().replace("NOISE0", "other")
+NO_FLOWS = ["", "  ", ",,,,", HEADER, RENAMED, "# a remark"]
 UNLABELLED = ["1,2,3,tcp,", "1,2,3,tcp,Unknown"]
 
 
 @pytest.fixture(scope="module")
 def model():
-    run = gpu_ids.bench(FLOWS, select=[], models="naive-bayes", folds=2)
-    return gpu_ids.export_model(run, select="all", model="naive-bayes", data=FLOWS)
+    # Without noise0, which RENAMED takes away: flows that lack a model's feature are unreadable.
+    flows = FLOWS.drop(columns="noise0")
+    run = gpu_ids.bench(flows, select=[], models="naive-bayes", folds=2)
+    return gpu_ids.export_model(run, select="all", model="naive-bayes", data=flows)
 
 
 @pytest.fixture(scope="module")

@@ -60,6 +60,7 @@ def _xgboost_on_the_card():
         return call
 
     with (
+        patch.object(xgboost, "build_info", lambda: {"USE_CUDA": True, "CUDA_VERSION": [12, 0]}),
         patch.object(xgboost.QuantileDMatrix, "__init__", taking(matrix, lambda _: None)),
         patch.object(xgboost.Booster, "inplace_predict", taking(predict, OnCard)),
     ):

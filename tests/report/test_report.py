@@ -93,8 +93,8 @@ def test_users_text_stays_text_in_the_page(opened):
 def test_a_click_sorts_by_value_and_not_by_text(opened):
     table = opened().locator("#serving table").first
     for sign in (1, -1):
-        table.get_by_role("button", name="Batch of 65,536").click()
-        shown = table.locator("td:nth-child(6) span").all_inner_texts()
+        table.get_by_role("button", name="Batch of 256").click()
+        shown = table.locator("td:nth-child(5) span").all_inner_texts()
         seconds = [
             float(n) * {"µs": 1e-6, "ms": 1e-3, "s": 1}[unit] for n, unit in map(str.split, shown)
         ]
@@ -147,7 +147,7 @@ def test_the_two_gains_multiply_and_the_details_add_up(folder):
     )
     for stored, row in zip(run.details["models"], run.summary.itertuples(), strict=True):
         assert np.sum(stored["confusion"]) == 600 and stored["confusion"][0][0] == round(3 * row.tn)
-        assert [batch["rows"] for batch in stored["batches"]] == [1, 256, 65_536]
+        assert [batch["rows"] for batch in stored["batches"]] == [1, 256]
     assert np.sum(run.details["models"][-1]["map"]["rows"]) == run.results.n_train[0]
 
 

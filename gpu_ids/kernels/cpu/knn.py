@@ -32,6 +32,8 @@ from gpu_ids.threads import ANY_NUMBER, in_parallel, spans, thread_count
 _LEAF_ROWS = 96
 _PROBES = 32  # queries that try the tree, to see whether it prunes
 _SCAN_ABOVE = 0.3  # share of the values read at which a scan, which reuses them, is quicker
+_SCAN_ABOVE_UNCACHED = 0.09  # the same, where the tree must read them from main memory
+_CACHED_VALUES = 1 << 23
 _SCAN_ROWS = 256  # queries that share one pass over the training rows
 
 
@@ -75,8 +77,9 @@ class NeighbourIndex:
         order = boxtree.spatial_order(X.astype(np.float32, copy=False), first, _LEAF_ROWS)[0]
         exact = take_rows(X, order)
         probes = np.ascontiguousarray(exact[:: max(1, len(exact) // _PROBES)])
-        values = len(probes) * len(self._tree.order) * X.shape[1]
-        if len(exact) > 4 * _PROBES and self._search(probes)[1] > _SCAN_ABOVE * values:
+        values = len(self._tree.order) * X.shape[1]
+        most_read = values * (_SCAN_ABOVE if values <= _CACHED_VALUES else _SCAN_ABOVE_UNCACHED)
+        if len(exact) > 4 * _PROBES and self._search(probes)[1] > most_read * len(probes):
             found = self._scan(exact)
         else:
             parts = spans(len(exact), 128, 8 * thread_count())

@@ -21,7 +21,6 @@ from gpu_ids.results.cells import KEY
 from gpu_ids.results.run import RunRecord
 from gpu_ids.study.hard_splits import by_time
 from gpu_ids.study.prepare import table_for_study
-from gpu_ids.threads import limit_threads, thread_count
 
 _FIGURES = "attack_recall fpr precision f1 accuracy roc_auc delta_recall delta_fpr time_saved"
 """The columns of the study's summary that the model file records."""
@@ -44,7 +43,7 @@ def train(
     table = table_for_study(table, study, data, [])
     trainer = Trainer(study, backend, table, chosen, _describe_training(run, data, chosen, backend))
     all_rows = np.ones(len(table.labels), bool)
-    with limit_threads(thread_count()), get_backend(backend).device().explaining_memory():
+    with get_backend(backend).device().explaining_memory():
         fit = trainer.train(all_rows, chosen.features)
         tested = None
         if test:

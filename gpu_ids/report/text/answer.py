@@ -157,6 +157,10 @@ class Answer:
                 f"All features miss {misses:,.0f} and raise "
                 f"{plural(round(full.working_fpr * full.tested_benign), 'false alarm')}."
             )
+        if chosen.tested_share < 1:
+            sentences.append(
+                f"These counts are scaled up from {chosen.tested_share:.1%} of the flows."
+            )
         if self.study.multiclass:
             against = f", against {full.recall:.2%}" if self.advice.lost else ""
             sentences.append(f"Each class's own recall is {chosen.recall:.2%} on average{against}.")

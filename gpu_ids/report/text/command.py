@@ -27,6 +27,8 @@ def command(facts: Facts) -> str:
         study = replace(study, against=reference.spec or "YOUR.SELECTOR")
     if study.extra_rounds:  # giving --repeats would turn them off
         study = replace(study, repeats=None)
+    if study.follows_size:  # and giving --folds would turn off any samples
+        study = replace(study, folds=None)
     arguments = ["gpu-ids", "reproduce", recipe.name] if recipe else ["gpu-ids", "bench"]
     arguments += _files(facts.data)
     options: list[tuple[str, Any]] = [("test", name) for name in _files(facts.test)]

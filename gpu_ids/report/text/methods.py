@@ -13,7 +13,7 @@ from gpu_ids.evaluation.splits import TINY_CLASS
 from gpu_ids.judge.rule import COUNT_RATIO, COUNT_SLACK, TOTAL_RATIO, TOTAL_SLACK, Rule
 from gpu_ids.pipeline.balancing import NEIGHBOURS
 from gpu_ids.report.text import formats, names
-from gpu_ids.report.text.overview import left_out
+from gpu_ids.report.text.overview import left_out, samples_taken
 from gpu_ids.results.facts import DataFacts, Facts
 from gpu_ids.results.files import split_list
 from gpu_ids.results.ranking import Ranking
@@ -41,6 +41,7 @@ def paragraph(run: RunRecord) -> str:
         *_data(run),
         _task(run),
         _split(facts),
+        *samples_taken(facts),
         *_training(facts),
         f"The selections were {_methods(run, SELECTOR)}." if len(facts.study.select) > 1 else "",
         f"The models were {_methods(run, MODEL)}.",

@@ -7,12 +7,14 @@ import pandas as pd
 
 from gpu_ids.data.dataset import Origin
 from gpu_ids.errors import join_truncated, plural
+from gpu_ids.evaluation.splits import RARE_CLASS
 from gpu_ids.judge.rule import Rule
 from gpu_ids.packets.formats import PacketCounts
 from gpu_ids.report.text.formats import judged_at, seconds
 from gpu_ids.results.facts import DataFacts, Facts
 from gpu_ids.results.ranking import Ranking
 from gpu_ids.results.run import RunRecord
+from gpu_ids.study_options import DEFAULT_FOLDS
 
 _BALANCED_BY = {"under": "", "weights": " by weights", "smote": " by SMOTE"}
 
@@ -33,12 +35,40 @@ def describe_run(facts: Facts) -> list[tuple[str, str]]:
         ("Left out", left_out(facts.data.excluded)),
         ("Cleaning", _cleaning(facts, facts.files)),
         ("Study", _study(facts)),
+        ("Large data", design_for_size(facts)),
     ]
     if upload := facts.upload_s:
         lines.append(
             ("Upload", f"{seconds(upload)} to put the flows on the GPU; no cell's time includes it")
         )
     return [(heading, line) for heading, line in lines if line]
+
+
+def design_for_size(facts: Facts) -> str:
+    """Say how the default design was scaled down for many flows, if it was."""
+    study = facts.study
+    if not study.follows_size or study.folds == DEFAULT_FOLDS:
+        return ""
+    text = (
+        f"{study.folds} folds test every flow once; --folds {DEFAULT_FOLDS} gives the full design."
+    )
+    return " ".join([text, *samples_taken(facts)])
+
+
+def samples_taken(facts: Facts) -> list[str]:
+    """Return a sentence for each kind of sample that the design took."""
+    study = facts.study
+    sentences = []
+    if study.selection_rows:
+        sentences.append(f"Selectors saw about {study.selection_rows:,} training rows.")
+    if study.quadratic_test_rows and any("knn" in each.steps for each in facts.models.values()):
+        sentences.append(
+            f"KNN was tested on about {study.quadratic_test_rows:,} flows; its counts and "
+            "scoring times are scaled up from those, and its bounds are wider."
+        )
+    if sentences:
+        sentences.append(f"A sample keeps every flow of a class that has up to {RARE_CLASS:,}.")
+    return sentences
 
 
 def describe_recipe(run: RunRecord) -> list[tuple[str, str]]:

@@ -261,6 +261,8 @@ def serving(results: BackendResults) -> TextTable:
         aside = f"p99 {slow}" if calls >= 100 else f"p99 {slow} ({calls} calls)"
         return seconds(batch["median_s"], aside if calls > 1 else "one call")
 
+    measured = (details.get("batches", ()) for details in results.model_details.values())
+    sizes = sorted({batch["rows"] for batches in measured for batch in batches})
     rows = []
     for row in results.completed.itertuples():
         stored = results.model_details.get((row.model, row.selection), {})
@@ -274,11 +276,11 @@ def serving(results: BackendResults) -> TextTable:
                 row.model,
                 row.selection,
                 number(float(f"{rate:.3g}"), ",.0f", aside="" if largest else "predicting only"),
-                *(latency(batches.get(size)) for size in BATCHES),
+                *(latency(batches.get(size)) for size in sizes),
                 TableCell(formats.size(size), size),
             )
         )
-    latencies = (f"Batch of {size:,}" for size in BATCHES)
+    latencies = (f"Batch of {size:,}" for size in sizes)
     return text_table(
         f"Serving, on {results.name}",
         ["Model", "Selection", "Flows a second", *latencies, "Model size"],
