@@ -130,11 +130,11 @@ class Comparer:
         )
         """A cached function from a tuple of folds to their ``TestedFolds``."""
 
-    def compare(self, pairs: Sequence[Pair], is_only_check: bool) -> JudgedPair:
-        """Judge the pairs. With ``is_only_check`` no round will follow, so all of α is spent."""
+    def compare(self, pairs: Sequence[Pair], checks: int) -> JudgedPair:
+        """Judge the pairs, which may be judged after the first ``checks`` of ``check_after``."""
         folds, reduced, full = zip(*pairs, strict=True)
         check = max(1, sum(n * self._first_fits <= len(folds) for n in self.check_after))
-        risk = risk_at(check, 1 if is_only_check else len(self.check_after))
+        risk = risk_at(min(check, checks), checks)
         fits = tuple((fold.number, *cell.kept) for fold, cell in zip(folds, reduced, strict=True))
         key = reduced[0].configuration, full[0].configuration, fits, risk
         if key not in self._cache:

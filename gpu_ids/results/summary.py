@@ -202,7 +202,7 @@ class Summariser:
         _, cell, reference = pairs[0]
         if cell is reference:
             return {"against_verdict": "baseline"}
-        row = self._differences(pairs) | self._comparer.compare(pairs, is_only_check=True).row
+        row = self._differences(pairs) | self._comparer.compare(pairs, checks=1).row
         if len(pairs) < self._fits:
             row["verdict"] = "unclear"
             row["reason"] = _why_incomplete([], len(pairs), self._fits)

@@ -15,6 +15,9 @@ from gpu_ids.study.keys import Kind, Subject
 from gpu_ids.study.plan import Plan
 from gpu_ids.study.schedule import Schedule
 
+BRIEF_ROUNDS = 4
+"""The most rounds for a comparison that cannot change the answer."""
+
 
 @dataclass
 class Workbench:
@@ -30,6 +33,8 @@ class Workbench:
     """The number of fits that each subject is judged on, if it may get extra rounds."""
     deployed: dict[Subject, ErrorCounts] = field(default_factory=dict)
     """Each subject's errors at a threshold set on training rows, if it needs one."""
+    _checks: dict[Subject, int] = field(default_factory=dict)
+    """How many times each subject in ``fits`` may be judged."""
 
     def __post_init__(self) -> None:
         plan = self.plan
@@ -50,7 +55,8 @@ class Workbench:
         has_rounds = subject in self.fits and baseline is None
         fits = self.fits[subject] if has_rounds else len(self.plan.first_round)
         pairs = self._pairs(subject, baseline or subject.baseline, fits)
-        return self.comparer.compare(pairs, is_only_check=not has_rounds) if pairs else None
+        checks = self._checks[subject] if has_rounds else 1
+        return self.comparer.compare(pairs, checks) if pairs else None
 
     def is_complete(self, subject: Subject, fits: int | None = None) -> bool:
         """Whether the subject and its baseline finished that many fits, or the first round."""
@@ -62,14 +68,18 @@ class Workbench:
     ) -> None:
         """Give fresh folds or seeds to each comparison that more fits could settle.
 
-        The subjects in ``briefly`` get no more than one extra round.
+        The subjects in ``briefly`` get no more than ``BRIEF_ROUNDS`` rounds.
         """
         first = len(self.plan.first_round)
         waiting = [each for each in subjects if each not in self.fits and self.is_complete(each)]
         self.fits |= dict.fromkeys(waiting, first)
-        for rounds in self.comparer.check_after[1:]:
-            waiting = [each for each in waiting if rounds <= 2 or each not in briefly]
-            waiting = list(filter(self._is_open, waiting))
+        check_after = self.comparer.check_after
+        brief = sum(rounds <= BRIEF_ROUNDS for rounds in check_after)
+        self._checks |= {each: brief if each in briefly else len(check_after) for each in waiting}
+        for done, rounds in enumerate(check_after[1:], 1):
+            waiting = [
+                each for each in waiting if done < self._checks[each] and self._is_open(each)
+            ]
             with_baselines = [each for subject in waiting for each in (subject.baseline, subject)]
             fits = rounds * first
             self.schedule.run(self.plan.jobs(with_baselines, range(first, fits)), "extra rounds")
