@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gpu_ids.data.dataset import Dataset
-from gpu_ids.data.io.batches import FrameStream, Stream, open_sources
+from gpu_ids.data.io.batches import FrameStream, Stream, check_rules_apply, open_sources
 from gpu_ids.data.io.frames import on_host, with_label_column
 from gpu_ids.data.io.sources import PathLike, as_paths, find_sources
 from gpu_ids.data.loading.load import check_named_columns, open_files, read_all
@@ -65,13 +65,14 @@ class Inputs:
         if self.data is None and self.test is not None:
             raise InputError("--test was given without training data. Name the training file too.")
         data = _open(self.data, choices)
-        if self.test is None:
-            return data, None
-        if isinstance(data, Dataset):
-            extractors = data.extractors
-        else:
-            extractors = [reader.stream.dialect.extractor for reader in data]
-        return data, _open(self.test, choices, extractors)
+        readers = [] if isinstance(data, Dataset) else data
+        extractors = [reader.stream.dialect.extractor for reader in readers]
+        beside = data.extractors if isinstance(data, Dataset) else extractors
+        test = None if self.test is None else _open(self.test, choices, beside)
+        if readers:
+            readers = readers + (test if isinstance(test, list) else [])
+            check_rules_apply((reader.stream for reader in readers), choices)
+        return data, test
 
     def read(
         self, data: Opened, test: Opened | None, draw: tuple[int, int] | None

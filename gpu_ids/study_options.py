@@ -28,7 +28,7 @@ DEFAULT_FOLDS = 5
 FEWER_FOLDS = ((300_000, 2), (100_000, 3))
 """Pairs of a number of distinct flows and the default number of folds for more than that."""
 SAMPLE_ABOVE = 150_000
-"""With more distinct flows than this, the default design takes the two samples below."""
+"""The number of distinct flows above which the default design takes the two samples below."""
 SELECTION_ROWS = 100_000
 QUADRATIC_TEST_ROWS = 30_000
 RANKED_BY = "f1 accuracy precision recall attack_recall mcc roc_auc pr_auc matched_recall".split()

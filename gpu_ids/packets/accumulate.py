@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpu_ids.kernels.cpu.jit import inline
-from gpu_ids.packets.state import ABSENT, LAST, PACKETS, Quantity, Side, Statistic
+from gpu_ids.packets.state import ABSENT, LAST, PACKETS, Direction, Quantity, Statistic
 
 _SUBFLOW_GAP = 1_000_000
 _BULK_GAP = 1_000_000
@@ -19,52 +19,52 @@ _BULK_PACKETS = 4
 
 @inline
 def add_packet(
-    flow: np.ndarray, floats: np.ndarray, slots: np.ndarray, packet: Any, side: int
+    flow: np.ndarray, floats: np.ndarray, slots: np.ndarray, packet: Any, direction: int
 ) -> None:
-    """Update ``flow`` with a packet that went to that side. ``floats`` is the same row."""
-    both = Side.BOTH.value
+    """Update ``flow`` with a packet that went in that direction. ``floats`` is the same row."""
+    both = Direction.BOTH.value
     time = packet.time
     length = np.int64(packet.payload)
-    flow[PACKETS + side] += 1
-    own_count = flow[PACKETS + side]
+    flow[PACKETS + direction] += 1
+    own_count = flow[PACKETS + direction]
     count = flow[PACKETS] + flow[PACKETS + 1]
 
-    _observe(flow, floats, slots[Quantity.LENGTH.value, side], length, own_count)
+    _observe(flow, floats, slots[Quantity.LENGTH.value, direction], length, own_count)
     _observe(flow, floats, slots[Quantity.LENGTH.value, both], length, count)
     if count > 1:
         _add_gap(flow, floats, slots, time, count - 1)
     flow[LAST] = time
-    last_time = _position(slots, Quantity.LAST_TIME, side)
+    last_time = _position(slots, Quantity.LAST_TIME, direction)
     if last_time != ABSENT:
         if own_count > 1:
             gap = time - flow[last_time]
-            _observe(flow, floats, slots[Quantity.GAP.value, side], gap, own_count - 1)
+            _observe(flow, floats, slots[Quantity.GAP.value, direction], gap, own_count - 1)
         flow[last_time] = time
 
     # CICFlowMeter starts the smallest header at 0 unless this is the whole flow's first packet.
-    _observe(flow, floats, slots[Quantity.HEADER.value, side], np.int64(packet.header), count)
-    first_window = _position(slots, Quantity.FIRST_WINDOW, side)
+    _observe(flow, floats, slots[Quantity.HEADER.value, direction], np.int64(packet.header), count)
+    first_window = _position(slots, Quantity.FIRST_WINDOW, direction)
     if first_window != ABSENT:
-        is_unset = side == Side.BACKWARD.value and flow[first_window] == 0
+        is_unset = direction == Direction.BACKWARD.value and flow[first_window] == 0
         if count == 1 or is_unset:
             flow[first_window] = packet.window
-    last_window = _position(slots, Quantity.LAST_WINDOW, side)
+    last_window = _position(slots, Quantity.LAST_WINDOW, direction)
     if last_window != ABSENT:
         flow[last_window] = packet.window
     for bit in range(8):
         if packet.flags >> bit & 1:
-            _add(flow, slots[Quantity.FIN.value + bit, side, Statistic.SUM.value], 1)
+            _add(flow, slots[Quantity.FIN.value + bit, direction, Statistic.SUM.value], 1)
             _add(flow, slots[Quantity.FIN.value + bit, both, Statistic.SUM.value], 1)
     if length:
-        _add(flow, _position(slots, Quantity.DATA_PACKETS, side), 1)
-        _add(flow, _position(slots, Quantity.OPENS_WITH_DATA, side), count == 1)
-    _add_to_bulk(flow, slots, side, time, length)
+        _add(flow, _position(slots, Quantity.DATA_PACKETS, direction), 1)
+        _add(flow, _position(slots, Quantity.OPENS_WITH_DATA, direction), count == 1)
+    _add_to_bulk(flow, slots, direction, time, length)
 
 
 @inline
 def _add_gap(flow: np.ndarray, floats: np.ndarray, slots: np.ndarray, time: int, n: int) -> None:
     """Record the flow's ``n``-th gap, which ends at ``time``."""
-    both = Side.BOTH.value
+    both = Direction.BOTH.value
     gap = time - flow[LAST]
     _observe(flow, floats, slots[Quantity.GAP.value, both], gap, n)
     if gap > _SUBFLOW_GAP:
@@ -86,21 +86,23 @@ def _add_gap(flow: np.ndarray, floats: np.ndarray, slots: np.ndarray, time: int,
 
 
 @inline
-def _add_to_bulk(flow: np.ndarray, slots: np.ndarray, side: int, time: int, length: int) -> None:
-    """End, extend or start this side's run of payload packets, and count it if it is a bulk."""
-    last_data = _position(slots, Quantity.LAST_DATA_TIME, side)
+def _add_to_bulk(
+    flow: np.ndarray, slots: np.ndarray, direction: int, time: int, length: int
+) -> None:
+    """End, extend or start this direction's run of payload packets, and count any bulk."""
+    last_data = _position(slots, Quantity.LAST_DATA_TIME, direction)
     if last_data == ABSENT:
         return
     gap = time - flow[last_data]
     if length:
         flow[last_data] = time
-    start = _position(slots, Quantity.RUN_START, side)
+    start = _position(slots, Quantity.RUN_START, direction)
     if start == ABSENT:
         return
-    packets = _position(slots, Quantity.RUN_PACKETS, side)
-    size = _position(slots, Quantity.RUN_BYTES, side)
-    if flow[_position(slots, Quantity.LAST_DATA_TIME, 1 - side)] > flow[start]:
-        flow[packets] = 0  # the other side has answered
+    packets = _position(slots, Quantity.RUN_PACKETS, direction)
+    size = _position(slots, Quantity.RUN_BYTES, direction)
+    if flow[_position(slots, Quantity.LAST_DATA_TIME, 1 - direction)] > flow[start]:
+        flow[packets] = 0  # the other end has answered
     if length == 0:
         return
     if flow[packets] == 0 or gap > _BULK_GAP:
@@ -112,10 +114,12 @@ def _add_to_bulk(flow: np.ndarray, slots: np.ndarray, side: int, time: int, leng
     if flow[packets] < _BULK_PACKETS:
         return
     is_new = flow[packets] == _BULK_PACKETS  # then the whole run so far counts
-    _add(flow, _position(slots, Quantity.BULKS, side), is_new)
-    _add(flow, _position(slots, Quantity.BULK_PACKETS, side), _BULK_PACKETS if is_new else 1)
-    _add(flow, _position(slots, Quantity.BULK_BYTES, side), flow[size] if is_new else length)
-    _add(flow, _position(slots, Quantity.BULK_TIME, side), time - flow[start] if is_new else gap)
+    _add(flow, _position(slots, Quantity.BULKS, direction), is_new)
+    _add(flow, _position(slots, Quantity.BULK_PACKETS, direction), _BULK_PACKETS if is_new else 1)
+    _add(flow, _position(slots, Quantity.BULK_BYTES, direction), flow[size] if is_new else length)
+    _add(
+        flow, _position(slots, Quantity.BULK_TIME, direction), time - flow[start] if is_new else gap
+    )
 
 
 @inline
@@ -141,8 +145,8 @@ def _observe(flow: np.ndarray, floats: np.ndarray, at: np.ndarray, value: int, n
 
 
 @inline
-def _position(slots: np.ndarray, quantity: Quantity, side: int) -> int:
-    return slots[quantity.value, side, Statistic.SUM.value]
+def _position(slots: np.ndarray, quantity: Quantity, direction: int) -> int:
+    return slots[quantity.value, direction, Statistic.SUM.value]
 
 
 @inline

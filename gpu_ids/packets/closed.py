@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_ids.packets import state
-from gpu_ids.packets.state import Quantity, Side, Slot, Statistic
+from gpu_ids.packets.state import Direction, Quantity, Slot, Statistic
 
 
 class Endpoints(NamedTuple):
@@ -32,10 +32,10 @@ class ClosedFlows:
     def __len__(self) -> int:
         return self._words.shape[1]
 
-    def endpoints(self, side: Side) -> Endpoints:
-        """Return the senders of that side's packets."""
+    def endpoints(self, direction: Direction) -> Endpoints:
+        """Return the senders of that direction's packets."""
         words = self._words
-        is_higher = (words[state.STATUS] & state.HIGHER_IS_FORWARD) != side
+        is_higher = (words[state.STATUS] & state.HIGHER_IS_FORWARD) != direction
         high, low = (
             np.where(is_higher, words[state.HIGHER_ADDRESS + i], words[state.LOWER_ADDRESS + i])
             for i in range(2)
@@ -43,38 +43,38 @@ class ClosedFlows:
         port = words[state.PORTS] >> np.where(is_higher, 16, 32) & 0xFFFF
         return Endpoints(high.view(np.uint64), low.view(np.uint64), port)
 
-    def packets(self, side: Side = Side.BOTH) -> np.ndarray:
-        if side == Side.BOTH:
-            return self.packets(Side.FORWARD) + self.packets(Side.BACKWARD)
-        return self._words[state.PACKETS + side]
+    def packets(self, direction: Direction = Direction.BOTH) -> np.ndarray:
+        if direction == Direction.BOTH:
+            return self.packets(Direction.FORWARD) + self.packets(Direction.BACKWARD)
+        return self._words[state.PACKETS + direction]
 
-    def total(self, quantity: Quantity, side: Side = Side.BOTH) -> np.ndarray:
-        return self._word((quantity, side, Statistic.SUM))
+    def total(self, quantity: Quantity, direction: Direction = Direction.BOTH) -> np.ndarray:
+        return self._word((quantity, direction, Statistic.SUM))
 
-    def min(self, quantity: Quantity, side: Side = Side.BOTH) -> np.ndarray:
-        return self._word((quantity, side, Statistic.MIN))
+    def min(self, quantity: Quantity, direction: Direction = Direction.BOTH) -> np.ndarray:
+        return self._word((quantity, direction, Statistic.MIN))
 
-    def max(self, quantity: Quantity, side: Side = Side.BOTH) -> np.ndarray:
-        return self._word((quantity, side, Statistic.MAX))
+    def max(self, quantity: Quantity, direction: Direction = Direction.BOTH) -> np.ndarray:
+        return self._word((quantity, direction, Statistic.MAX))
 
-    def mean(self, quantity: Quantity, side: Side = Side.BOTH) -> np.ndarray:
+    def mean(self, quantity: Quantity, direction: Direction = Direction.BOTH) -> np.ndarray:
         """Return the mean, which is 0 for no values."""
-        return self.total(quantity, side) / np.maximum(self._count(quantity, side), 1)
+        return self.total(quantity, direction) / np.maximum(self._count(quantity, direction), 1)
 
-    def variance(self, quantity: Quantity, side: Side = Side.BOTH) -> np.ndarray:
+    def variance(self, quantity: Quantity, direction: Direction = Direction.BOTH) -> np.ndarray:
         """Return the sample variance, which is 0 for fewer than two values."""
-        squares = self._word((quantity, side, Statistic.SQUARES)).view(np.float64)
-        return squares / np.maximum(self._count(quantity, side) - 1, 1)
+        squares = self._word((quantity, direction, Statistic.SQUARES)).view(np.float64)
+        return squares / np.maximum(self._count(quantity, direction) - 1, 1)
 
-    def std(self, quantity: Quantity, side: Side = Side.BOTH) -> np.ndarray:
-        return np.sqrt(self.variance(quantity, side))
+    def std(self, quantity: Quantity, direction: Direction = Direction.BOTH) -> np.ndarray:
+        return np.sqrt(self.variance(quantity, direction))
 
-    def _count(self, quantity: Quantity, side: Side) -> np.ndarray:
+    def _count(self, quantity: Quantity, direction: Direction) -> np.ndarray:
         if quantity == Quantity.IDLE:
             return self.total(Quantity.IDLE_PERIODS)
         if quantity == Quantity.ACTIVE:
             return self.total(Quantity.ACTIVE_PERIODS)
-        return self.packets(side) - 1 if quantity == Quantity.GAP else self.packets(side)
+        return self.packets(direction) - 1 if quantity == Quantity.GAP else self.packets(direction)
 
     def _word(self, slot: Slot) -> np.ndarray:
         return self._words[self._slots[slot]]

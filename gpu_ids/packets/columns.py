@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from gpu_ids.packets.closed import ClosedFlows, Endpoints
 from gpu_ids.packets.features import AS_IN_2017, FEATURES, Definitions
-from gpu_ids.packets.state import Side
+from gpu_ids.packets.state import Direction
 
 _ENDPOINTS = ("Src IP", "Src Port", "Dst IP", "Dst Port", "Protocol")
 IDENTIFIERS = ("Flow ID", *_ENDPOINTS, "Timestamp")
@@ -39,10 +39,10 @@ def table_of(flows: ClosedFlows, names: Sequence[str], definitions: Definitions)
     columns = {name: _arrow(define(flows), pa.float64()) for name, define in definitions.items()}
     columns["Protocol"] = _arrow(flows.protocol, pa.int64())
     columns["Timestamp"] = _arrow(flows.start, pa.int64()).view(pa.timestamp("us"))
-    for end, side in (("Src", Side.FORWARD), ("Dst", Side.BACKWARD)):
+    for end, direction in (("Src", Direction.FORWARD), ("Dst", Direction.BACKWARD)):
         if {"Flow ID", f"{end} IP", f"{end} Port"}.isdisjoint(names):
             continue
-        endpoints = flows.endpoints(side)
+        endpoints = flows.endpoints(direction)
         columns[f"{end} Port"] = _arrow(endpoints.port, pa.int64())
         columns[f"{end} IP"] = _addresses(endpoints, flows.version == 6)
     if "Flow ID" in names:

@@ -14,14 +14,14 @@ from gpu_ids.packets.features import Definitions
 from gpu_ids.packets.meter import Meter
 
 FEWEST_PACKETS = 1_000
-"""With fewer packets, the time of the calls would hide that of the meter."""
+"""The fewest packets that can be timed. With fewer, the calls' own time would hide the meter's."""
 _PACKETS_PER_ROUND = 200_000
 _ROUNDS = 5
 _REPLAY_GAP = 1 << 43
 """The microseconds between replays of a capture: 100 days, so that no flow spans two."""
 
 
-class Cost(NamedTuple):
+class MeterCost(NamedTuple):
     packets_per_s: float
     bytes_per_flow: int
 
@@ -31,7 +31,7 @@ def count_packets(captures: Iterable[bytes]) -> int:
     return sum(len(batch) for data in captures for batch in Capture(io.BytesIO(data).readinto))
 
 
-def measure_costs(choices: Sequence[Definitions], captures: Sequence[bytes]) -> list[Cost]:
+def measure_costs(choices: Sequence[Definitions], captures: Sequence[bytes]) -> list[MeterCost]:
     """Time the meter with each choice of features, on one core, on captures held in memory.
 
     The time covers parsing, sorting packets into flows and computing the features; not reading or
@@ -46,7 +46,7 @@ def measure_costs(choices: Sequence[Definitions], captures: Sequence[bytes]) -> 
             times.append(_time_round(meter, definitions, replays))
     per_round = packets * len(replays) / len(captures)
     return [
-        Cost(per_round / median(times[1:]), meter.bytes_per_flow)
+        MeterCost(per_round / median(times[1:]), meter.bytes_per_flow)
         for meter, times in zip(meters, seconds, strict=True)
     ]
 

@@ -8,12 +8,12 @@ from collections.abc import Callable
 import numpy as np
 
 from gpu_ids.packets.closed import ClosedFlows
-from gpu_ids.packets.state import Quantity, Side
+from gpu_ids.packets.state import Direction, Quantity
 
 Definition = Callable[[ClosedFlows], np.ndarray]
 Definitions = dict[str, Definition]
 
-_FWD, _BWD, _BOTH = Side.FORWARD, Side.BACKWARD, Side.BOTH
+_FWD, _BWD, _BOTH = Direction.FORWARD, Direction.BACKWARD, Direction.BOTH
 _LENGTH, _GAP = Quantity.LENGTH, Quantity.GAP
 _TCP = 6
 _ICMP_PROTOCOLS = (1, 58)
@@ -27,15 +27,17 @@ _STATISTICS = {
 }
 
 
-def _statistic(name: str, quantity: Quantity, side: Side = _BOTH) -> Definition:
-    return lambda flows: _STATISTICS[name](flows, quantity, side)
+def _statistic(name: str, quantity: Quantity, direction: Direction = _BOTH) -> Definition:
+    return lambda flows: _STATISTICS[name](flows, quantity, direction)
 
 
-def _statistics(prefix: str, names: str, quantity: Quantity, side: Side = _BOTH) -> Definitions:
-    return {f"{prefix} {name}": _statistic(name, quantity, side) for name in names.split()}
+def _statistics(
+    prefix: str, names: str, quantity: Quantity, direction: Direction = _BOTH
+) -> Definitions:
+    return {f"{prefix} {name}": _statistic(name, quantity, direction) for name in names.split()}
 
 
-def _each_way(name: str, define: Callable[[ClosedFlows, Side], np.ndarray]) -> Definitions:
+def _each_way(name: str, define: Callable[[ClosedFlows, Direction], np.ndarray]) -> Definitions:
     """Define a feature for each direction. ``{}`` in the name becomes Fwd or Bwd."""
     return {
         name.format("Fwd"): lambda flows: define(flows, _FWD),
@@ -44,7 +46,7 @@ def _each_way(name: str, define: Callable[[ClosedFlows, Side], np.ndarray]) -> D
 
 
 def _totals_each_way(name: str, quantity: Quantity) -> Definitions:
-    return _each_way(name, lambda flows, side: flows.total(quantity, side))
+    return _each_way(name, lambda flows, direction: flows.total(quantity, direction))
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float = 0) -> np.ndarray:
@@ -52,15 +54,18 @@ def _ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float = 0) -> np.ndar
     return np.divide(top, bottom, out=np.full(len(top), float(otherwise)), where=bottom != 0)
 
 
-def _bulks(way: str, side: Side) -> Definitions:
+def _bulks(way: str, direction: Direction) -> Definitions:
     def per_bulk(quantity: Quantity) -> Definition:
-        return lambda flows: _ratio(flows.total(quantity, side), flows.total(Quantity.BULKS, side))
+        return lambda flows: _ratio(
+            flows.total(quantity, direction), flows.total(Quantity.BULKS, direction)
+        )
 
     return {
         f"{way} Bytes/Bulk Avg": per_bulk(Quantity.BULK_BYTES),
         f"{way} Packet/Bulk Avg": per_bulk(Quantity.BULK_PACKETS),
         f"{way} Bulk Rate Avg": lambda flows: _ratio(
-            flows.total(Quantity.BULK_BYTES, side), flows.total(Quantity.BULK_TIME, side) / 1e6
+            flows.total(Quantity.BULK_BYTES, direction),
+            flows.total(Quantity.BULK_TIME, direction) / 1e6,
         ),
     }
 
@@ -110,7 +115,9 @@ FEATURES: Definitions = {
     **_totals_each_way("{} Header Length", Quantity.HEADER),
     **_each_way(
         "{} Packets/s",
-        lambda flows, side: _ratio(flows.packets(side), np.maximum(flows.duration, 0) / 1e6),
+        lambda flows, direction: _ratio(
+            flows.packets(direction), np.maximum(flows.duration, 0) / 1e6
+        ),
     ),
     **_statistics("Packet Length", "Min Max Mean Std Variance", _LENGTH),
     **{
@@ -119,14 +126,14 @@ FEATURES: Definitions = {
     },
     "Down/Up Ratio": lambda flows: _ratio(flows.packets(_BWD), flows.packets(_FWD)),
     "Average Packet Size": _statistic("Mean", _LENGTH),
-    **_each_way("{} Segment Size Avg", lambda flows, side: flows.mean(_LENGTH, side)),
+    **_each_way("{} Segment Size Avg", lambda flows, direction: flows.mean(_LENGTH, direction)),
     **_bulks("Fwd", _FWD),
     **_bulks("Bwd", _BWD),
     **_subflows(_statistic("Total", Quantity.LONG_GAPS)),
     "FWD Init Win Bytes": _statistic("Total", Quantity.FIRST_WINDOW, _FWD),
     "Bwd Init Win Bytes": _statistic("Total", Quantity.FIRST_WINDOW, _BWD),
     **_totals_each_way("{} Act Data Pkts", Quantity.DATA_PACKETS),
-    **_each_way("{} Seg Size Min", lambda flows, side: flows.min(Quantity.HEADER, side)),
+    **_each_way("{} Seg Size Min", lambda flows, direction: flows.min(Quantity.HEADER, direction)),
     **_statistics("Active", "Mean Std Max Min", Quantity.ACTIVE),
     **_statistics("Idle", "Mean Std Max Min", Quantity.IDLE),
     "ICMP Code": _icmp_byte(0),

@@ -16,14 +16,23 @@ from gpu_ids.kernels.cpu.jit import inline, kernel
 from gpu_ids.packets import state
 from gpu_ids.packets.accumulate import add_packet
 from gpu_ids.packets.decode import TCP, UDP
-from gpu_ids.packets.state import ABSENT, KEY_WORDS, LAST, START, STATUS, Quantity, Side, Statistic
+from gpu_ids.packets.state import (
+    ABSENT,
+    KEY_WORDS,
+    LAST,
+    START,
+    STATUS,
+    Direction,
+    Quantity,
+    Statistic,
+)
 
 TIMEOUT = 120_000_000
 """A packet more than this many microseconds after a flow's start begins the next flow."""
 TRACES_SHAPE = (1 << 18, 8, 2)
 """The buckets, the traces in each, and the words of a trace."""
 _TRACED_BITS = state.HIGHER_IS_FORWARD | state.FINISHED
-Key = tuple[int, int, int, int, int]
+FlowKey = tuple[int, int, int, int, int]
 
 
 @kernel
@@ -61,9 +70,9 @@ def add_packets(
         # Only the source address counts, so all packets from a host to itself are forward.
         is_between_hosts = key[0] != key[2] or key[1] != key[3]
         is_reply = is_from_higher != bool(flow[STATUS] & state.HIGHER_IS_FORWARD)
-        side = np.int64(is_reply and is_between_hosts)
-        add_packet(flow, floats[row], slots, packet, side)
-        flow[STATUS] = _next_status(flow[STATUS], packet.flags, side, is_new)
+        direction = np.int64(is_reply and is_between_hosts)
+        add_packet(flow, floats[row], slots, packet, direction)
+        flow[STATUS] = _next_status(flow[STATUS], packet.flags, direction, is_new)
     return len(packets), used
 
 
@@ -114,14 +123,14 @@ def _ends_before(flow: np.ndarray, packet: Any) -> bool:
 
 
 @inline
-def _next_status(status: int, flags: int, side: int, is_first: bool) -> int:
+def _next_status(status: int, flags: int, direction: int, is_first: bool) -> int:
     """Follow a TCP connection to its end: RST, or FINs both ways and then an ACK.
 
     As in CICFlowMeter, a flow's first packet does not advance the state, and only the first of FIN,
     RST and ACK that a packet has does.
     """
     if flags & state.FIN:
-        status |= state.FORWARD_FIN << side
+        status |= state.FORWARD_FIN << direction
     if is_first:
         return status
     if flags & state.FIN:
@@ -136,7 +145,7 @@ def _next_status(status: int, flags: int, side: int, is_first: bool) -> int:
 @inline
 def _open(
     flow: np.ndarray,
-    key: Key,
+    key: FlowKey,
     packet: Any,
     is_from_higher: bool,
     traces: np.ndarray,
@@ -166,10 +175,10 @@ def _open(
 
     flow[STATUS] = np.int64(packet.icmp) << state.ICMP_SHIFT | higher_is_forward
     flow[START] = packet.time
-    position = slots[Quantity.ACTIVE_SINCE.value, Side.BOTH.value, Statistic.SUM.value]
+    position = slots[Quantity.ACTIVE_SINCE.value, Direction.BOTH.value, Statistic.SUM.value]
     if position != ABSENT:
         flow[position] = packet.time
-    position = slots[Quantity.CONNECTION_START.value, Side.BOTH.value, Statistic.SUM.value]
+    position = slots[Quantity.CONNECTION_START.value, Direction.BOTH.value, Statistic.SUM.value]
     if position != ABSENT:
         flow[position] = connection_start
 
@@ -181,7 +190,7 @@ def _leave_trace(traces: np.ndarray, flow: np.ndarray, slots: np.ndarray) -> Non
     if protocol == UDP:
         time = flow[LAST]
     elif protocol == TCP:
-        position = slots[Quantity.CONNECTION_START.value, Side.BOTH.value, Statistic.SUM.value]
+        position = slots[Quantity.CONNECTION_START.value, Direction.BOTH.value, Statistic.SUM.value]
         time = flow[position] if position != ABSENT else 0
     else:
         return
@@ -198,7 +207,7 @@ def _leave_trace(traces: np.ndarray, flow: np.ndarray, slots: np.ndarray) -> Non
 
 
 @inline
-def _bucket_of(traces: np.ndarray, key: Key) -> tuple[np.ndarray, int]:
+def _bucket_of(traces: np.ndarray, key: FlowKey) -> tuple[np.ndarray, int]:
     """Return the key's bucket and its mark, a hash whose lowest bits are free for the status."""
     # The seed is fixed, so that the same traces are forgotten in every run.
     hashed = _hash(key, 0)
@@ -206,7 +215,7 @@ def _bucket_of(traces: np.ndarray, key: Key) -> tuple[np.ndarray, int]:
 
 
 @inline
-def _key_of(packet: Any) -> tuple[Key, bool]:
+def _key_of(packet: Any) -> tuple[FlowKey, bool]:
     """Return the key, which is the same either way round, and whether the higher endpoint sent."""
     source = (packet.source_high, packet.source_low, packet.source_port)
     destination = (packet.destination_high, packet.destination_low, packet.destination_port)
@@ -220,12 +229,12 @@ def _key_of(packet: Any) -> tuple[Key, bool]:
 
 
 @inline
-def _stored_key(flow: np.ndarray) -> Key:
+def _stored_key(flow: np.ndarray) -> FlowKey:
     return flow[0], flow[1], flow[2], flow[3], flow[4]
 
 
 @inline
-def _find(index: np.ndarray, rows: np.ndarray, key: Key, seed: int) -> int:
+def _find(index: np.ndarray, rows: np.ndarray, key: FlowKey, seed: int) -> int:
     """Return the place in ``index`` that has this key, or the empty one where it belongs."""
     mask = len(index) - 1
     place = _hash(key, seed) & mask
@@ -235,7 +244,7 @@ def _find(index: np.ndarray, rows: np.ndarray, key: Key, seed: int) -> int:
 
 
 @inline
-def _hash(key: Key, seed: int) -> int:
+def _hash(key: FlowKey, seed: int) -> int:
     hashed = np.uint64(seed)
     for word in key:
         hashed = (hashed ^ np.uint64(word)) * np.uint64(0x9E3779B97F4A7C15)

@@ -10,7 +10,7 @@ from gpu_ids.packets.closed import ClosedFlows, SlotRecorder
 from gpu_ids.packets.features import Definition
 
 MAX_OPEN_FLOWS = 1 << 20
-"""With this many flows open, the oldest quarter is closed early."""
+"""The limit on open flows, at which the oldest quarter is closed early."""
 _FIRST_CAPACITY = 1 << 16
 """No flow is given up before there are this many, so the order of a smaller capture's times cannot
 make its flows differ from CICFlowMeter's."""

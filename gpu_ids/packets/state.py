@@ -1,7 +1,7 @@
 """What the meter keeps for each open flow: a row of 64-bit words.
 
 The first ``FIXED_WORDS`` identify the flow and decide when it ends. Each further word holds one
-``Statistic`` of one ``Quantity`` on one ``Side``, and exists only if a wanted feature needs it.
+``Statistic`` of one ``Quantity`` in one ``Direction``, and is kept only if a feature needs it.
 """
 
 from collections.abc import Iterable
@@ -37,7 +37,7 @@ ICMP_SHIFT = 16
 FIN, SYN, RST, PSH, ACK, URG, ECE, CWR = (1 << bit for bit in range(8))
 
 
-class Side(IntEnum):
+class Direction(IntEnum):
     """The packets that a quantity is taken over."""
 
     FORWARD = 0
@@ -95,35 +95,37 @@ class Quantity(IntEnum):
     CWR = 30
 
 
-Slot = tuple[Quantity, Side, Statistic]
+Slot = tuple[Quantity, Direction, Statistic]
 ABSENT = 0
 """The position of a slot that is not kept."""
 
 
 def lay_out(wanted: Iterable[Slot]) -> np.ndarray:
-    """Return each slot's position in a flow's row, indexed by quantity, side and statistic."""
+    """Return each slot's position in a flow's row, indexed by quantity, direction and statistic."""
     slots = {each for slot in wanted for each in (slot, *_needed_to_update(*slot))}
-    positions = np.full((len(Quantity), len(Side), len(Statistic)), ABSENT, np.uint8)
-    # One side's words are kept together, so that a packet touches fewer cache lines.
-    ordered = sorted(slots, key=lambda slot: (slot[1] != Side.BOTH, slot[1], slot))
+    positions = np.full((len(Quantity), len(Direction), len(Statistic)), ABSENT, np.uint8)
+    # One direction's words are kept together, so that a packet touches fewer cache lines.
+    ordered = sorted(slots, key=lambda slot: (slot[1] != Direction.BOTH, slot[1], slot))
     for position, slot in enumerate(ordered, FIXED_WORDS):
         positions[slot] = position
     return positions
 
 
-def _needed_to_update(quantity: Quantity, side: Side, statistic: Statistic) -> list[Slot]:
+def _needed_to_update(quantity: Quantity, direction: Direction, statistic: Statistic) -> list[Slot]:
     """Return the other slots that ``accumulate`` reads in order to update this one."""
-    needed: list[tuple[Quantity, Side]] = []
+    needed: list[tuple[Quantity, Direction]] = []
     if statistic == Statistic.SQUARES:
-        needed.append((quantity, side))
-    if quantity == Quantity.GAP and side != Side.BOTH:
-        needed.append((Quantity.LAST_TIME, side))
+        needed.append((quantity, direction))
+    if quantity == Quantity.GAP and direction != Direction.BOTH:
+        needed.append((Quantity.LAST_TIME, direction))
     elif quantity in (Quantity.IDLE, Quantity.IDLE_PERIODS):
-        needed.append((Quantity.IDLE_PERIODS, side))
+        needed.append((Quantity.IDLE_PERIODS, direction))
     elif quantity in (Quantity.ACTIVE, Quantity.ACTIVE_PERIODS):
-        needed += [(Quantity.ACTIVE_PERIODS, side), (Quantity.ACTIVE_SINCE, side)]
+        needed += [(Quantity.ACTIVE_PERIODS, direction), (Quantity.ACTIVE_SINCE, direction)]
     elif Quantity.BULKS <= quantity <= Quantity.BULK_TIME:
-        needed += [(Quantity.LAST_DATA_TIME, each) for each in (Side.FORWARD, Side.BACKWARD)]
-        needed += [(Quantity.RUN_START, side), (Quantity.RUN_PACKETS, side)]
-        needed.append((Quantity.RUN_BYTES, side))
+        needed += [
+            (Quantity.LAST_DATA_TIME, each) for each in (Direction.FORWARD, Direction.BACKWARD)
+        ]
+        needed += [(Quantity.RUN_START, direction), (Quantity.RUN_PACKETS, direction)]
+        needed.append((Quantity.RUN_BYTES, direction))
     return [(*pair, Statistic.SUM) for pair in needed]

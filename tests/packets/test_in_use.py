@@ -118,6 +118,14 @@ def test_a_capture_needs_labels_to_be_studied(captures):
         gpu_ids.load(captures)
 
 
+def test_rules_are_not_ignored_on_flow_files(captures):
+    gpu_ids.extract(captures, out="flows.csv", label_from_name=True)
+    Path("rules.csv").write_text("label,src_ip\nscan,10.6.6.6")
+    for function in (gpu_ids.load, model_of("flows.csv").evaluate):
+        with pytest.raises(InputError, match="labels packet captures"):
+            function("flows.csv", label_rules="rules.csv")
+
+
 def test_a_sample_of_a_folder_of_captures_and_a_split_by_time(captures):
     Path("day").mkdir()
     write("day/link.pcap1", browsing(0) + scanning(1))

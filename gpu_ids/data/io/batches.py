@@ -77,6 +77,12 @@ def open_sources(
     return streams
 
 
+def check_rules_apply(streams: Iterable[Stream], choices: ReadingOptions) -> None:
+    """Refuse ``--label-rules`` if there is no capture for it to label."""
+    if choices.label_rules and not any(stream.capture for stream in streams):
+        raise InputError("--label-rules labels packet captures, and none was given. Leave it out.")
+
+
 def _open(source: Source, label: str | None, columns: Sequence[str]) -> Stream:
     with explaining_read_errors(source):
         if source.is_parquet:

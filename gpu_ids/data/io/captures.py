@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import islice
 
 import numpy as np
+import pyarrow as pa
 
 from gpu_ids.data.io.metering import LABEL, MeteredCapture
 from gpu_ids.data.io.parsers import ParsedBlock
@@ -14,6 +16,9 @@ from gpu_ids.data.labels.rules import LabelRules
 from gpu_ids.data.layouts.meters import is_as_in_2017
 from gpu_ids.packets.columns import column_names
 from gpu_ids.packets.features import FEATURES
+from gpu_ids.threads import ahead
+
+_JOINED_BATCHES = 8
 
 
 class CaptureStream(FileStream):
@@ -31,7 +36,8 @@ class CaptureStream(FileStream):
     ) -> Iterator[ParsedBlock]:
         names = self.text_format.names
         rows_before = 0
-        for table in self.capture.tables([names[j] for j in only] or names):
+        tables = self.capture.tables([names[j] for j in only] or names)
+        for table in tables if self.is_live else ahead(_joined(tables)):
             lines = np.arange(len(table)) + rows_before + 1
             columns = partial(numbered_table, table.columns)
             yield ParsedBlock(columns(), "meter", lines, {}, columns)
@@ -46,6 +52,12 @@ class CaptureStream(FileStream):
 
     def likely_rows(self) -> int:
         return 0  # a capture's size says nothing of its number of flows
+
+
+def _joined(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """Join the meter's small batches, since reading has a fixed cost for each column of each."""
+    while some := list(islice(tables, _JOINED_BATCHES)):
+        yield pa.concat_tables(some).combine_chunks()
 
 
 def open_captures(

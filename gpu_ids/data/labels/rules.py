@@ -15,7 +15,7 @@ from gpu_ids.data.lists import split_cells
 from gpu_ids.data.names import column_key
 from gpu_ids.errors import InputError, join_truncated, nearest_name
 from gpu_ids.packets.closed import ClosedFlows, Endpoints
-from gpu_ids.packets.state import Side
+from gpu_ids.packets.state import Direction
 
 UNMATCHED = "BENIGN"
 """The label of the flows that no rule matches."""
@@ -34,7 +34,7 @@ Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
 
 @dataclass(frozen=True)
-class Rule:
+class LabelRule:
     """One line of the rules. A condition that is None holds for every flow."""
 
     line: int
@@ -78,7 +78,7 @@ class LabelRules:
 
     def apply(self, flows: ClosedFlows) -> np.ndarray:
         """Return each flow's label, as an index into ``labels``."""
-        ends = [flows.endpoints(side) for side in (Side.FORWARD, Side.BACKWARD)]
+        ends = [flows.endpoints(direction) for direction in (Direction.FORWARD, Direction.BACKWARD)]
         chosen = np.full(len(flows), len(self._rules))
         for number, rule in reversed(list(enumerate(self._rules))):
             chosen[rule.matches(flows, *ends)] = number
@@ -118,7 +118,7 @@ def _is_at(
     return found
 
 
-def _read_rules(file: str) -> list[Rule]:
+def _read_rules(file: str) -> list[LabelRule]:
     try:
         rows = split_cells(Path(file).read_text("utf-8-sig", errors="replace").splitlines())
     except (OSError, csv.Error) as error:
@@ -136,7 +136,7 @@ def _read_rules(file: str) -> list[Rule]:
     return [_rule(f"{file}, line {line}", line, keys, cells) for line, cells in rows[1:]]
 
 
-def _rule(where: str, line: int, keys: list[str], cells: list[str]) -> Rule:
+def _rule(where: str, line: int, keys: list[str], cells: list[str]) -> LabelRule:
     conditions: dict[str, Any] = {}
     for position, cell in enumerate(cells):
         if cell.casefold() in ("", "*", "any"):
@@ -151,7 +151,7 @@ def _rule(where: str, line: int, keys: list[str], cells: list[str]) -> Rule:
             raise InputError(f"{where}: '{cell}' is not {expected}.") from None
     if "label" not in conditions:
         raise InputError(f"{where}: the rule has no label. {_HINT}")
-    rule = Rule(line, **conditions)
+    rule = LabelRule(line, **conditions)
     if rule.start and rule.end and rule.end.stop <= rule.start.start:
         raise InputError(f"{where}: the rule ends before it starts. Use the 24-hour clock.")
     return rule

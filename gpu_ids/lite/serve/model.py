@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from gpu_ids.data.dataset import Dataset
-from gpu_ids.data.io.batches import FrameStream, Stream, open_sources
+from gpu_ids.data.io.batches import FrameStream, Stream, check_rules_apply, open_sources
 from gpu_ids.data.io.frames import on_host
 from gpu_ids.data.io.output import check_new
 from gpu_ids.data.io.piped import sources_or_input
@@ -135,6 +135,7 @@ class LiteModel:
             {"label": label, "columns": columns, "label_rules": label_rules}
         )
         streams = _open_streams(data, choices, self._plain.dialect, self.about["extractors"])
+        check_rules_apply(streams, choices)
         return Scorer(self._lite, streams, label, explain)
 
     def save(self, path: PathLike, *, include_training_rows: bool = False) -> Path:
