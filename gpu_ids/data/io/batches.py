@@ -34,6 +34,7 @@ from gpu_ids.data.io.text_format import TextFormat, detect_format, without_torn_
 from gpu_ids.data.io.text_streams import JsonStream, TextStream
 from gpu_ids.data.layouts.dialects import Dialect, dialect_of
 from gpu_ids.data.names import column_key
+from gpu_ids.errors import InputError
 from gpu_ids.reading_options import ReadingOptions
 
 BLOCK_BYTES = 16 << 20
