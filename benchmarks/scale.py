@@ -52,7 +52,7 @@ def show_cells(run: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    jobs = ["load", "sample", "default", "study", "knn", "cluster-vote", "score"]
+    jobs = ["load", "sample", "default", "study", "cluster-vote", "score"]
     parser.add_argument("job", choices=jobs)
     parser.add_argument("rows", type=int, nargs="*", default=[128_000, 1_280_000, 12_800_000])
     asked = parser.parse_args()
@@ -78,10 +78,7 @@ def main() -> None:
                 measure("its export", *GPU_IDS, "export", run, *chosen, "--out", model)
                 measure(name, *GPU_IDS, "score", model, file, "--out", run / "scores.csv")
             else:
-                models = (
-                    MODELS if asked.job == "study" else ["--model", "knn", "--time-limit", "600"]
-                )
-                measure(name, *GPU_IDS, "bench", file, *ONE_SPLIT, *models, "--out", run)
+                measure(name, *GPU_IDS, "bench", file, *ONE_SPLIT, *MODELS, "--out", run)
                 show_cells(run)
 
 
