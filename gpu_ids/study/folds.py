@@ -38,7 +38,7 @@ class Folds:
         return self._made[number]
 
     def with_test_sample(self, number: int) -> Fold:
-        """That fold as a model of quadratic cost gets it: on large data, with fewer test rows."""
+        """Return a fold for a model of quadratic cost. On large data, its test rows are sampled."""
         fold = self[number]
         if not (rows := self._study.quadratic_test_rows):
             return fold

@@ -57,7 +57,7 @@ JAVA = "CICFlowMeter"
 CORRECTED = "the corrected CICFlowMeter"
 """The build that made the corrected CICIDS2017 and CSE-CIC-IDS2018."""
 METER = "the corrected CICFlowMeter's later build"
-"""That tool at its commit 4dd5319, whose values gpu-ids' own meter gives."""
+"""The corrected CICFlowMeter at its commit 4dd5319, whose values gpu-ids' own meter gives."""
 PYTHON_PORT = "CICFlowMeter's Python port"
 
 _CIC_MARKS = "flow_iat_mean init_fwd_win_byts"
